@@ -1,0 +1,117 @@
+"""Checks that span a scenario's tables: names, paths, size, and that there is work to do."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rail_env import limits
+from rail_env.errors import ScenarioError, offer
+from rail_env.network import Network, build_network
+
+if TYPE_CHECKING:
+    from rail_env.scenario import Flow, Scenario, Terminal
+
+
+def check_scenario(scenario: Scenario) -> None:
+    _check_names_differ(scenario)
+    _check_references(scenario)
+    _check_size(scenario)
+    network = build_network(scenario)
+    _check_paths(scenario, network)
+    _check_episode(network)
+
+
+def _check_names_differ(scenario: Scenario) -> None:
+    seen = set()
+    for table in ("terminals", "junctions"):
+        for row, place in enumerate(getattr(scenario, table), 1):
+            if place.name in seen:
+                raise ScenarioError(
+                    f"{table}, row {row}, name: '{place.name}' is used twice. Rename one."
+                )
+            seen.add(place.name)
+
+
+def _check_references(scenario: Scenario) -> None:
+    terminals = {terminal.name: terminal for terminal in scenario.terminals}
+    places = terminals | {junction.name: junction for junction in scenario.junctions}
+    for row, link in enumerate(scenario.links, 1):
+        _require(link.origin, places, f"links, row {row}, from", "terminal or junction")
+        _require(link.destination, places, f"links, row {row}, to", "terminal or junction")
+    for row, flow in enumerate(scenario.flows, 1):
+        _check_flow_end(flow, "mine", terminals, f"flows, row {row}")
+        _check_flow_end(flow, "port", terminals, f"flows, row {row}")
+    for row, group in enumerate(scenario.fleet, 1):
+        if group.start is not None:
+            _require(group.start, places, f"fleet, row {row}, start", "terminal or junction")
+    for row, window in enumerate(scenario.maintenance, 1):
+        _require(window.terminal, terminals, f"maintenance, row {row}, terminal", "terminal")
+
+
+def _require(name: str, known: Collection[str], place: str, noun: str) -> None:
+    if name not in known:
+        raise ScenarioError(f"{place}: unknown {noun} '{name}'. {offer(name, known)}")
+
+
+def _check_flow_end(flow: Flow, kind: str, terminals: dict[str, Terminal], place: str) -> None:
+    name = getattr(flow, kind)
+    _require(name, terminals, f"{place}, {kind}", "terminal")
+    terminal = terminals[name]
+    if terminal.kind != kind:
+        raise ScenarioError(f"{place}, {kind}: '{name}' is a {terminal.kind}. Name a {kind}.")
+    products = [stock.product for stock in terminal.stocks]
+    if products and flow.product not in products:
+        wanted = f"of '{flow.product}'" if flow.product else "without a product"
+        named = [product for product in products if product]
+        remedy = offer(flow.product or "", named) if named else "Name the product on its stock."
+        raise ScenarioError(f"{place}, product: '{name}' has no stock {wanted}. {remedy}")
+
+
+def _check_size(scenario: Scenario) -> None:
+    trains = sum(group.count for group in scenario.fleet)
+    if not 1 <= trains <= limits.TRAINS:
+        raise ScenarioError(f"fleet: it has {trains:,} trains. Use 1 to {limits.TRAINS:,}.")
+    capacities = {group.capacity_t for group in scenario.fleet}
+    origins = {flow.port for flow in scenario.flows}
+    origins |= {group.start for group in scenario.fleet if group.start}
+    moves = len(capacities) * len(origins) * len(scenario.flows)
+    if moves > limits.MOVES:
+        raise ScenarioError(
+            f"train capacities × ports and starts × flows is {moves:,}, over the limit of "
+            f"{limits.MOVES:,}. Round the fleet to fewer capacities, or split the scenario."
+        )
+
+
+def _check_paths(scenario: Scenario, network: Network) -> None:
+    for row, flow in enumerate(scenario.flows, 1):
+        if np.isinf(network.flows["loaded_h"][row - 1]):
+            raise ScenarioError(
+                f"flows, row {row}: unreachable, as no links lead from '{flow.mine}' to "
+                f"'{flow.port}'. Add a link, or remove the flow."
+            )
+
+
+def _check_episode(network: Network) -> None:
+    horizon_h = network.horizon_h
+    trains = network.trains[network.trains["available_h"] < horizon_h]
+    if not trains.size:
+        raise ScenarioError(
+            "fleet: no train is available before the horizon. Lower available_h, or raise "
+            "horizon_days."
+        )
+    wanted = network.flows["demand_t"] > 0
+    if not wanted.any():
+        raise ScenarioError("flows: no flow has any demand. Give one a demand_t above 0.")
+    if not np.isfinite(network.trip_h[trains["size_class"], trains["start"]][:, wanted]).any():
+        raise ScenarioError(
+            "fleet: no train can serve a flow with demand. A train needs links from its start to "
+            "a mine, and a capacity_t that fits the stocks at both ends."
+        )
+    if trains.size * horizon_h > limits.TRIPS * network.trip_h.min():
+        raise ScenarioError(
+            f"trips as short as {network.trip_h.min():.3g} h could make over {limits.TRIPS:,} in "
+            "an episode. Check the units of links and rates, or lower horizon_days."
+        )

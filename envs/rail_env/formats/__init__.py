@@ -1,0 +1,1 @@
+"""File formats: each turns bytes into plain data, and back."""

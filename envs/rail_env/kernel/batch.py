@@ -1,0 +1,86 @@
+"""Many railways in one call, so that Python's overhead is paid once for all of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rail_env.kernel.events import (
+    begin_episode,
+    dispatch,
+    first_allowed,
+    may_serve,
+    run_to_decision,
+)
+from rail_env.kernel.features import delivered_value_t, expected_value_t, write_observation
+from rail_env.kernel.forecast import Forecast, update_forecast
+from rail_env.kernel.jit import entry_point, inlined
+from rail_env.kernel.state import NOBODY, Rules, State, one_of
+from rail_env.network import Network
+from rail_env.program import Program
+
+
+class Outputs(NamedTuple):
+    observation: np.ndarray
+    mask: np.ndarray
+    reward: np.ndarray
+    done: np.ndarray
+
+
+@entry_point
+def advance(
+    network: Network,
+    program: Program,
+    rules: Rules,
+    scales: np.ndarray,
+    states: State,
+    forecast: Forecast,
+    outputs: Outputs,
+    selected: np.ndarray,
+    inputs: np.ndarray,
+    resetting: bool,
+) -> None:
+    """Bring the selected railways to their next decision. `inputs` are seeds, or else actions.
+
+    Reset and step share one function because each would otherwise compile the whole kernel.
+    """
+    for index in range(len(selected)):
+        if not selected[index]:
+            continue
+        state = one_of(states, index)
+        if resetting:
+            begin_episode(network, rules, state, inputs[index])
+        elif not outputs.done[index]:
+            flow = _allowed_flow(network, rules, state, inputs[index])
+            dispatch(network, rules, state, flow)
+        else:
+            outputs.reward[index] = 0
+            continue
+        run_to_decision(network, rules, state)
+
+        done = state.episode.deciding == NOBODY
+        outputs.done[index] = done
+        observation, mask = outputs.observation[index], outputs.mask[index]
+        if done:
+            observation[:] = 0
+            mask[:] = False
+        else:
+            update_forecast(network, state, forecast)
+            write_observation(network, program, state, forecast, scales, observation)
+            for flow in range(len(mask)):
+                mask[flow] = may_serve(network, rules, state, state.episode.deciding, flow)
+
+        if rules.shaping and not done:
+            potential_t = expected_value_t(network, program, state, forecast)
+        else:
+            potential_t = delivered_value_t(network, state)
+        gain_t = 0.0 if resetting else potential_t - state.episode.potential_t
+        outputs.reward[index] = gain_t / rules.reward_unit_t
+        state.episode.potential_t = potential_t
+
+
+@inlined
+def _allowed_flow(network: Network, rules: Rules, state: State, action: int) -> int:
+    train = state.episode.deciding
+    if 0 <= action < len(network.flows) and may_serve(network, rules, state, train, action):
+        return action
+    return first_allowed(network, rules, state, train)

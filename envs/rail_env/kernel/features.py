@@ -1,0 +1,159 @@
+"""What a router sees of each flow, and the potential that shapes its reward."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rail_env.kernel.forecast import Forecast, try_visit
+from rail_env.kernel.jit import inlined
+from rail_env.kernel.state import State
+from rail_env.network import MINE, PORT, Network
+from rail_env.program import Program
+
+# Features within ±LINEAR_RANGE are left alone, and the rest bent to stay inside ±FEATURE_LIMIT.
+LINEAR_RANGE = np.float32(2)
+FEATURE_LIMIT = 2 * LINEAR_RANGE
+
+
+class Features(NamedTuple):
+    """What it would mean to send the free train on one flow."""
+
+    empty_run: float  # hours
+    mine_wait: float  # hours
+    port_wait: float  # hours
+    delay_caused: float  # hours that later trains would lose
+    idle: float  # the sum of those four
+    trip: float  # hours to delivery
+    slack: float  # hours from delivery to the horizon
+    time_left: float  # hours
+    uncommitted: float  # tonnes of demand
+    planned: float  # 1 if the linear program makes this move
+    lag: float  # loads behind the program's pace
+    priority: float
+    load: float  # tonnes
+    gain: float  # the value that the load would add, times its chance of arriving in time
+
+
+FEATURES = Features._fields
+
+
+def feature_units(network: Network, program: Program) -> Features:
+    """How much of each feature an observation writes as 1."""
+    flows, load_t = network.flows, network.trains["load_t"].mean()
+    round_trips_h = network.trip_h[:, -1]
+    cycle_h = round_trips_h[np.isfinite(round_trips_h)].mean()
+    priority = np.median(flows["priority"])
+    return Features(
+        empty_run=cycle_h / 4,
+        mine_wait=cycle_h / 4,
+        port_wait=cycle_h / 4,
+        delay_caused=cycle_h / 4,
+        idle=cycle_h / 2,
+        trip=cycle_h,
+        slack=cycle_h,
+        time_left=network.horizon_h,
+        uncommitted=flows["demand_t"].mean(),
+        planned=1.0,
+        lag=max(1.0, np.sqrt(program.planned_t.mean() / load_t) / 2),
+        priority=priority,
+        load=load_t,
+        gain=load_t * priority,
+    )
+
+
+@inlined
+def write_observation(
+    network: Network,
+    program: Program,
+    state: State,
+    forecast: Forecast,
+    scales: np.ndarray,
+    observation: np.ndarray,
+) -> None:
+    """Describe every flow to the train that awaits a decision. One it can't run reads as zeros."""
+    train = state.episode.deciding
+    trip_h = network.trip_h[network.trains[train].size_class, state.trains[train].origin]
+    for flow, row in enumerate(observation):
+        if trip_h[flow] == np.inf:
+            row[:] = 0
+            continue
+        features = _describe(network, program, state, forecast, flow)
+        for column in range(len(features)):
+            row[column] = _bend(np.float32(features[column]) * scales[column])
+
+
+@inlined
+def _describe(
+    network: Network, program: Program, state: State, forecast: Forecast, number: int
+) -> Features:
+    now_h, flow, progress = state.episode.now_h, network.flows[number], state.flows[number]
+    train = network.trains[state.episode.deciding]
+    origin, load_t = state.trains[state.episode.deciding].origin, train.load_t
+    mine, port = network.terminals[flow.terminal[MINE]], network.terminals[flow.terminal[PORT]]
+
+    empty_h = network.empty_h[origin, number]
+    at_mine_h = now_h + empty_h
+    loading_h, mine_delay_h = try_visit(
+        network, forecast, flow.terminal[MINE], flow.stock[MINE], load_t, at_mine_h
+    )
+    at_port_h = loading_h + load_t * mine.hours_per_t + mine.release_h + flow.loaded_h
+    unloading_h, port_delay_h = try_visit(
+        network, forecast, flow.terminal[PORT], flow.stock[PORT], load_t, at_port_h
+    )
+    delivered_h = unloading_h + load_t * port.hours_per_t
+
+    mine_wait_h, port_wait_h = loading_h - at_mine_h, unloading_h - at_port_h
+    trip_h, slack_h = delivered_h - now_h, network.horizon_h - delivered_h
+    uncommitted_t = max(progress.demand_t - progress.committed_t, 0.0)
+    pace_t = program.planned_t[number] * now_h / network.horizon_h
+    chance_in_time = min(max(0.5 + 5 * slack_h / trip_h, 0.0), 1.0)  # trips vary by about a tenth
+    return Features(
+        empty_run=empty_h,
+        mine_wait=mine_wait_h,
+        port_wait=port_wait_h,
+        delay_caused=mine_delay_h + port_delay_h,
+        idle=empty_h + mine_wait_h + port_wait_h + mine_delay_h + port_delay_h,
+        trip=trip_h,
+        slack=slack_h,
+        time_left=network.horizon_h - now_h,
+        uncommitted=uncommitted_t,
+        planned=1.0 if program.uses[train.size_class, origin, number] else 0.0,
+        lag=(pace_t - progress.committed_t) / load_t,
+        priority=flow.priority,
+        load=load_t,
+        gain=flow.priority * min(load_t, uncommitted_t) * chance_in_time,
+    )
+
+
+@inlined
+def _bend(value: np.float32) -> np.float32:
+    """Keep an outlier from swamping a network, without changing the order of values."""
+    size = abs(value)
+    bent = FEATURE_LIMIT - LINEAR_RANGE * LINEAR_RANGE / size
+    return value if size <= LINEAR_RANGE else np.copysign(bent, value)
+
+
+def unbend(values: np.ndarray) -> np.ndarray:
+    size = np.abs(values, dtype=np.float64)
+    straight = LINEAR_RANGE**2 / np.maximum(FEATURE_LIMIT - size, np.finfo(np.float32).eps)
+    return np.copysign(np.where(size <= LINEAR_RANGE, size, straight), values)
+
+
+@inlined
+def delivered_value_t(network: Network, state: State) -> float:
+    value_t = 0.0
+    for number, flow in enumerate(state.flows):
+        value_t += network.flows[number].priority * min(flow.delivered_t, flow.demand_t)
+    return value_t
+
+
+@inlined
+def expected_value_t(network: Network, program: Program, state: State, forecast: Forecast) -> float:
+    """The value of the loads due in time, and of the train hours that are still to be spent."""
+    value_t = 0.0
+    for number, flow in enumerate(state.flows):
+        value_t += network.flows[number].priority * min(forecast.due_t[number], flow.demand_t)
+    spare_h = 0.0
+    for free_h in forecast.free_h:
+        spare_h += max(network.horizon_h - free_h, 0.0)
+    return value_t + spare_h * program.value_per_train_h

@@ -1,0 +1,213 @@
+"""What a router may expect of the trains under way: each terminal's queue, on nominal times.
+
+A terminal's *book* is a row of numbers: when its latest service starts, when each slot is next
+free, and each stock's base. The forecast keeps the book as it stands before every visit, so that
+trying one more train replays only the visits that would come after it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rail_env.kernel.events import ROUNDING_H
+from rail_env.kernel.jit import inlined
+from rail_env.kernel.service import after_maintenance, base_after, stocked_h
+from rail_env.kernel.state import (
+    FREE,
+    IN_RELEASE,
+    IN_SERVICE,
+    PARKED,
+    QUEUEING,
+    STAGES,
+    Record,
+    State,
+)
+from rail_env.network import MINE, PORT, UNLIMITED, Network
+
+VISIT = np.dtype(
+    [("train", "i8"), ("stock", "i8"), ("load_t", "f8"), ("arrival_h", "f8"), ("start_h", "f8")]
+)
+_LATEST_START, _FIRST_SLOT = 0, 1  # columns of a book; the stocks follow the slots
+
+
+class Forecast(NamedTuple):
+    """Working space, which the railways of a batch use in turn."""
+
+    visits: np.ndarray  # [terminal, place in its queue]
+    visit_count: np.ndarray  # [terminal]
+    books: np.ndarray  # [terminal, place in its queue, column]
+    trial_book: np.ndarray  # [column]
+    due_t: np.ndarray  # [flow]: delivered, or expected by the horizon
+    free_h: np.ndarray  # [train]: when it is expected to need a flow
+
+
+def blank_forecast(network: Network) -> Forecast:
+    terminals, trains = network.terminals, len(network.trains)
+    stocks = terminals["stop_stock"] - terminals["first_stock"]
+    columns = _FIRST_SLOT + (terminals["slots"] + stocks).max()
+    return Forecast(
+        visits=np.zeros((len(terminals), trains), VISIT),
+        visit_count=np.zeros(len(terminals), np.int64),
+        books=np.zeros((len(terminals), trains + 1, columns)),
+        trial_book=np.zeros(columns),
+        due_t=np.zeros(len(network.flows)),
+        free_h=np.zeros(trains),
+    )
+
+
+@inlined
+def update_forecast(network: Network, state: State, forecast: Forecast) -> None:
+    for terminal in range(len(network.terminals)):
+        _open_book(network, state, forecast, terminal)
+    for flow in range(len(network.flows)):
+        forecast.due_t[flow] = state.flows[flow].delivered_t
+    for train in range(len(network.trains)):
+        _place_train(network, state, forecast, train)
+    for end in range(MINE, PORT + 1):  # mines first: they decide when trains reach the ports
+        for terminal in range(len(network.terminals)):
+            if network.terminals[terminal].end == end:
+                _play_queue(network, state, forecast, terminal, end)
+
+
+@inlined
+def try_visit(
+    network: Network, forecast: Forecast, number: int, stock: int, load_t: float, arrival_h: float
+) -> tuple[float, float]:
+    """When one more train would start at a terminal, and the hours it would cost later ones."""
+    terminal, visits, book = network.terminals[number], forecast.visits[number], forecast.trial_book
+    place = count = forecast.visit_count[number]
+    while place > 0 and visits[place - 1].arrival_h > arrival_h:
+        place -= 1
+    _copy(forecast.books[number, place], book)
+    start_h = _book_service(network, terminal, book, stock, load_t, arrival_h)
+    delay_h = 0.0
+    for later in range(place, count):
+        visit = visits[later]
+        delayed_h = _book_service(
+            network, terminal, book, visit.stock, visit.load_t, visit.arrival_h
+        )
+        delay_h += delayed_h - visit.start_h
+    return start_h, delay_h
+
+
+@inlined
+def _open_book(network: Network, state: State, forecast: Forecast, number: int) -> None:
+    terminal, book = network.terminals[number], forecast.books[number, 0]
+    forecast.visit_count[number] = 0
+    book[_LATEST_START] = max(state.episode.now_h, state.terminals[number].reopens_h)
+    for slot in range(terminal.slots):
+        book[_FIRST_SLOT + slot] = 0.0
+    for stock in range(terminal.first_stock, terminal.stop_stock):
+        book[_stock_column(terminal, stock)] = state.stock_base_t[stock]
+
+
+@inlined
+def _place_train(network: Network, state: State, forecast: Forecast, number: int) -> None:
+    """Enter a train at the next terminal that it will visit."""
+    train = state.trains[number]
+    due_h = max(train.due_h, state.episode.now_h)  # a late train is expected at any moment
+    if train.phase >= FREE - 1:
+        forecast.free_h[number] = np.inf if train.phase == PARKED else due_h
+        return
+    flow = network.flows[train.flow]
+    end, stage = divmod(train.phase, STAGES)
+    if stage == IN_SERVICE:
+        terminal = network.terminals[flow.terminal[end]]
+        book = forecast.books[flow.terminal[end], 0]
+        book[_first_free_slot(terminal, book)] = due_h
+        _follow_service(network, state, forecast, number, end, due_h)
+    elif stage == IN_RELEASE:
+        _add_visit(network, forecast, number, flow, PORT, due_h + flow.loaded_h)
+    else:
+        arrival_h = train.due_h if stage == QUEUEING else due_h
+        _add_visit(network, forecast, number, flow, end, arrival_h)
+
+
+@inlined
+def _follow_service(
+    network: Network, state: State, forecast: Forecast, train: int, end: int, finish_h: float
+) -> None:
+    """Carry a train on from the end of a service."""
+    number = state.trains[train].flow
+    flow = network.flows[number]
+    released_h = finish_h + network.terminals[flow.terminal[end]].release_h
+    if end == MINE:
+        _add_visit(network, forecast, train, flow, PORT, released_h + flow.loaded_h)
+    else:
+        forecast.free_h[train] = released_h
+        if finish_h <= network.horizon_h + ROUNDING_H:
+            forecast.due_t[number] += network.trains[train].load_t
+
+
+@inlined
+def _add_visit(
+    network: Network, forecast: Forecast, train: int, flow: Record, end: int, arrival_h: float
+) -> None:
+    terminal = flow.terminal[end]
+    visits, place = forecast.visits[terminal], forecast.visit_count[terminal]
+    forecast.visit_count[terminal] += 1
+    while place > 0 and visits[place - 1].arrival_h > arrival_h:
+        visits[place] = visits[place - 1]
+        place -= 1
+    visit = visits[place]
+    visit.train = train
+    visit.stock = flow.stock[end]
+    visit.load_t = network.trains[train].load_t
+    visit.arrival_h = arrival_h
+
+
+@inlined
+def _play_queue(network: Network, state: State, forecast: Forecast, number: int, end: int) -> None:
+    terminal, books = network.terminals[number], forecast.books[number]
+    for place in range(forecast.visit_count[number]):
+        visit, book = forecast.visits[number, place], books[place + 1]
+        _copy(books[place], book)
+        start_h = _book_service(network, terminal, book, visit.stock, visit.load_t, visit.arrival_h)
+        visit.start_h = start_h
+        finish_h = start_h + visit.load_t * terminal.hours_per_t
+        _follow_service(network, state, forecast, visit.train, end, finish_h)
+
+
+@inlined
+def _book_service(
+    network: Network,
+    terminal: Record,
+    book: np.ndarray,
+    stock: int,
+    load_t: float,
+    arrival_h: float,
+) -> float:
+    """Write a train's service in a book, and return its start."""
+    slot = _first_free_slot(terminal, book)
+    start_h = max(arrival_h, book[_LATEST_START], book[slot])
+    column = _stock_column(terminal, stock)
+    if stock != UNLIMITED:
+        # A stock that will never suffice makes a long wait, not an endless one, so sums stay finite.
+        ready_h = stocked_h(network.stocks[stock], book[column], load_t)
+        start_h = max(start_h, min(ready_h, 2 * network.horizon_h))
+    start_h = after_maintenance(terminal, network.windows, start_h)
+    if stock != UNLIMITED:
+        book[column] = base_after(network.stocks[stock], book[column], load_t, start_h)
+    book[_LATEST_START] = start_h
+    book[slot] = start_h + load_t * terminal.hours_per_t
+    return start_h
+
+
+@inlined
+def _first_free_slot(terminal: Record, book: np.ndarray) -> int:
+    first = _FIRST_SLOT
+    for slot in range(_FIRST_SLOT + 1, _FIRST_SLOT + terminal.slots):
+        if book[slot] < book[first]:
+            first = slot
+    return first
+
+
+@inlined
+def _stock_column(terminal: Record, stock: int) -> int:
+    return _FIRST_SLOT + terminal.slots + stock - terminal.first_stock
+
+
+@inlined
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for column in range(len(target)):
+        target[column] = source[column]

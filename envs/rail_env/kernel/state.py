@@ -1,0 +1,93 @@
+"""What the kernel is told, and what it remembers."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+
+from rail_env.network import Network
+
+Record = Any  # one element of a structured array, whose fields compiled code reads as attributes
+
+# A train's phases, in order. Each half of a trip is a run, a queue, a service and a release.
+RUNNING, QUEUEING, IN_SERVICE, IN_RELEASE = range(4)
+STAGES = 4  # a phase is end × STAGES + stage
+FREE = 2 * STAGES
+NOT_YET_AVAILABLE = FREE - 1  # like a last release, it ends in a decision at a known time
+PARKED = FREE + 1
+NOBODY = -1
+
+
+class Rules(NamedTuple):
+    transit_spread: float
+    service_spread: float
+    demand_spread: float
+    outage_every_h: float  # infinite if there are none
+    outage_h: float
+    parking: bool
+    shaping: bool
+    reward_unit_t: float
+
+
+EPISODE = np.dtype([("seed", "i8"), ("now_h", "f8"), ("deciding", "i8"), ("potential_t", "f8")])
+TRAIN_STATE = np.dtype(
+    [
+        ("phase", "i8"),
+        ("flow", "i8"),
+        ("origin", "i8"),  # where its trip began, or where it is if it has none
+        ("trips", "i8"),
+        ("behind", "i8"),  # the next train in its queue
+        ("due_h", "f8"),  # the nominal end of its phase; in a queue, its arrival
+        ("began_h", "f8", FREE + 1),  # by phase of the latest trip; NaN if not reached
+    ]
+)
+TERMINAL_STATE = np.dtype(
+    [
+        ("head", "i8"),
+        ("tail", "i8"),
+        ("busy_slots", "i8"),
+        ("outages", "i8"),
+        ("reopens_h", "f8"),  # the end of its latest outage
+    ]
+)
+FLOW_STATE = np.dtype(
+    [("demand_t", "f8"), ("committed_t", "f8"), ("operated_t", "f8"), ("delivered_t", "f8")]
+)
+
+
+class State(NamedTuple):
+    """One railway, or many along a first axis.
+
+    Only `event_h` holds the outcome of draws that lie ahead, so a router's view never reads it.
+    """
+
+    episode: Record
+    trains: np.ndarray
+    terminals: np.ndarray
+    flows: np.ndarray
+    stock_base_t: np.ndarray  # see `service`
+    event_h: np.ndarray  # each train's next event, then each terminal's next outage
+
+
+def blank_states(network: Network, rules: Rules, count: int) -> State:
+    outage_clocks = len(network.terminals) if np.isfinite(rules.outage_every_h) else 0
+    return State(
+        episode=np.zeros(count, EPISODE),
+        trains=np.zeros((count, len(network.trains)), TRAIN_STATE),
+        terminals=np.zeros((count, len(network.terminals)), TERMINAL_STATE),
+        flows=np.zeros((count, len(network.flows)), FLOW_STATE),
+        stock_base_t=np.zeros((count, len(network.stocks))),
+        event_h=np.zeros((count, len(network.trains) + outage_clocks)),
+    )
+
+
+@njit(inline="always")  # a compiled function can't return a record inside a tuple
+def one_of(states: State, index: int) -> State:
+    return State(
+        states.episode[index],
+        states.trains[index],
+        states.terminals[index],
+        states.flows[index],
+        states.stock_base_t[index],
+        states.event_h[index],
+    )

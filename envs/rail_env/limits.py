@@ -1,0 +1,22 @@
+"""The largest scenario accepted, so that every accepted one fits in memory and comes to an end."""
+
+FILE_BYTES = 4_000_000
+VALUES = 400_000  # keys and values in a file, with every alias written out
+NESTING = 12
+NAME_LENGTH = 200
+
+TERMINALS = 500
+JUNCTIONS = 1_000
+LINKS = 20_000
+FLOWS = 1_000
+TRAINS = 2_000
+MAINTENANCE_WINDOWS = 5_000
+SLOTS = 50  # at one terminal
+STOCKS = 50  # at one terminal
+
+HORIZON_DAYS = 1_000
+MOVES = 100_000  # train capacities × places where a train comes free × flows
+TRIPS = 1_000_000  # in an episode, were every train to repeat the quickest trip
+
+SMALLEST_FIGURE = 1e-6
+LARGEST_FIGURE = 1e9
