@@ -36,7 +36,8 @@ class RailRouterEnv(gymnasium.Env[np.ndarray, np.int64]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
-        self._railway.reset([self.np_random.integers(2**62) if seed is None else seed % 2**63])
+        month = int(self.np_random.integers(2**62)) if seed is None else seed % 2**63
+        self._railway.reset([month])
         return self._railway.observation[0].copy(), {"action_mask": self.action_masks()}
 
     def step(self, action: np.int64) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:

@@ -148,7 +148,7 @@ class Railways:
 
     def _plain_arrays(self) -> dict[str, np.ndarray]:
         """Views of all that changes, with records split by field so that any format holds them."""
-        arrays = {}
+        arrays: dict[str, np.ndarray] = {}
         for name, array in (self._states._asdict() | self._outputs._asdict()).items():
             if array.dtype.names:
                 arrays |= {f"{name}.{field}": array[field] for field in array.dtype.names}
@@ -161,7 +161,7 @@ class Railways:
 
     def _one_each(self, values: ArrayLike, dtype: type, name: str) -> np.ndarray:
         """A fresh array: the kernel checks no bounds, and would recompile for another layout."""
-        array = np.asarray(values).astype(dtype, casting="same_kind")
+        array: np.ndarray = np.asarray(values).astype(dtype, casting="same_kind")
         if array.shape != (self.count,):
             raise ValueError(f"{name} must have shape ({self.count},), not {array.shape}.")
         return array

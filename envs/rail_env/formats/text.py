@@ -32,7 +32,7 @@ def _check_keys_differ(keys: list[yaml.ScalarNode]) -> None:
     first_use: dict[str, yaml.Node] = {}
     for key in keys:
         if first_use.setdefault(key.value, key) is not key:
-            line = key.start_mark.line + 1
+            line = _line(key.start_mark)
             raise ScenarioError(f"line {line}: the key {key.value!r:.60} is given twice. Keep one.")
 
 
@@ -41,8 +41,9 @@ def read_yaml(content: bytes) -> Any:
         _check_yaml_size(content)
         return yaml.load(content, _Loader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise _syntax_error(line, " ".join(filter(None, [error.context, error.problem]))) from error
+        raise _syntax_error(
+            _line(error.problem_mark), " ".join(filter(None, [error.context, error.problem]))
+        ) from error
     except yaml.reader.ReaderError as error:
         raise _not_text() from error
     except ScenarioError:
@@ -70,7 +71,7 @@ def _check_yaml_size(content: bytes) -> None:
             total += 1
         if total > limits.VALUES or len(unclosed) > limits.NESTING:
             raise ScenarioError(
-                f"line {event.start_mark.line + 1}: over the limit of {limits.VALUES:,} values "
+                f"line {_line(event.start_mark)}: over the limit of {limits.VALUES:,} values "
                 f"(aliases written out) or {limits.NESTING} levels. Make the scenario smaller."
             )
 
@@ -102,6 +103,10 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def write_json(data: dict[str, Any]) -> bytes:
     return (json.dumps(data, indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def _line(mark: Any) -> int:
+    return mark.line + 1
 
 
 def _syntax_error(line: int, problem: str) -> ScenarioError:

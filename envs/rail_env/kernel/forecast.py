@@ -182,7 +182,7 @@ def _book_service(
     start_h = max(arrival_h, book[_LATEST_START], book[slot])
     column = _stock_column(terminal, stock)
     if stock != UNLIMITED:
-        # A stock that will never suffice makes a long wait, not an endless one, so sums stay finite.
+        # A stock that never refills makes a long wait and not an endless one, to keep sums finite.
         ready_h = stocked_h(network.stocks[stock], book[column], load_t)
         start_h = max(start_h, min(ready_h, 2 * network.horizon_h))
     start_h = after_maintenance(terminal, network.windows, start_h)

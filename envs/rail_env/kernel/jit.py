@@ -7,8 +7,8 @@ from typing import Any
 
 from numba import njit
 
-# The kernel allocates nothing, so it can do without reference counts, which would dominate its time.
-_OPTIONS = {"_nrt": False, "error_model": "numpy"}
+# The kernel allocates nothing, so it can skip reference counts, which would dominate its time.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 _PACKAGE = Path(__file__).parent.parent
 _SOURCES = [*sorted(_PACKAGE.glob("kernel/*.py")), _PACKAGE / "network.py"]
@@ -17,13 +17,11 @@ _CHECKSUM = zlib.crc32(b"".join(source.read_bytes() for source in _SOURCES))
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a function that only compiled code calls."""
-    return njit(
-        function, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
-    )
+    return njit(function, forceinline=True, **_OPTIONS)
 
 
 def entry_point(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep the result on disk."""
     # Numba notices edits only in the function's own file, so the cache is named after all of them.
     function.__qualname__ += f"_{_CHECKSUM:08x}"
-    return njit(function, cache=True, nogil=True, no_cfunc_wrapper=True, **_OPTIONS)
+    return njit(function, cache=True, nogil=True, **_OPTIONS)

@@ -1,0 +1,67 @@
+"""Find the scenarios and routers that a user names."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import rl_platform
+from rail_env import Railways, Scenario, ScenarioError, load_scenario, save_scenario
+from rl_platform.errors import UserError, as_user_error, suggest
+from rl_platform.tasks.rail import routers
+from rl_platform.tasks.rail.routers import Act, Router
+from rl_platform.tasks.rail.tuned import tuned_router
+
+RULES: dict[str, Callable[[Scenario], Router]] = {
+    "dedicated": lambda _: routers.Dedicated(),
+    "random": lambda _: routers.Random(),
+    "most-behind": lambda _: routers.Scoring(routers.most_behind),
+    "earliest": lambda _: routers.Scoring(routers.earliest),
+    "least-idle": lambda _: routers.Scoring(routers.least_idle),
+    "lp-guided": lambda _: routers.Scoring(routers.lp_guided),
+    "tuned": tuned_router,
+}
+
+
+def open_scenario(name_or_path: str | Path) -> Scenario:
+    """Load a scenario for a command, with the importer's remarks on standard error."""
+    with as_user_error(ScenarioError), warnings.catch_warnings(record=True) as remarks:
+        warnings.simplefilter("always", UserWarning)
+        scenario = load_scenario(name_or_path)
+    for remark in remarks:
+        print(f"Note: {name_or_path}: {remark.message}", file=sys.stderr)
+    return scenario
+
+
+def convert_scenario(source: str, target: Path) -> None:
+    with as_user_error(ScenarioError):
+        save_scenario(open_scenario(source), target)
+
+
+def open_router(name_or_run: str, scenario: Scenario) -> Router:
+    if name_or_run in RULES:
+        return RULES[name_or_run](scenario)
+    run = Path(name_or_run)
+    if len(run.parts) <= 1 and not run.is_dir():
+        raise UserError(
+            f"--router: '{name_or_run}' is neither a rule nor a run's folder. "
+            f"{suggest(name_or_run, RULES)}"
+        )
+    return routers.Learned(open_run(run, scenario))
+
+
+def open_run(run: Path, scenario: Scenario) -> Act:
+    """A trained run's policy, if it suits the scenario."""
+    policy = rl_platform.load_policy(run)
+    trained_on = list(policy.observation_space.shape or ())
+    flows, features = Railways(scenario, 1).observation_space.shape
+    if trained_on[1:] != [features]:
+        raise UserError(
+            f"{run}: this run is not a rail router. Train one with 'rlp train apex-rail'."
+        )
+    if trained_on[0] != flows:
+        raise UserError(
+            f"{run}: this router was trained on {trained_on[0]} flows, and '{scenario.name}' has "
+            f"{flows}. Train one on this scenario."
+        )
+    return policy.act

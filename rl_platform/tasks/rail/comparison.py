@@ -1,0 +1,94 @@
+"""Learned routers beside the rules and the bound, all on the same months."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from rail_env import Railways, Scenario
+from rl_platform.intervals import estimate
+from rl_platform.tables import Table
+from rl_platform.tasks.rail.catalogue import RULES
+from rl_platform.tasks.rail.episodes import monthly_results
+from rl_platform.tasks.rail.figures import BOUND_NOTE, Unit, months_in_words, summarise
+from rl_platform.tasks.rail.routers import Act, Learned
+
+Results = dict[str, np.ndarray]
+
+
+def play(scenario: Scenario, act: Act, episodes: int, seed: int, calm: bool = False) -> Results:
+    """A policy's results in each of the months with seeds from `seed` on."""
+    return monthly_results(scenario, Learned(act), episodes, seed, calm)
+
+
+def compare(
+    scenario: Scenario, learned: Mapping[str, Act], episodes: int = 200, seed: int = 0
+) -> tuple[Table, dict[str, Any]]:
+    """Every router's results, best first: as a table, and as figures for JSON."""
+    routers = {name: make(scenario) for name, make in RULES.items()}
+    for name, act in learned.items():
+        routers[f"{name} (learned)" if name in RULES else name] = Learned(act)
+    results = {
+        name: monthly_results(scenario, each, episodes, seed) for name, each in routers.items()
+    }
+    ranked = dict(sorted(results.items(), key=lambda item: -item[1]["value_t"].mean()))
+
+    bound_t = Railways(scenario, 1).bound_t
+    unit = Unit.suited_to(bound_t)
+    winner, runner_up, *_ = ranked
+    lead = estimate(ranked[winner]["value_t"] - ranked[runner_up]["value_t"])
+    decisive = lead.margin is not None and lead.mean > lead.margin
+    table = Table(
+        title=f"Routers on {scenario.name}: {months_in_words(episodes, seed)}",
+        columns=[
+            "router",
+            f"value, {unit.name}",
+            "of bound",
+            f"demand met, {unit.name}",
+            "of demand",
+        ],
+        rows=[
+            ["bound", unit.mean(bound_t), "", "", ""],
+            *(_row(name, each, bound_t, unit) for name, each in ranked.items()),
+        ],
+        notes=[*_verdicts(ranked, decisive, unit), BOUND_NOTE],
+    )
+    return table, {
+        "scenario": scenario.name,
+        "episodes": episodes,
+        "seed": seed,
+        "bound_t": bound_t,
+        "routers": {name: summarise(each) for name, each in ranked.items()},
+        "winner": winner,
+        "runner_up": runner_up,
+        "lead_t": lead.mean,
+        "lead_margin_t": lead.margin,
+        "decisive": decisive,
+    }
+
+
+def _row(name: str, results: Results, bound_t: float, unit: Unit) -> list[str]:
+    return [
+        name,
+        unit.mean(results["value_t"]),
+        f"{results['value_t'].mean() / bound_t:.1%}" if bound_t else "",
+        unit.mean(results["demand_met_t"]),
+        f"{results['demand_met'].mean():.1%}",
+    ]
+
+
+def _verdicts(ranked: dict[str, Results], decisive: bool, unit: Unit) -> list[str]:
+    """Who won, and how far behind each learned router is. Gaps are paired month by month."""
+    winner, runner_up, *others = ranked
+
+    def gap(name: str) -> str:
+        return f"{unit.mean(ranked[winner]['value_t'] - ranked[name]['value_t'])} {unit.name}"
+
+    lead = f"{_titled(winner)} is ahead of {_titled(runner_up)} by {gap(runner_up)}"
+    verdict = f"Winner: {lead}." if decisive else f"No clear winner: {lead}, which may be chance."
+    trailing = [name for name in others if name not in RULES]
+    return [verdict, *(f"'{name}' is behind '{winner}' by {gap(name)}." for name in trailing)]
+
+
+def _titled(name: str) -> str:
+    return f"the rule '{name}'" if name in RULES else f"the trained router '{name}'"

@@ -1,0 +1,102 @@
+"""The `tuned` router: a linear score over the features, fitted by cross-entropy search."""
+
+import contextlib
+import hashlib
+import json
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from rail_env import FEATURES, Railways, Scenario
+from rl_platform.tasks.rail.episodes import play_out
+from rl_platform.tasks.rail.routers import Router, Scoring
+
+# The features that are weighed, and where the search starts: close to `lp-guided`.
+_FIRST_GUESS = {
+    "empty_run": -1.0,
+    "mine_wait": -1.0,
+    "port_wait": -1.0,
+    "delay_caused": -1.0,
+    "trip": 0.0,
+    "slack": 0.0,
+    "uncommitted": 0.0,
+    "planned": 0.5,
+    "lag": 1.0,
+    "priority": 0.0,
+}
+_COLUMNS = [FEATURES.index(name) for name in _FIRST_GUESS]
+
+_FIRST_SEED = 2**33  # beyond the seeds of evaluation and validation
+_GENERATIONS = 20
+_POPULATION = 40
+_ELITE = 8
+_FIRST_SPREAD = 0.7
+_LEAST_SPREAD = 0.05  # keeps the search from settling on one generation's luck
+_MOST_MONTHS = 24
+# Decisions × (trains + flows). Work is counted and not timed, so a fit is the same on any machine.
+_WORK_BUDGET = 120_000_000
+_SEARCH_VERSION = 1  # raise it when the search or a feature changes, to retire cached weights
+
+
+def tuned_router(scenario: Scenario) -> Router:
+    """Fit the router, which takes some seconds, unless its weights are cached."""
+    path = _cache_path(scenario)
+    weights = _read_weights(path)
+    if weights is None:
+        weights = fit_weights(scenario)
+        _write_weights(path, weights)
+    return _linear_router(weights)
+
+
+def fit_weights(scenario: Scenario) -> np.ndarray:
+    generations, months = _affordable_search(scenario)
+    railways = Railways(scenario, _POPULATION * months)
+    generator = np.random.default_rng(0)
+    mean, spread = np.array([*_FIRST_GUESS.values()]), np.array(_FIRST_SPREAD)
+    for generation in range(generations):
+        candidates = generator.normal(mean, spread, (_POPULATION, len(mean)))
+        seeds = _FIRST_SEED + generation * months + np.arange(months)  # the same for all candidates
+        router = _linear_router(candidates.repeat(months, axis=0))
+        play_out(railways, router, np.tile(seeds, _POPULATION))
+        values_t = railways.results()["value_t"].reshape(_POPULATION, months).mean(axis=1)
+        elite = candidates[np.argsort(-values_t, kind="stable")[:_ELITE]]
+        mean, spread = elite.mean(axis=0), elite.std(axis=0) + _LEAST_SPREAD
+    return mean
+
+
+def _affordable_search(scenario: Scenario) -> tuple[int, int]:
+    """How many generations, and months for each candidate, the budget pays for."""
+    router = _linear_router(np.array([*_FIRST_GUESS.values()]))
+    decisions = play_out(Railways(scenario, 1), router, np.array([_FIRST_SEED]))
+    size = sum(group.count for group in scenario.fleet) + len(scenario.flows)
+    months_in_all = _WORK_BUDGET // (_POPULATION * decisions * size)
+    months = min(max(months_in_all // _GENERATIONS, 1), _MOST_MONTHS)
+    return min(months_in_all, _GENERATIONS), months
+
+
+def _linear_router(weights: np.ndarray) -> Router:
+    """`weights` is one row for all railways, or a row for each."""
+    by_feature = np.zeros((*weights.shape[:-1], len(FEATURES), 1), np.float32)
+    by_feature[..., _COLUMNS, 0] = weights
+    return Scoring(lambda railways: (railways.observation @ by_feature)[..., 0])
+
+
+def _cache_path(scenario: Scenario) -> Path:
+    digest = hashlib.sha256(f"{_SEARCH_VERSION} {scenario.model_dump_json()}".encode()).hexdigest()
+    return platformdirs.user_cache_path("rl-platform") / "tuned-routers" / f"{digest[:32]}.json"
+
+
+def _read_weights(path: Path) -> np.ndarray | None:
+    try:
+        saved = json.loads(path.read_bytes())
+        weights = np.array([float(saved[name]) for name in _FIRST_GUESS])
+    except (OSError, ValueError, TypeError, LookupError):
+        return None
+    return weights if np.isfinite(weights).all() else None
+
+
+def _write_weights(path: Path, weights: np.ndarray) -> None:
+    with contextlib.suppress(OSError):  # without a cache, the next call fits them again
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(dict(zip(_FIRST_GUESS, weights.tolist(), strict=True))))
