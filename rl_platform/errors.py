@@ -9,6 +9,10 @@ class UserError(ValueError):
     """A mistake in the user's input. The message names the place and the remedy."""
 
 
+class RunError(RuntimeError):
+    """A run could not go on. The message holds the cause, with the traceback of a user's code."""
+
+
 @contextmanager
 def as_user_error(*kinds: type[Exception]) -> Iterator[None]:
     """Pass on another package's complaints about input as ours."""

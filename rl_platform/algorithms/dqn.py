@@ -1,0 +1,84 @@
+"""Deep Q-learning (Mnih et al., 2015), with double Q, n-step returns and action masks."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rl_platform.algorithms.base import Batch, Metrics, OffPolicy
+from rl_platform.algorithms.explorer import Explorer, Extras
+from rl_platform.config import DQNSettings, EpsilonSettings
+from rl_platform.errors import UserError
+from rl_platform.models.blueprint import HeadKind
+from rl_platform.models.policy import Policy
+from rl_platform.progress import Progress
+from rl_platform.spaces import Spaces
+
+
+def epsilon(settings: EpsilonSettings, progress: Progress) -> float:
+    count = progress.steps if settings.per == "step" else progress.episodes
+    return max(settings.start * settings.decay**count, min(settings.start, settings.end))
+
+
+def q_target(r_t: Tensor, discount_t: Tensor, q_t: Tensor, q_t_chooser: Tensor) -> Tensor:
+    """Both sets of next values are already masked. The same set twice gives plain Q-learning."""
+    return r_t + discount_t * q_t.gather(-1, q_t_chooser.argmax(-1, keepdim=True)).squeeze(-1)
+
+
+class EpsilonGreedy(Explorer):
+    """With Ape-X's ladder of rates across environments (Horgan et al., 2018)."""
+
+    def propose(self, outputs: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, Extras]:
+        settings: DQNSettings = self.settings
+        rates = epsilon(settings.epsilon, self.progress) ** (1 + settings.epsilon.ladder * self.ranks)
+        envs, agents, choices = outputs.shape
+        noise = self.held(self.rng.random((envs, agents, 1 + choices), np.float32))
+        coin, whim = noise[..., :1], noise[..., 1:]
+        best = outputs.argmax(-1, keepdims=True)
+        random = (whim if mask is None else whim + mask).argmax(-1, keepdims=True)
+        action = np.where(coin < rates[:, None, None], random, best)
+        if settings.replay.kind != "prioritized":
+            return action, {}
+        q, value = (np.take_along_axis(outputs, each, -1)[..., 0] for each in (action, best))
+        return action, {"q": q, "value": value}
+
+
+class DQN(OffPolicy):
+    explorer = EpsilonGreedy
+    settings: DQNSettings
+
+    def __init__(self, policy: Policy, settings: DQNSettings, rng: np.random.Generator) -> None:
+        super().__init__(policy, settings, rng)
+        self.optimiser = self.add_optimiser(policy)
+        self.target = self.add_target("target", policy.network) if settings.target_every else None
+        self.loss = functional.huber_loss if settings.loss == "huber" else functional.mse_loss
+
+    @staticmethod
+    def head(settings: DQNSettings, spaces: Spaces) -> HeadKind:
+        if len(spaces.choices) != 1:
+            raise UserError(
+                f"dqn needs a Discrete action, and this environment's is {spaces.actions[0]}. "
+                "Use a ppo preset, or for a Box a sac one."
+            )
+        return "dueling-q" if settings.dueling else "q"
+
+    def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
+        goal = self.goal(batch)
+        q_all = self.policy.outputs(self.policy.features(batch.observation), batch.mask)
+        q = q_all.gather(-1, batch.action).squeeze(-1)
+        loss = batch.mean(self.loss(q, goal, reduction="none"))
+        self.optimiser.descend(loss, self.rate)
+
+        self.updates += 1
+        if self.target and self.updates % (self.settings.target_every or 1) == 0:
+            self.target.follow()
+        return {"loss": loss.item()}, goal - q.detach()
+
+    @torch.no_grad()
+    def goal(self, batch: Batch) -> Tensor:
+        policy, x_t = self.policy, self.policy.features(batch.next_observation)
+        valuer = self.target.network if self.target else policy.network
+        q_t = chooser = policy.head(valuer(x_t), batch.next_mask)
+        if self.target and self.settings.double:
+            chooser = policy.outputs(x_t, batch.next_mask)
+        return q_target(batch.reward, batch.discount, q_t, chooser)

@@ -1,0 +1,67 @@
+"""Multi-agent DDPG (Lowe et al., 2017): local actors, and critics that see every agent."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rl_platform.algorithms.base import Batch, Metrics, OffPolicy, require_bounded_box
+from rl_platform.algorithms.explorer import Explorer, Extras
+from rl_platform.config import MADDPGSettings
+from rl_platform.models.blueprint import HeadKind
+from rl_platform.models.networks import CentralCritic
+from rl_platform.models.policy import Policy
+from rl_platform.spaces import Spaces
+
+
+class NoisyActor(Explorer):
+    def propose(self, outputs: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, Extras]:
+        noise = self.held(self.rng.standard_normal(outputs.shape, np.float32))
+        return np.clip(np.tanh(outputs) + self.settings.noise * noise, -1, 1), {}
+
+
+def critic_input(features: Tensor, action: Tensor, acting: Tensor) -> Tensor:
+    return torch.cat([features.flatten(2), action * acting.unsqueeze(-1)], dim=-1)
+
+
+class MADDPG(OffPolicy):
+    explorer = NoisyActor
+    settings: MADDPGSettings
+
+    def __init__(self, policy: Policy, settings: MADDPGSettings, rng: np.random.Generator) -> None:
+        super().__init__(policy, settings, rng)
+        inputs = math.prod(policy.features.shape) + policy.head.scores
+        self.critic = self.add("critic", CentralCritic(policy.networks, inputs))
+        self.critic_optimiser = self.add_optimiser(self.critic)
+        self.actor_optimiser = self.add_optimiser(policy)
+        self.target_critic = self.add_target("target_critic", self.critic)
+        self.target_actor = self.add_target("target_actor", policy.network)
+
+    @staticmethod
+    def head(settings: MADDPGSettings, spaces: Spaces) -> HeadKind:
+        require_bounded_box("maddpg", spaces)
+        return "deterministic"
+
+    def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
+        settings, features = self.settings, self.policy.features
+        with torch.no_grad():
+            x_tm1, x_t = features(batch.observation), features(batch.next_observation)
+            then = critic_input(x_t, self.target_actor.network(x_t).tanh(), batch.discount > 0)
+            goal = batch.reward + batch.discount * self.target_critic.network(then).squeeze(-1)
+        as_played = critic_input(x_tm1, batch.action, batch.valid)
+        errors = goal - self.critic(as_played).squeeze(-1)
+        critic_loss = batch.mean(errors.square())
+        self.critic_optimiser.descend(critic_loss, self.rate)
+
+        # Each agent improves its own action, while the others keep those they played.
+        outputs = self.policy.outputs(x_tm1)
+        revised = critic_input(x_tm1, outputs.tanh(), batch.valid)
+        q = self.critic(revised, as_others_see=as_played).squeeze(-1)
+        saturation = settings.saturation_penalty * outputs.square().mean(-1)
+        self.actor_optimiser.descend(batch.mean(saturation - q), self.rate)
+
+        self.target_critic.follow(settings.target_rate)
+        self.target_actor.follow(settings.target_rate)
+        self.updates += 1
+        return {"loss": critic_loss.item()}, errors.detach()

@@ -1,0 +1,81 @@
+"""Soft actor-critic with a tuned entropy weight (Haarnoja et al., 2018)."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from rl_platform.algorithms.base import Batch, Metrics, OffPolicy, require_bounded_box
+from rl_platform.algorithms.explorer import Explorer, Extras
+from rl_platform.config import SACSettings
+from rl_platform.models.blueprint import HeadKind
+from rl_platform.models.heads import SquashedGaussian
+from rl_platform.models.policy import Policy
+from rl_platform.spaces import Spaces
+
+
+class SquashedSampler(Explorer):
+    def propose(self, outputs: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, Extras]:
+        head = self.policy.head
+        assert isinstance(head, SquashedGaussian)
+        noise = self.held(self.rng.standard_normal((*outputs.shape[:2], head.size), np.float32))
+        return head.sample(torch.tensor(outputs), torch.tensor(noise))[0].numpy(), {}
+
+
+class TwinCritics(nn.ModuleList):
+    """Two estimates of Q. Trusting the lower one offsets the actor's taste for overestimates."""
+
+    def forward(self, features: Tensor, action: Tensor) -> Tensor:
+        x = torch.cat([features.flatten(2), action], dim=-1)
+        return torch.cat([critic(x) for critic in self], dim=-1)
+
+
+class SAC(OffPolicy):
+    explorer = SquashedSampler
+    settings: SACSettings
+
+    def __init__(self, policy: Policy, settings: SACSettings, rng: np.random.Generator) -> None:
+        super().__init__(policy, settings, rng)
+        assert isinstance(policy.head, SquashedGaussian)
+        self.distribution = policy.head
+        inputs = (math.prod(policy.features.shape) + policy.head.size,)
+        twins = TwinCritics(policy.networks.local(inputs, values=1) for _ in range(2))
+        self.critics = self.add("critics", twins)
+        # The weight is the setting times exp(tuning), which lets it start from 0 as well.
+        self.tuning = self.add("tuning", nn.ParameterList([torch.zeros(())]))
+        self.critic_optimiser = self.add_optimiser(self.critics)
+        self.actor_optimiser = self.add_optimiser(policy, self.tuning)
+        self.target = self.add_target("target", self.critics)
+
+    @staticmethod
+    def head(settings: SACSettings, spaces: Spaces) -> HeadKind:
+        require_bounded_box("sac", spaces)
+        return "squashed"
+
+    def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
+        settings, features = self.settings, self.policy.features
+        alpha = settings.entropy_weight * math.exp(self.tuning[0].item())
+        with torch.no_grad():
+            x_tm1, x_t = features(batch.observation), features(batch.next_observation)
+            a_t, log_p_t = self.sample(x_t)
+            soft_value_t = self.target.network(x_t, a_t).amin(-1) - alpha * log_p_t
+            goal = batch.reward + batch.discount * soft_value_t
+        errors = goal.unsqueeze(-1) - self.critics(x_tm1, batch.action)
+        critic_loss = batch.mean(errors.square().mean(-1))
+        self.critic_optimiser.descend(critic_loss, self.rate)
+
+        action, log_p = self.sample(x_tm1)
+        actor_loss = alpha * log_p - self.critics(x_tm1, action).amin(-1)
+        if settings.target_entropy is not None:
+            surplus = -log_p.detach() - settings.target_entropy * self.distribution.size
+            actor_loss = actor_loss + self.tuning[0] * surplus
+        self.actor_optimiser.descend(batch.mean(actor_loss), self.rate)
+
+        self.target.follow(settings.target_rate)
+        self.updates += 1
+        return {"loss": critic_loss.item(), "entropy_weight": alpha}, errors.detach().mean(-1)
+
+    def sample(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        noise = self.rng.standard_normal((*features.shape[:2], self.distribution.size), np.float32)
+        return self.distribution.sample(self.policy.outputs(features), self.tensor(noise))

@@ -1,0 +1,1 @@
+"""Steps of experience: how they are collected, valued and replayed."""

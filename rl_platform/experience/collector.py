@@ -1,0 +1,127 @@
+"""Turns a behaviour and some environments into fragments."""
+
+from collections import defaultdict
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import numpy as np
+
+from rl_platform import seeds
+from rl_platform.config import CollectSettings
+from rl_platform.experience.envs import Envs
+from rl_platform.experience.episodes import Games
+from rl_platform.experience.fragment import Episode, Fragment
+from rl_platform.progress import Progress
+
+if TYPE_CHECKING:
+    from rl_platform.experience.n_step import ReturnWindow
+
+
+class Decision(NamedTuple):
+    proposal: np.ndarray  # what the learner trains on
+    action: np.ndarray  # what the environments get
+    extras: dict[str, np.ndarray]
+
+
+class Behaviour(Protocol):
+    """A policy with its way of exploring."""
+
+    def prepare(self, weights: np.ndarray, progress: Progress) -> None: ...
+    def decide(self, observation: np.ndarray, mask: np.ndarray | None) -> Decision: ...
+    def state_dict(self) -> dict[str, Any]: ...
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+class Collector:
+    def __init__(
+        self,
+        envs: Envs,
+        numbers: range,
+        behaviour: Behaviour,
+        settings: CollectSettings,
+        rng: np.random.Generator,
+        window: "ReturnWindow | None" = None,
+    ) -> None:
+        self.envs, self.numbers, self.behaviour = envs, numbers, behaviour
+        self.settings, self.rng, self.window = settings, rng, window
+        self.games = Games(envs, numbers.start)
+        self._restart(np.ones(envs.count, bool))
+
+    def collect(self, weights: np.ndarray, progress: Progress) -> Fragment:
+        self.behaviour.prepare(weights, progress)
+        slots, extras, episodes = _Tape(self.settings.fragment), _Tape(self.settings.fragment), []
+        for _ in range(self.settings.fragment):
+            episodes += self._take_step(slots, extras)
+        fragment = Fragment(self.numbers, **{"mask": None} | slots.arrays, episodes=episodes)
+        if fragment.action.shape[2] < self.envs.spaces.agents:
+            _credit_one_controller(fragment)
+        if self.window:
+            fragment.returns = self.window.release(fragment, extras.arrays)
+        else:
+            fragment.next_observation = self.envs.observation.copy()
+        return fragment
+
+    def state_dict(self) -> dict[str, Any] | None:
+        if (envs := self.envs.state_dict()) is None:
+            return None
+        return {
+            "envs": envs,
+            "returns": self.games.returns,
+            "lengths": self.games.lengths,
+            "behaviour": self.behaviour.state_dict(),
+            "rng": self.rng.bit_generator.state,
+            "window": self.window.held if self.window else None,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.envs.load_state_dict(state["envs"])
+        self.games.returns[:], self.games.lengths[:] = state["returns"], state["lengths"]
+        self.behaviour.load_state_dict(state["behaviour"])
+        self.rng.bit_generator.state = state["rng"]
+        if self.window:
+            self.window.held = state["window"]
+
+    def close(self) -> None:
+        self.envs.close()
+
+    def _take_step(self, slots: "_Tape", extras: "_Tape") -> list[Episode]:
+        envs, playing, mask = self.envs, self.games.playing, self.games.mask()
+        decision = self.behaviour.decide(envs.observation, mask)
+        slots.add(observation=envs.observation, mask=mask, valid=envs.active)
+        extras.add(**decision.extras)
+        reward = self.games.step(decision.action, playing)
+        slots.add(action=decision.proposal, reward=reward, terminated=envs.terminated)
+
+        ended = playing & ~self.games.playing
+        episodes = self.games.records(ended) if ended.any() else []
+        # Those that sat this step out have had their last observation recorded.
+        if not (playing.all() if self.settings.autoreset else playing.any()):
+            self._restart(~playing)
+        return episodes
+
+    def _restart(self, where: np.ndarray) -> None:
+        new_seeds = self.rng.integers(seeds.TRAINING.start, seeds.TRAINING.stop, len(where))
+        self.games.start(new_seeds, where)
+
+
+class _Tape:
+    """Copies arrays into place along a new time axis."""
+
+    def __init__(self, length: int) -> None:
+        self.length = length
+        self.arrays: dict[str, Any] = {}
+        self._filled: dict[str, int] = defaultdict(int)
+
+    def add(self, **arrays: np.ndarray | None) -> None:
+        for name, array in arrays.items():
+            if array is not None:
+                if name not in self.arrays:
+                    self.arrays[name] = np.empty((self.length, *array.shape), array.dtype)
+                self.arrays[name][self._filled[name]] = array
+                self._filled[name] += 1
+
+
+def _credit_one_controller(fragment: Fragment) -> None:
+    """A central controller earns the agents' mean reward, and plays until the last one leaves."""
+    fragment.reward = fragment.reward.mean(axis=2, keepdims=True)
+    fragment.terminated = (fragment.terminated | ~fragment.valid).all(axis=2, keepdims=True)
+    fragment.valid = fragment.valid.any(axis=2, keepdims=True)

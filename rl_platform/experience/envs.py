@@ -1,0 +1,46 @@
+"""The one interface through which any task's environments are stepped."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from rl_platform.spaces import Spaces
+
+
+class Envs(ABC):
+    """Several environments, whose arrays are `[env, agent, ...]` and change in place.
+
+    None restarts by itself: when its episode is over it shows the last observation, with no agent
+    active, until it is reset. `where` says which environments a call is for.
+    """
+
+    def __init__(self, spaces: Spaces, count: int) -> None:
+        shape = (count, spaces.agents)
+        self.spaces = spaces
+        self.count = count
+        self.observation = np.zeros(shape + spaces.observation_shape, spaces.observation_dtype)
+        self.mask = None if spaces.full_mask is None else np.tile(spaces.full_mask, (count, 1, 1))
+        self.reward = np.zeros(shape, np.float32)
+        self.terminated = np.zeros(shape, bool)  # nothing follows, unlike after a truncation
+        self.active = np.zeros(shape, bool)  # must act on this observation
+
+    @abstractmethod
+    def reset(self, seeds: np.ndarray, where: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def step(self, action: np.ndarray, where: np.ndarray) -> None: ...
+
+    def results(self, where: np.ndarray) -> dict[str, np.ndarray]:
+        """The task's own figures for episodes just ended. A `return` replaces summed rewards."""
+        return {}
+
+    def state_dict(self) -> dict[str, Any] | None:
+        """None if the environments can't be saved, so that a resumed run starts new episodes."""
+        return None
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def close(self) -> None:  # noqa: B027 - most have nothing to release
+        pass

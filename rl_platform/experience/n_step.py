@@ -1,0 +1,65 @@
+"""N-step returns that span fragments."""
+
+import numpy as np
+from numba import njit
+
+from rl_platform.experience.fragment import Fragment, Returns
+
+
+class ReturnWindow:
+    """Remembers the last n slots, whose returns are complete only with the next fragment."""
+
+    def __init__(self, n: int, gamma: float, reward_scale: float = 1.0) -> None:
+        self.n, self.gamma, self.reward_scale = n, gamma, reward_scale
+        self.held: dict[str, np.ndarray] = {}
+
+    def release(self, fragment: Fragment, extras: dict[str, np.ndarray]) -> Returns:
+        """With the extras `q` and `value` of each slot, errors come too, as first priorities."""
+        reward = fragment.reward * np.float32(self.reward_scale)
+        new = {"reward": reward, "terminated": fragment.terminated, "valid": fragment.valid}
+        new |= extras
+        if not self.held:
+            self.held = {k: np.zeros((self.n, *v.shape[1:]), v.dtype) for k, v in new.items()}
+        slots = {key: np.concatenate([self.held[key], array]) for key, array in new.items()}
+        self.held = {key: array[-self.n :] for key, array in slots.items()}
+
+        reward, discount, span = n_step_returns(
+            slots["reward"], slots["terminated"], slots["valid"], self.gamma, self.n
+        )
+        if "q" not in slots:
+            return Returns(reward, discount, span, error=None)
+        time, env = np.indices(span.shape, sparse=True)
+        errors = reward + discount * slots["value"][time + span, env] - slots["q"][: -self.n]
+        return Returns(reward, discount, span, np.abs(errors * slots["valid"][: -self.n]).max(2))
+
+
+@njit(cache=True)
+def n_step_returns(
+    r_t: np.ndarray, terminated_t: np.ndarray, valid_t: np.ndarray, gamma: float, n: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return, discount and span of all but the last n slots.
+
+    A return stops short where an agent leaves, so that all agents bootstrap from the same slot.
+    """
+    slots, envs, agents = r_t.shape
+    reward = np.zeros((slots - n, envs, agents), np.float32)
+    discount = np.zeros_like(reward)
+    span = np.zeros((slots - n, envs), np.int64)
+    for env in range(envs):
+        for t in range(slots - n):
+            steps = n
+            for agent in range(agents):
+                if valid_t[t, env, agent]:
+                    ahead = 1
+                    while ahead < steps and valid_t[t + ahead, env, agent]:
+                        ahead += 1
+                    steps = ahead
+            for agent in range(agents):
+                if valid_t[t, env, agent]:
+                    total, weight = 0.0, 1.0
+                    for k in range(t, t + steps):
+                        total += weight * r_t[k, env, agent]
+                        weight *= 0.0 if terminated_t[k, env, agent] else gamma
+                    reward[t, env, agent], discount[t, env, agent] = total, weight
+                    span[t, env] = steps
+    return reward, discount, span

@@ -1,0 +1,91 @@
+"""Environments stepped side by side in subprocesses."""
+
+import multiprocessing
+import signal
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any
+
+import numpy as np
+from gymnasium.vector.utils import CloudpickleWrapper
+
+from rl_platform.errors import UserError
+from rl_platform.experience.envs import Envs
+from rl_platform.spaces import Spaces
+
+ARRAYS = ("observation", "mask", "reward", "terminated", "active")
+
+
+def divide(count: int, parts: int) -> list[range]:
+    """`range(count)` in nearly equal pieces."""
+    return [range(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
+
+
+class SubprocessEnvs(Envs):
+    def __init__(
+        self, make_envs: Callable[[int], Envs], spaces: Spaces, count: int, processes: int
+    ) -> None:
+        super().__init__(spaces, count)
+        context = multiprocessing.get_context("spawn")  # torch's and Ray's threads can't be forked
+        self._groups: list[tuple[slice, Connection]] = []
+        self._processes = []
+        for group in divide(count, min(processes, count)):
+            ours, theirs = context.Pipe()
+            arguments = (theirs, CloudpickleWrapper(make_envs), len(group))  # type: ignore[arg-type]
+            self._processes.append(context.Process(target=_serve, args=arguments, daemon=True))
+            self._processes[-1].start()
+            theirs.close()
+            self._groups.append((slice(group.start, group.stop), ours))
+
+    def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
+        self._call("reset", seeds, where)
+
+    def step(self, action: np.ndarray, where: np.ndarray) -> None:
+        self._call("step", action, where)
+
+    def results(self, where: np.ndarray) -> dict[str, np.ndarray]:
+        parts = self._call("results", where)
+        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+    def close(self) -> None:
+        for _, pipe in self._groups:
+            pipe.close()
+        for process in self._processes:
+            process.join(timeout=2)
+            process.kill()
+
+    def _call(self, method: str, *arrays: np.ndarray) -> list[Any]:
+        called = [(rows, pipe) for rows, pipe in self._groups if arrays[-1][rows].any()]
+        for rows, pipe in called:
+            pipe.send((method, [array[rows] for array in arrays]))
+        results = []
+        for rows, pipe in called:
+            try:
+                result, shown = pipe.recv()
+            except (EOFError, ConnectionError) as error:
+                raise RuntimeError("An environment's subprocess died.") from error
+            if isinstance(result, Exception):
+                raise result
+            results.append(result)
+            for name, array in shown.items():
+                getattr(self, name)[rows] = array
+        return results
+
+
+def _serve(pipe: Connection, make_envs: CloudpickleWrapper, count: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the run saves, then closes the pipe
+    envs = make_envs.fn(count)  # type: ignore[call-arg]
+    shown = [name for name in ARRAYS if getattr(envs, name) is not None]
+    with suppress(EOFError, ConnectionError):
+        while True:
+            method, arguments = pipe.recv()
+            try:
+                result = getattr(envs, method)(*arguments)
+            except UserError as error:
+                result = error
+            except Exception:  # the user's own exception might not pickle
+                result = RuntimeError(f"An environment raised:\n{traceback.format_exc()}")
+            pipe.send((result, {name: getattr(envs, name) for name in shown}))
+    envs.close()

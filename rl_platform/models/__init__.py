@@ -1,0 +1,1 @@
+"""Policies and the networks in them. Nothing here needs Ray."""

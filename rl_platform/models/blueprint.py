@@ -1,0 +1,46 @@
+"""The plain data from which a policy is built, and which is saved beside its weights."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import PlainSerializer, PlainValidator
+
+from rl_platform.config import NetworkSettings, Section
+from rl_platform.spaces import Spaces
+
+HeadKind = Literal["q", "dueling-q", "categorical", "gaussian", "squashed", "deterministic"]
+
+
+class FeatureMap(Section):
+    """Features that a task derives from a flat observation, in its place."""
+
+    linear: list[list[list[float]]]  # [agent, observed value, feature]
+    periods: dict[int, float]  # the observed values that become a sine and a cosine
+
+
+class BaseRule(Section):
+    """A rule, linear in the observation, that the network's proposal only corrects."""
+
+    linear: list[list[list[float]]]  # [agent, observed value, action]
+    reach: list[float]  # of the correction to each action, as a share of its range
+
+
+def _as_spaces(value: Any) -> Spaces:
+    return value if isinstance(value, Spaces) else Spaces.from_data(value)
+
+
+class Blueprint(Section):
+    spaces: Annotated[Spaces, PlainValidator(_as_spaces), PlainSerializer(Spaces.to_data)]
+    network: NetworkSettings
+    head: HeadKind
+    normalise: bool = False
+    feature_map: FeatureMap | None = None
+    base_rule: BaseRule | None = None
+
+    @property
+    def controllers(self) -> int:
+        """The size of the agent axis as networks and learners see it."""
+        return 1 if self.network.agents == "central" else self.spaces.agents
+
+    @property
+    def agents_per_controller(self) -> int:
+        return self.spaces.agents // self.controllers

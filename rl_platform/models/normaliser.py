@@ -1,0 +1,36 @@
+"""Running standardisation."""
+
+import torch
+from torch import Tensor, nn
+
+CLIP = 10.0  # deviations; a feature that has hardly varied yet must not swamp the rest
+
+
+class Normaliser(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+    count: Tensor
+
+    def __init__(self, shape: tuple[int, ...] = ()) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("deviation", torch.ones(shape))
+        self.register_buffer("count", torch.zeros(()))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return ((x - self.mean) / self.deviation).clamp(-CLIP, CLIP)
+
+    def undo(self, x: Tensor) -> Tensor:
+        return x * self.deviation + self.mean
+
+    def update(self, samples: Tensor) -> None:
+        """Pool the moments so far with those of `samples`, which lie along the first axis."""
+        if not len(samples):
+            return
+        mean = samples.mean(dim=0)
+        variance = (samples - mean).square().mean(dim=0)
+        self.count += len(samples)
+        share, shift = len(samples) / self.count, mean - self.mean
+        pooled = torch.lerp(self.deviation**2, variance, share) + share * (1 - share) * shift**2
+        self.mean += share * shift
+        self.deviation.copy_(pooled.sqrt().clamp(min=1e-4))

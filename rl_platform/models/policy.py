@@ -1,0 +1,114 @@
+"""A policy: from all agents' raw observations to their joint action."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces as gym_spaces
+from gymnasium.vector.utils import batch_space, iterate
+from torch import Tensor, nn
+
+from rl_platform.errors import UserError
+from rl_platform.models.blueprint import Blueprint
+from rl_platform.models.heads import make_head
+from rl_platform.models.networks import CustomNetwork, Networks
+from rl_platform.models.stages import ActionStages, Features
+from rl_platform.spaces import find_mask
+
+
+class Policy(nn.Module):
+    """Features, a network, a head and action stages. Programs need only `act` and the spaces."""
+
+    def __init__(self, blueprint: Blueprint, custom: CustomNetwork | None = None) -> None:
+        super().__init__()
+        self.blueprint, self.spaces = blueprint, blueprint.spaces
+        self.networks = Networks(blueprint.network, blueprint.controllers, custom)
+        self.features = Features(blueprint)
+        head = make_head(blueprint)
+        self.network = self.networks.local(self.features.shape, head.scores, head.values, head.gain)
+        self.head = head
+        self.stages = ActionStages(blueprint) if self.spaces.continuous else None
+
+    @property
+    def observation_space(self) -> gym_spaces.Space:
+        """With several agents, a Dict by their names."""
+        return self._by_name(self.spaces.observations)
+
+    @property
+    def action_space(self) -> gym_spaces.Space:
+        return self._by_name(self.spaces.actions)
+
+    def act(self, observation: Any, mask: Any = None) -> Any:
+        """The best action for an observation as the environment gives it, or for a batch.
+
+        With several agents, observations, masks and actions are dictionaries by agent.
+        """
+        spaces = self.spaces
+        if spaces.names is not None:
+            present = {spaces.names.index(name): name for name in observation}
+            seen = {i: (observation[name], (mask or {}).get(name)) for i, name in present.items()}
+            action = self._act_on([seen])[0]
+            return {name: spaces.decode_action(i, action[i]) for i, name in present.items()}
+        if (count := _batch_size(spaces.observations[0], observation)) is None:
+            return spaces.decode_action(0, self._act_on([{0: (observation, mask)}])[0, 0])
+        batch = iterate(batch_space(spaces.observations[0], 1), observation)
+        masks = [None] * count if mask is None else mask
+        actions = self._act_on([{0: pair} for pair in zip(batch, masks, strict=True)])
+        return np.array([spaces.decode_action(0, action[0]) for action in actions])
+
+    def forward(self, observation: Tensor, mask: Tensor | None = None) -> Tensor:
+        """The best joint action, with every tensor shaped `[batch, agent, ...]`."""
+        outputs = self.outputs(self.features(observation), mask)
+        return self.finish(self.head.best(outputs), observation)
+
+    def outputs(self, features: Tensor, mask: Tensor | None = None) -> Tensor:
+        if mask is not None and self.features.central:
+            mask = mask.flatten(1).unsqueeze(1)
+        return self.head(self.network(features), mask)
+
+    def finish(self, proposal: Tensor, observation: Tensor) -> Tensor:
+        """The joint action that the controllers' proposal leads to."""
+        if self.features.central:
+            proposal = proposal.reshape(-1, self.spaces.agents, self.spaces.action_size)
+        return proposal if self.stages is None else self.stages(proposal, observation)
+
+    @torch.inference_mode()
+    def joint_action(self, observation: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+        """`forward`, for arrays."""
+        device = next(self.parameters()).device
+        masks = None if mask is None else torch.as_tensor(mask, device=device)
+        return self(torch.as_tensor(observation, device=device), masks).cpu().numpy()
+
+    def _act_on(self, batch: list[dict[int, tuple[Any, Any]]]) -> np.ndarray:
+        spaces, shape = self.spaces, (len(batch), self.spaces.agents)
+        observations = np.zeros(shape + spaces.observation_shape, spaces.observation_dtype)
+        masks = None if spaces.full_mask is None else np.tile(spaces.full_mask, (len(batch), 1, 1))
+        for row, agents in enumerate(batch):
+            for agent, (observation, mask) in agents.items():
+                spaces.encode_observation(agent, observation, observations[row, agent])
+                if masks is not None:
+                    mask = find_mask(observation, {}) if mask is None else mask
+                    spaces.encode_mask(agent, mask, masks[row, agent])
+                elif mask is not None:
+                    raise UserError("This policy was trained without action masks. Pass none.")
+        if not np.isfinite(observations).all():
+            raise UserError("The observation holds NaN or infinity.")
+        return self.joint_action(observations, masks)
+
+    def _by_name(self, spaces: tuple[gym_spaces.Space, ...]) -> gym_spaces.Space:
+        names: Any = self.spaces.names
+        return spaces[0] if names is None else gym_spaces.Dict(list(zip(names, spaces, strict=True)))
+
+
+def _batch_size(space: gym_spaces.Space, observation: Any) -> int | None:
+    """None for a single observation."""
+    if isinstance(space, gym_spaces.Dict | gym_spaces.Tuple):
+        first: Any = next(iter(space.spaces)) if isinstance(space, Mapping) else 0
+        return _batch_size(space[first], observation[first])
+    shape = np.shape(observation)
+    if shape == space.shape:
+        return None
+    if shape[1:] != space.shape:
+        raise UserError(f"The policy takes observations of shape {space.shape}, not {shape}.")
+    return shape[0]

@@ -1,0 +1,8 @@
+"""Who collects and who learns, and when."""
+
+from rl_platform.schedules.apex import Apex
+from rl_platform.schedules.base import Schedule
+from rl_platform.schedules.merge import Merge
+from rl_platform.schedules.sync import Sync
+
+SCHEDULES: dict[str, type[Schedule]] = {"sync": Sync, "apex": Apex, "merge": Merge}

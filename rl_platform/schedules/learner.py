@@ -1,0 +1,119 @@
+"""The learner: an algorithm, and for an off-policy one its replay."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from rl_platform.algorithms.base import Batch, Metrics, OffPolicy
+from rl_platform.algorithms.ppo import PPO
+from rl_platform.config import OffPolicySettings
+from rl_platform.experience.fragment import Episode, Fragment
+from rl_platform.models.weights import NamedWeights, WeightVector, load_weights, named_weights
+from rl_platform.progress import Progress
+from rl_platform.schedules.recipe import Recipe
+
+
+class Lesson(NamedTuple):
+    """What came of learning from some fragments."""
+
+    steps: int
+    updates: int
+    episodes: list[Episode]
+    metrics: Metrics
+
+
+class Learner:
+    def __init__(self, recipe: Recipe, envs: range, gpu: bool = False) -> None:
+        self.budget = recipe.settings.stop
+        self.algorithm = recipe.algorithm(envs, gpu)
+        self.steps = 0
+        self.owed_samples = 0.0
+        self._weights = WeightVector(self.algorithm.policy)
+        self.replay = None
+        if isinstance(settings := recipe.settings.algorithm, OffPolicySettings):
+            from rl_platform.experience.replay import Replay  # spares PPO numba's import
+
+            fragment = recipe.settings.collect.fragment
+            self.replay = Replay(settings.replay, envs, settings.n_step, fragment)
+
+    def learn(self, progress: Progress, *fragments: Fragment) -> tuple[Lesson, np.ndarray]:
+        """Also returns the policy's new weights."""
+        algorithm, updates_before = self.algorithm, self.algorithm.updates
+        steps = sum(fragment.steps for fragment in fragments)
+        self.steps += steps
+        algorithm.anneal(progress.share_of(self.budget))
+        with _tiny_numbers_as_zero():
+            for fragment in fragments:
+                self._adapt_features(fragment)
+            if isinstance(algorithm, PPO):
+                metrics = algorithm.update(fragments)
+            else:
+                metrics = self._learn_by_replay(fragments, steps)
+        episodes = [episode for fragment in fragments for episode in fragment.episodes]
+        return Lesson(steps, algorithm.updates - updates_before, episodes, metrics), self.weights()
+
+    def weights(self) -> np.ndarray:
+        return self._weights.read()
+
+    def networks(self) -> NamedWeights:
+        return named_weights(self.algorithm.networks)
+
+    def load_networks(self, weights: NamedWeights) -> None:
+        load_weights(self.algorithm.networks, weights)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "algorithm": self.algorithm.state_dict(),
+            "replay": self.replay.state_dict() if self.replay else None,
+            "steps": self.steps,
+            "owed_samples": self.owed_samples,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.algorithm.load_state_dict(state["algorithm"])
+        if self.replay:
+            self.replay.load_state_dict(state["replay"])
+        self.steps, self.owed_samples = state["steps"], state["owed_samples"]
+
+    def close(self) -> None:
+        self.replay = None
+
+    def _adapt_features(self, fragment: Fragment) -> None:
+        features = self.algorithm.policy.features
+        if features.normaliser is not None:
+            arrays = (fragment.observation, fragment.valid)
+            features.adapt(*(self.algorithm.tensor(a.copy()).flatten(0, 1) for a in arrays))
+
+    def _learn_by_replay(self, fragments: tuple[Fragment, ...], steps: int) -> Metrics:
+        algorithm, replay = self.algorithm, self.replay
+        assert replay
+        assert isinstance(algorithm, OffPolicy)
+        settings: OffPolicySettings = algorithm.settings
+        for fragment in fragments:
+            replay.add(fragment)
+        if replay.size:
+            past_warm_up = min(steps, max(0, self.steps - settings.warm_up))
+            self.owed_samples += past_warm_up * settings.samples_per_insert
+        updates, self.owed_samples = divmod(self.owed_samples, settings.batch)
+
+        metrics: Metrics = {}
+        for _ in range(int(updates)):
+            draw = replay.draw(settings.batch, algorithm.rng)
+            batch = Batch(**{name: algorithm.tensor(array) for name, array in draw.arrays.items()})
+            metrics, errors = algorithm.update(batch)
+            if replay.exponent:
+                replay.update(draw, (errors * batch.valid).abs().amax(dim=1).cpu().numpy())
+        return metrics | {"replay_fill": replay.size / replay.capacity}
+
+
+@contextmanager
+def _tiny_numbers_as_zero() -> Iterator[None]:
+    """Adam's moments for idle units decay into denormal numbers, on which a CPU crawls."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
