@@ -1,0 +1,19 @@
+"""CityLearn districts: a fast engine and the citylearn package behind one interface."""
+
+from citylearn_env.dataset import Dataset, load_dataset
+from citylearn_env.districts import Districts
+from citylearn_env.download import fetch_datasets
+from citylearn_env.errors import DatasetError
+from citylearn_env.settings import DistrictSettings, RewardSettings, Split, Tariff
+
+__all__ = [
+    "Dataset",
+    "DatasetError",
+    "DistrictSettings",
+    "Districts",
+    "RewardSettings",
+    "Split",
+    "Tariff",
+    "fetch_datasets",
+    "load_dataset",
+]

@@ -1,0 +1,68 @@
+"""CityLearn's names for its data, today's and the older ones."""
+
+import re
+
+LOAD = "non_shiftable_load"
+SOLAR = "solar_generation"
+NET = "net_electricity_consumption"
+SOC = "electrical_storage_soc"
+BATTERY = "electrical_storage"
+PRICE = "electricity_pricing"
+CARBON = "carbon_intensity"
+DAYLIGHT_SAVING = "daylight_savings_status"
+TEMPERATURE = "indoor_dry_bulb_temperature"
+COOLING_SET_POINT = f"{TEMPERATURE}_cooling_set_point"
+HEATING_SET_POINT = f"{TEMPERATURE}_heating_set_point"
+
+CALENDAR = ("month", "day_type", "hour")
+THERMAL_DEMANDS = ("dhw_demand", "cooling_demand", "heating_demand")
+WEATHER = (
+    "outdoor_dry_bulb_temperature",
+    "outdoor_relative_humidity",
+    "diffuse_solar_irradiance",
+    "direct_solar_irradiance",
+)
+FORECAST_HOURS = {"predicted_1": 6, "predicted_2": 12, "predicted_3": 24}
+
+
+def with_forecasts(*names: str) -> tuple[str, ...]:
+    return tuple(
+        column for name in names for column in (name, *(f"{name}_{end}" for end in FORECAST_HOURS))
+    )
+
+
+# A building's four files, by their keys in the schema.
+REQUIRED = {
+    "energy_simulation": (*CALENDAR, LOAD, SOLAR, *THERMAL_DEMANDS),
+    "weather": with_forecasts(*WEATHER),
+    "pricing": with_forecasts(PRICE),
+    "carbon_intensity": (CARBON,),
+}
+OPTIONAL = {
+    "energy_simulation": (
+        "minutes",
+        "seconds",
+        DAYLIGHT_SAVING,
+        TEMPERATURE,
+        COOLING_SET_POINT,
+        HEATING_SET_POINT,
+        "average_unmet_cooling_setpoint_difference",
+        "indoor_relative_humidity",
+        "occupant_count",
+        "hvac_mode",
+        "power_outage",
+        "comfort_band",
+    )
+}
+
+_RENAMED = {
+    **{f"predicted_{hours}h": ending for ending, hours in FORECAST_HOURS.items()},
+    f"{TEMPERATURE}_set_point": COOLING_SET_POINT,
+    f"{TEMPERATURE}_delta": f"{TEMPERATURE}_cooling_delta",
+}
+_OLD_NAME = re.compile(rf"({'|'.join(_RENAMED)})\b")
+
+
+def respell(text: str) -> str:
+    """The text with every older name replaced by today's."""
+    return _OLD_NAME.sub(lambda match: _RENAMED[match[0]], text)

@@ -1,0 +1,158 @@
+"""A CityLearn dataset, read and checked."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from citylearn_env import columns
+from citylearn_env.download import DATASET_NAMES, unpacked
+from citylearn_env.errors import DatasetError, offer
+from citylearn_env.schema import BuildingSchema, Schema, active, read_schema, texts
+from citylearn_env.spreadsheet import Sheet, read_sheet
+
+
+@dataclass(frozen=True, eq=False)
+class Building:
+    name: str
+    schema: BuildingSchema
+    series: pd.DataFrame  # the columns of its four files, a row per time step
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Buildings and their time series. `digest` changes when any of the files does."""
+
+    name: str
+    digest: str
+    folder: Path
+    schema: Schema = field(repr=False)
+    buildings: tuple[Building, ...] = field(repr=False)
+
+    @property
+    def steps(self) -> int:
+        """As in citylearn, the last row is observed but not simulated."""
+        return len(self.buildings[0].series) - 1
+
+    @property
+    def step_hours(self) -> float:
+        return self.schema.seconds_per_time_step / 3600
+
+    @property
+    def has_comfort(self) -> bool:
+        return any(building.schema.dynamics for building in self.buildings)
+
+    def steps_in(self, hours: int) -> int:
+        return round(hours / self.step_hours)
+
+    def with_buildings(self, names: Sequence[str]) -> "Dataset":
+        return replace(self, buildings=tuple(each for each in self.buildings if each.name in names))
+
+    def with_prices(self, by_hour: ArrayLike) -> "Dataset":
+        """The same buildings, paying and seeing one price for each hour of the day."""
+        hour = self.buildings[0].series["hour"].to_numpy(int) - 1
+        leads = (0, *columns.FORECAST_HOURS.values())
+        prices = {
+            name: np.take(by_hour, hour + lead, mode="wrap")
+            for name, lead in zip(columns.REQUIRED["pricing"], leads, strict=True)
+        }
+        priced = (replace(each, series=each.series.assign(**prices)) for each in self.buildings)
+        return replace(self, buildings=tuple(priced))
+
+
+def load_dataset(name_or_folder: str | Path) -> Dataset:
+    """Read a folder that holds `schema.json`, or a public dataset, fetched on first use."""
+    path = _schema_path(name_or_folder)
+    schema = read_schema(path)
+    folder = path.parent / (schema.root_directory or "")
+    if schema.simulation_end_time_step <= schema.simulation_start_time_step:
+        raise DatasetError(f"{path}: simulation_end_time_step must come after the start.")
+
+    @cache  # buildings share their weather and prices
+    def table(kind: str, file: str) -> pd.DataFrame:
+        return _read_table(folder / file, kind, schema)
+
+    buildings = []
+    for name, entry in schema.buildings.items():
+        if entry.include:
+            files = {kind: getattr(entry, kind) for kind in columns.REQUIRED}
+            series = pd.concat([table(kind, file) for kind, file in files.items() if file], axis=1)
+            absent = (*columns.REQUIRED["pricing"], columns.CARBON)
+            series = series.assign(**{column: 0.0 for column in absent if column not in series})
+            buildings.append(Building(name, entry, series))
+            _require_used_columns(buildings[-1], schema, folder)
+    if not buildings:
+        raise DatasetError(f"{path}: no building is included. Include at least one.")
+    return Dataset(path.parent.name, _digest(path, schema, folder), folder, schema, (*buildings,))
+
+
+def _schema_path(name_or_folder: str | Path) -> Path:
+    path = Path(name_or_folder).expanduser()
+    if path.exists():
+        return path.resolve() / "schema.json" if path.is_dir() else path.resolve()
+    name = str(name_or_folder)
+    if name not in DATASET_NAMES:
+        raise DatasetError(
+            f"'{name}' is neither a folder nor a public dataset. {offer(name, DATASET_NAMES)}"
+        )
+    return unpacked(f"datasets/{name}") / "schema.json"
+
+
+def _read_table(path: Path, kind: str, schema: Schema) -> pd.DataFrame:
+    required, optional = columns.REQUIRED[kind], columns.OPTIONAL.get(kind, ())
+    sheet = read_sheet(path, lambda name: columns.respell(name) in required, ", ".join(required))
+    first, last = schema.simulation_start_time_step, schema.simulation_end_time_step
+    rows_in_file = len(sheet.cells)
+    sheet = replace(sheet, cells=sheet.cells.iloc[first : last + 1].rename(columns=columns.respell))
+    filled = [name for name in optional if name in sheet and sheet.text(name).any()]
+    table = pd.DataFrame({name: sheet.numbers(name) for name in (*required, *filled)})
+    if "hour" in table and schema.seconds_per_time_step == 3600:
+        _require_every_hour(sheet, table)
+    if rows_in_file <= last:
+        raise DatasetError(
+            f"{path}: is short, with {rows_in_file} rows where the schema needs {last + 1}. "
+            "Add the rest, or lower simulation_end_time_step."
+        )
+    if columns.COOLING_SET_POINT in table and columns.HEATING_SET_POINT not in table:
+        table[columns.HEATING_SET_POINT] = table[columns.COOLING_SET_POINT]  # older files had one
+    return table.reset_index(drop=True)
+
+
+def _require_every_hour(sheet: Sheet, table: pd.DataFrame) -> None:
+    hour = table["hour"]
+    jump = hour.diff().fillna(1) - 1
+    clock_change = table.get(columns.DAYLIGHT_SAVING, 0 * hour).diff()
+    for line in table.index[(jump % 24 != 0) & ((jump - clock_change) % 24 != 0)]:
+        raise sheet.error(
+            line,
+            f"there is a gap: hour {hour[line]:g} follows hour {hour.shift()[line]:g}. "
+            "Give one row for every hour, in order.",
+        )
+
+
+def _require_used_columns(building: Building, schema: Schema, folder: Path) -> None:
+    """citylearn would quietly put zeros or NaN in their place."""
+    observed = set(active(schema.observations)) - set(building.schema.inactive_observations or ())
+    needed = observed & {columns.TEMPERATURE, columns.DAYLIGHT_SAVING}
+    if building.schema.dynamics:
+        needed |= {columns.TEMPERATURE, columns.COOLING_SET_POINT, "occupant_count"}
+    for column in sorted(needed - set(building.series)):
+        raise DatasetError(
+            f"{folder / building.schema.energy_simulation}: the column '{column}' is missing or "
+            "empty, and the schema uses it. Fill it in."
+        )
+
+
+def _digest(path: Path, schema: Schema, folder: Path) -> str:
+    entries = texts(schema.model_dump()["buildings"])
+    named = {text for _, text in entries if text.endswith((".csv", ".pth", ".epw", ".parquet"))}
+    digest = hashlib.sha256()
+    for file in (path, *(folder / name for name in sorted(named))):
+        if file.is_file():
+            digest.update(hashlib.sha256(file.read_bytes()).digest())
+    return digest.hexdigest()

@@ -1,0 +1,122 @@
+"""Many copies of a district, stepped together, on either engine."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from citylearn_env import tally
+from citylearn_env.billing import Billing, by_hour
+from citylearn_env.dataset import Dataset
+from citylearn_env.engine_choice import make_engine
+from citylearn_env.rewards import make_rewarder
+from citylearn_env.settings import DistrictSettings, Split
+from citylearn_env.splits import Episodes, buildings_of
+
+
+class Districts:
+    """`count` copies of a dataset's district, each in an episode of its own.
+
+    `reset` and `step` write `observation` [count, buildings, features], `reward` and `flows`
+    [count, buildings] and `done` [count] in place. `where` picks the copies that take part. An
+    episode ends only by running out of time, and stays ended until it is reset.
+
+    A battery's action is the share of its capacity to charge in an hour; a discharge is negative.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        count: int = 1,
+        settings: DistrictSettings | None = None,
+        split: Split = "train",
+    ) -> None:
+        self.settings = settings = settings or DistrictSettings()
+        self.dataset, self.count, self.split = dataset, count, split
+        self._episodes = Episodes(dataset, settings, split)
+        self.building_names = buildings_of(dataset, settings, split)
+        district = dataset.with_buildings(self.building_names)
+        if settings.tariff.import_price is not None:
+            district = district.with_prices(by_hour(settings.tariff.import_price))
+        self._write_rewards = make_rewarder(settings.reward)
+        self._engine = engine = make_engine(district, count, settings)
+
+        self.engine_name = engine.name
+        self.has_comfort = district.has_comfort
+        self.observation_names, self.action_names = engine.observation_names, engine.action_names
+        self.action_low, self.action_high = engine.action_low, engine.action_high
+        self.batteries = engine.batteries
+        self.capacity_kwh = engine.batteries["capacity"].copy()
+        self.power_kw = engine.batteries["power"].copy()
+
+        self.observation, self.flows = engine.observation, engine.flows
+        self.reward = np.zeros(self.flows.shape, np.float32)
+        self.done = np.ones(count, bool)
+        self.rows = np.zeros(count, np.int64)  # the dataset's row that the next action applies to
+        self._stops = np.zeros(count, np.int64)
+        self._totals = np.zeros(count, tally.TOTALS)
+        self._billing = Billing(settings.tariff, self.flows.shape, dataset.step_hours)
+
+    def reset(self, seeds: ArrayLike, where: ArrayLike | None = None) -> None:
+        """Start episodes. Its seed alone decides where in the split an episode lies."""
+        chosen = self._mask(where)
+        seeds = np.broadcast_to(np.asarray(seeds, np.int64), self.count)
+        self.rows[chosen], self._stops[chosen] = self._episodes.choose(seeds[chosen]).T
+        self.done[chosen] = False
+        self._totals[chosen] = 0
+        self._billing.reset(chosen)
+        self._engine.reset(self.rows, self._stops, chosen)
+
+    def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> None:
+        """Apply actions [count, buildings, actions], clipped to their bounds."""
+        chosen = self._mask(where)
+        actions = np.ascontiguousarray(actions, np.float64)
+        if actions.shape != (shape := (self.count, *self.action_low.shape)):
+            raise ValueError(f"Actions must be shaped {shape}, not {actions.shape}.")
+        if np.isnan(actions).any() and np.isnan(actions[chosen]).any():
+            raise ValueError("An action is NaN. The controller may have diverged.")
+        if (self.done & chosen).any():
+            raise RuntimeError("An episode has ended, or has not begun. Reset it first.")
+        self._engine.step(self.rows, actions, chosen)
+        self._billing.charge(self.flows, chosen)
+        self._write_rewards(self.reward, self.flows, chosen)
+        tally.add_step(self._totals, self.flows, chosen)
+        self.rows += chosen
+        np.greater_equal(self.rows, self._stops, out=self.done)
+
+    def results(self, where: ArrayLike | None = None) -> dict[str, np.ndarray]:
+        """The chosen episodes so far: bill and highest load over no battery's, and comfort."""
+        return tally.summarise(self._totals[self._mask(where)], self.has_comfort)
+
+    def state_dict(self) -> dict[str, np.ndarray] | None:
+        """Plain arrays from which to continue exactly. None on the citylearn engine."""
+        return {name: array.copy() for name, array in self._live_state().items()} or None
+
+    def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
+        live = self._live_state()
+        if not live or _shapes(state) != _shapes(live):
+            raise ValueError("This state is from other districts: the engine or a size differs.")
+        for name, array in live.items():
+            array[...] = state[name]
+
+    def _live_state(self) -> dict[str, np.ndarray]:
+        if (physics := self._engine.state()) is None:
+            return {}
+        episode = {"rows": self.rows, "stops": self._stops, "done": self.done}
+        accounts = {"reward": self.reward, "totals": self._totals, "peaks": self._billing.peaks}
+        state = {}
+        for name, array in (physics | episode | accounts).items():
+            fields = array.dtype.names or ()
+            state |= {f"{name}_{field}": array[field] for field in fields} or {name: array}
+        return state
+
+    def _mask(self, where: ArrayLike | None) -> np.ndarray:
+        """A copy, since callers pass `done`, which is about to change."""
+        mask = np.ones(self.count, bool) if where is None else np.array(where, bool)
+        if mask.shape != (self.count,):
+            raise ValueError(f"`where` must be {self.count} flags, not shaped {mask.shape}.")
+        return mask
+
+
+def _shapes(state: Mapping[str, np.ndarray]) -> dict[str, tuple[int, ...]]:
+    return {name: np.shape(array) for name, array in state.items()}

@@ -1,0 +1,79 @@
+"""Pick the engine. Whatever the fast one doesn't know counts as something it lacks."""
+
+from collections.abc import Iterator
+from importlib.util import find_spec
+
+from citylearn_env import columns
+from citylearn_env.battery import MAX_KNOTS, battery_attributes
+from citylearn_env.dataset import Building, Dataset
+from citylearn_env.engine import Engine
+from citylearn_env.errors import DatasetError
+from citylearn_env.fast_engine import FastEngine, panel_attributes
+from citylearn_env.schema import UNUSED_SECTIONS, active
+from citylearn_env.settings import DistrictSettings
+
+INSTALL_CITYLEARN = "pip install scikit-learn simplejson && pip install --no-deps citylearn==3.0.2"
+
+FAST_OBSERVATIONS = {
+    *columns.CALENDAR,
+    *columns.with_forecasts(*columns.WEATHER, columns.PRICE),
+    *(columns.DAYLIGHT_SAVING, columns.CARBON, columns.LOAD, columns.SOLAR),
+    *(columns.SOC, columns.NET),
+}
+# Episodes, agents and rewards come from the settings on either engine.
+LEFT_TO_SETTINGS = {
+    *UNUSED_SECTIONS,
+    *("central_agent", "episode_time_steps", "rolling_episode_split", "random_episode_split"),
+}
+
+
+def make_engine(dataset: Dataset, count: int, settings: DistrictSettings) -> Engine:
+    lacking = next(beyond_fast_engine(dataset), None)
+    if settings.engine != "citylearn" and not lacking:
+        return FastEngine(dataset, count, settings.delay)
+    if settings.engine == "fast":
+        raise DatasetError(f"{dataset.name}: the fast engine lacks {lacking}. Use engine=auto.")
+    if not all(map(find_spec, ("citylearn", "sklearn", "simplejson"))):
+        why = f"the fast engine lacks {lacking}" if lacking else "engine=citylearn is set"
+        raise DatasetError(
+            f"{dataset.name} needs the citylearn package, because {why}. "
+            f"Install it: {INSTALL_CITYLEARN}"
+        )
+    from citylearn_env.real_engine import RealEngine  # imports torch, which takes seconds
+
+    return RealEngine(dataset, count, settings)
+
+
+def beyond_fast_engine(dataset: Dataset) -> Iterator[str]:
+    """The dataset's features that only citylearn can simulate."""
+    schema = dataset.schema
+    for building in dataset.buildings:
+        yield from (f"{each} ({building.name})" for each in _beyond_in(dataset, building))
+    if dataset.step_hours != 1:
+        yield "steps shorter than an hour"
+    if (actions := active(schema.actions)) != [columns.BATTERY]:
+        yield f"control by {actions}, rather than by the battery alone"
+    for name in active(schema.observations):
+        if name not in FAST_OBSERVATIONS:
+            yield f"the observation '{name}'"
+    yield from (f"'{key}'" for key in schema.other_keys if key not in LEFT_TO_SETTINGS)
+
+
+def _beyond_in(dataset: Dataset, building: Building) -> Iterator[str]:
+    schema = building.schema
+    if schema.dynamics or not (schema.type or ".Building").endswith(".Building"):
+        yield "indoor temperature"
+    yield from (f"'{key}'" for key in schema.other_keys)
+    yield from (f"'{name}'" for name in columns.THERMAL_DEMANDS if building.series[name].any())
+    if schema.power_outage.simulate_power_outage:
+        yield "power outages"
+    for device, kind in ((schema.electrical_storage, "Battery"), (schema.pv, "PV")):
+        if device and device.type != f"citylearn.energy_model.{kind}":
+            yield f"'{device.type}' as its {kind}"
+        if device and device.autosize:
+            yield f"automatic sizing of the {kind}"
+    battery, panel = battery_attributes(dataset, building), panel_attributes(dataset, building)
+    yield from (f"the attribute '{key}'" for key in battery.other_keys + panel.other_keys)
+    for curve in (battery.power_efficiency_curve, battery.capacity_power_curve):
+        if len(curve or ()) > MAX_KNOTS:
+            yield f"battery curves of more than {MAX_KNOTS} points"

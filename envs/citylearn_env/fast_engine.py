@@ -1,0 +1,200 @@
+"""Batteries, PV and fixed loads, step for step as citylearn 3.0.2 has them, compiled."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numba import njit
+from pydantic import NonNegativeFloat
+
+from citylearn_env import columns
+from citylearn_env.battery import action_limit, battery_of
+from citylearn_env.dataset import Building, Dataset
+from citylearn_env.engine import FLOWS
+from citylearn_env.schema import Section, active, checked
+
+TINY = 1e-6  # citylearn's guard against dividing by zero
+
+# One building's row of the dataset, in the precision at which citylearn keeps it.
+ROW = np.dtype(
+    [(name, np.float32) for name in ("month", "hour", "load", "solar", "price", "carbon_intensity")]
+)
+CELL = np.dtype([("soc", np.float64), ("capacity", np.float64)])  # what changes in a battery
+
+
+class PanelAttributes(Section):
+    nominal_power: NonNegativeFloat | None = None
+
+
+class FastEngine:
+    name = "fast"
+
+    def __init__(self, dataset: Dataset, count: int, delay: bool) -> None:
+        buildings = dataset.buildings
+        self.observation_names = active(dataset.schema.observations)
+        self.action_names = [columns.BATTERY]
+        self.batteries = np.stack([battery_of(dataset, each) for each in buildings])
+        controlled = [columns.BATTERY not in (b.schema.inactive_actions or ()) for b in buildings]
+        self._limit = action_limit(self.batteries) * controlled
+        self.action_high = self._limit[:, None].astype(np.float32)
+        self.action_low = -self.action_high
+
+        series = [_series_in_kwh(dataset, each) for each in buildings]
+        self._rows = np.stack([_rows(each) for each in series], axis=1)
+        shown = np.array([_shown(each, self.observation_names) for each in buildings])
+        seen = [_observations(each, self.observation_names, delay) for each in series]
+        self._observations = np.ascontiguousarray(np.stack(seen, axis=1) * shown)
+        self._soc_at, self._net_at = (
+            _feature_index(shown, self.observation_names, name)
+            for name in (columns.SOC, columns.NET)
+        )
+        self._new_cells = np.zeros(len(buildings), CELL)
+        self._new_cells["soc"] = self.batteries["initial_soc"].astype(np.float32)
+        self._new_cells["capacity"] = self.batteries["capacity"]
+        for building, feature in enumerate(self._soc_at):
+            if feature >= 0:
+                self._observations[:, building, feature] = self._new_cells["soc"][building]
+
+        self.observation = np.zeros((count, *shown.shape), np.float32)
+        self.flows = np.zeros((count, len(buildings)), FLOWS)
+        self._cells = np.zeros((count, len(buildings)), CELL)
+
+    def reset(self, rows: np.ndarray, stops: np.ndarray, where: np.ndarray) -> None:
+        self._cells[where] = self._new_cells
+        self.observation[where] = self._observations[rows[where]]
+
+    def step(self, rows: np.ndarray, actions: np.ndarray, where: np.ndarray) -> None:
+        flows = self.flows
+        _simulate(flows, self._cells, self.batteries, self._limit, self._rows, rows, actions, where)
+        _observe(
+            self.observation, self._observations, flows, self._soc_at, self._net_at, rows, where
+        )
+
+    def state(self) -> dict[str, np.ndarray]:
+        return {"observation": self.observation, "flows": self.flows, "cells": self._cells}
+
+
+def panel_attributes(dataset: Dataset, building: Building) -> PanelAttributes:
+    panel = building.schema.pv
+    source = f"{dataset.folder / 'schema.json'}: the PV of {building.name}"
+    return checked(PanelAttributes, (panel and panel.attributes) or {}, source)
+
+
+def _series_in_kwh(dataset: Dataset, building: Building) -> pd.DataFrame:
+    series = building.series.astype(np.float32)
+    panel_kw = panel_attributes(dataset, building).nominal_power or 0.0
+    solar = panel_kw * series[columns.SOLAR].astype(np.float64) / 1000  # from W per kW of panel
+    return series.assign(**{columns.SOLAR: solar.astype(np.float32)})
+
+
+def _rows(series: pd.DataFrame) -> np.ndarray:
+    fields = ["month", "hour", columns.LOAD, columns.SOLAR, columns.PRICE, columns.CARBON]
+    return np.ascontiguousarray(series[fields]).view(ROW)[:, 0]
+
+
+def _observations(series: pd.DataFrame, names: list[str], delay: bool) -> np.ndarray:
+    """[rows, features]: what a building sees if its episode starts at that row."""
+    metered = series[[columns.LOAD, columns.SOLAR]]
+    if delay:
+        metered = metered.shift().bfill()
+    net = metered[columns.LOAD] - metered[columns.SOLAR]
+    seen = series.assign(**metered, **{columns.NET: net, columns.SOC: 0})
+    return seen.reindex(columns=names, fill_value=0).to_numpy(np.float32)
+
+
+def _shown(building: Building, names: list[str]) -> list[bool]:
+    return [name not in (building.schema.inactive_observations or ()) for name in names]
+
+
+def _feature_index(shown: np.ndarray, names: list[str], name: str) -> np.ndarray:
+    """Where each building sees a feature, or -1 if it doesn't."""
+    if name not in names:
+        return np.full(len(shown), -1)
+    return np.where(shown[:, names.index(name)], names.index(name), -1)
+
+
+@njit(cache=True)
+def _simulate(
+    flows: np.ndarray,
+    cells: np.ndarray,
+    batteries: np.ndarray,
+    limits: np.ndarray,
+    data: np.ndarray,
+    rows: np.ndarray,
+    actions: np.ndarray,
+    where: np.ndarray,
+) -> None:
+    for district in np.flatnonzero(where):
+        for building, limit in enumerate(limits):
+            row, battery = data[rows[district], building], batteries[building]
+            flow, cell = flows[district, building], cells[district, building]
+            flow.battery = 0.0
+            if battery.capacity > 0:
+                share = min(max(actions[district, building, 0], -limit), limit)
+                flow.battery = _exchange(battery, cell, share * battery.capacity)
+            flow.soc = cell.soc
+            cell.soc = np.float32(max(cell.soc * (1 - battery.standby_loss), battery.min_soc))
+            flow.month, flow.hour = row.month, row.hour
+            flow.price, flow.carbon_intensity = row.price, row.carbon_intensity
+            flow.demand, flow.solar = row.load, row.solar
+            flow.idle_net = flow.demand - flow.solar
+            flow.net = flow.idle_net + flow.battery
+
+
+@njit(cache=True, inline="always", error_model="numpy")
+def _exchange(battery: Any, cell: Any, request: float) -> float:
+    """Charge or discharge as much of the request as possible. Returns the kWh that went in."""
+    floor = battery.min_soc * battery.capacity
+    stored = max(floor, cell.soc * battery.capacity)
+    power = battery.power * _interpolate(battery.power_by_soc, stored / battery.capacity)
+    wanted = moved = min(abs(request), max(power, 0.0))
+    headroom = max(cell.capacity - stored, 0.0)
+    # Efficiency depends on the energy moved, which depends on efficiency: citylearn goes twice.
+    for _ in range(2):
+        load = min(moved / battery.power, 1.0)
+        one_way = math.sqrt(_interpolate(battery.efficiency_by_power, load))
+        moved = min(wanted, headroom / one_way if request >= 0 else (stored - floor) * one_way)
+        if moved == wanted:
+            break
+    if request >= 0:
+        after = min(stored + moved * one_way, battery.capacity)
+        balance = np.float32((after - stored) / one_way)
+    else:
+        after = max(stored - moved / one_way, floor)
+        balance = np.float32((after - stored) * one_way)
+    cell.soc = np.float32(after / battery.capacity)
+    worn = battery.wear * battery.capacity * abs(balance) / (2 * max(cell.capacity, TINY))
+    cell.capacity = max(cell.capacity - worn, 0.0)
+    return float(balance)
+
+
+@njit(cache=True, inline="always", error_model="numpy")
+def _interpolate(curve: Any, at: float) -> float:
+    x, y, left = curve.x, curve.y, 0
+    while left < curve.knots - 2 and x[left + 1] < at:
+        left += 1
+    return y[left] + (y[left + 1] - y[left]) * (at - x[left]) / (x[left + 1] - x[left])
+
+
+@njit(cache=True)
+def _observe(
+    observation: np.ndarray,
+    table: np.ndarray,
+    flows: np.ndarray,
+    soc_at: np.ndarray,
+    net_at: np.ndarray,
+    rows: np.ndarray,
+    where: np.ndarray,
+) -> None:
+    """The next row, with the charge and net load of the step just taken."""
+    _, buildings, features = observation.shape
+    for district in np.flatnonzero(where):
+        following = rows[district] + 1
+        for building in range(buildings):
+            for feature in range(features):
+                observation[district, building, feature] = table[following, building, feature]
+            if soc_at[building] >= 0:
+                observation[district, building, soc_at[building]] = flows[district, building].soc
+            if net_at[building] >= 0:
+                observation[district, building, net_at[building]] = flows[district, building].net

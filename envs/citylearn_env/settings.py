@@ -1,0 +1,75 @@
+"""What a user chooses about a district, beside its dataset."""
+
+from typing import Annotated, Literal
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveInt,
+    field_validator,
+)
+
+Split = Literal["train", "test", "all"]
+RewardType = Literal["local", "global", "cooperative"]
+Prices = float | tuple[float, ...]
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+
+class Tariff(_Settings):
+    """What each building pays. A price is one number per kWh, or 24, starting at midnight."""
+
+    import_price: Prices | None = None  # None: the dataset's
+    export_price: Prices = 0.0
+    demand_charge: NonNegativeFloat = 0.0  # per kW of a building's highest import in each month
+    carbon_tax: NonNegativeFloat = 0.0  # per kg of CO₂
+
+    @field_validator("import_price", "export_price")
+    @classmethod
+    def _cover_the_day(cls, prices: Prices | None) -> Prices | None:
+        if isinstance(prices, tuple) and len(prices) != 24:
+            raise ValueError(f"give one price, or 24 for the hours of a day, not {len(prices)}.")
+        return prices
+
+
+class RewardSettings(_Settings):
+    """The kind of reward, and the weight of each term. `rewards.py` has the formulas."""
+
+    type: RewardType = "cooperative"
+    function: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None  # replaces the rest
+    relative: bool = False  # subtract what the same hour would have earned with no battery
+
+    comfort: NonNegativeFloat = 1.0
+    cost: NonNegativeFloat = 1.0
+
+    total_cost: NonNegativeFloat = 1.0
+    peak: NonNegativeFloat = 0.05
+    carbon: NonNegativeFloat = 0.1
+
+    local_share: NonNegativeFloat = 0.5
+    global_share: NonNegativeFloat = 0.5
+    cooperation: NonNegativeFloat = 0.02
+
+    own_generation: NonNegativeFloat = 0.0
+
+
+class DistrictSettings(_Settings):
+    engine: Literal["auto", "fast", "citylearn"] = "auto"
+    reward: RewardSettings = RewardSettings()
+    tariff: Tariff = Tariff()
+    window_hours: PositiveInt | None = 168  # of a training episode; None: whole periods
+    score_hours: PositiveInt | None = None  # cuts whole periods off after so many hours in all
+    held_out_weeks: tuple[PositiveInt, ...] = ()  # week 1 is the dataset's first 168 hours
+    held_out_buildings: tuple[str, ...] = ()
+    delay: bool = False  # show the previous step's load and PV, as the 2022 challenge did
+    control_hvac: bool = True  # False: heating and cooling meet the dataset's ideal demand
+
+    @property
+    def holds_out(self) -> bool:
+        return bool(self.held_out_weeks or self.held_out_buildings)

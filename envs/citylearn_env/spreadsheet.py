@@ -1,0 +1,129 @@
+"""Read CSV files as spreadsheets and meter portals save them."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+
+from citylearn_env.errors import DatasetError
+
+MAX_MEGABYTES = 100
+MAX_TITLE_LINES = 30
+LARGEST_NUMBER = 1e12
+DELIMITERS = ",;\t|"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Cells as text. Columns have plain names, such as `load_kwh`; the index is the line number."""
+
+    path: Path
+    cells: pd.DataFrame
+    delimiter: str
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.cells.columns
+
+    def error(self, line: int, problem: str) -> DatasetError:
+        return DatasetError(f"{self.path}, line {line}: {problem}")
+
+    def text(self, column: str) -> pd.Series:
+        if column not in self:
+            raise DatasetError(f"{self.path}: the column '{column}' is missing. Add it.")
+        if list(self.cells.columns).count(column) > 1:
+            raise DatasetError(f"{self.path}: two columns are named '{column}'. Keep one.")
+        return self.cells[column].str.strip()
+
+    def numbers(self, column: str, allow_empty: bool = False) -> pd.Series:
+        """The column's values. An empty cell, where allowed, is NaN."""
+        text = self.text(column)
+        digits = text.str.replace(",", ".") if self._has_decimal_commas(text) else text
+        values = pd.to_numeric(digits, errors="coerce").astype(np.float64)
+        for line, cell in text[~(values.abs() < LARGEST_NUMBER)].items():
+            if cell:
+                raise self.error(
+                    line,
+                    f"'{cell:.40}' under '{column}' is not a usable number. "
+                    "Write it like 1234.5, with no unit and no thousands separator.",
+                )
+            if not allow_empty:
+                raise self.error(line, f"there is a gap: '{column}' is empty. Fill it in.")
+        return values
+
+    def _has_decimal_commas(self, text: pd.Series) -> bool:
+        with_comma = text[text.str.contains(",", regex=False)]
+        if with_comma.empty or text.str.contains(".", regex=False).any():
+            return False
+        could_be_thousands = with_comma.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+").all()
+        return self.delimiter == ";" or not could_be_thousands
+
+
+def read_sheet(path: Path, is_known: Callable[[str], object], expected: str) -> Sheet:
+    """Read the table under the line that names most known columns. `expected` describes them."""
+    text = _read_text(path)
+    try:
+        delimiter, header_line, names = _find_header(text, is_known)
+        if not any(map(is_known, names)):
+            raise DatasetError(f"{path}: no line names the columns. Expected {expected}.")
+        rows = {
+            line: cells
+            for line, cells in _records(text, delimiter)
+            if line > header_line and any(map(str.strip, cells))
+        }
+    except csv.Error as error:
+        raise DatasetError(f"{path}: can't be read as CSV ({error}). Check its quotes.") from error
+    if not rows:
+        raise DatasetError(f"{path}: there are no rows under the header.")
+    width = len(names)
+    for line, cells in rows.items():
+        if any(map(str.strip, cells[width:])):
+            raise DatasetError(
+                f"{path}, line {line}: {len(cells)} cells under {width} column names. "
+                f"Put quotes round any cell that holds a '{delimiter}'."
+            )
+        cells[:] = cells[:width] + [""] * (width - len(cells))
+    table = pd.DataFrame(list(rows.values()), index=list(rows), columns=names, dtype=object)
+    return Sheet(path, table, delimiter)
+
+
+def _read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > MAX_MEGABYTES * 1e6:
+            raise DatasetError(f"{path}: is larger than {MAX_MEGABYTES} MB. Use a shorter period.")
+        content = path.read_bytes()
+    except OSError as error:
+        raise DatasetError(f"{path}: can't be read ({error.strerror}).") from error
+    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    if text is None:
+        raise DatasetError(f"{path}: is not a text file. Save it as CSV, in UTF-8.")
+    return str(text)
+
+
+def _find_header(text: str, is_known: Callable[[str], object]) -> tuple[str, int, list[str]]:
+    candidates = [
+        (delimiter, line, [_plain_name(cell) for cell in cells])
+        for delimiter in DELIMITERS
+        for line, cells in islice(_records(text[:100_000], delimiter), MAX_TITLE_LINES)
+    ]
+    return max(
+        candidates,
+        key=lambda each: (sum(bool(is_known(name)) for name in each[2]), -each[1], len(each[2])),
+        default=(",", 0, []),
+    )
+
+
+def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    return ((reader.line_num, cells) for cells in reader)
+
+
+def _plain_name(heading: str) -> str:
+    """'Load (kWh)' as 'load_kwh'."""
+    return re.sub(r"[\W_]+", "_", heading.lower()).strip("_")

@@ -1,0 +1,40 @@
+"""A few running totals for each episode, cheap enough to keep while training."""
+
+import numpy as np
+from numba import njit
+
+from citylearn_env.engine import COMFORT_RANGE
+
+TOTALS = np.dtype(
+    [(name, np.float64) for name in ("bill", "idle_bill", "peak", "idle_peak", "comfort", "visits")]
+)
+
+
+@njit(cache=True)
+def add_step(totals: np.ndarray, flows: np.ndarray, where: np.ndarray) -> None:
+    for district in np.flatnonzero(where):
+        total, net, idle_net = totals[district], 0.0, 0.0
+        for building in range(flows.shape[1]):
+            flow = flows[district, building]
+            net, idle_net = net + flow.net, idle_net + flow.idle_net
+            total.bill += flow.bill
+            total.idle_bill += flow.idle_bill
+            if flow.occupied:
+                total.visits += 1
+                total.comfort += max(1 - (flow.too_hot + flow.too_cold) / COMFORT_RANGE, 0.0)
+        total.peak, total.idle_peak = max(total.peak, net), max(total.idle_peak, idle_net)
+
+
+def summarise(totals: np.ndarray, has_comfort: bool) -> dict[str, np.ndarray]:
+    figures = {
+        "cost_ratio": _ratio(totals["bill"], totals["idle_bill"]),
+        "peak_ratio": _ratio(totals["peak"], totals["idle_peak"]),
+    }
+    if has_comfort:
+        figures["comfort_score"] = _ratio(totals["comfort"], totals["visits"])
+    return figures
+
+
+def _ratio(amounts: np.ndarray, references: np.ndarray) -> np.ndarray:
+    """1 where there is nothing to compare with, so that a log's means stay finite."""
+    return np.divide(amounts, references, out=np.ones(len(amounts)), where=references > 0)
