@@ -1,19 +1,29 @@
 """CityLearn districts: a fast engine and the citylearn package behind one interface."""
 
+from citylearn_env.baselines import BASELINES, Baselines
 from citylearn_env.dataset import Dataset, load_dataset
 from citylearn_env.districts import Districts
 from citylearn_env.download import fetch_datasets
 from citylearn_env.errors import DatasetError
+from citylearn_env.metrics import measure
+from citylearn_env.rollout import Act, MakeAct, Rollout, play
 from citylearn_env.settings import DistrictSettings, RewardSettings, Split, Tariff
 
 __all__ = [
+    "BASELINES",
+    "Act",
+    "Baselines",
     "Dataset",
     "DatasetError",
     "DistrictSettings",
     "Districts",
+    "MakeAct",
     "RewardSettings",
+    "Rollout",
     "Split",
     "Tariff",
     "fetch_datasets",
     "load_dataset",
+    "measure",
+    "play",
 ]

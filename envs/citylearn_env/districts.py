@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from citylearn_env import tally
+from citylearn_env import columns, tally
 from citylearn_env.billing import Billing, by_hour
 from citylearn_env.dataset import Dataset
 from citylearn_env.engine_choice import make_engine
@@ -32,12 +32,13 @@ class Districts:
         split: Split = "train",
     ) -> None:
         self.settings = settings = settings or DistrictSettings()
-        self.dataset, self.count, self.split = dataset, count, split
+        self.count, self.split = count, split
         self._episodes = Episodes(dataset, settings, split)
         self.building_names = buildings_of(dataset, settings, split)
         district = dataset.with_buildings(self.building_names)
         if settings.tariff.import_price is not None:
             district = district.with_prices(by_hour(settings.tariff.import_price))
+        self.dataset = district  # the split's buildings, at the tariff's prices
         self._write_rewards = make_rewarder(settings.reward)
         self._engine = engine = make_engine(district, count, settings)
 
@@ -48,6 +49,8 @@ class Districts:
         self.batteries = engine.batteries
         self.capacity_kwh = engine.batteries["capacity"].copy()
         self.power_kw = engine.batteries["power"].copy()
+        is_battery = [name == columns.BATTERY for name in self.action_names]
+        self.battery_limit = self.action_high[:, is_battery].sum(1)  # 0 where none is controlled
 
         self.observation, self.flows = engine.observation, engine.flows
         self.reward = np.zeros(self.flows.shape, np.float32)

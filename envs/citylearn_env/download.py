@@ -33,9 +33,7 @@ DATASET_NAMES = (
 
 
 def cache_folder() -> Path:
-    folder = platformdirs.user_cache_path("citylearn_env") / "v1"
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder
+    return platformdirs.user_cache_path("citylearn_env") / "v1"
 
 
 def fetch_datasets() -> Path:
@@ -56,7 +54,9 @@ def unpacked(member: str) -> Path:
         zipfile.ZipFile(fetch_datasets()) as archive,
         tempfile.TemporaryDirectory(dir=cache_folder()) as scratch,
     ):
-        archive.extractall(scratch, [name for name in archive.namelist() if name.startswith(prefix)])
+        archive.extractall(
+            scratch, [name for name in archive.namelist() if name.startswith(prefix)]
+        )
         folder.parent.mkdir(exist_ok=True)
         try:
             Path(scratch, prefix).rename(folder)
@@ -69,6 +69,7 @@ def unpacked(member: str) -> Path:
 def _download(wheel: Path) -> None:
     """pip knows the user's index, proxy and certificates, and draws the progress bar."""
     print(f"Fetching the CityLearn datasets (78 MB, once) into {wheel.parent}", file=sys.stderr)
+    wheel.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=wheel.parent) as scratch:
         pip = [sys.executable, "-m", "pip", "download", "--dest", scratch, "--retries", "2"]
         only_this_file = ["--no-deps", "--only-binary", ":all:", "--ignore-requires-python"]

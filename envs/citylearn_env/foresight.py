@@ -1,0 +1,135 @@
+"""The cheapest use of each battery by a controller that knows the future, as a linear program.
+
+The program gives a battery its best efficiency and its full power at every charge, and no wear. So
+its bill is a bound that no controller of the batteries can beat, and replaying its plan costs more.
+"""
+
+import hashlib
+import tempfile
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.optimize import linprog
+
+from citylearn_env.billing import by_hour
+from citylearn_env.districts import Districts
+from citylearn_env.download import cache_folder
+from citylearn_env.errors import DatasetError
+from citylearn_env.metrics import relative_cost
+from citylearn_env.rollout import Act, Rollout
+from citylearn_env.rules import action_per_kwh, battery_actions
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    energy: np.ndarray  # [the dataset's rows, buildings], in kWh into the battery
+    total_cost: float
+    cost_total: float | None  # relative to no battery, like the KPI
+
+    def replay(self, districts: Districts) -> Act:
+        shares = self.energy * action_per_kwh(districts)
+        return lambda observation: battery_actions(districts, shares[districts.rows])
+
+
+class Problem(NamedTuple):
+    """One building over one period. Energy is in kWh a step."""
+
+    net: np.ndarray  # with the battery at rest
+    buy: np.ndarray
+    sell: np.ndarray
+    month: np.ndarray  # counted from 0
+    demand_charge: float
+    most_moved: float
+    one_way_efficiency: float
+    kept: float  # share of the charge that survives a step
+    usable: float  # above the lowest charge allowed
+    initial: float
+
+
+def plan_with_foresight(idle: Rollout) -> Plan:
+    """Plan the hours of a rollout in which the batteries were left at rest."""
+    buildings = idle.flows.shape[1]
+    energy, bills = np.zeros((idle.districts.dataset.steps + 1, buildings)), np.zeros(buildings)
+    for steps in idle.periods:
+        for building in range(buildings):
+            solution = _remembered(_problem(idle, steps, building))
+            bills[building] += solution[0]
+            energy[idle.rows[steps], building] = solution[1:]
+    return Plan(energy, float(bills.sum()), relative_cost(bills, idle.flows["idle_bill"].sum(0)))
+
+
+def _problem(idle: Rollout, steps: np.ndarray, building: int) -> Problem:
+    districts, flows = idle.districts, idle.flows[steps, building]
+    tariff, battery = districts.settings.tariff, districts.batteries[building]
+    hours = districts.dataset.step_hours
+    return Problem(
+        net=flows["net"],
+        buy=flows["price"] + tariff.carbon_tax * flows["carbon_intensity"],
+        sell=by_hour(tariff.export_price)[(flows["hour"] - 1) % 24],
+        month=np.cumsum(np.diff(flows["month"], prepend=flows["month"][0]) != 0),
+        demand_charge=tariff.demand_charge / hours,
+        most_moved=districts.battery_limit[building] * battery["capacity"] * hours,
+        one_way_efficiency=np.sqrt(battery["best_efficiency"]) or 1.0,
+        kept=1 - battery["standby_loss"] * hours,
+        usable=battery["capacity"] * (1 - battery["min_soc"]),
+        initial=battery["capacity"] * (battery["initial_soc"] - battery["min_soc"]),
+    )
+
+
+def _remembered(problem: Problem) -> np.ndarray:
+    """A year takes seconds to solve, and every training run ends by asking for it."""
+    key = hashlib.sha256(Path(__file__).read_bytes() + np.hstack(problem).tobytes()).hexdigest()
+    path = cache_folder() / "plans" / f"{key}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.load(path)
+    solution = _solve(problem)
+    with suppress(OSError):  # a cache that can't be written only costs time
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+            np.save(file, solution)
+        Path(file.name).replace(path)
+    return solution
+
+
+def _solve(problem: Problem) -> np.ndarray:
+    """The lowest bill, followed by the energy into the battery at each step."""
+    steps, months = len(problem.net), problem.month[-1] + 1
+    zero, one = np.zeros(steps), np.ones(steps)
+    # Bounding both flows keeps the program finite when exports pay more than imports cost.
+    variables = {  # each with its price and its upper bound
+        "charge": (zero, one * problem.most_moved),
+        "discharge": (zero, one * problem.most_moved),
+        "stored": (zero, one * problem.usable),
+        "bought": (problem.buy, (problem.net + problem.most_moved).clip(0)),
+        "sold": (-problem.sell, (problem.most_moved - problem.net).clip(0)),
+        "peak": (np.full(months, problem.demand_charge), np.full(months, np.inf)),
+    }
+    prices, highest = map(np.concatenate, zip(*variables.values(), strict=True))
+
+    now, before = sparse.eye_array(steps), sparse.eye_array(steps, k=-1)
+    in_month = sparse.coo_array((one, (np.arange(steps), problem.month)))
+    efficiency = problem.one_way_efficiency
+    rows = sparse.block_array(
+        [
+            [-efficiency * now, now / efficiency, now - problem.kept * before, None, None, None],
+            [-now, now, None, now, -now, None],  # the meter
+            [None, None, None, now, None, -in_month],  # no import exceeds its month's peak
+        ],
+        format="csr",
+    )
+    result = linprog(
+        prices,
+        A_eq=rows[: 2 * steps],
+        b_eq=np.concatenate([[problem.initial], zero[1:], problem.net]),
+        A_ub=rows[2 * steps :],
+        b_ub=zero,
+        bounds=np.column_stack([np.zeros_like(highest), highest]),
+    )
+    if not result.success:
+        raise DatasetError(f"The linear program failed ({result.message}). Check the prices.")
+    charge, discharge = result.x[: 2 * steps].reshape(2, steps)
+    return np.concatenate([[result.fun], charge - discharge])

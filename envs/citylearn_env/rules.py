@@ -1,0 +1,63 @@
+"""Rules for the batteries, against which a trained controller is measured."""
+
+import numpy as np
+
+from citylearn_env import columns
+from citylearn_env.districts import Districts
+from citylearn_env.errors import DatasetError
+from citylearn_env.rollout import Act
+
+CHARGING_HOURS = 6
+EVENING = range(16, 21)  # stands in for the dear hours when the price never changes
+
+
+def no_battery(districts: Districts) -> Act:
+    idle = battery_actions(districts, 0.0)
+    return lambda observation: idle
+
+
+def self_consumption(districts: Districts) -> Act:
+    """Store the PV surplus and cover the deficit, as far as the observation shows them."""
+    names = districts.observation_names
+    if columns.LOAD not in names or columns.SOLAR not in names:
+        raise DatasetError(
+            f"self-consumption needs the observations {columns.LOAD} and {columns.SOLAR}. "
+            f"Make both active in the schema of {districts.dataset.name}."
+        )
+    load, solar = names.index(columns.LOAD), names.index(columns.SOLAR)
+    per_kwh = action_per_kwh(districts)
+    return lambda seen: battery_actions(districts, (seen[..., solar] - seen[..., load]) * per_kwh)
+
+
+def time_of_use(districts: Districts) -> Act:
+    """By the clock alone: fill up evenly in the cheap hours, and empty evenly in the dear ones."""
+    series = [building.series for building in districts.dataset.buildings]
+    hour = (series[0]["hour"].to_numpy(int) - 1) % 24
+    shares = np.stack([_daily_schedule(hour, each[columns.PRICE].to_numpy()) for each in series], 1)
+    return lambda observation: battery_actions(districts, shares[hour[districts.rows]])
+
+
+def battery_actions(districts: Districts, shares: np.ndarray | float) -> np.ndarray:
+    """Actions that move the batteries, and leave every other store at rest."""
+    actions = np.zeros((districts.count, *districts.action_low.shape))
+    if columns.BATTERY in districts.action_names:
+        actions[..., districts.action_names.index(columns.BATTERY)] = shares
+    return actions
+
+
+def action_per_kwh(districts: Districts) -> np.ndarray:
+    """The action with which each battery takes in 1 kWh in a step."""
+    kwh = districts.capacity_kwh * districts.dataset.step_hours
+    return np.divide(1, kwh, out=np.zeros_like(kwh), where=kwh > 0)
+
+
+def _daily_schedule(hour: np.ndarray, prices: np.ndarray) -> np.ndarray:
+    hours = np.arange(24)
+    usual = np.array([prices[hour == each].mean() if each in hour else 0 for each in hours])
+    usual = np.round(usual / (np.abs(usual).max() or 1), 2)  # a price within 1% counts as equal
+    dear = usual > (usual.min() + usual.max()) / 2
+    if not dear.any():
+        dear = np.isin(hours, EVENING)
+    wait = ((hours[dear, None] - hours) % 24).min(0)  # among equal prices, charge last
+    charging = [each for each in np.lexsort((wait, usual)) if not dear[each]][:CHARGING_HOURS]
+    return np.isin(hours, charging) / len(charging) - dear / dear.sum()

@@ -1,0 +1,95 @@
+"""Learned controllers beside the baselines and the bound, all on the same hours."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from citylearn_env import (
+    BASELINES,
+    Baselines,
+    Dataset,
+    DatasetError,
+    DistrictSettings,
+    MakeAct,
+    Split,
+    measure,
+    play,
+)
+from rl_platform.tables import Table
+from rl_platform.tasks.city.figures import HEADINGS, RELATIVE_NOTE, Figures, cell, extent
+
+LABELS: dict[Split, str] = {"train": "training data", "test": "held out"}
+COLUMNS = ["cost_total", "carbon_emissions_total", "daily_peak_average", "ramping_average"]
+LP_NOTE = "'lp' replays a plan made with perfect foresight; 'bound' is that plan's cost on paper."
+
+
+def score(dataset: Dataset, settings: DistrictSettings, make_act: MakeAct, split: Split) -> Figures:
+    """CityLearn's KPIs, the plainer metrics, and a building's mean `return`, over a whole split."""
+    return measure(play(dataset, settings, make_act, split))
+
+
+def compare(
+    dataset: Dataset, settings: DistrictSettings, learned: Mapping[str, MakeAct]
+) -> tuple[Table, dict[str, Any]]:
+    """Every controller's results, cheapest first: as a table, and as figures for JSON."""
+    learned = {
+        f"{name} (learned)" if name in BASELINES else name: learned[name] for name in learned
+    }
+    splits: list[Split] = ["train", "test"] if settings.holds_out else ["train"]
+    results = {split: _results(dataset, settings, learned, split) for split in splits}
+    keys = [*COLUMNS, "total_cost", *(["comfort_score"] if dataset.has_comfort else [])]
+    table = Table(
+        title=f"Controllers on {dataset.name}",
+        columns=["controller", "scored on", *(HEADINGS[key] for key in keys)],
+        rows=[
+            [
+                name,
+                each["label"],
+                *(cell(key, figures[key]) if key in figures else "" for key in keys),
+            ]
+            for each in results.values()
+            for name, figures in {"bound": each["bound"], **each["controllers"]}.items()
+        ],
+        notes=[RELATIVE_NOTE, LP_NOTE, *_notes(dataset, settings, results)],
+    )
+    return table, {"dataset": dataset.name, "digest": dataset.digest, **results}
+
+
+def _results(
+    dataset: Dataset, settings: DistrictSettings, learned: Mapping[str, MakeAct], split: Split
+) -> dict[str, Any]:
+    scores = {name: score(dataset, settings, make_act, split) for name, make_act in learned.items()}
+    baselines, skipped = Baselines(dataset, settings, split), {}
+    idle = baselines.play("no-battery")
+    for name in BASELINES:
+        try:
+            scores[name] = measure(baselines.play(name))
+        except DatasetError as error:  # a finished run shouldn't lose its report to one rule
+            skipped[name] = str(error)
+    plan = baselines.plan
+    return {
+        "label": LABELS[split],
+        **extent(idle),
+        "controllers": dict(sorted(scores.items(), key=lambda item: item[1]["total_cost"] or 0)),
+        "bound": {"cost_total": plan.cost_total, "total_cost": plan.total_cost},
+        "skipped": skipped,
+    }
+
+
+def _notes(
+    dataset: Dataset, settings: DistrictSettings, results: dict[Split, dict[str, Any]]
+) -> list[str]:
+    notes = [
+        f"{each['label'].capitalize()}: {len(each['buildings'])} buildings, {each['hours']:g} hours."
+        for each in results.values()
+    ]
+    if not settings.holds_out:
+        notes.append("Nothing is held out. Set held_out_weeks or held_out_buildings for a test.")
+    if settings.delay:
+        notes.append("All but 'lp' see load and PV a step late.")
+    if dataset.has_comfort:
+        notes.append(
+            "The baselines and the bound heat and cool as the dataset's ideal demand says."
+        )
+    else:
+        notes.append("Comfort is not applicable: the dataset has no indoor temperature.")
+    return [*notes, *results["train"]["skipped"].values()]
