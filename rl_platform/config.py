@@ -39,24 +39,17 @@ class EnvSettings(Section):
 
 
 class UserEnvSettings(EnvSettings):
+    name: Literal["user"] = "user"
     id: str
-    """A registered Gymnasium id, or `module:callable` that returns the environment."""
+    """A Gymnasium id, or `module:callable` that returns a Gymnasium or PettingZoo environment."""
     args: dict[str, JsonValue] = {}
     """Keyword arguments for the environment."""
     wrappers: list[Wrapper] = []
     """Wrappers, innermost first, each with an `id` (`module:callable`) and optional `args`."""
     max_steps: PositiveInt | None = None
     """Truncate episodes here. Replaces a registered limit."""
-
-
-class GymnasiumSettings(UserEnvSettings):
-    name: Literal["gymnasium"] = "gymnasium"
     native_vector: bool = True
     """Train on the environment's own vector form, if it has one and there are no wrappers."""
-
-
-class PettingZooSettings(UserEnvSettings):
-    name: Literal["pettingzoo"] = "pettingzoo"
 
 
 class RailSettings(EnvSettings):
@@ -250,7 +243,8 @@ class EvaluationSettings(Section):
     validation_episodes: Episodes = 100
     """Episodes by which the best policy is chosen."""
     every_s: PositiveFloat = 5.0
-    """The least time between validations, which are also held to a fifth of the run."""
+    """The least time between validations, which are also held to a fifth of the run. With no
+    budget in minutes they come at each twentieth of the budget instead, so that runs repeat."""
     max_steps: PositiveInt = 10_000
     """Evaluation cuts off episodes here, unless `env.max_steps` is higher."""
 
@@ -292,10 +286,7 @@ class FaultSettings(Section):
 class Settings(Section):
     format_version: Literal[1] = 1
     """The version of this format."""
-    env: Annotated[
-        GymnasiumSettings | PettingZooSettings | RailSettings | CitySettings,
-        Field(discriminator="name"),
-    ]
+    env: Annotated[UserEnvSettings | RailSettings | CitySettings, Field(discriminator="name")]
     algorithm: Annotated[
         DQNSettings | PPOSettings | SACSettings | MADDPGSettings, Field(discriminator="name")
     ]
@@ -316,10 +307,15 @@ class Settings(Section):
     init_from: str | None = None
     """A run, or a policy file, whose weights training starts from."""
 
+    @property
+    def evaluation_steps(self) -> int:
+        """Where evaluation cuts off an episode."""
+        return max(self.evaluation.max_steps, getattr(self.env, "max_steps", None) or 0)
+
     @model_validator(mode="before")
     @classmethod
     def _name_the_usual_kinds(cls, data: Any) -> Any:
-        for key, name in (("env", "gymnasium"), ("schedule", "sync")):
+        for key, name in (("env", "user"), ("schedule", "sync")):
             if isinstance(data, dict) and isinstance(data.get(key), dict):
                 data = data | {key: {"name": name} | data[key]}
         return data

@@ -105,6 +105,18 @@ class Spaces:
         exists = np.concatenate(parts, axis=1)
         return exists if self.has_masks or not exists.all() else None
 
+    def require_fit(self, agent: int, observation: Any) -> None:
+        space = self.observations[agent]
+        try:
+            size = np.size(spaces.flatten(space, observation))  # type: ignore[arg-type]
+        except (KeyError, IndexError, TypeError, ValueError):
+            size = None
+        if size != spaces.flatdim(space):
+            raise UserError(
+                f"env: its first observation doesn't fit its observation_space, {space}. "
+                "Correct one of them."
+            )
+
     def encode_observation(self, agent: int, observation: Any, out: np.ndarray) -> None:
         if self._same_box:
             out[...] = observation

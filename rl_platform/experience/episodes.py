@@ -7,6 +7,7 @@ import numpy as np
 from rl_platform.errors import UserError
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.fragment import Episode
+from rl_platform.spaces import Spaces
 
 Act = Callable[[np.ndarray, np.ndarray | None], np.ndarray]  # observation, mask -> joint action
 
@@ -91,3 +92,20 @@ def play(
             games.step(act(envs.observation, games.mask()), playing)
         episodes += games.records(used)
     return episodes
+
+
+def random_actions(spaces: Spaces, seed: int) -> Act:
+    """Uniform over what is allowed. An unbounded action stays within -1 to 1."""
+    rng = np.random.default_rng(seed)
+
+    def act(observation: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+        shape = observation.shape[:2]
+        if spaces.continuous:
+            low, high = spaces.bounds
+            ends = np.where(np.isfinite(high - low), (low, high), np.reshape((-1, 1), (2, 1, 1)))
+            return rng.uniform(*ends, (*shape, spaces.action_size)).clip(low, high)
+        whims = rng.random((*shape, sum(spaces.choices))) + (0 if mask is None else mask)
+        parts = np.split(whims, np.cumsum(spaces.choices)[:-1], axis=-1)
+        return np.stack([part.argmax(-1) for part in parts], axis=-1)
+
+    return act

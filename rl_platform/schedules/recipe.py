@@ -24,7 +24,7 @@ class Recipe:
     settings: Settings
     blueprint: Blueprint
     training_envs: Callable[[int], Envs]
-    evaluation_envs: Callable[[int], Envs]
+    validation_envs: Callable[[int], Envs]
     custom_network: CustomNetwork | None = None
 
     @property

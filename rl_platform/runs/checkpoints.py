@@ -1,0 +1,38 @@
+"""Checkpoints: one file each, of which the last few are kept."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from rl_platform.errors import UserError
+from rl_platform.runs.files import load_tree, save_tree, writing
+
+
+def save_checkpoint(folder: Path, state: Mapping[str, Any], keep: int) -> None:
+    older = _oldest_first(folder)
+    number = int(older[-1].stem) + 1 if older else 0
+    with writing(folder):
+        folder.mkdir(exist_ok=True)
+        for abandoned_draft in folder.glob(".*"):
+            abandoned_draft.unlink()
+    save_tree(folder / f"{number:06}.safetensors", "checkpoint", state)
+    for path in _oldest_first(folder)[:-keep]:
+        path.unlink()
+
+
+def load_checkpoint(folder: Path, warn: Callable[[str], None]) -> dict[str, Any] | None:
+    """The newest that can be read, or None if none was ever saved."""
+    paths = _oldest_first(folder)
+    for path in reversed(paths):
+        try:
+            return load_tree(path, "checkpoint")
+        except UserError as error:
+            if path == paths[0]:
+                raise
+            warn(f"{error} Using the one before it.")
+    return None
+
+
+def _oldest_first(folder: Path) -> list[Path]:
+    paths = [path for path in folder.glob("*.safetensors") if path.stem.isdecimal()]
+    return sorted(paths, key=lambda path: int(path.stem))

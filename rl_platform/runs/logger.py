@@ -1,0 +1,108 @@
+"""The only writer of a run's metrics: a line for each episode, and the files of a Tune trial."""
+
+import csv
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tensorboardX.proto.event_pb2 import Event
+from tensorboardX.proto.summary_pb2 import Summary
+from tensorboardX.record_writer import RecordWriter
+
+from rl_platform.experience.fragment import Episode
+from rl_platform.runs.files import save_json, writing
+
+Row = dict[str, Any]
+NOT_CURVES = {"done", "timestamp", "timesteps_total", "training_iteration"}
+
+
+class Mark(NamedTuple):
+    """How much has been logged."""
+
+    episodes: int = 0
+    episode_bytes: int = 0
+    result_bytes: int = 0
+
+
+class Logger:
+    """Each call says where the logs should stand, and whatever lies past that is dropped first.
+
+    So a call can be repeated, and a run can go back to a checkpoint, without doubling a row.
+    """
+
+    def __init__(self, folder: Path, params: dict[str, Any]) -> None:
+        self.folder = folder
+        self.episodes, self.results = folder / "episodes.log", folder / "result.json"
+        self.table = folder / "progress.csv"
+        self._mark: Mark | None = None
+        self._columns: list[str] = []
+        self._curves: RecordWriter | None = None
+        save_json(folder / "params.json", params)
+
+    def write(self, mark: Mark, row: Row, episodes: Sequence[Episode]) -> Mark:
+        with writing(self.results):
+            if mark != self._mark:
+                self._rewind(mark)
+            lines = (episode_line(mark.episodes + i, each) for i, each in enumerate(episodes, 1))
+            episode_bytes = _append(self.episodes, "".join(f"{line}\n" for line in lines))
+            result_bytes = _append(self.results, json.dumps(row) + "\n")
+            self._add_to_table(row)
+            self._add_to_curves(row)
+        self._mark = Mark(mark.episodes + len(episodes), episode_bytes, result_bytes)
+        return self._mark
+
+    def close(self) -> None:
+        if self._curves:
+            self._curves.close()
+
+    def _rewind(self, mark: Mark) -> None:
+        for path, size in ((self.episodes, mark.episode_bytes), (self.results, mark.result_bytes)):
+            with path.open("ab") as file:
+                file.truncate(min(size, file.tell()))
+        self._columns = []
+        self.close()
+        self._curves = RecordWriter(str(self.folder / "events.out.tfevents.0.rl-platform"))
+        self._curves.write(Event(file_version="brain.Event:2").SerializeToString())
+        for row in read_rows(self.folder):
+            self._add_to_curves(row)
+
+    def _add_to_table(self, row: Row) -> None:
+        """A new column, such as the first loss, means writing the table again."""
+        widened = not row.keys() <= set(self._columns)
+        if widened:
+            keys = (key for each in read_rows(self.folder) for key in each)
+            self._columns = list(dict.fromkeys(keys))
+        with self.table.open("w" if widened else "a", encoding="utf-8", newline="") as file:
+            writer = csv.DictWriter(file, self._columns)
+            if widened:
+                writer.writeheader()
+            writer.writerows(read_rows(self.folder) if widened else [row])
+
+    def _add_to_curves(self, row: Row) -> None:
+        assert self._curves
+        values = [
+            Summary.Value(tag=f"ray/tune/{key}", simple_value=value)
+            for key, value in row.items()
+            if isinstance(value, int | float) and key not in NOT_CURVES
+        ]
+        step, summary = row["timesteps_total"], Summary(value=values)
+        event = Event(wall_time=row["timestamp"], step=step, summary=summary)
+        self._curves.write(event.SerializeToString())
+        self._curves.flush()
+
+
+def read_rows(folder: Path) -> Iterator[Row]:
+    with (folder / "result.json").open(encoding="utf-8") as file:
+        yield from (json.loads(line) for line in file if line.endswith("\n"))
+
+
+def episode_line(number: int, episode: Episode) -> str:
+    figures = (f"{key}={round(value, 4):.10g}" for key, value in episode.items())
+    return " ".join([f"episode={number}", *figures])
+
+
+def _append(path: Path, text: str) -> int:
+    with path.open("ab") as file:
+        file.write(text.encode())
+        return file.tell()

@@ -1,0 +1,57 @@
+"""A saved policy: its blueprint, every network of the learner, and its validation score."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from rl_platform.errors import UserError
+from rl_platform.intervals import Estimate
+from rl_platform.models.blueprint import Blueprint
+from rl_platform.models.networks import CustomNetwork
+from rl_platform.models.policy import Policy
+from rl_platform.models.weights import NamedWeights, load_weights
+from rl_platform.runs.files import load_tree, save_tree
+
+
+class SavedPolicy(NamedTuple):
+    blueprint: Blueprint
+    networks: NamedWeights
+    steps: int
+    validation: Estimate | None = None
+
+    def save(self, path: Path) -> None:
+        save_tree(path, "policy", self._asdict() | {"blueprint": self.blueprint.model_dump()})
+
+    @classmethod
+    def load(cls, run: str | Path) -> "SavedPolicy":
+        """From a policy file, or the best one of a run."""
+        path = Path(run).expanduser()
+        path = path / "policy.safetensors" if path.is_dir() else path
+        if not path.is_file():
+            raise UserError(f"{run}: there is no policy here. Name a run's folder or policy file.")
+        tree = load_tree(path, "policy")
+        try:
+            blueprint, score = Blueprint.model_validate(tree["blueprint"]), tree["validation"]
+            return cls(blueprint, tree["networks"], tree["steps"], score and Estimate(*score))
+        except (KeyError, TypeError, ValueError) as error:
+            raise UserError(f"{path}: the policy's description is damaged.") from error
+
+    def build(self, network: CustomNetwork | None = None) -> Policy:
+        if (custom := self.blueprint.network.custom) and network is None:
+            raise UserError(
+                f"This policy has a network of your own, '{custom}', and a saved file runs no "
+                "code. Pass it in: load_policy(run, network=...)."
+            )
+        policy = Policy(self.blueprint, network if custom else None)
+        try:
+            load_weights(policy, self.networks, prefix="policy.")
+        except (KeyError, RuntimeError) as error:
+            raise UserError(f"The saved weights don't fit the network: {error}") from error
+        return policy.eval().requires_grad_(False)
+
+
+def load_policy(run: str | Path, network: CustomNetwork | None = None) -> Policy:
+    """A run's best policy, or the one in a policy file. Needs neither Ray nor the environment.
+
+    If the run set `network.custom`, pass that callable as `network`.
+    """
+    return SavedPolicy.load(run).build(network)

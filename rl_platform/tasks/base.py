@@ -1,0 +1,64 @@
+"""What training asks of a task."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rl_platform.errors import UserError
+from rl_platform.experience.envs import Envs
+from rl_platform.models.blueprint import BaseRule, FeatureMap
+from rl_platform.models.policy import Policy
+from rl_platform.spaces import Spaces
+from rl_platform.tables import Table
+
+
+class Assessment(NamedTuple):
+    table: Table
+    figures: dict[str, Any]  # for JSON; always has `return_mean`
+
+
+class Task(ABC):
+    """Lives in the driver. Its two makers of environments travel, so they carry all they need."""
+
+    label: str
+    spaces: Spaces
+    training_envs: Callable[[int], Envs]
+    validation_envs: Callable[[int], Envs]
+    inputs: Mapping[str, str] = {}  # the SHA-256 of each thing that it read
+    solved: float | None = None
+    feature_map: FeatureMap | None = None
+    base_rule: BaseRule | None = None
+
+    @abstractmethod
+    def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
+        """The policy beside the task's baselines, on episodes with seeds from `seed` on."""
+
+    def keep_inputs(self, folder: Path) -> dict[str, str]:
+        """Copy small inputs into a run's folder. Returns their file names, by setting."""
+        return {}
+
+    def film(self, policy: Policy, seed: int) -> tuple[list[np.ndarray], float]:
+        """The frames of one episode, and how many make a second."""
+        raise UserError(f"--gif: {self.label} draws no pictures. Leave the option out.")
+
+    def adopt(self, policy: Policy) -> Policy:
+        """The policy as it acts here. Raises UserError if it was made for other spaces."""
+        ours, theirs = self.spaces, policy.spaces
+        if _outline(ours) != _outline(theirs):
+            raise UserError(
+                f"The policy is for {_outline(theirs)}, but {self.label} has {_outline(ours)}. "
+                "Train one for it."
+            )
+        return policy
+
+
+def _outline(spaces: Spaces) -> str:
+    action = f"{spaces.action_size} continuous" if spaces.continuous else list(spaces.choices)
+    masks = "" if spaces.full_mask is None else " masked"
+    return (
+        f"{spaces.agents} agent(s) with observations of shape {spaces.observation_shape} "
+        f"and {action}{masks} actions"
+    )

@@ -1,0 +1,19 @@
+"""The task that settings name. Each is imported only if it is the one."""
+
+from rl_platform.config import Settings
+from rl_platform.tasks.base import Task
+
+
+def open_task(settings: Settings) -> Task:
+    env = settings.env
+    if env.name == "rail":
+        from rl_platform.tasks.rail.task import RailTask
+
+        return RailTask(env)
+    if env.name == "citylearn":
+        from rl_platform.tasks.city.task import CityTask
+
+        return CityTask(env)
+    from rl_platform.tasks.user.task import UserTask
+
+    return UserTask(env, settings)

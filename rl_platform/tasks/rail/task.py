@@ -1,0 +1,77 @@
+"""The rail router as a task to train on."""
+
+import hashlib
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rail_env import Railways, Scenario, save_scenario
+from rl_platform.config import RailSettings
+from rl_platform.experience.envs import Envs
+from rl_platform.models.policy import Policy
+from rl_platform.spaces import Spaces
+from rl_platform.tasks.base import Assessment, Task
+from rl_platform.tasks.rail.catalogue import open_scenario
+from rl_platform.tasks.rail.comparison import compare
+
+LEARNED = "learned"
+
+
+class RailEnvs(Envs):
+    """Its arrays are views of the simulator's own."""
+
+    def __init__(self, scenario: Scenario, settings: RailSettings, count: int) -> None:
+        self.railways = rail = Railways(
+            scenario, count, calm=settings.calm, shaping=settings.shaping
+        )
+        spaces = Spaces((rail.observation_space,), (rail.action_space,), has_masks=True)
+        super().__init__(spaces, count)
+        self.observation, self.mask = rail.observation[:, None], rail.mask[:, None]
+        self.reward, self.terminated = rail.reward[:, None], rail.done[:, None]
+
+    def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
+        self.railways.reset(seeds, where)
+        self.active = ~self.terminated
+
+    def step(self, action: np.ndarray, where: np.ndarray) -> None:
+        self.railways.step(action[:, 0, 0], where)
+        self.active = ~self.terminated
+
+    def results(self, where: np.ndarray) -> dict[str, np.ndarray]:
+        results = self.railways.results(where)
+        return {"return": results.pop("value_t")} | results
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.railways.state_dict()
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.railways.load_state_dict(state)
+        self.active = ~self.terminated
+
+
+class RailTask(Task):
+    def __init__(self, settings: RailSettings) -> None:
+        self.scenario = open_scenario(settings.scenario)
+        self.label = self.scenario.name
+        self.training_envs = self.validation_envs = partial(RailEnvs, self.scenario, settings)
+        probe = self.training_envs(1)
+        probe.reset(np.zeros(1, np.int64), np.ones(1, bool))  # compiles once, not in each actor
+        self.spaces = probe.spaces
+        self.inputs = {
+            "scenario": hashlib.sha256(self.scenario.model_dump_json().encode()).hexdigest()
+        }
+
+    def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
+        def act(observation: np.ndarray, mask: np.ndarray) -> np.ndarray:
+            return policy.joint_action(observation[:, None], mask[:, None])[:, 0, 0]
+
+        table, figures = compare(self.scenario, {LEARNED: act}, episodes, seed)
+        own = figures["routers"][LEARNED]
+        returns = {"return_mean": own["value_t"], "return_margin": own["margins"]["value_t"]}
+        return Assessment(table, returns | own | figures)
+
+    def keep_inputs(self, folder: Path) -> dict[str, str]:
+        save_scenario(self.scenario, folder / "scenario.yaml")
+        return {"env.scenario": "scenario.yaml"}

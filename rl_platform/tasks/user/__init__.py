@@ -1,0 +1,1 @@
+"""Any Gymnasium or PettingZoo environment."""

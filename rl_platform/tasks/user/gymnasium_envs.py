@@ -1,0 +1,125 @@
+"""Gymnasium environments behind the batched interface."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import concatenate, create_empty_array, iterate
+
+from rl_platform.errors import UserError
+from rl_platform.experience.envs import Envs
+from rl_platform.spaces import Spaces, find_mask
+from rl_platform.tasks.user.maker import Maker
+
+
+def gymnasium_spaces(env: gymnasium.Env) -> Spaces:
+    layer = env
+    while isinstance(layer, gymnasium.Wrapper):
+        if isinstance(layer, gymnasium.wrappers.NormalizeObservation):
+            raise UserError(
+                "env: NormalizeObservation's statistics can't be saved with a policy. "
+                "Remove it, and set env.normalise=true."
+            )
+        layer = layer.env
+    first = env.reset(seed=0)
+    if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)):
+        raise UserError("env: reset must return (observation, info), as Gymnasium defines it.")
+    has_masks = _mask_of(env, *first) is not None
+    spaces = Spaces((env.observation_space,), (env.action_space,), has_masks)
+    spaces.require_fit(0, first[0])
+    return spaces
+
+
+def _mask_of(env: gymnasium.Env, observation: Any, info: dict[str, Any]) -> Any:
+    mask = find_mask(observation, info)
+    if mask is None and env.has_wrapper_attr("action_masks"):
+        return env.get_wrapper_attr("action_masks")()
+    return mask
+
+
+class GymnasiumEnvs(Envs):
+    """Steps them one after another."""
+
+    def __init__(self, make: Any, spaces: Spaces, count: int) -> None:
+        super().__init__(spaces, count)
+        self.members: list[gymnasium.Env] = [make() for _ in range(count)]
+
+    def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
+        for i in np.flatnonzero(where).tolist():
+            self._show(i, *self.members[i].reset(seed=int(seeds[i])))
+        self.active[where], self.terminated[where] = True, False
+
+    def step(self, action: np.ndarray, where: np.ndarray) -> None:
+        decode = self.spaces.decode_action
+        for i in np.flatnonzero(where).tolist():
+            outcome = self.members[i].step(decode(0, action[i, 0]))
+            observation, self.reward[i], terminated, truncated, info = outcome
+            self._show(i, observation, info)
+            if terminated or truncated:
+                self.active[i], self.terminated[i] = False, terminated
+
+    def close(self) -> None:
+        for env in self.members:
+            env.close()
+
+    def _show(self, i: int, observation: Any, info: dict[str, Any]) -> None:
+        self.spaces.encode_observation(0, observation, self.observation[i, 0])
+        if self.mask is not None:
+            mask = _mask_of(self.members[i], observation, info)
+            self.spaces.encode_mask(0, mask, self.mask[i, 0])
+
+
+class NativeVectorEnvs(Envs):
+    """An environment's own vector form, for training with autoreset.
+
+    It restarts by itself during the step after an episode's end, which is the very step that the
+    collector has a finished environment sit out.
+    """
+
+    def __init__(self, make: Maker, spaces: Spaces, count: int) -> None:
+        super().__init__(spaces, count)
+        self.vector = make.vector(count)
+        self._started = False
+
+    @staticmethod
+    def suits(make: Maker, spaces: Spaces) -> bool:
+        if spaces.has_masks or not make.has_vector_form:
+            return False
+        try:
+            vector = make.vector(1)
+        except TypeError:  # it doesn't take the single form's arguments
+            return False
+        vector.close()
+        mode = vector.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
+        return AutoresetMode(mode) is AutoresetMode.NEXT_STEP
+
+    def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
+        if not self._started:
+            self._show(self.vector.reset(seed=int(seeds[0]))[0])
+            self._started = True
+        self.active[where], self.terminated[where] = True, False
+
+    def step(self, action: np.ndarray, where: np.ndarray) -> None:
+        observation, reward, terminated, truncated, _ = self.vector.step(self._batched(action))
+        self._show(observation)
+        self.reward[:, 0], self.terminated[:, 0] = reward, terminated
+        self.active[:, 0] = where & ~(terminated | truncated)
+
+    def close(self) -> None:
+        self.vector.close()
+
+    def _batched(self, action: np.ndarray) -> Any:
+        space = self.spaces.actions[0]
+        if isinstance(space, Discrete):
+            return action[:, 0, 0] + space.start
+        actions = [self.spaces.decode_action(0, row[0]) for row in action]
+        return concatenate(space, actions, create_empty_array(space, self.count))
+
+    def _show(self, observations: Any) -> None:
+        if isinstance(self.spaces.observations[0], Box):
+            self.observation[:] = np.reshape(observations, self.observation.shape)
+        else:
+            for i, observation in enumerate(iterate(self.vector.observation_space, observations)):
+                self.spaces.encode_observation(0, observation, self.observation[i, 0])
