@@ -1,1 +1,55 @@
-"""Reinforcement learning on Ray for operations problems."""
+"""Reinforcement learning on Ray for operations problems.
+
+Importing this is quick: each function loads what it needs when it is called.
+"""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rl_platform.errors import RunError, UserError
+
+if TYPE_CHECKING:
+    from rl_platform.models.networks import CustomNetwork
+    from rl_platform.models.policy import Policy
+    from rl_platform.training.launch import Result
+
+__all__ = ["RunError", "UserError", "load_policy", "train"]
+
+
+def train(
+    preset: str | os.PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    actors: int | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> "Result":
+    """Train as `rlp train` does, from a preset's name or a YAML file.
+
+    `overrides` holds settings by dotted key, such as `{"env.id": "Acrobot-v1"}`. The result has
+    the run's `path` and its final `evaluation`.
+    """
+    from rl_platform import presets
+
+    options = {"actors": actors, "seed": seed}
+    changes = {**(overrides or {}), **{k: v for k, v in options.items() if v is not None}}
+    settings = presets.resolve(os.fspath(preset), changes, minutes, steps)
+
+    from rl_platform.training import display, launch
+
+    with display.console_display() as console:
+        return launch.start(settings, Path(preset).stem, out and Path(out), console)
+
+
+def load_policy(run: str | os.PathLike[str], network: "CustomNetwork | None" = None) -> "Policy":
+    """A run's best policy, or the one in a policy file. Needs neither Ray nor the environment.
+
+    If the run set `network.custom`, pass that callable as `network`.
+    """
+    from rl_platform.runs.policy_file import SavedPolicy
+
+    return SavedPolicy.load(Path(run)).build(network)

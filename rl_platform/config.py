@@ -331,5 +331,7 @@ class Settings(Section):
             )
         orders = self.schedule.orders if isinstance(self.schedule, MergeSettings) else None
         if not (self.stop.minutes or self.stop.steps or self.stop.episodes or orders):
-            raise ValueError("the run has no budget. Set stop.minutes, stop.steps or stop.episodes.")
+            raise ValueError(
+                "the run has no budget. Set stop.minutes, stop.steps or stop.episodes."
+            )
         return self

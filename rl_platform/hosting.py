@@ -1,6 +1,6 @@
 """Where workers live: the small interface that Ray serves, and its one-process form."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -16,13 +16,16 @@ class WorkerFault(Exception):  # noqa: N818 - a fault is routine, and not yet an
 
 
 class Call(Protocol):
-    def result(self, timeout: float | None = None) -> Any:
-        """Raises the worker's UserError as it is, and WorkerFault for any other failure."""
+    def result(self) -> Any:
+        """Raises the worker's UserError or RunError as it is, and otherwise WorkerFault."""
 
 
 class Worker(Protocol):
     def call(self, method: str, *args: Any) -> Call:
         """Calls run in order. A Call among the arguments arrives as its result."""
+
+    def ready_at(self) -> float | None:
+        """The monotonic time by which it had been built, or None if it is still starting."""
 
     def stop(self) -> None: ...
 
@@ -35,12 +38,15 @@ class Host(Protocol):
 
     def has_gpu(self, role: Role) -> bool: ...
 
+    def publish(self, metrics: Mapping[str, Any]) -> None:
+        """Offer a row of metrics to whatever monitors the machines."""
+
 
 @dataclass(eq=False)
 class FinishedCall:
     value: Any
 
-    def result(self, timeout: float | None = None) -> Any:
+    def result(self) -> Any:
         return self.value
 
 
@@ -51,6 +57,9 @@ class LocalWorker:
     def call(self, method: str, *args: Any) -> Call:
         values = [arg.value if isinstance(arg, FinishedCall) else arg for arg in args]
         return FinishedCall(getattr(self.inner, method)(*values))
+
+    def ready_at(self) -> float:
+        return 0.0
 
     def stop(self) -> None:
         self.inner.close()
@@ -70,3 +79,6 @@ class LocalHost:
 
     def has_gpu(self, role: Role) -> bool:
         return role in self.gpu_roles
+
+    def publish(self, metrics: Mapping[str, Any]) -> None:
+        pass

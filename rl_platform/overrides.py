@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Hashable, Iterable, Mapping
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import yaml
@@ -10,6 +11,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from rl_platform.errors import UserError, suggest
+
+MOST_BYTES = 200_000
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -54,6 +57,19 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
         raise UserError(f"{source}: can't be read as YAML ({error}).") from error
 
 
+def read_yaml_mapping(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"{path}: can't be read ({error.strerror}). Check the path.") from error
+    if len(content) > MOST_BYTES:
+        raise UserError(f"{path}: is over the limit of {MOST_BYTES:,} bytes for settings.")
+    if not isinstance(data := parse_yaml(content, str(path)), dict):
+        raise UserError(f"{path}: holds no settings. Write lines such as 'preset: ppo-cartpole'.")
+    return data
+
+
 def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
     """`["a.b=1"]` as `{"a.b": 1}`."""
     parsed = {}
@@ -77,8 +93,9 @@ def with_values(data: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str,
             section = section[parent]
             if not isinstance(section, dict):
                 raise UserError(f"{key}: '{parent}' is a single value, with nothing under it.")
-        if isinstance(value, Mapping) and isinstance(section.get(leaf), dict):
-            value = with_values(section[leaf], value)
+        if isinstance(value, Mapping):
+            there = section.get(leaf)
+            value = with_values(there if isinstance(there, dict) else {}, value)
         section[leaf] = value
     return result
 

@@ -1,5 +1,7 @@
-"""How far a run has come."""
+"""How far a run has come, and where its time goes."""
 
+import time
+from collections import defaultdict
 from typing import NamedTuple
 
 from rl_platform.config import StopSettings
@@ -19,3 +21,21 @@ class Progress(NamedTuple):
         limits = (budget.steps, budget.episodes, budget.minutes)
         shares = [used / limit for used, limit in zip(spent, limits, strict=True) if limit]
         return min(1.0, max(shares, default=0.0))
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.start()
+
+    def start(self) -> None:
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._last = time.perf_counter()
+
+    def lap(self, activity: str) -> None:
+        """Charge the time since the last lap to this activity."""
+        before, self._last = self._last, time.perf_counter()
+        self._seconds[activity] += self._last - before
+
+    def read(self, last_activity: str) -> dict[str, float]:
+        self.lap(last_activity)
+        return dict(self._seconds)

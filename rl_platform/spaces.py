@@ -207,7 +207,9 @@ def space_to_data(space: Space) -> dict[str, Any]:
 def space_from_data(data: Mapping[str, Any]) -> Space:
     match data["kind"]:
         case "Box":
-            low, high = (np.full(data["shape"], data[end], data["dtype"]) for end in ("low", "high"))
+            low, high = (
+                np.full(data["shape"], data[end], data["dtype"]) for end in ("low", "high")
+            )
             return Box(low, high, dtype=data["dtype"])
         case "Discrete":
             return Discrete(data["n"], start=data["start"])

@@ -30,7 +30,9 @@ class EpsilonGreedy(Explorer):
 
     def propose(self, outputs: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, Extras]:
         settings: DQNSettings = self.settings
-        rates = epsilon(settings.epsilon, self.progress) ** (1 + settings.epsilon.ladder * self.ranks)
+        rates = epsilon(settings.epsilon, self.progress) ** (
+            1 + settings.epsilon.ladder * self.ranks
+        )
         envs, agents, choices = outputs.shape
         noise = self.held(self.rng.random((envs, agents, 1 + choices), np.float32))
         coin, whim = noise[..., :1], noise[..., 1:]

@@ -28,7 +28,9 @@ class Explorer(ABC):
         self._noise: np.ndarray | None = None
 
     @abstractmethod
-    def propose(self, outputs: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, Extras]: ...
+    def propose(
+        self, outputs: np.ndarray, mask: np.ndarray | None
+    ) -> tuple[np.ndarray, Extras]: ...
 
     def prepare(self, weights: np.ndarray, progress: Progress) -> None:
         self._weights.write(weights)

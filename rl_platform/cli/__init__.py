@@ -1,25 +1,39 @@
 """The `rlp` command. Commands import what is heavy when they run, so that help is instant."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
-from rl_platform.cli import city, rail
-from rl_platform.errors import UserError
+from rl_platform.cli import city, rail, training
+from rl_platform.errors import RunError, UserError
 
-app = typer.Typer(
-    help="Reinforcement learning on Ray for operations problems.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
+
+def _new_app(**settings: object) -> typer.Typer:
+    return typer.Typer(add_completion=False, pretty_exceptions_enable=False, **settings)  # type: ignore[arg-type]
+
+
+app = _new_app(help="Reinforcement learning on Ray for operations problems.", no_args_is_help=True)
+for command in (training.train, training.resume, training.evaluate, training.export):
+    app.command()(command)
 app.add_typer(rail.app, name="rail")
 app.add_typer(city.app, name="city")
 
 
 def main() -> None:
+    _run(app)
+
+
+def run_script(function: Callable[..., None]) -> None:
+    """Make a function a command line of its own, as the scripts in `experiments/` do."""
+    script = _new_app()
+    script.command()(function)
+    _run(script)
+
+
+def _run(application: typer.Typer) -> None:
     try:
-        app()
-    except UserError as error:
+        application()
+    except (UserError, RunError) as error:
         print(f"Error: {error}", file=sys.stderr)
-        sys.exit(2)
+        sys.exit(2 if isinstance(error, UserError) else 1)

@@ -10,7 +10,7 @@ from rl_platform.config import CollectSettings
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.episodes import Games
 from rl_platform.experience.fragment import Episode, Fragment
-from rl_platform.progress import Progress
+from rl_platform.progress import Progress, Stopwatch
 
 if TYPE_CHECKING:
     from rl_platform.experience.n_step import ReturnWindow
@@ -44,9 +44,11 @@ class Collector:
         self.envs, self.numbers, self.behaviour = envs, numbers, behaviour
         self.settings, self.rng, self.window = settings, rng, window
         self.games = Games(envs, numbers.start)
+        self.stopwatch = Stopwatch()
         self._restart(np.ones(envs.count, bool))
 
     def collect(self, weights: np.ndarray, progress: Progress) -> Fragment:
+        self.stopwatch.start()
         self.behaviour.prepare(weights, progress)
         slots, extras, episodes = _Tape(self.settings.fragment), _Tape(self.settings.fragment), []
         for _ in range(self.settings.fragment):
@@ -58,6 +60,7 @@ class Collector:
             fragment.returns = self.window.release(fragment, extras.arrays)
         else:
             fragment.next_observation = self.envs.observation.copy()
+        fragment.seconds = self.stopwatch.read("environment")
         return fragment
 
     def state_dict(self) -> dict[str, Any] | None:
@@ -86,6 +89,7 @@ class Collector:
     def _take_step(self, slots: "_Tape", extras: "_Tape") -> list[Episode]:
         envs, playing, mask = self.envs, self.games.playing, self.games.mask()
         decision = self.behaviour.decide(envs.observation, mask)
+        self.stopwatch.lap("inference")
         slots.add(observation=envs.observation, mask=mask, valid=envs.active)
         extras.add(**decision.extras)
         reward = self.games.step(decision.action, playing)
@@ -96,6 +100,7 @@ class Collector:
         # Those that sat this step out have had their last observation recorded.
         if not (playing.all() if self.settings.autoreset else playing.any()):
             self._restart(~playing)
+        self.stopwatch.lap("environment")
         return episodes
 
     def _restart(self, where: np.ndarray) -> None:

@@ -33,6 +33,7 @@ class Fragment:
     terminated: np.ndarray
     valid: np.ndarray
     episodes: list[Episode] = field(default_factory=list)
+    seconds: dict[str, float] = field(default_factory=dict)  # that making it took, by activity
     next_observation: np.ndarray | None = None  # on-policy: the slot after the last
     returns: Returns | None = None  # off-policy
 

@@ -50,7 +50,9 @@ class Networks:
     def linear(self, inputs: int, outputs: int, gain: float | None = None) -> nn.Module:
         """`gain` scales an output layer's first weights."""
         separate = self.settings.agents == "separate"
-        layer = LinearPerAgent(self.agents, inputs, outputs) if separate else nn.Linear(inputs, outputs)
+        layer = (
+            LinearPerAgent(self.agents, inputs, outputs) if separate else nn.Linear(inputs, outputs)
+        )
         if gain is not None:
             layer.weight.data *= gain
             layer.bias.data.zero_()

@@ -98,7 +98,9 @@ class Policy(nn.Module):
 
     def _by_name(self, spaces: tuple[gym_spaces.Space, ...]) -> gym_spaces.Space:
         names: Any = self.spaces.names
-        return spaces[0] if names is None else gym_spaces.Dict(list(zip(names, spaces, strict=True)))
+        return (
+            spaces[0] if names is None else gym_spaces.Dict(list(zip(names, spaces, strict=True)))
+        )
 
 
 def _batch_size(space: gym_spaces.Space, observation: Any) -> int | None:

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from rl_platform.config import Settings
 from rl_platform.errors import UserError
-from rl_platform.overrides import parse_yaml, validated, with_values
+from rl_platform.overrides import read_yaml_mapping, validated, with_values
 from rl_platform.runs import files
 
 PACKAGES = ("rl-platform", "ray", "torch", "numpy", "numba", "gymnasium", "pettingzoo", "citylearn")
@@ -112,10 +112,7 @@ class RunDirectory:
     def settings(self) -> Settings:
         """As they were saved."""
         path = self.path / "settings.yaml"
-        try:
-            return validated(Settings, parse_yaml(path.read_bytes(), str(path)), str(path))
-        except OSError as error:
-            raise UserError(f"{path}: can't be read ({error.strerror}).") from error
+        return validated(Settings, read_yaml_mapping(path), str(path))
 
     def with_kept_inputs(self, settings: Settings) -> Settings:
         """Pointing at this folder's copies, since the originals may have moved or changed."""

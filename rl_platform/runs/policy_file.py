@@ -39,7 +39,7 @@ class SavedPolicy(NamedTuple):
         if (custom := self.blueprint.network.custom) and network is None:
             raise UserError(
                 f"This policy has a network of your own, '{custom}', and a saved file runs no "
-                "code. Pass it in: load_policy(run, network=...)."
+                "code. Pass it to load_policy as network=, or to 'rlp export' as --network."
             )
         policy = Policy(self.blueprint, network if custom else None)
         try:
@@ -47,11 +47,3 @@ class SavedPolicy(NamedTuple):
         except (KeyError, RuntimeError) as error:
             raise UserError(f"The saved weights don't fit the network: {error}") from error
         return policy.eval().requires_grad_(False)
-
-
-def load_policy(run: str | Path, network: CustomNetwork | None = None) -> Policy:
-    """A run's best policy, or the one in a policy file. Needs neither Ray nor the environment.
-
-    If the run set `network.custom`, pass that callable as `network`.
-    """
-    return SavedPolicy.load(run).build(network)

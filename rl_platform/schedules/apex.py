@@ -11,7 +11,8 @@ from typing import NamedTuple
 from rl_platform.config import ApexSettings
 from rl_platform.hosting import Call, Host, WorkerFault
 from rl_platform.progress import Progress
-from rl_platform.schedules.base import POLL_S, OneLearner
+from rl_platform.schedules.base import OneLearner
+from rl_platform.schedules.crew import POLL_S
 from rl_platform.schedules.learner import Lesson
 from rl_platform.schedules.recipe import Recipe
 
@@ -41,25 +42,27 @@ class Apex(OneLearner):
         finished = self.host.wait([*self.crew.pending, *next_lesson], POLL_S)
         for call in self.crew.due(finished):
             if call in self.crew.pending:  # its actor may just have been replaced
-                self._hand_over(call, progress, hung=call not in finished)
+                self._hand_over(call, progress)
         return self._take_lesson() if next_lesson and next_lesson[0] in finished else []
 
     def settle(self) -> list[Lesson]:
         return [lesson for _ in range(len(self.queue)) for lesson in self._take_lesson()]
 
     def _spend_tickets(self, progress: Progress) -> None:
-        spent = Counter(actor for actor, _ in self.crew.pending.values())
+        spent = Counter(self.crew.pending.values())
         spent.update(queued.actor for queued in self.queue)
         for actor in range(len(self.crew)):
             for _ in range(self.tickets - spent[actor]):
                 call = self.crew.call(actor, "collect", self.weights, progress)
                 self._versions[call] = self._updates
 
-    def _hand_over(self, call: Call, progress: Progress, hung: bool) -> None:
+    def _hand_over(self, call: Call, progress: Progress) -> None:
         """The fragment goes straight from its actor to the learner, not through the driver."""
-        actor, _ = self.crew.pending.pop(call)
-        if hung:
-            self._replace(actor, WorkerFault(f"it hung for {self.crew.timeout_s:g} s."))
+        actor = self.crew.pending[call]
+        try:
+            self.crew.finish(call)
+        except WorkerFault as fault:
+            self._replace(actor, fault)
             return
         learning = self.learner.call("learn", progress, call)
         life = self.crew.records[actor].restarts

@@ -15,8 +15,6 @@ from rl_platform.schedules.crew import Crew
 from rl_platform.schedules.learner import Learner, Lesson
 from rl_platform.schedules.recipe import Recipe
 
-POLL_S = 0.25  # the longest that a schedule keeps the driver from its other duties
-
 
 class Schedule(ABC):
     """A schedule replaces actors itself. A WorkerFault from it means that the learner is gone."""
@@ -61,7 +59,9 @@ class OneLearner(Schedule):
     ) -> None:
         super().__init__(host, recipe, first_step, announce)
         settings = recipe.settings
-        make_learner = partial(Learner, recipe, range(settings.collect.envs), host.has_gpu("learner"))
+        make_learner = partial(
+            Learner, recipe, range(settings.collect.envs), host.has_gpu("learner")
+        )
         self.learner = host.start("learner", "learner", make_learner)
         names = [f"environments-{index}" for index in range(len(recipe.env_groups))]
         make = partial(_make_collector, recipe, first_step, host.has_gpu("collector"))

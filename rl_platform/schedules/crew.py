@@ -10,6 +10,8 @@ from rl_platform.config import FaultSettings
 from rl_platform.errors import RunError
 from rl_platform.hosting import Call, Host, Role, WorkerFault
 
+POLL_S = 0.25  # the longest that a wait keeps the driver from its other duties
+LONGEST_START_S = 600  # room for a node to boot, imports and compiling
 ERROR_MEMORY_S = 600
 
 
@@ -52,7 +54,8 @@ class Crew:
         self.timeout_s = faults.timeout_s
         self.records = [FaultRecord(name, faults.tolerated) for name in names]
         self.workers = [host.start(role, name, partial(make, i, 0)) for i, name in enumerate(names)]
-        self.pending: dict[Call, tuple[int, float]] = {}  # each call's worker and deadline
+        self.pending: dict[Call, int] = {}  # each call's worker
+        self._busy_since = [0.0] * len(names)
 
     def __len__(self) -> int:
         return len(self.workers)
@@ -62,8 +65,10 @@ class Crew:
         return sum(record.restarts for record in self.records)
 
     def call(self, index: int, method: str, *args: Any) -> Call:
+        if index not in self.pending.values():
+            self._busy_since[index] = time.monotonic()
         call = self.workers[index].call(method, *args)
-        self.pending[call] = (index, time.monotonic() + self.timeout_s)
+        self.pending[call] = index
         return call
 
     def ask_each(self, method: str, arguments: list[tuple[Any, ...]]) -> list[Any]:
@@ -81,24 +86,38 @@ class Crew:
         return results
 
     def result(self, call: Call) -> Any:
-        index, deadline = self.pending.pop(call)
-        value = call.result(timeout=max(1.0, deadline - time.monotonic()))
+        index = self.finish(call)
+        value = call.result()
         self.records[index].losses_in_a_row = 0
         return value
 
+    def finish(self, call: Call) -> int:
+        """Wait for a call to end, well or not, and return its worker. A hang is a WorkerFault."""
+        index = self.pending[call]
+        while not self.host.wait([call], POLL_S):
+            if self._overdue(index):
+                raise WorkerFault(f"it hung, with no answer in {self.timeout_s:g} s.")
+        del self.pending[call]
+        self._busy_since[index] = time.monotonic()
+        return index
+
     def due(self, finished: list[Call]) -> list[Call]:
         """Its pending calls that have finished, or should have."""
-        now = time.monotonic()
-        return [call for call, (_, end) in self.pending.items() if call in finished or end < now]
+        return [call for call, i in self.pending.items() if call in finished or self._overdue(i)]
 
     def replace(self, index: int, fault: WorkerFault) -> None:
         record = self.records[index]
         self.announce(f"{record.add(fault)} Replacing it.")
-        self.pending = {call: owner for call, owner in self.pending.items() if owner[0] != index}
+        self.pending = {call: owner for call, owner in self.pending.items() if owner != index}
         self.workers[index].stop()
         make = partial(self.make, index, record.restarts)
-        self.workers[index] = self.host.start(self.role, f"{record.name}.{record.restarts}", make)
+        self.workers[index] = self.host.start(self.role, record.name, make)
 
     def stop(self) -> None:
         for worker in self.workers:
             worker.stop()
+
+    def _overdue(self, index: int) -> bool:
+        since, ready_at = self._busy_since[index], self.workers[index].ready_at()
+        start = since + LONGEST_START_S if ready_at is None else max(since, ready_at)
+        return time.monotonic() > start + self.timeout_s

@@ -1,5 +1,6 @@
 """The learner: an algorithm, and for an off-policy one its replay."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from rl_platform.algorithms.ppo import PPO
 from rl_platform.config import OffPolicySettings
 from rl_platform.experience.fragment import Episode, Fragment
 from rl_platform.models.weights import NamedWeights, WeightVector, load_weights, named_weights
-from rl_platform.progress import Progress
+from rl_platform.progress import Progress, Stopwatch
 from rl_platform.schedules.recipe import Recipe
 
 
@@ -23,6 +24,7 @@ class Lesson(NamedTuple):
     updates: int
     episodes: list[Episode]
     metrics: Metrics
+    seconds: dict[str, float]  # by activity, summed over the workers
 
 
 class Learner:
@@ -42,6 +44,7 @@ class Learner:
     def learn(self, progress: Progress, *fragments: Fragment) -> tuple[Lesson, np.ndarray]:
         """Also returns the policy's new weights."""
         algorithm, updates_before = self.algorithm, self.algorithm.updates
+        stopwatch = Stopwatch()
         steps = sum(fragment.steps for fragment in fragments)
         self.steps += steps
         algorithm.anneal(progress.share_of(self.budget))
@@ -53,7 +56,11 @@ class Learner:
             else:
                 metrics = self._learn_by_replay(fragments, steps)
         episodes = [episode for fragment in fragments for episode in fragment.episodes]
-        return Lesson(steps, algorithm.updates - updates_before, episodes, metrics), self.weights()
+        seconds = Counter(stopwatch.read("learning"))
+        for fragment in fragments:
+            seconds.update(fragment.seconds)
+        updates = algorithm.updates - updates_before
+        return Lesson(steps, updates, episodes, metrics, dict(seconds)), self.weights()
 
     def weights(self) -> np.ndarray:
         return self._weights.read()

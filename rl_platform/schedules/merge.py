@@ -11,8 +11,8 @@ from rl_platform.config import MergeSettings
 from rl_platform.hosting import Call, Host, WorkerFault
 from rl_platform.models.weights import NamedWeights, named_weights
 from rl_platform.progress import Progress
-from rl_platform.schedules.base import POLL_S, Schedule
-from rl_platform.schedules.crew import Crew
+from rl_platform.schedules.base import Schedule
+from rl_platform.schedules.crew import POLL_S, Crew
 from rl_platform.schedules.learner import Lesson
 from rl_platform.schedules.recipe import Recipe
 from rl_platform.schedules.trainee import Delivery, Trainee
@@ -52,7 +52,7 @@ class Merge(Schedule):
         self.delivered: dict[int, Delivery] = {}  # waiting for the rest of the round
 
     def advance(self, progress: Progress) -> list[Lesson]:
-        on_shift = {worker for worker, _ in self.crew.pending.values()}
+        on_shift = set(self.crew.pending.values())
         for worker in sorted(set(range(len(self.crew))) - on_shift - set(self.delivered)):
             if worker in self.ordered_at:
                 self.crew.call(worker, "work", progress, None)
@@ -76,7 +76,7 @@ class Merge(Schedule):
             "merges": self.merges,
             "orders_merged": self.orders_merged,
             "latest_steps": self.latest_steps,
-            "workers": [worker.call("state_dict").result() for worker in self.crew.workers],
+            "workers": self.crew.ask_each("state_dict", [()] * len(self.crew)),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -91,7 +91,7 @@ class Merge(Schedule):
     def _hear(self, calls: list[Call]) -> list[Lesson]:
         heard: list[Lesson] = []
         for call in calls:
-            worker, _ = self.crew.pending[call]
+            worker = self.crew.pending[call]
             try:
                 lessons, delivery = self.crew.result(call)
             except WorkerFault as fault:
@@ -115,7 +115,11 @@ class Merge(Schedule):
         self.latest_steps[worker] = delivery.steps
         steps = [delivery.steps if latest is None else latest for latest in self.latest_steps]
         self.model = merge_arrival(
-            self.model, delivery, staleness, self.terms.staleness_discount, sum(steps) - steps[worker]
+            self.model,
+            delivery,
+            staleness,
+            self.terms.staleness_discount,
+            sum(steps) - steps[worker],
         )
         self._count_merge(1)
 

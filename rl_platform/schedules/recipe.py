@@ -49,7 +49,9 @@ class Recipe:
         settings, algorithm = self.settings, self.settings.algorithm
         seeding, exploring = np.random.default_rng([settings.seed, numbers.start, *life]).spawn(2)
         ranks = np.array(numbers) / max(1, settings.collect.envs - 1)
-        explorer = ALGORITHMS[algorithm.name].explorer(self.policy(gpu), algorithm, exploring, ranks)
+        explorer = ALGORITHMS[algorithm.name].explorer(
+            self.policy(gpu), algorithm, exploring, ranks
+        )
         window = None
         if isinstance(algorithm, OffPolicySettings):
             from rl_platform.experience.n_step import ReturnWindow  # spares PPO numba's import
@@ -59,5 +61,7 @@ class Recipe:
 
     def _envs(self, numbers: range) -> Envs:
         if processes := self.settings.collect.processes:
-            return SubprocessEnvs(self.training_envs, self.blueprint.spaces, len(numbers), processes)
+            return SubprocessEnvs(
+                self.training_envs, self.blueprint.spaces, len(numbers), processes
+            )
         return self.training_envs(len(numbers))

@@ -42,7 +42,9 @@ class Trainee:
         lessons, weights = [], self.learner.weights()
         shift_end = time.monotonic() + SHIFT_S
         while time.monotonic() < shift_end:
-            lesson, weights = self.learner.learn(progress, self.collector.collect(weights, progress))
+            lesson, weights = self.learner.learn(
+                progress, self.collector.collect(weights, progress)
+            )
             lessons.append(lesson)
             progress = progress.plus(lesson.steps, len(lesson.episodes), 0)
             self.steps += lesson.steps

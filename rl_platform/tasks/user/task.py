@@ -78,7 +78,9 @@ class UserTask(Task):
             envs: Any = self._envs(partial(self.make, render_mode="rgb_array"))(1)
             with closing(envs):
                 camera, steps = envs.members[0], min(self.max_steps, MOST_FRAMES)
-                play(envs, policy.joint_action, [seed], steps, lambda: frames.append(camera.render()))
+                play(
+                    envs, policy.joint_action, [seed], steps, lambda: frames.append(camera.render())
+                )
         except (TypeError, NotImplementedError, gymnasium.error.Error) as error:
             raise UserError(f"--gif: {self.label} can't draw an 'rgb_array' ({error}).") from error
         if not all(isinstance(frame, np.ndarray) for frame in frames):

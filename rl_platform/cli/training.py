@@ -1,0 +1,94 @@
+"""`rlp train`, `resume`, `evaluate` and `export`."""
+
+import json
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import rl_platform
+from rl_platform import seeds
+from rl_platform.cli import options
+from rl_platform.errors import UserError
+
+PRESET_FOLDER = Path(rl_platform.__file__).with_name("presets")
+PRESET_NAMES = ", ".join(sorted(path.stem for path in PRESET_FOLDER.glob("*.yaml")))
+
+
+def train(
+    preset: Annotated[
+        str, typer.Argument(metavar="PRESET|FILE.yaml", help=f"A file, or: {PRESET_NAMES}.")
+    ],
+    overrides: options.Overrides = None,
+    actors: options.Actors = None,
+    minutes: options.Minutes = None,
+    steps: options.Steps = None,
+    seed: options.Seed = None,
+    out: options.Out = None,
+) -> None:
+    """Train a policy, and show it beside its task's baselines."""
+    from rl_platform.overrides import parse_overrides
+
+    changes = parse_overrides(overrides or [])
+    rl_platform.train(
+        preset, changes, actors=actors, minutes=minutes, steps=steps, seed=seed, out=out
+    )
+
+
+def resume(run: options.Run, minutes: options.Minutes = None, steps: options.Steps = None) -> None:
+    """Continue a run from its last checkpoint, to its own budget or to a new total."""
+    from rl_platform.training import display, launch
+
+    with display.console_display() as console:
+        launch.resume(run, minutes, steps, console)
+
+
+def evaluate(
+    run: options.Run,
+    overrides: options.Overrides = None,
+    episodes: Annotated[
+        int | None,
+        typer.Option(
+            min=1, max=seeds.MAX_EPISODES, metavar="N", help="Episodes.", show_default="the run's"
+        ),
+    ] = None,
+    seed: Annotated[
+        int,
+        typer.Option(
+            min=0, max=seeds.EVALUATION[-1], metavar="S", help="The first episode's seed."
+        ),
+    ] = 0,
+    gif: Annotated[
+        Path | None, typer.Option(metavar="FILE.gif", help="Also record the first episode.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score a run's best policy on episodes that it was neither trained nor chosen on."""
+    from rl_platform.overrides import parse_overrides
+    from rl_platform.training import evaluation
+
+    with redirect_stdout(sys.stderr):  # an environment may print
+        changes = parse_overrides(overrides or [])
+        table, figures = evaluation.evaluate(run, episodes, seed, changes, gif)
+    print(json.dumps(figures) if as_json else table)
+
+
+def export(
+    run: options.Run,
+    file: Annotated[Path, typer.Argument(metavar="FILE.onnx", help="The model to write.")],
+    network: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE:CALLABLE", help="The run's network.custom, if it had one."),
+    ] = None,
+) -> None:
+    """Write a run's best policy as an ONNX model, and check it with onnxruntime."""
+    if file.suffix.lower() != ".onnx":
+        raise UserError(f"Give '{file}' the ending .onnx.")
+    from rl_platform.runs.onnx_export import export_onnx
+    from rl_platform.user_code import import_callable
+
+    custom = import_callable(network, "--network") if network else None
+    export_onnx(rl_platform.load_policy(run, custom), file)
+    print(f"Wrote {file}.")

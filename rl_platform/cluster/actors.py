@@ -1,0 +1,49 @@
+"""The Ray actor in which any worker lives."""
+
+import socket
+import traceback
+from typing import Any
+
+from ray import cloudpickle
+
+from rl_platform.errors import RunError, UserError
+from rl_platform.hosting import WorkerFault
+
+
+class Hosted:
+    """Builds its worker in a call, not in `__init__`, whose errors Ray would turn into a loss."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._worker: Any = None
+        self._failure: Exception | None = None
+
+    def __repr__(self) -> str:
+        return self._name
+
+    def build(self, pickled_maker: bytes) -> None:
+        try:
+            self._worker = cloudpickle.loads(pickled_maker)()
+        except Exception as error:
+            self._failure = _explained(error)
+
+    def call(self, method: str, *args: Any) -> Any:
+        if self._failure:
+            raise self._failure
+        try:
+            return getattr(self._worker, method)(*args)
+        except Exception as error:
+            raise _explained(error) from None
+
+
+def _explained(error: Exception) -> Exception:
+    """As one of our own errors, since the user's might not survive the trip to the driver."""
+    if isinstance(error, UserError | RunError):
+        return error
+    missing = error if isinstance(error, ModuleNotFoundError) else error.__cause__
+    if isinstance(missing, ModuleNotFoundError):
+        return UserError(
+            f"The node {socket.gethostname()} lacks the package '{missing.name}'. "
+            "Install it on every node, or add it to the job's runtime environment."
+        )
+    return WorkerFault("".join(traceback.format_exception(error)))

@@ -1,0 +1,3 @@
+preset: dqn-cartpole
+schedule: {name: merge, games: 20, order_s: 2}
+actors: 2

@@ -1,0 +1,80 @@
+"""Live progress: a bar on a terminal, and plain lines anywhere else."""
+
+import math
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+from rl_platform.runs.logger import Row
+
+PLAIN_EVERY_S = 5.0
+FIGURES = {
+    "timesteps_total": "{:,} steps",
+    "steps_per_s": "{:,.0f}/s",
+    "episodes_total": "{:,} episodes",
+    "episode_return_mean": "return {}",
+    "best_validation_return": "best validated {}",
+}
+
+
+class Display:
+    """Silent, for a trial in a sweep."""
+
+    def say(self, line: str) -> None:
+        pass
+
+    def show(self, row: Row, budget_spent: float) -> None:
+        pass
+
+
+class PlainDisplay(Display):
+    def __init__(self) -> None:
+        self._shown_at = -math.inf
+
+    def say(self, line: str) -> None:
+        with suppress(BrokenPipeError):  # a reader that left is no reason to lose the run
+            print(line, flush=True)
+
+    def show(self, row: Row, budget_spent: float) -> None:
+        if row["timesteps_total"] and time.monotonic() - self._shown_at >= PLAIN_EVERY_S:
+            self._shown_at = time.monotonic()
+            self.say(f"{budget_spent:4.0%}  {summary(row)}")
+
+
+class TerminalDisplay(Display):
+    def __init__(self, bar: Progress) -> None:
+        self._bar, self._task = bar, bar.add_task("starting", total=1.0)
+
+    def say(self, line: str) -> None:
+        self._bar.console.print(line, markup=False, highlight=False, soft_wrap=True)
+
+    def show(self, row: Row, budget_spent: float) -> None:
+        self._bar.update(self._task, completed=budget_spent, description=summary(row), refresh=True)
+
+
+@contextmanager
+def console_display() -> Iterator[Display]:
+    if not sys.stdout.isatty():
+        yield PlainDisplay()
+        return
+    columns = BarColumn(10), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
+    with Progress(*columns, console=Console(), auto_refresh=False) as bar:
+        yield TerminalDisplay(bar)
+
+
+def summary(row: Row) -> str:
+    minutes, seconds = divmod(int(row["time_total_s"]), 60)
+    figures = [
+        form.format(_rounded(row[key]) if "return" in key else row[key])
+        for key, form in FIGURES.items()
+        if key in row
+    ]
+    return "  ".join([f"{minutes}:{seconds:02}", *figures])
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

@@ -1,0 +1,159 @@
+"""The loop that advances a schedule, and records, validates and saves as it goes."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Literal
+
+from rl_platform.hosting import Host, WorkerFault
+from rl_platform.models.weights import NamedWeights
+from rl_platform.progress import Progress
+from rl_platform.runs.checkpoints import load_checkpoint, save_checkpoint
+from rl_platform.runs.directory import RunDirectory
+from rl_platform.runs.logger import episode_line
+from rl_platform.runs.policy_file import SavedPolicy
+from rl_platform.schedules import SCHEDULES
+from rl_platform.schedules.crew import FaultRecord
+from rl_platform.schedules.learner import Lesson
+from rl_platform.schedules.recipe import Recipe
+from rl_platform.training.display import Display
+from rl_platform.training.journal import Journal
+from rl_platform.training.selection import Selection
+
+Ending = Literal["budget", "target", "stopped"]
+
+SAVED_PARTS = ("schedule", "journal", "selection")
+SOON_AFTER_A_FAULT = 0.2  # of the time between checkpoints, lest the next fault undo as much
+
+
+class Driver:
+    def __init__(
+        self,
+        recipe: Recipe,
+        run: RunDirectory,
+        host: Host,
+        display: Display,
+        announce: Callable[[str], None],
+        target: float | None = None,
+        first_networks: NamedWeights | None = None,
+    ) -> None:
+        self.recipe, self.run, self.host, self.display = recipe, run, host, display
+        self.settings, self.target, self.first_networks = recipe.settings, target, first_networks
+        self.announce, self.progress = announce, Progress()
+        self.learner_faults = FaultRecord("learner", self.settings.faults.tolerated)
+        self.earlier_restarts = 0
+
+    def train(self, stop_requested: Callable[[], bool]) -> Ending:
+        """From the run's last checkpoint, if it has one, and from there again after a fault."""
+        with ExitStack() as workers:
+            self.journal = Journal(self.host, self.run.path, self.settings, self.announce)
+            workers.callback(self.journal.crew.stop)
+            self.selection = Selection(self.host, self.recipe, self.run.best_policy, self.announce)
+            workers.callback(self.selection.crew.stop)
+            while True:
+                try:
+                    return self._train_from_checkpoint(stop_requested)
+                except WorkerFault as fault:
+                    self.earlier_restarts += self.schedule.crew.restarts
+                    line = self.learner_faults.add(fault)
+                    self.announce(f"{line} Going back to the last checkpoint.")
+
+    def _train_from_checkpoint(self, stop_requested: Callable[[], bool]) -> Ending:
+        state = load_checkpoint(self.run.checkpoints, self.announce)
+        self.progress = Progress(*state["progress"]) if state else Progress()
+        make_schedule = SCHEDULES[self.settings.schedule.name]
+        self.schedule = make_schedule(self.host, self.recipe, self.progress.steps, self.announce)
+        try:
+            if state:
+                self._restore(state)
+            else:
+                self._begin()
+            del state  # it may hold a whole replay
+            self._clock = time.monotonic()
+            while not (ending := self._ending(stop_requested())):
+                self._take(self.schedule.advance(self.progress))
+                self._attend_to_duties()
+            self._finish(ending)
+            return ending
+        finally:
+            self.schedule.close()
+
+    def _begin(self) -> None:
+        if self.first_networks:
+            self.schedule.load_networks(self.first_networks)
+            self.selection.submit(self._policy(), self.progress)
+        self._save()
+
+    def _restore(self, state: dict) -> None:
+        for name in SAVED_PARTS:
+            getattr(self, name).load_state_dict(state[name])
+        share = SOON_AFTER_A_FAULT if self.learner_faults.restarts else 1.0
+        self._save_at = self.progress.seconds + share * self.settings.output.checkpoint_every_s
+        self._merges_saved = self.schedule.merges
+        self.announce(f"Restored the checkpoint at step {self.progress.steps:,}.")
+
+    def _ending(self, stop_requested: bool) -> Ending | None:
+        if stop_requested:
+            return "stopped"
+        if self.target is not None and self.selection.has_reached(self.target):
+            return "target"
+        spent = self.progress.share_of(self.settings.stop) >= 1
+        return "budget" if spent or self.schedule.finished else None
+
+    def _take(self, lessons: list[Lesson]) -> None:
+        for lesson in lessons:
+            self.journal.add(lesson)
+            if self.settings.output.print_episodes:
+                for number, episode in enumerate(lesson.episodes, self.progress.episodes + 1):
+                    self.display.say(episode_line(number, episode))
+            self.progress = self.progress.plus(lesson.steps, len(lesson.episodes), 0)
+        before, self._clock = self._clock, time.monotonic()
+        self.progress = self.progress.plus(0, 0, self._clock - before)
+
+    def _attend_to_duties(self) -> None:
+        seconds = self.progress.seconds
+        self.selection.hear()
+        if self.selection.is_due(self.progress):
+            self.selection.submit(self._policy(), self.progress)
+        if self.schedule.merges != self._merges_saved:
+            self._save_latest_policy()
+        if seconds >= self._save_at:
+            self._take(self.schedule.settle())
+            self._report()
+            self._save()
+        elif seconds >= self.journal.reported.seconds + self.settings.output.metrics_every_s:
+            self._report()
+
+    def _finish(self, ending: Ending) -> None:
+        self._take(self.schedule.settle())
+        if ending == "budget":
+            self.selection.submit(self._policy(), self.progress)
+            self.selection.hear(wait=True)
+        self._report(done=ending != "stopped")
+        self._save()
+
+    def _report(self, done: bool = False) -> None:
+        crews = (self.schedule.crew, self.journal.crew, self.selection.crew, self.learner_faults)
+        restarts = self.earlier_restarts + sum(crew.restarts for crew in crews)
+        extras = self.selection.metrics() | {"restarts": restarts, "done": done}
+        row = self.journal.write_row(self.progress, extras)
+        self.host.publish(row)
+        self.display.show(row, self.progress.share_of(self.settings.stop))
+
+    def _save(self) -> None:
+        output = self.settings.output
+        state = {name: getattr(self, name).state_dict() for name in SAVED_PARTS}
+        state["progress"] = self.progress
+        save_checkpoint(self.run.checkpoints, state, output.keep_checkpoints)
+        self._save_latest_policy()
+        self._save_at = self.progress.seconds + output.checkpoint_every_s
+        self.learner_faults.losses_in_a_row = 0
+
+    def _save_latest_policy(self) -> None:
+        policy = self._policy()
+        policy.save(self.run.latest_policy)
+        self.selection.keep_unless_bettered(policy)
+        self._merges_saved = self.schedule.merges
+
+    def _policy(self) -> SavedPolicy:
+        return SavedPolicy(self.recipe.blueprint, self.schedule.networks(), self.progress.steps)

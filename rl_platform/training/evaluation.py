@@ -1,0 +1,45 @@
+"""Judging a saved run on episodes that it has never seen."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from rl_platform import presets
+from rl_platform.errors import UserError, require_extra
+from rl_platform.models.policy import Policy
+from rl_platform.runs.directory import RunDirectory
+from rl_platform.runs.files import replacing
+from rl_platform.runs.policy_file import SavedPolicy
+from rl_platform.tasks.base import Assessment, Task
+from rl_platform.tasks.catalogue import open_task
+from rl_platform.training.preparation import custom_network
+
+FASTEST_GIF_MS = 20  # browsers slow down anything shorter
+
+
+def evaluate(
+    path: Path, episodes: int | None, seed: int, changes: Mapping[str, Any], gif: Path | None = None
+) -> Assessment:
+    run = RunDirectory.open(path)
+    settings = presets.changed(run.with_kept_inputs(run.settings()), changes)
+    torch.set_num_threads(settings.resources.threads)
+    task = open_task(settings)
+    policy = task.adopt(SavedPolicy.load(run.path).build(custom_network(settings)))
+    if gif:
+        _record(task, policy, seed, gif)
+    return task.assess(policy, episodes or settings.evaluation.episodes, seed)
+
+
+def _record(task: Task, policy: Policy, seed: int, path: Path) -> None:
+    if path.suffix.lower() != ".gif":
+        raise UserError(f"--gif: give '{path}' the ending .gif.")
+    require_extra("video", "PIL")
+    from PIL import Image
+
+    frames, per_second = task.film(policy, seed)
+    first, *rest = map(Image.fromarray, frames)
+    duration = max(FASTEST_GIF_MS, round(1000 / per_second))
+    with replacing(path) as draft:
+        first.save(draft, "GIF", save_all=True, append_images=rest, duration=duration, loop=0)

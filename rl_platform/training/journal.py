@@ -1,0 +1,87 @@
+"""Gathers lessons into rows of metrics, for the logger to write."""
+
+import time
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from rl_platform.config import Settings
+from rl_platform.experience.fragment import Episode
+from rl_platform.hosting import Host
+from rl_platform.progress import Progress
+from rl_platform.runs.logger import Logger, Mark, Row
+from rl_platform.schedules.crew import Crew
+from rl_platform.schedules.learner import Lesson
+
+TUNE_NAMES = {"length": "len"}
+
+
+class Journal:
+    def __init__(
+        self, host: Host, folder: Path, settings: Settings, announce: Callable[[str], None]
+    ) -> None:
+        make = partial(_make_logger, folder, settings.model_dump(mode="json"))
+        self.crew = Crew(host, "logger", ["logger"], make, settings.faults, announce)
+        self.run_name = folder.name
+        self.load_state_dict({"mark": Mark(), "rows": 0, "reported": Progress(), "latest": {}})
+
+    def add(self, lesson: Lesson) -> None:
+        self._episodes += lesson.episodes
+        self._updates += lesson.updates
+        self._latest |= lesson.metrics
+        for activity, seconds in lesson.seconds.items():
+            self._seconds[activity] = self._seconds.get(activity, 0.0) + seconds
+
+    def write_row(self, progress: Progress, extras: Row) -> Row:
+        """Covers all since the last row. With no new episode, the last means still stand."""
+        elapsed = max(progress.seconds - self.reported.seconds, 1e-9)
+        for key in self._episodes[0] if self._episodes else ():
+            mean = fmean(episode[key] for episode in self._episodes)
+            self._latest[f"episode_{TUNE_NAMES.get(key, key)}_mean"] = mean
+        for activity, seconds in self._seconds.items():
+            self._add_to_total(f"time_{activity}_s", seconds)
+        self._add_to_total("updates_total", self._updates)
+        row = {
+            "training_iteration": self._rows + 1,
+            "timesteps_total": progress.steps,
+            "episodes_total": progress.episodes,
+            "time_total_s": progress.seconds,
+            "time_this_iter_s": elapsed,
+            "steps_per_s": (progress.steps - self.reported.steps) / elapsed,
+            "updates_per_s": self._updates / elapsed,
+            **self._latest,
+            **extras,
+            "timestamp": int(time.time()),
+            "date": f"{datetime.now():%Y-%m-%d_%H-%M-%S}",
+            "trial_id": self.run_name,
+        }
+        (self._mark,) = self.crew.ask_each("write", [(self._mark, row, self._episodes)])
+        self._rows += 1
+        self._start_row(progress)
+        return row
+
+    def state_dict(self) -> dict[str, Any]:
+        """Complete only just after a row."""
+        rows, latest = self._rows, self._latest
+        return {"mark": self._mark, "rows": rows, "reported": self.reported, "latest": latest}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._mark, self._rows = Mark(*state["mark"]), state["rows"]
+        self._latest: Row = state["latest"]
+        self._start_row(Progress(*state["reported"]))
+
+    def _start_row(self, progress: Progress) -> None:
+        self.reported = progress
+        self._episodes: list[Episode] = []
+        self._seconds: dict[str, float] = {}
+        self._updates = 0
+
+    def _add_to_total(self, key: str, amount: float) -> None:
+        self._latest[key] = self._latest.get(key, 0) + amount
+
+
+def _make_logger(folder: Path, params: dict[str, Any], index: int, restarts: int) -> Logger:
+    return Logger(folder, params)
