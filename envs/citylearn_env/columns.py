@@ -16,6 +16,7 @@ HEATING_SET_POINT = f"{TEMPERATURE}_heating_set_point"
 
 CALENDAR = ("month", "day_type", "hour")
 THERMAL_DEMANDS = ("dhw_demand", "cooling_demand", "heating_demand")
+COMFORT = (TEMPERATURE, COOLING_SET_POINT, "occupant_count")
 WEATHER = (
     "outdoor_dry_bulb_temperature",
     "outdoor_relative_humidity",

@@ -1,9 +1,10 @@
 """A CityLearn dataset, read and checked."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from citylearn_env import columns
-from citylearn_env.download import DATASET_NAMES, unpacked
+from citylearn_env.download import DATASET_NAMES, SIZING_FILES, unpacked
 from citylearn_env.errors import DatasetError, offer
 from citylearn_env.schema import BuildingSchema, Schema, active, read_schema, texts
-from citylearn_env.spreadsheet import Sheet, read_sheet
+from citylearn_env.spreadsheet import Sheet, read_bytes, read_sheet
+
+FILE_ENDINGS = (".csv", ".epw", ".parquet", ".pt", ".pth")
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +26,24 @@ class Building:
     schema: BuildingSchema
     series: pd.DataFrame  # the columns of its four files, a row per time step
 
+    @property
+    def has_comfort(self) -> bool:
+        return all(column in self.series for column in columns.COMFORT)
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Buildings and their time series. `digest` changes when any of the files does."""
+    """Buildings and their time series. It holds all its data, so it can go where the files aren't.
+
+    `digest` changes when any of the files does.
+    """
 
     name: str
     digest: str
     folder: Path
     schema: Schema = field(repr=False)
     buildings: tuple[Building, ...] = field(repr=False)
+    files: dict[str, bytes] = field(repr=False)  # the rest that citylearn reads, such as models
 
     @property
     def steps(self) -> int:
@@ -45,10 +56,23 @@ class Dataset:
 
     @property
     def has_comfort(self) -> bool:
-        return any(building.schema.dynamics for building in self.buildings)
+        return any(building.has_comfort for building in self.buildings)
+
+    @property
+    def has_prices(self) -> bool:
+        return any(building.series[columns.PRICE].any() for building in self.buildings)
 
     def steps_in(self, hours: int) -> int:
         return round(hours / self.step_hours)
+
+    def local_times(self) -> pd.DatetimeIndex | None:
+        """When each row starts. Only an imported dataset knows."""
+        if self.schema.first_hour is None:
+            return None
+        series = self.buildings[0].series
+        hours = (series.index + self.schema.simulation_start_time_step) * self.step_hours
+        hours += series.get(columns.DAYLIGHT_SAVING, 0)
+        return pd.DatetimeIndex(self.schema.first_hour + pd.to_timedelta(hours, unit="h"))
 
     def with_buildings(self, names: Sequence[str]) -> "Dataset":
         return replace(self, buildings=tuple(each for each in self.buildings if each.name in names))
@@ -80,15 +104,21 @@ def load_dataset(name_or_folder: str | Path) -> Dataset:
     buildings = []
     for name, entry in schema.buildings.items():
         if entry.include:
-            files = {kind: getattr(entry, kind) for kind in columns.REQUIRED}
-            series = pd.concat([table(kind, file) for kind, file in files.items() if file], axis=1)
+            named = {kind: getattr(entry, kind) for kind in columns.REQUIRED}
+            series = pd.concat([table(kind, file) for kind, file in named.items() if file], axis=1)
             absent = (*columns.REQUIRED["pricing"], columns.CARBON)
             series = series.assign(**{column: 0.0 for column in absent if column not in series})
             buildings.append(Building(name, entry, series))
             _require_used_columns(buildings[-1], schema, folder)
     if not buildings:
         raise DatasetError(f"{path}: no building is included. Include at least one.")
-    return Dataset(path.parent.name, _digest(path, schema, folder), folder, schema, (*buildings,))
+    files = _other_files(schema, folder)
+    tables = {getattr(each.schema, kind) for each in buildings for kind in columns.REQUIRED} - {
+        None
+    }
+    digest = _digest(map(read_bytes, [path, *(folder / name for name in sorted(tables))]), files)
+    files |= _sizing_files(buildings)
+    return Dataset(path.parent.name, digest, folder, schema, tuple(buildings), files)
 
 
 def _schema_path(name_or_folder: str | Path) -> Path:
@@ -140,7 +170,7 @@ def _require_used_columns(building: Building, schema: Schema, folder: Path) -> N
     observed = set(active(schema.observations)) - set(building.schema.inactive_observations or ())
     needed = observed & {columns.TEMPERATURE, columns.DAYLIGHT_SAVING}
     if building.schema.dynamics:
-        needed |= {columns.TEMPERATURE, columns.COOLING_SET_POINT, "occupant_count"}
+        needed |= set(columns.COMFORT)
     for column in sorted(needed - set(building.series)):
         raise DatasetError(
             f"{folder / building.schema.energy_simulation}: the column '{column}' is missing or "
@@ -148,11 +178,26 @@ def _require_used_columns(building: Building, schema: Schema, folder: Path) -> N
         )
 
 
-def _digest(path: Path, schema: Schema, folder: Path) -> str:
-    entries = texts(schema.model_dump()["buildings"])
-    named = {text for _, text in entries if text.endswith((".csv", ".pth", ".epw", ".parquet"))}
-    digest = hashlib.sha256()
-    for file in (path, *(folder / name for name in sorted(named))):
-        if file.is_file():
-            digest.update(hashlib.sha256(file.read_bytes()).digest())
-    return digest.hexdigest()
+def _other_files(schema: Schema, folder: Path) -> dict[str, bytes]:
+    content = schema.model_dump(exclude={"buildings"})
+    entries = [
+        entry.model_dump(exclude=set(columns.REQUIRED))
+        for entry in schema.buildings.values()
+        if entry.include
+    ]
+    names = {text for _, text in texts([content, entries]) if text.lower().endswith(FILE_ENDINGS)}
+    return {name: read_bytes(folder / name) for name in sorted(names)}
+
+
+def _sizing_files(buildings: list[Building]) -> dict[str, bytes]:
+    """The catalogues from which citylearn picks a device whose size is left open."""
+    return {
+        name: (unpacked("misc") / name).read_bytes()
+        for key, name in SIZING_FILES.items()
+        if any((device := getattr(each.schema, key)) and device.autosize for each in buildings)
+    }
+
+
+def _digest(contents: Iterable[bytes], files: dict[str, bytes]) -> str:
+    digests = (hashlib.sha256(content).digest() for content in chain(contents, files.values()))
+    return hashlib.sha256(b"".join(digests)).hexdigest()

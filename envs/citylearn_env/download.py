@@ -15,6 +15,10 @@ from citylearn_env.errors import DatasetError
 REQUIREMENT = "citylearn==2.2b0"
 WHEEL_NAME = "CityLearn-2.2b0-py3-none-any.whl"
 WHEEL_SHA256 = "5195d412841914e74299cfae46fab7f0f9eebcb6238397a2ef894680763e24e7"
+SIZING_FILES = {
+    "electrical_storage": "battery_choices.yaml",
+    "pv": "lbl-tracking_the_sun-res-pv.csv",
+}
 STANDARD_ERROR = 2
 
 DATASET_NAMES = (

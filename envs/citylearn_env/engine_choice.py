@@ -1,5 +1,6 @@
 """Pick the engine. Whatever the fast one doesn't know counts as something it lacks."""
 
+import logging
 from collections.abc import Iterator
 from importlib.util import find_spec
 
@@ -39,8 +40,12 @@ def make_engine(dataset: Dataset, count: int, settings: DistrictSettings) -> Eng
             f"{dataset.name} needs the citylearn package, because {why}. "
             f"Install it: {INSTALL_CITYLEARN}"
         )
+    log = logging.getLogger()
+    level, handlers = log.level, list(log.handlers)
     from citylearn_env.real_engine import RealEngine  # imports torch, which takes seconds
 
+    log.setLevel(level)  # importing citylearn turns on every library's messages
+    log.handlers = handlers
     return RealEngine(dataset, count, settings)
 
 
@@ -61,7 +66,7 @@ def beyond_fast_engine(dataset: Dataset) -> Iterator[str]:
 
 def _beyond_in(dataset: Dataset, building: Building) -> Iterator[str]:
     schema = building.schema
-    if schema.dynamics or not (schema.type or ".Building").endswith(".Building"):
+    if building.has_comfort or not (schema.type or ".Building").endswith(".Building"):
         yield "indoor temperature"
     yield from (f"'{key}'" for key in schema.other_keys)
     yield from (f"'{name}'" for name in columns.THERMAL_DEMANDS if building.series[name].any())

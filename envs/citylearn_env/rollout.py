@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from citylearn_env.dataset import Dataset
 from citylearn_env.districts import Districts
@@ -30,29 +31,43 @@ class Rollout:
         return np.split(np.arange(len(self.rows)), np.flatnonzero(np.diff(self.rows) != 1) + 1)
 
 
+class Recorder:
+    """Steps districts whose episodes don't overlap, and files each step under its row."""
+
+    def __init__(self, districts: Districts) -> None:
+        self._districts, steps = districts, districts.dataset.steps
+        self._played = np.zeros(steps, bool)
+        self._flows = np.zeros((steps, len(districts.building_names)), districts.flows.dtype)
+        self._actions = np.zeros((steps, *districts.action_low.shape))
+        self._rewards = np.zeros(self._flows.shape)
+
+    def reset(self, seeds: ArrayLike) -> None:
+        self._districts.reset(seeds)
+        self._played[:] = False
+
+    def step(self, actions: np.ndarray, where: np.ndarray) -> None:
+        districts, rows = self._districts, self._districts.rows[where]
+        districts.step(actions, where)
+        self._played[rows] = True
+        self._actions[rows], self._rewards[rows] = actions[where], districts.reward[where]
+        # NumPy copies records field by field, which would take longer than simulating them.
+        self._flows.view(np.uint8)[rows] = districts.flows.view(np.uint8)[where]
+
+    def rollout(self) -> Rollout:
+        districts, rows = self._districts, np.flatnonzero(self._played)
+        actions = self._actions[rows].clip(districts.action_low, districts.action_high)
+        return Rollout(districts, rows, self._flows[rows], actions, self._rewards[rows])
+
+
 def play(
     dataset: Dataset, settings: DistrictSettings, make_act: MakeAct, split: Split = "all"
 ) -> Rollout:
     settings = settings.model_copy(update={"window_hours": None})
-    count = len(Episodes(dataset, settings, split))
-    districts = Districts(dataset, count, settings, split)
-    districts.reset(np.arange(count))
+    periods = len(Episodes(dataset, settings, split))
+    districts = Districts(dataset, periods, settings, split)
+    recorder = Recorder(districts)
+    recorder.reset(np.arange(periods))
     act = make_act(districts)
-
-    played = np.zeros(dataset.steps, bool)
-    flows = np.zeros((dataset.steps, len(districts.building_names)), districts.flows.dtype)
-    actions = np.zeros((dataset.steps, *districts.action_low.shape))
-    rewards = np.zeros(flows.shape)
     while (running := ~districts.done).any():
-        rows, proposed = districts.rows[running], np.asarray(act(districts.observation))
-        districts.step(proposed, running)
-        played[rows], actions[rows] = True, proposed[running]
-        rewards[rows] = districts.reward[running]
-        _as_bytes(flows)[rows] = _as_bytes(districts.flows)[running]
-    actions = actions[played].clip(districts.action_low, districts.action_high)
-    return Rollout(districts, np.flatnonzero(played), flows[played], actions, rewards[played])
-
-
-def _as_bytes(records: np.ndarray) -> np.ndarray:
-    """NumPy copies records field by field, which takes longer than simulating them."""
-    return records.view(np.uint8)
+        recorder.step(np.asarray(act(districts.observation)), running)
+    return recorder.rollout()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NaiveDatetime, ValidationError
 
 from citylearn_env.columns import respell
 from citylearn_env.errors import DatasetError
@@ -75,7 +75,8 @@ class BuildingSchema(Section):
 
 
 class Schema(Section):
-    import_format: Literal[1] | None = None
+    import_format: Literal[1] | None = None  # this and the next are written by the importer
+    first_hour: NaiveDatetime | None = None  # in local standard time
     root_directory: str | None = None
     random_seed: int | None = Field(None, ge=0)
     simulation_start_time_step: int = Field(ge=0)
@@ -125,11 +126,12 @@ def texts(content: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str,
 def _refuse_code(content: Any, path: Path) -> None:
     for keys, text in texts(content):
         place = f"{path}: {'.'.join(keys)}"
-        if "occupant" in keys[2:]:
+        own_keys = keys[2:] if keys[:1] == ("buildings",) else keys  # a building's name is free
+        if "occupant" in own_keys:
             raise DatasetError(
                 f"{place}: occupant models are pickles, which can run code. Remove the occupant."
             )
-        if "type" not in keys or "." not in text:
+        if "type" not in own_keys or "." not in text:
             continue
         prefix = UNUSED_SECTIONS.get(keys[0])
         if not (text.startswith(prefix) if prefix else text in ALLOWED_CLASSES):

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -33,6 +33,24 @@ class Sheet:
 
     def error(self, line: int, problem: str) -> DatasetError:
         return DatasetError(f"{self.path}, line {line}: {problem}")
+
+    def find(self, patterns: Mapping[str, str]) -> dict[str, str]:
+        """For each key, the column whose name fits its pattern, if there is one."""
+        found = {}
+        for key, pattern in patterns.items():
+            names = [name for name in self.cells.columns if re.fullmatch(pattern, name)]
+            if len(names) > 1:
+                raise DatasetError(
+                    f"{self.path}: '{names[0]}' and '{names[1]}' name the same thing. Keep one."
+                )
+            if names:
+                found[key] = names[0]
+        return found
+
+    def unused(self, used: Collection[str]) -> list[str]:
+        """A note for each other column, in case it was meant to be read."""
+        others = [name for name in self.cells.columns if name and name not in used]
+        return [f"{self.path.name}: ignored the column '{name}'." for name in others]
 
     def text(self, column: str) -> pd.Series:
         if column not in self:
@@ -93,13 +111,17 @@ def read_sheet(path: Path, is_known: Callable[[str], object], expected: str) -> 
     return Sheet(path, table, delimiter)
 
 
-def _read_text(path: Path) -> str:
+def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_MEGABYTES * 1e6:
             raise DatasetError(f"{path}: is larger than {MAX_MEGABYTES} MB. Use a shorter period.")
-        content = path.read_bytes()
+        return path.read_bytes()
     except OSError as error:
         raise DatasetError(f"{path}: can't be read ({error.strerror}).") from error
+
+
+def _read_text(path: Path) -> str:
+    content = read_bytes(path)
     text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if text is None:
         raise DatasetError(f"{path}: is not a text file. Save it as CSV, in UTF-8.")

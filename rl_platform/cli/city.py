@@ -1,5 +1,115 @@
 """`rlp city`."""
 
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
 import typer
 
+from rl_platform.errors import as_user_error
+
 app = typer.Typer(help="Simulate and import CityLearn districts.", no_args_is_help=True)
+
+
+def _file_option(description: str) -> Any:
+    return typer.Option(metavar="FILE.csv", help=description)
+
+
+@app.command()
+def simulate(
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="DATASET",
+            help="A folder with a schema.json, or a name such as citylearn_challenge_2022_phase_1.",
+        ),
+    ],
+    controller: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME|RUN",
+            help="A trained run's folder, or no-battery, time-of-use, self-consumption or lp.",
+        ),
+    ],
+    overrides: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[key=value]...", help="Settings, such as tariff.export_price=0.05."
+        ),
+    ] = None,
+    hourly: Annotated[
+        Path | None, _file_option("Write each building's actions, charge and bill here.")
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print one JSON object and nothing else.")
+    ] = False,
+) -> None:
+    """Play a whole dataset with one controller, and report CityLearn's KPIs."""
+    from citylearn_env import DatasetError, DistrictSettings, load_dataset
+    from rl_platform.overrides import apply_overrides, validated
+    from rl_platform.tasks.city import simulation
+    from rl_platform.tasks.city.hourly import check_destination, write_hourly
+    from rl_platform.user_code import search_working_directory
+
+    settings = validated(DistrictSettings, apply_overrides({}, overrides or []), "settings")
+    if settings.reward.function:
+        search_working_directory()
+    with as_user_error(DatasetError):
+        dataset = load_dataset(source)
+        if hourly:
+            check_destination(hourly)
+        table, figures, rollout = simulation.simulate(dataset, settings, controller)
+    if hourly:
+        write_hourly(rollout, hourly)
+    print(json.dumps(figures) if as_json else table)
+
+
+@app.command("import")
+def import_(
+    meters: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="METER.csv...",
+            help="A file for each building, named after it: timestamp, load_kwh, maybe solar_kwh.",
+        ),
+    ],
+    batteries: Annotated[Path, _file_option("building, capacity_kwh, power_kw, maybe efficiency.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The new dataset's folder.")],
+    prices: Annotated[Path | None, _file_option("timestamp, price (per kWh).")] = None,
+    weather: Annotated[
+        Path | None, _file_option("timestamp, and any of temperature_c, humidity, direct, diffuse.")
+    ] = None,
+    carbon: Annotated[Path | None, _file_option("timestamp, carbon_kg_per_kwh.")] = None,
+    timezone: Annotated[
+        str | None,
+        typer.Option(metavar="ZONE", help="The buildings' time zone, such as Europe/Berlin."),
+    ] = None,
+    stamped_at_end: Annotated[
+        bool,
+        typer.Option("--stamped-at-end", help="A meter's time ends its interval, not starts it."),
+    ] = False,
+) -> None:
+    """Build a dataset from your own meter readings, hourly or finer."""
+    from citylearn_env import DatasetError, import_meters
+
+    with as_user_error(DatasetError):
+        notes = import_meters(
+            meters,
+            batteries,
+            out,
+            prices=prices,
+            weather=weather,
+            carbon=carbon,
+            timezone=timezone,
+            stamped_at_end=stamped_at_end,
+        )
+    print(f"Wrote {out}.", *notes, sep="\n")
+
+
+@app.command()
+def fetch() -> None:
+    """Fetch the public datasets now (78 MB), to use them offline later."""
+    from citylearn_env import DatasetError, fetch_datasets
+
+    with as_user_error(DatasetError):
+        print(f"The public datasets are in {fetch_datasets().parent}.")

@@ -15,10 +15,17 @@ from citylearn_env import (
     play,
 )
 from rl_platform.tables import Table
-from rl_platform.tasks.city.figures import HEADINGS, RELATIVE_NOTE, Figures, cell, extent
+from rl_platform.tasks.city.figures import LABELS, Figures, caveats, cell, extent
 
-LABELS: dict[Split, str] = {"train": "training data", "test": "held out"}
-COLUMNS = ["cost_total", "carbon_emissions_total", "daily_peak_average", "ramping_average"]
+HEADINGS = {
+    "cost_total": "cost",
+    "carbon_emissions_total": "carbon",
+    "daily_peak_average": "daily peak",
+    "ramping_average": "ramping",
+    "total_cost": "total cost",
+    "comfort_score": "comfort",
+}
+RELATIVE_NOTE = "Cost, carbon, daily peak and ramping are relative to no battery; lower is better."
 LP_NOTE = "'lp' replays a plan made with perfect foresight; 'bound' is that plan's cost on paper."
 
 
@@ -36,7 +43,7 @@ def compare(
     }
     splits: list[Split] = ["train", "test"] if settings.holds_out else ["train"]
     results = {split: _results(dataset, settings, learned, split) for split in splits}
-    keys = [*COLUMNS, "total_cost", *(["comfort_score"] if dataset.has_comfort else [])]
+    keys = [key for key in HEADINGS if dataset.has_comfort or key != "comfort_score"]
     table = Table(
         title=f"Controllers on {dataset.name}",
         columns=["controller", "scored on", *(HEADINGS[key] for key in keys)],
@@ -79,17 +86,9 @@ def _notes(
     dataset: Dataset, settings: DistrictSettings, results: dict[Split, dict[str, Any]]
 ) -> list[str]:
     notes = [
-        f"{each['label'].capitalize()}: {len(each['buildings'])} buildings, {each['hours']:g} hours."
-        for each in results.values()
+        f"{LABELS[split].capitalize()}: {len(each['buildings'])} buildings, {each['hours']:g} h."
+        for split, each in results.items()
     ]
     if not settings.holds_out:
         notes.append("Nothing is held out. Set held_out_weeks or held_out_buildings for a test.")
-    if settings.delay:
-        notes.append("All but 'lp' see load and PV a step late.")
-    if dataset.has_comfort:
-        notes.append(
-            "The baselines and the bound heat and cool as the dataset's ideal demand says."
-        )
-    else:
-        notes.append("Comfort is not applicable: the dataset has no indoor temperature.")
-    return [*notes, *results["train"]["skipped"].values()]
+    return [*notes, *caveats(dataset, settings), *results["train"]["skipped"].values()]

@@ -2,19 +2,11 @@
 
 from typing import Any
 
-from citylearn_env import Rollout
+from citylearn_env import Dataset, DistrictSettings, Rollout, Split
 
 Figures = dict[str, float | None]
 
-HEADINGS = {
-    "cost_total": "cost",
-    "carbon_emissions_total": "carbon",
-    "daily_peak_average": "daily peak",
-    "ramping_average": "ramping",
-    "total_cost": "total cost",
-    "comfort_score": "comfort",
-}
-RELATIVE_NOTE = "Cost, carbon, daily peak and ramping are relative to no battery; lower is better."
+LABELS: dict[Split, str] = {"all": "whole dataset", "train": "training data", "test": "held out"}
 
 
 def cell(name: str, value: float | None) -> str:
@@ -31,3 +23,16 @@ def extent(rollout: Rollout) -> dict[str, Any]:
         "buildings": districts.building_names,
         "hours": len(rollout.rows) * districts.dataset.step_hours,
     }
+
+
+def caveats(dataset: Dataset, settings: DistrictSettings) -> list[str]:
+    notes = []
+    if not dataset.has_prices and settings.tariff.import_price is None:
+        notes.append("The dataset has no prices. Set tariff.import_price to compare costs.")
+    if settings.delay:
+        notes.append("Every controller but 'lp' sees load and PV a step late.")
+    if dataset.has_comfort:
+        notes.append("The baselines heat and cool by the dataset's ideal demand.")
+    else:
+        notes.append("Comfort is not applicable: the dataset has no indoor temperature.")
+    return notes

@@ -1,0 +1,49 @@
+"""An episode so far, as text: the buildings, the last step's flows, and the running metrics."""
+
+import pandas as pd
+
+from citylearn_env.metrics import measure
+from citylearn_env.rollout import Rollout
+
+RUNNING = (
+    *("cost_total", "carbon_emissions_total", "daily_peak_average", "total_cost"),
+    *("consumption_over_generation", "load_factor", "comfort_score"),
+)
+BAR_WIDTH = 10
+
+
+def picture(rollout: Rollout) -> str:
+    districts = rollout.districts
+    if not rollout.rows.size:
+        names = ", ".join(districts.building_names)
+        return f"{districts.dataset.name}: no step taken yet by {names}"
+    now = rollout.flows[-1]
+    table = pd.DataFrame(
+        {
+            "charge": [
+                f"{'#' * round(soc * BAR_WIDTH):.<{BAR_WIDTH}} {soc:4.0%}" for soc in now["soc"]
+            ],
+            "load kWh": now["net"] + now["solar"] - now["battery"],
+            "PV kWh": now["solar"],
+            "battery kWh": now["battery"],
+            "grid kWh": now["net"],
+            "bill": now["bill"],
+        },
+        index=districts.building_names,
+    )
+    if districts.has_comfort:
+        table["°C off"] = now["too_hot"] - now["too_cold"]
+    table.loc["district"] = table.sum(numeric_only=True).drop("°C off", errors="ignore")
+    figures = measure(rollout)
+    return "\n".join(
+        [
+            f"{districts.dataset.name}: step {len(rollout.rows)}, "
+            f"month {now['month'][0]}, hour {now['hour'][0]}",
+            table.to_string(float_format="{:.2f}".format, na_rep=""),
+            *(f"{name}: {_written(figures[name])}" for name in RUNNING),
+        ]
+    )
+
+
+def _written(value: float | None) -> str:
+    return "not applicable" if value is None else f"{value:.3f}"

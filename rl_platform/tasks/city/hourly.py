@@ -1,0 +1,70 @@
+"""Each building's actions, charge and bill at every step, as a spreadsheet."""
+
+import re
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from citylearn_env import Rollout
+from rl_platform.errors import UserError
+
+FLOWS = {
+    "battery_kwh": "battery",
+    "state_of_charge": "soc",
+    "solar_kwh": "solar",
+    "net_kwh": "net",
+    "price": "price",
+    "bill": "bill",
+    "no_battery_bill": "idle_bill",
+}
+
+
+def check_destination(path: Path) -> None:
+    """Before the simulation, which may take minutes."""
+    if path.suffix.lower() != ".csv":
+        raise UserError(f"--hourly: this is a CSV file. Give '{path}' the ending .csv.")
+    if not path.parent.is_dir():
+        raise UserError(f"--hourly: there is no folder '{path.parent}'. Create it first.")
+    if path.is_file():
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            if not re.match(r"step\W|$", file.readline(100)):
+                raise UserError(f"--hourly: '{path}' holds other data. Choose another name.")
+
+
+def write_hourly(rollout: Rollout, path: Path) -> None:
+    """A file that is already there is replaced only by a whole new one."""
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+            draft = Path(scratch, path.name)
+            # The byte-order mark tells Excel that names are in UTF-8.
+            _table(rollout).to_csv(draft, index=False, float_format="%.6f", encoding="utf-8-sig")
+            draft.replace(path)
+    except OSError as error:
+        raise UserError(f"--hourly: can't write {path} ({error.strerror}).") from error
+
+
+def _table(rollout: Rollout) -> pd.DataFrame:
+    districts, flows = rollout.districts, rollout.flows.ravel()
+    rows = np.repeat(rollout.rows, len(districts.building_names))
+    times = districts.dataset.local_times()
+    return pd.DataFrame(
+        {
+            "step": rows,
+            **({} if times is None else {"time": times[rows]}),
+            "month": flows["month"],
+            "hour": flows["hour"],
+            "building": np.resize([_as_text(name) for name in districts.building_names], len(rows)),
+            **{
+                f"action_{name}": rollout.actions[..., index].ravel()
+                for index, name in enumerate(districts.action_names)
+            },
+            **{heading: flows[name] for heading, name in FLOWS.items()},
+        }
+    )
+
+
+def _as_text(name: str) -> str:
+    """A spreadsheet would run a name that starts like a formula."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
