@@ -74,7 +74,10 @@ def _format_of(path: Path) -> _Format:
 def _read_bytes(path: Path) -> bytes:
     if path.stat().st_size > limits.FILE_BYTES:
         raise ScenarioError(f"is over the limit of {limits.FILE_BYTES:,} bytes. Split it up.")
-    return path.read_bytes()
+    content = path.read_bytes()
+    if not content.strip():
+        raise ScenarioError("is empty. Save it again, or check the path.")
+    return content
 
 
 def _write_whole(path: Path, content: bytes) -> None:

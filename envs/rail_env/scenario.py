@@ -34,7 +34,12 @@ def _not_vanishing(value: float) -> float:
 def _tidy_name(name: str) -> str:
     if any(unicodedata.category(letter) == "Cc" for letter in name):
         raise ValueError(f"{name!r} holds a control character. Remove it.")
-    return unicodedata.normalize("NFC", name)  # editors disagree on how to encode an accent
+    # Names that look alike must match, however an editor encodes a space or an accent.
+    return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
+def _lower_case(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
 
 
 _NUMERIC = BeforeValidator(_not_a_flag)
@@ -80,7 +85,7 @@ class Stock(_Table):
 
 class Terminal(_Table):
     name: Name
-    kind: Literal["mine", "port"]
+    kind: Annotated[Literal["mine", "port"], BeforeValidator(_lower_case)]
     rate_t_per_h: Positive
     slots: Annotated[int, Field(ge=1, le=limits.SLOTS), _NUMERIC] = 1
     release_h: Amount = 0.0

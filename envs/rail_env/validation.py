@@ -10,9 +10,12 @@ from rail_env.scenario import FORMAT_VERSION, Scenario
 
 # By pydantic's name for the fault. The fields come from its context, and `given` is the input.
 _REASONS = {
-    "missing": "is missing. Add it, or check whether the file was cut short.",
+    "missing": "is missing or blank. Add it, or check whether the file was cut short.",
     "too_short": "is empty. Add at least one row.",
     "too_long": "has too many rows. The limit is {max_length:,}.",
+    "string_too_short": "is blank. Give it a name.",
+    "string_too_long": "is over the limit of {max_length} characters. Shorten it.",
+    "string_type": "should be a name, not {given}.",
     "tuple_type": "should be a list of rows, not {given}.",
     "model_type": "should hold keys with values, not {given}.",
     "float_parsing": "should be a plain number such as 1250.5, not {given}.",

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from rl_platform import seeds
 from rl_platform.errors import UserError
 
 app = typer.Typer(help="Simulate, compare and convert rail scenarios.", no_args_is_help=True)
@@ -21,7 +22,8 @@ ScenarioArgument = Annotated[
     ),
 ]
 SeedOption = Annotated[
-    int, typer.Option(min=0, max=2**31 - 1, help="The first month's seed; the others follow it.")
+    int,
+    typer.Option(min=0, max=seeds.EVALUATION[-1], help="The first month's seed; the rest follow."),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 

@@ -37,27 +37,27 @@ def _check_keys_differ(keys: list[yaml.ScalarNode]) -> None:
 
 
 def read_yaml(content: bytes) -> Any:
+    text = _decode(content)
     try:
-        _check_yaml_size(content)
-        return yaml.load(content, _Loader)
+        _check_yaml_size(text)
+        return yaml.load(text, _Loader)
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(
-            _line(error.problem_mark), " ".join(filter(None, [error.context, error.problem]))
-        ) from error
+        problem = " ".join(filter(None, [error.context, error.problem]))
+        raise _syntax_error(text, _line(error.problem_mark), problem) from error
     except yaml.reader.ReaderError as error:
-        raise _not_text() from error
+        raise ScenarioError("holds control characters. Save it as plain UTF-8 text.") from error
     except ScenarioError:
         raise
     except (ValueError, LookupError, AttributeError) as error:  # what a wrong `!!tag` raises
         raise ScenarioError("a value doesn't fit its '!!' tag. Remove the tag.") from error
 
 
-def _check_yaml_size(content: bytes) -> None:
+def _check_yaml_size(text: str) -> None:
     """Count the values that the file stands for, before a few aliases can become billions."""
     total = 0
     anchored: dict[str | None, int] = {}
     unclosed: list[tuple[str | None, int]] = []
-    for event in yaml.parse(content, _Loader):
+    for event in yaml.parse(text, _Loader):
         if isinstance(event, yaml.CollectionStartEvent):
             unclosed.append((event.anchor, total))
             anchored[event.anchor] = limits.VALUES  # an alias inside its own anchor has no end
@@ -84,12 +84,11 @@ def write_yaml(data: dict[str, Any]) -> bytes:
 
 
 def read_json(content: bytes) -> Any:
+    text = _decode(content)
     try:
-        return json.loads(content, object_pairs_hook=_without_repeats, parse_int=str)
+        return json.loads(text, object_pairs_hook=_without_repeats, parse_int=str)
     except json.JSONDecodeError as error:
-        raise _syntax_error(error.lineno, error.msg) from error
-    except UnicodeDecodeError as error:
-        raise _not_text() from error
+        raise _syntax_error(text, error.lineno, error.msg) from error
     except RecursionError as error:
         raise ScenarioError("is nested too deeply to be a scenario.") from error
 
@@ -109,11 +108,18 @@ def _line(mark: Any) -> int:
     return mark.line + 1
 
 
-def _syntax_error(line: int, problem: str) -> ScenarioError:
+def _decode(content: bytes) -> str:
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ScenarioError(f"line {line}: can't be read as text. Save it as UTF-8.") from error
+
+
+def _syntax_error(text: str, line: int, problem: str) -> ScenarioError:
+    """Quotes the line, which shows a tab or an odd space that an editor hides."""
+    quoted = "".join(text.split("\n")[line - 1 : line]).strip(" \r")
+    place = f"line {line} ({quoted!r:.80})" if quoted else f"line {line}"
     return ScenarioError(
-        f"line {line}: {problem:.160}. Correct it, or check whether the file was cut short."
+        f"{place}: {problem:.160}. Correct it, or check whether the file was cut short."
     )
-
-
-def _not_text() -> ScenarioError:
-    return ScenarioError("can't be read as text. Save it as UTF-8.")

@@ -24,4 +24,7 @@ def entry_point(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep the result on disk."""
     # Numba notices edits only in the function's own file, so the cache is named after all of them.
     function.__qualname__ += f"_{_CHECKSUM:08x}"
-    return njit(function, cache=True, nogil=True, **_OPTIONS)
+    try:
+        return njit(function, cache=True, nogil=True, **_OPTIONS)
+    except RuntimeError:  # neither the package's folder nor the user's cache can be written
+        return njit(function, nogil=True, **_OPTIONS)

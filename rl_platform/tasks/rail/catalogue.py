@@ -34,6 +34,8 @@ def open_scenario(name_or_path: str | Path) -> Scenario:
 
 
 def convert_scenario(source: str, target: Path) -> None:
+    if Path(source).is_file() and target.exists() and target.samefile(source):
+        raise UserError(f"{target}: is the file being read. Give OUT another name.")
     with as_user_error(ScenarioError):
         save_scenario(open_scenario(source), target)
 

@@ -12,31 +12,32 @@ from rail_env import FEATURES, Railways, Scenario
 from rl_platform.tasks.rail.episodes import play_out
 from rl_platform.tasks.rail.routers import Router, Scoring
 
-# The features that are weighed, and where the search starts: close to `lp-guided`.
+# The features that are weighed, and where the search starts: `lp-guided`, leaning to value.
 _FIRST_GUESS = {
     "empty_run": -1.0,
     "mine_wait": -1.0,
     "port_wait": -1.0,
     "delay_caused": -1.0,
     "trip": 0.0,
-    "slack": 0.0,
-    "uncommitted": 0.0,
+    "slack": -0.5,
+    "uncommitted": 1.0,
     "planned": 0.5,
-    "lag": 1.0,
+    "lag": 0.5,
     "priority": 0.0,
+    "gain": 1.0,
 }
 _COLUMNS = [FEATURES.index(name) for name in _FIRST_GUESS]
 
 _FIRST_SEED = 2**33  # beyond the seeds of evaluation and validation
-_GENERATIONS = 20
+_GENERATIONS = 40
 _POPULATION = 40
 _ELITE = 8
 _FIRST_SPREAD = 0.7
-_LEAST_SPREAD = 0.05  # keeps the search from settling on one generation's luck
+_LEAST_SPREAD = 0.1  # keeps the search from settling on one generation's luck
 _MOST_MONTHS = 24
 # Decisions × (trains + flows). Work is counted and not timed, so a fit is the same on any machine.
-_WORK_BUDGET = 120_000_000
-_SEARCH_VERSION = 1  # raise it when the search or a feature changes, to retire cached weights
+_WORK_BUDGET = 90_000_000
+_SEARCH_VERSION = 2  # raise it when the search or a feature changes, to retire cached weights
 
 
 def tuned_router(scenario: Scenario) -> Router:

@@ -1,0 +1,145 @@
+"""`rlp rail`, as a user calls it."""
+
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import gymnasium
+import platformdirs
+import pytest
+
+import rl_platform
+from rail_env import FEATURES, load_scenario, save_scenario
+from rail_models import railroad_des_model
+from rail_scenarios import flow, shuttle, shuttle_data, terminals
+from rl_platform.cli import main
+
+
+@pytest.fixture
+def rail(tmp_path, monkeypatch, capsys):
+    """Runs a command in a folder that holds `shuttle.yaml`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda _: tmp_path / "cache")
+    save_scenario(shuttle(flows=[flow(), flow(priority=3)]), "shuttle.yaml")
+
+    def run(arguments):
+        monkeypatch.setattr(sys, "argv", ["rlp", "rail", *arguments.split()])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = capsys.readouterr()
+        return SimpleNamespace(status=ending.value.code, out=out, err=err)
+
+    return run
+
+
+@pytest.fixture
+def trained_run(tmp_path, monkeypatch):
+    """A run whose policy knows two flows, and always takes the second."""
+    policy = SimpleNamespace(
+        observation_space=gymnasium.spaces.Box(-4, 4, (2, len(FEATURES))),
+        act=lambda observation, mask: [1] * len(observation),
+    )
+    monkeypatch.setitem(vars(rl_platform), "load_policy", lambda _: policy)
+    (tmp_path / "run").mkdir()
+
+
+def read_plan():
+    with Path("plan.csv").open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_simulate_prints_one_json_object(rail):
+    figures = json.loads(rail("simulate five-lines --router dedicated --calm --json").out)
+    assert (figures["operated_t"], figures["delivered_t"]) == (300_000, 282_000)
+    assert (figures["demand_met_t"], figures["value_t"]) == (246_000, 246_000)
+    assert figures["demand_met"] == 0.82
+    assert figures["bound_t"] == pytest.approx(257_200, abs=50)
+    assert [each["operated_t"] / 1000 for each in figures["flows"]] == [78, 60, 54, 30, 78]
+
+
+def test_simulate_prints_a_table_by_flow(rail):
+    printed = rail("simulate harvest --router least-idle --episodes 5 --seed 3").out
+    assert "least-idle on harvest: 5 months (seeds 3 to 7)" in printed
+    assert "6. Três Rios to Barra Grande (corn)" in printed
+
+
+def test_a_plan_has_a_row_for_each_trip_in_order_of_decision(rail):
+    command = "simulate harvest --router random --episodes 1 --seed 4 --plan plan.csv --json"
+    figures = json.loads(rail(command).out)
+    plan = read_plan()
+    decided_h = [float(trip["decided_h"]) for trip in plan]
+    assert decided_h == sorted(decided_h)
+    assert {int(trip["train"]) for trip in plan} == set(range(1, 19))
+    for number, totals in enumerate(figures["flows"], 1):
+        delivered = [trip for trip in plan if trip["flow"] == str(number) and trip["unload_end_h"]]
+        assert sum(float(trip["load_t"]) for trip in delivered) == totals["delivered_t"]
+        assert {trip["mine"] for trip in delivered} == {totals["mine"]}
+
+
+def test_names_in_a_plan_stay_text_in_a_spreadsheet(rail):
+    scenario = shuttle(
+        terminals=terminals({"name": "=1+1"}),
+        links=[{"from": "=1+1", "to": "Quay", "loaded_h": 5, "empty_h": 2}],
+        flows=[flow(mine="=1+1", product='ore, "fine"')],
+    )
+    save_scenario(scenario, "odd.yaml")
+    rail("simulate odd.yaml --router earliest --calm --plan plan.csv")
+    assert {(trip["mine"], trip["product"]) for trip in read_plan()} == {("'=1+1", 'ore, "fine"')}
+
+
+@pytest.mark.usefixtures("trained_run")
+def test_a_run_routes_and_is_compared(rail):
+    assert json.loads(rail("simulate shuttle.yaml --router run --json").out)["value_t"] == 600
+    routers = json.loads(rail("compare shuttle.yaml run --episodes 2 --json").out)["routers"]
+    assert (routers["run"]["value_t"], routers["dedicated"]["value_t"]) == (600, 200)
+
+
+def test_convert_goes_through_every_format_without_loss(rail):
+    for pair in ["harvest a.dill", "a.dill a.json", "a.json a.yaml"]:
+        assert rail(f"convert {pair}").status == 0
+    assert load_scenario("a.yaml") == load_scenario("harvest")
+
+
+def test_the_importers_remarks_stay_off_standard_output(rail):
+    Path("model.dill").write_bytes(railroad_des_model())
+    result = rail("simulate model.dill --router dedicated --calm --json")
+    assert json.loads(result.out)["delivered_t"] > 0
+    assert "ports never drain" in result.err
+
+
+@pytest.mark.usefixtures("trained_run")
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("simulate wrong.json --router random", "wrong.json: flows, row 1, port: unknown terminal"),
+        ("compare wrong.json", "wrong.json: flows, row 1, port"),
+        ("convert wrong.json shuttle.yaml", "wrong.json: flows, row 1, port"),
+        ("convert shuttle.yaml ./shuttle.yaml", "is the file being read"),
+        ("convert corridor out.txt", "out.txt: unknown format"),
+        ("simulate corridor --router least-idel", "Did you mean 'least-idle'?"),
+        ("simulate corridor --router run", "trained on 2 flows, and 'corridor' has 10"),
+        ("simulate corridor --router random --episodes 0", "--episodes"),
+        ("simulate corridor --router random --plan shuttle.yaml", "a plan is a CSV file"),
+        ("simulate corridor --router random --plan gone/plan.csv", "can't be written"),
+    ],
+)
+def test_a_mistake_exits_2_with_a_message_and_loses_nothing(rail, arguments, message):
+    Path("wrong.json").write_text(json.dumps(shuttle_data(flows=[flow(port="Key")])))
+    before = Path("shuttle.yaml").read_bytes()
+    result = rail(arguments)
+    assert (result.status, result.out) == (2, "")
+    assert message in result.err
+    assert Path("shuttle.yaml").read_bytes() == before
+
+
+def test_a_rule_needs_neither_torch_nor_ray():
+    script = (
+        "import sys; sys.modules.update(torch=None, ray=None); "
+        "from rl_platform.cli import main; main()"
+    )
+    arguments = ["rail", "simulate", "corridor", "--router", "dedicated", "--calm", "--json"]
+    printed = subprocess.check_output([sys.executable, "-c", script, *arguments])
+    assert json.loads(printed)["delivered_t"] == 1_050_000

@@ -1,0 +1,80 @@
+"""Finding, saving and reading scenarios, in every format."""
+
+import contextlib
+
+import numpy as np
+import pytest
+
+from rail_env import ScenarioError, limits, load_scenario, save_scenario
+from rail_scenarios import random_scenario, shuttle
+
+ENDINGS = [".yaml", ".json", ".dill"]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_saving_loses_nothing(ending, tmp_path):
+    shipped = map(load_scenario, ["corridor", "five-lines", "harvest", "national"])
+    odd_names = (shuttle(name=name) for name in ["No", "null", "010", "1e3", "a: #b", "<<", "港🚂"])
+    for scenario in [*shipped, *odd_names, *map(random_scenario, range(20))]:
+        save_scenario(scenario, tmp_path / f"saved{ending}")
+        assert load_scenario(tmp_path / f"saved{ending}") == scenario
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_damaged_file_loads_or_is_refused_but_never_crashes(ending, tmp_path):
+    path = tmp_path / f"damaged{ending}"
+    save_scenario(load_scenario("harvest"), path)
+    whole = path.read_bytes()
+    generator = np.random.default_rng(0)
+    loaded = 0
+    for _ in range(300):
+        place, length = generator.integers(len(whole)), generator.choice([0, 1, 20, len(whole)])
+        path.write_bytes(whole[:place] + generator.bytes(1) + whole[place + length :])
+        with contextlib.suppress(ScenarioError):
+            load_scenario(path)
+            loaded += 1
+    assert loaded < 50
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_a_file_cut_short_is_called_so(ending, tmp_path):
+    path = tmp_path / f"half{ending}"
+    save_scenario(load_scenario("corridor"), path)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(ScenarioError, match="cut short"):
+        load_scenario(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("empty.json", b"\n", "is empty"),
+        ("list.yaml", b"- 1", "holds no scenario"),
+        ("notes.txt", b"name: x", "unknown format"),
+        ("huge.yaml", b"#" * (limits.FILE_BYTES + 1), "over the limit"),
+    ],
+    ids=["empty", "list", "ending", "huge"],
+)
+def test_a_file_that_is_no_scenario_is_refused(name, content, message, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ScenarioError, match=message):
+        load_scenario(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [("coridor", "Did you mean 'corridor'"), ("gone.yaml", "no such file"), (".", "not a file")],
+)
+def test_a_name_that_leads_nowhere_is_refused(source, message):
+    with pytest.raises(ScenarioError, match=message):
+        load_scenario(source)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("notes.txt", "unknown format"), ("gone/a.yaml", "can't be written")]
+)
+def test_a_failed_save_changes_nothing(name, message, tmp_path):
+    (tmp_path / "notes.txt").write_text("kept")
+    with pytest.raises(ScenarioError, match=message):
+        save_scenario(shuttle(), tmp_path / name)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]
