@@ -4,7 +4,7 @@ import time
 from collections import defaultdict
 from typing import NamedTuple
 
-from rl_platform.config import StopSettings
+from rl_platform.config.operation import StopSettings
 
 
 class Progress(NamedTuple):

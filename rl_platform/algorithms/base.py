@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_platform.algorithms.explorer import Explorer
-from rl_platform.config import AlgorithmSettings
+from rl_platform.config.learning import AlgorithmSettings
 from rl_platform.errors import UserError
 from rl_platform.models.adam import Adam
 from rl_platform.models.blueprint import HeadKind

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from rl_platform.algorithms.base import Batch, Metrics, OffPolicy
 from rl_platform.algorithms.explorer import Explorer, Extras
-from rl_platform.config import DQNSettings, EpsilonSettings
+from rl_platform.config.learning import DQNSettings, EpsilonSettings
 from rl_platform.errors import UserError
 from rl_platform.models.blueprint import HeadKind
 from rl_platform.models.policy import Policy

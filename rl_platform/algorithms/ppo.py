@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rl_platform.algorithms.base import Algorithm, Metrics
 from rl_platform.algorithms.explorer import Explorer, Extras
-from rl_platform.config import PPOSettings
+from rl_platform.config.learning import PPOSettings
 from rl_platform.experience.advantages import generalised_advantages
 from rl_platform.experience.fragment import Fragment
 from rl_platform.models.blueprint import HeadKind

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from rl_platform.algorithms.base import Batch, Metrics, OffPolicy, require_bounded_box
 from rl_platform.algorithms.explorer import Explorer, Extras
-from rl_platform.config import SACSettings
+from rl_platform.config.learning import SACSettings
 from rl_platform.models.blueprint import HeadKind
 from rl_platform.models.heads import SquashedGaussian
 from rl_platform.models.policy import Policy

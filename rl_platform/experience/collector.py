@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 
 from rl_platform import seeds
-from rl_platform.config import CollectSettings
+from rl_platform.config.operation import CollectSettings
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.episodes import Games
 from rl_platform.experience.fragment import Episode, Fragment

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_platform.config import ReplaySettings
+from rl_platform.config.learning import ReplaySettings
 from rl_platform.experience.fragment import Fragment
 from rl_platform.experience.sum_tree import SumTree
 

@@ -4,7 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import PlainSerializer, PlainValidator
 
-from rl_platform.config import NetworkSettings, Section
+from rl_platform.config.learning import NetworkSettings
+from rl_platform.config.section import Section
 from rl_platform.spaces import Spaces
 
 HeadKind = Literal["q", "dueling-q", "categorical", "gaussian", "squashed", "deterministic"]

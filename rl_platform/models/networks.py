@@ -8,7 +8,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from rl_platform.config import NetworkSettings
+from rl_platform.config.learning import NetworkSettings
 
 CustomNetwork = Callable[[tuple[int, ...], int], nn.Module]  # input shape, outputs
 

@@ -8,7 +8,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rl_platform.config import ApexSettings
+from rl_platform.config.operation import ApexSettings
 from rl_platform.hosting import Call, Host, WorkerFault
 from rl_platform.progress import Progress
 from rl_platform.schedules.base import OneLearner

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
-from rl_platform.config import FaultSettings
+from rl_platform.config.operation import FaultSettings
 from rl_platform.errors import RunError
 from rl_platform.hosting import Call, Host, Role, WorkerFault
 

@@ -10,7 +10,7 @@ import torch
 
 from rl_platform.algorithms.base import Batch, Metrics, OffPolicy
 from rl_platform.algorithms.ppo import PPO
-from rl_platform.config import OffPolicySettings
+from rl_platform.config.learning import OffPolicySettings
 from rl_platform.experience.fragment import Episode, Fragment
 from rl_platform.models.weights import NamedWeights, WeightVector, load_weights, named_weights
 from rl_platform.progress import Progress, Stopwatch

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_platform.config import MergeSettings
+from rl_platform.config.operation import MergeSettings
 from rl_platform.hosting import Call, Host, WorkerFault
 from rl_platform.models.weights import NamedWeights, named_weights
 from rl_platform.progress import Progress

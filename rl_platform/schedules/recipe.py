@@ -8,7 +8,8 @@ import torch
 
 from rl_platform.algorithms import ALGORITHMS
 from rl_platform.algorithms.base import Algorithm
-from rl_platform.config import OffPolicySettings, Settings
+from rl_platform.config import Settings
+from rl_platform.config.learning import OffPolicySettings
 from rl_platform.experience.collector import Collector
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.subprocesses import SubprocessEnvs, divide

@@ -3,7 +3,7 @@
 import time
 from typing import Any, NamedTuple
 
-from rl_platform.config import MergeSettings
+from rl_platform.config.operation import MergeSettings
 from rl_platform.models.weights import NamedWeights
 from rl_platform.progress import Progress
 from rl_platform.schedules.learner import Learner, Lesson

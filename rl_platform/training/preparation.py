@@ -7,7 +7,8 @@ import numpy as np
 import psutil
 
 from rl_platform.algorithms import ALGORITHMS
-from rl_platform.config import OffPolicySettings, Settings
+from rl_platform.config import Settings
+from rl_platform.config.learning import OffPolicySettings
 from rl_platform.errors import UserError
 from rl_platform.models.blueprint import Blueprint
 from rl_platform.models.networks import CustomNetwork

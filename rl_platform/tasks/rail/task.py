@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rail_env import Railways, Scenario, save_scenario
-from rl_platform.config import RailSettings
+from rl_platform.config.env import RailSettings
 from rl_platform.experience.envs import Envs
 from rl_platform.models.policy import Policy
 from rl_platform.spaces import Spaces

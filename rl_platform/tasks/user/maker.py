@@ -10,7 +10,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, parse_env_id
 from gymnasium.vector import VectorEnv
 
-from rl_platform.config import UserEnvSettings
+from rl_platform.config.env import UserEnvSettings
 from rl_platform.errors import UserError
 from rl_platform.user_code import import_callable, search_working_directory
 

@@ -11,7 +11,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rl_platform.config import Settings, UserEnvSettings
+from rl_platform.config import Settings
+from rl_platform.config.env import UserEnvSettings
 from rl_platform.errors import UserError
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.episodes import Act, play, random_actions

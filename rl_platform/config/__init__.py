@@ -1,0 +1,84 @@
+"""The settings of a run. Each field's docstring is its entry in the manual."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    Field,
+    model_validator,
+)
+
+from rl_platform.config.env import CitySettings, RailSettings, UserEnvSettings
+from rl_platform.config.learning import (
+    DQNSettings,
+    MADDPGSettings,
+    NetworkSettings,
+    OffPolicySettings,
+    PPOSettings,
+    SACSettings,
+)
+from rl_platform.config.operation import (
+    ApexSettings,
+    CollectSettings,
+    EvaluationSettings,
+    FaultSettings,
+    MergeSettings,
+    OutputSettings,
+    ResourceSettings,
+    StopSettings,
+    SyncSettings,
+)
+from rl_platform.config.section import Section
+
+
+class Settings(Section):
+    format_version: Literal[1] = 1
+    """The version of this format."""
+    env: Annotated[UserEnvSettings | RailSettings | CitySettings, Field(discriminator="name")]
+    algorithm: Annotated[
+        DQNSettings | PPOSettings | SACSettings | MADDPGSettings, Field(discriminator="name")
+    ]
+    schedule: Annotated[
+        SyncSettings | ApexSettings | MergeSettings, Field(discriminator="name")
+    ] = SyncSettings()
+    network: NetworkSettings = NetworkSettings()
+    collect: CollectSettings = CollectSettings()
+    stop: StopSettings = StopSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
+    output: OutputSettings = OutputSettings()
+    resources: ResourceSettings = ResourceSettings()
+    faults: FaultSettings = FaultSettings()
+    actors: Annotated[int, Field(ge=0, le=4096)] = 0
+    """Ray actors that step environments. 0 runs everything in one process, without Ray."""
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
+    """Decides first weights, exploration and training episodes."""
+    init_from: str | None = None
+    """A run, or a policy file, whose weights training starts from."""
+
+    @property
+    def evaluation_steps(self) -> int:
+        """Where evaluation cuts off an episode."""
+        return max(self.evaluation.max_steps, getattr(self.env, "max_steps", None) or 0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_the_usual_kinds(cls, data: Any) -> Any:
+        for key, name in (("env", "user"), ("schedule", "sync")):
+            if isinstance(data, dict) and isinstance(data.get(key), dict):
+                data = data | {key: {"name": name} | data[key]}
+        return data
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.schedule.name == "apex" and not isinstance(self.algorithm, OffPolicySettings):
+            raise ValueError("ppo learns from fresh steps only. Set schedule.name=sync.")
+        if self.actors > self.collect.envs:
+            raise ValueError(
+                f"{self.actors} actors can't share {self.collect.envs} environments. "
+                f"Set collect.envs={self.actors} or more."
+            )
+        orders = self.schedule.orders if isinstance(self.schedule, MergeSettings) else None
+        if not (self.stop.minutes or self.stop.steps or self.stop.episodes or orders):
+            raise ValueError(
+                "the run has no budget. Set stop.minutes, stop.steps or stop.episodes."
+            )
+        return self

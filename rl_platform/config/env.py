@@ -1,0 +1,53 @@
+"""Settings that say what is simulated."""
+
+from typing import Literal
+
+from pydantic import JsonValue, PositiveInt
+
+from rl_platform.config.section import Section, Share
+
+
+class Wrapper(Section):
+    id: str
+    """`module:callable`, called with the environment."""
+    args: dict[str, JsonValue] = {}
+    """Its keyword arguments."""
+
+
+class EnvSettings(Section):
+    normalise: bool = False
+    """Standardise observations by running statistics, which are saved in the policy."""
+
+
+class UserEnvSettings(EnvSettings):
+    name: Literal["user"] = "user"
+    id: str
+    """A Gymnasium id, or `module:callable` that returns a Gymnasium or PettingZoo environment."""
+    args: dict[str, JsonValue] = {}
+    """Keyword arguments for the environment."""
+    wrappers: list[Wrapper] = []
+    """Wrappers, innermost first, each with an `id` (`module:callable`) and optional `args`."""
+    max_steps: PositiveInt | None = None
+    """Truncate episodes here. Replaces a registered limit."""
+    native_vector: bool = True
+    """Train on the environment's own vector form, if it has one and there are no wrappers."""
+
+
+class RailSettings(EnvSettings):
+    name: Literal["rail"] = "rail"
+    scenario: str = "corridor"
+    """A shipped scenario's name, or a file."""
+    calm: bool = False
+    """Turn disturbances off."""
+    shaping: bool = True
+    """Reward the change in a forecast of the month's result, not deliveries alone."""
+
+
+class CitySettings(EnvSettings):
+    name: Literal["citylearn"] = "citylearn"
+    dataset: str = "citylearn_challenge_2022_phase_1"
+    """A CityLearn dataset's name, or a folder."""
+    district: dict[str, JsonValue] = {}
+    """Engine, reward, tariff and held-out data: see the CityLearn page."""
+    correction: Share | None = None
+    """Learn a correction to self-consumption, of at most this share of a battery's range."""

@@ -1,0 +1,127 @@
+"""Settings that say what learns, and how."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from rl_platform.config.section import Section, Share
+
+
+class NetworkSettings(Section):
+    kind: Literal["mlp", "scorer"] = "mlp"
+    """`scorer` rates each row of a `[choice, feature]` observation with one small network."""
+    hidden: Annotated[list[Annotated[int, Field(gt=0, le=16384)]], Field(min_length=1)] = [64, 64]
+    """Widths of the hidden layers."""
+    activation: Literal["relu", "tanh"] = "relu"
+    """The hidden layers' activation."""
+    agents: Literal["shared", "tagged", "separate", "central"] = "shared"
+    """One set of weights for all agents; the same, told which agent it is; a set for each; or
+    one controller that sees and moves them all."""
+    custom: str | None = None
+    """`module:callable`, called with an input shape and a number of outputs, for your own
+    torch module."""
+    compiled: bool = True
+    """Let DQN and PPO run our own networks as compiled code on a CPU. `false` uses torch alone."""
+
+
+class AlgorithmSettings(Section):
+    gamma: Share = 0.99
+    """The discount."""
+    learning_rate: PositiveFloat = 1e-3
+    """Adam's step size."""
+    final_rate_share: Share = 1.0
+    """The learning rate falls in a line to this share of itself as the budget is spent."""
+    max_gradient_norm: PositiveFloat | None = 10.0
+    """Longer gradients are scaled down to this."""
+    batch: PositiveInt = 256
+    """Steps in each gradient update."""
+
+
+class ReplaySettings(Section):
+    kind: Literal["prioritized", "uniform", "none"] = "uniform"
+    """`none` learns from the newest steps alone."""
+    capacity: PositiveInt = 100_000
+    """Steps kept."""
+    priority_exponent: Share = 0.6
+    """How strongly errors decide what is drawn (α)."""
+    importance_exponent: Share = 0.4
+    """How far weights undo that bias (β)."""
+
+
+class OffPolicySettings(AlgorithmSettings):
+    replay: ReplaySettings = ReplaySettings()
+    n_step: Annotated[int, Field(gt=0, le=1000)] = 1
+    """Rewards summed before bootstrapping."""
+    samples_per_insert: PositiveFloat = 32
+    """Steps learned from for each step collected, whatever the number of actors."""
+    warm_up: NonNegativeInt = 1000
+    """Steps collected before the first update."""
+    reward_scale: PositiveFloat = 1.0
+    """Multiplies rewards for learning. Reported returns are not scaled."""
+    persistence: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The chance that exploration's noise is held for another step, which explores further."""
+
+
+class EpsilonSettings(Section):
+    start: Share = 1.0
+    """The first chance of a random action."""
+    end: Share = 0.05
+    """Its floor."""
+    decay: Share = 0.9999
+    """Multiplies it after each step or episode."""
+    per: Literal["step", "episode"] = "step"
+    """What the decay counts."""
+    ladder: NonNegativeFloat = 0.0
+    """Environments explore at rates from ε down to ε to the power 1 + this."""
+
+
+class DQNSettings(OffPolicySettings):
+    name: Literal["dqn"] = "dqn"
+    epsilon: EpsilonSettings = EpsilonSettings()
+    double: bool = True
+    """Choose the next action with the policy network and value it with the target network."""
+    dueling: bool = True
+    """Learn a state's value apart from the actions' advantages."""
+    target_every: PositiveInt | None = 100
+    """Updates between copies to the target network; `null` for no target network."""
+    loss: Literal["huber", "mse"] = "huber"
+    """The loss on each error."""
+
+
+class ActorCriticSettings(OffPolicySettings):
+    target_rate: Share = 0.01
+    """How far target networks move towards the trained ones in each update (τ)."""
+
+
+class SACSettings(ActorCriticSettings):
+    name: Literal["sac"] = "sac"
+    entropy_weight: NonNegativeFloat = 0.2
+    """The first weight of entropy (α)."""
+    target_entropy: float | None = -1.0
+    """The entropy per action dimension that the weight is tuned to; `null` fixes the weight."""
+
+
+class MADDPGSettings(ActorCriticSettings):
+    name: Literal["maddpg"] = "maddpg"
+    noise: NonNegativeFloat = 0.2
+    """The deviation of exploration noise, where actions span -1 to 1."""
+    saturation_penalty: NonNegativeFloat = 1e-3
+    """Keeps actors away from the ends of the range, where their gradient vanishes."""
+
+
+class PPOSettings(AlgorithmSettings):
+    name: Literal["ppo"] = "ppo"
+    central_critic: bool = False
+    """Let each agent's critic see all agents, which makes it MAPPO."""
+    epochs: PositiveInt = 4
+    """Passes over each round of experience."""
+    gae_lambda: Share = 0.95
+    """Generalised advantage estimation's λ."""
+    clip: PositiveFloat = 0.2
+    """How far an action's probability ratio may move from 1 and still gain."""
+    entropy_weight: NonNegativeFloat = 0.0
+    """The bonus for entropy."""
+    initial_deviation: PositiveFloat = 0.6
+    """The first deviation of continuous actions, which span -1 to 1."""
+    normalise_values: bool = True
+    """Train the critic on standardised returns."""

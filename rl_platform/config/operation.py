@@ -1,0 +1,103 @@
+"""Settings that say how a run is carried out."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from rl_platform.config.section import Section, Share
+from rl_platform.seeds import MAX_EPISODES
+
+Episodes = Annotated[int, Field(gt=0, le=MAX_EPISODES)]
+
+
+class SyncSettings(Section):
+    name: Literal["sync"] = "sync"
+
+
+class ApexSettings(Section):
+    name: Literal["apex"] = "apex"
+    queue: Annotated[int, Field(gt=0, le=64)] = 2
+    """Fragments that each actor may be ahead of the learner."""
+
+
+class MergeSettings(Section):
+    name: Literal["merge"] = "merge"
+    games: PositiveInt = 20
+    """Episodes in an order."""
+    order_s: PositiveFloat = 10.0
+    """Seconds after which a worker returns what it has."""
+    orders: PositiveInt | None = None
+    """The run ends once this many orders, over all workers, are merged."""
+    mode: Literal["rounds", "arrival"] = "rounds"
+    """Merge when all workers are back, or as each arrives."""
+    staleness_discount: Annotated[float, Field(gt=0, le=1)] = 0.8
+    """Multiplies a result's weight for each merge made since its order was given."""
+
+
+class CollectSettings(Section):
+    envs: Annotated[int, Field(gt=0, le=65536)] = 16
+    """Environments in all, divided among the actors."""
+    fragment: Annotated[int, Field(gt=0, le=65536)] = 32
+    """Steps that each takes before the learner gets them."""
+    autoreset: bool = True
+    """Restart each finished environment at once. Otherwise it waits for its actor's others."""
+    processes: Annotated[int, Field(ge=0, le=256)] = 0
+    """Subprocesses in which each actor steps its environments; 0 for its own process."""
+
+
+class StopSettings(Section):
+    minutes: PositiveFloat | None = 4.0
+    """The budget in minutes of training."""
+    steps: PositiveInt | None = None
+    """The budget in steps."""
+    episodes: PositiveInt | None = None
+    """The budget in episodes."""
+    target: float | Literal["solved"] | None = None
+    """End early once validation is clearly at this return. `solved` is the environment's
+    registered threshold, if it has one."""
+
+
+class EvaluationSettings(Section):
+    episodes: Episodes = 100
+    """Unseen episodes in the final evaluation."""
+    validation_episodes: Episodes = 100
+    """Episodes by which the best policy is chosen."""
+    every_s: PositiveFloat = 5.0
+    """The least time between validations, which are also held to a fifth of the run. With no
+    budget in minutes they come at each twentieth of the budget instead, so that runs repeat."""
+    max_steps: PositiveInt = 10_000
+    """Evaluation cuts off episodes here, unless `env.max_steps` is higher."""
+
+
+class OutputSettings(Section):
+    metrics_every_s: PositiveFloat = 2.0
+    """Seconds between rows of metrics."""
+    checkpoint_every_s: PositiveFloat = 60.0
+    """Seconds between checkpoints."""
+    keep_checkpoints: PositiveInt = 2
+    """How many are kept."""
+    print_episodes: bool = False
+    """Print each episode's score."""
+
+
+class ResourceSettings(Section):
+    actor_cpus: NonNegativeFloat | None = None
+    """CPUs reserved for each actor. By default the run reserves at most half of those free."""
+    learner_cpus: NonNegativeFloat | None = None
+    """CPUs reserved for the learner, likewise."""
+    actor_gpus: Share = 0.0
+    """The share of a GPU on which each actor runs its policy."""
+    learner_gpus: Share | None = None
+    """The learner's share of a GPU. By default it takes one if one is free."""
+    threads: PositiveInt = 1
+    """Torch's threads in each process. More pay only for wide networks."""
+    dashboard: bool = True
+    """Start the dashboard with the embedded cluster."""
+
+
+class FaultSettings(Section):
+    timeout_s: PositiveFloat = 120.0
+    """An actor that takes longer over one fragment has hung, and is replaced."""
+    tolerated: NonNegativeInt = 2
+    """The run ends when an actor errs or hangs more often than this in ten minutes, or is lost
+    more often in a row."""
