@@ -1,6 +1,6 @@
 """Gymnasium's spaces as plain arrays, converted once, at the edge."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -163,6 +163,14 @@ class Spaces:
             data["has_masks"],
             data["names"] and tuple(data["names"]),
         )
+
+
+def best_of_each_part(scores: np.ndarray, choices: Sequence[int]) -> np.ndarray:
+    """The discrete action, from scores for the options of all its parts side by side."""
+    if len(choices) == 1:
+        return scores.argmax(-1, keepdims=True)
+    parts = np.split(scores, np.cumsum(choices)[:-1], axis=-1)
+    return np.stack([part.argmax(-1) for part in parts], axis=-1)
 
 
 def find_mask(observation: Any, info: Mapping[str, Any]) -> Any:

@@ -18,6 +18,7 @@ from rl_platform.models.weights import WeightVector, load_weights, named_weights
 from rl_platform.spaces import Spaces
 
 Metrics = dict[str, float]
+Arrays = dict[str, np.ndarray]  # a Batch as replay gives it
 
 
 class Algorithm(ABC):
@@ -91,9 +92,15 @@ class Batch(NamedTuple):
 
 
 class OffPolicy(Algorithm):
+    def learn(self, arrays: Arrays) -> tuple[Metrics, np.ndarray]:
+        """Also returns each step's largest error, from which its priority follows."""
+        batch = Batch(**{name: self.tensor(array) for name, array in arrays.items()})
+        metrics, errors = self.update(batch)
+        return metrics, (errors * batch.valid).abs().amax(dim=1).cpu().numpy()
+
     @abstractmethod
     def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
-        """Take a gradient step. Also returns each agent's error, from which priorities follow."""
+        """Take a gradient step. Also returns each agent's error."""
 
 
 class Target:

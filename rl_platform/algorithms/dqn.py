@@ -70,11 +70,13 @@ class DQN(OffPolicy):
         q = q_all.gather(-1, batch.action).squeeze(-1)
         loss = batch.mean(self.loss(q, goal, reduction="none"))
         self.optimiser.descend(loss, self.rate)
+        self.count_update()
+        return {"loss": loss.item()}, goal - q.detach()
 
+    def count_update(self) -> None:
         self.updates += 1
         if self.target and self.updates % (self.settings.target_every or 1) == 0:
             self.target.follow()
-        return {"loss": loss.item()}, goal - q.detach()
 
     @torch.no_grad()
     def goal(self, batch: Batch) -> Tensor:

@@ -1,6 +1,7 @@
 """How a policy behaves while it collects experience."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,17 +13,35 @@ from rl_platform.models.weights import WeightVector
 from rl_platform.progress import Progress
 
 Extras = dict[str, np.ndarray]
+Inference = Callable[[np.ndarray, np.ndarray | None], np.ndarray]  # observation, mask -> outputs
+
+
+class TorchInference:
+    def __init__(self, policy: Policy) -> None:
+        self.policy, self.device = policy, next(policy.parameters()).device
+
+    @torch.inference_mode()
+    def __call__(self, observation: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+        features = self.policy.features(torch.as_tensor(observation, device=self.device))
+        allowed = None if mask is None else torch.as_tensor(mask, device=self.device)
+        return self.policy.outputs(features, allowed).cpu().numpy()
 
 
 class Explorer(ABC):
     """Runs the policy's network and stages. Each algorithm supplies the choice in between."""
 
     def __init__(
-        self, policy: Policy, settings: Any, rng: np.random.Generator, ranks: np.ndarray
+        self,
+        policy: Policy,
+        infer: Inference,
+        settings: Any,
+        rng: np.random.Generator,
+        ranks: np.ndarray,
     ) -> None:
         """`ranks` places each environment among all the run's, from 0 to 1."""
         self.policy, self.settings, self.rng, self.ranks = policy.eval(), settings, rng, ranks
-        self.device = next(policy.parameters()).device
+        self.infer, self.device = infer, next(policy.parameters()).device
+        self._acts_as_proposed = policy.stages is None and not policy.features.central
         self.progress = Progress()
         self._weights = WeightVector(policy)
         self._noise: np.ndarray | None = None
@@ -36,14 +55,12 @@ class Explorer(ABC):
         self._weights.write(weights)
         self.progress = progress
 
-    @torch.inference_mode()
     def decide(self, observation: np.ndarray, mask: np.ndarray | None) -> Decision:
-        raw = torch.as_tensor(observation, device=self.device)
-        allowed = None if mask is None else torch.as_tensor(mask, device=self.device)
-        outputs = self.policy.outputs(self.policy.features(raw), allowed)
-        proposal, extras = self.propose(outputs.cpu().numpy(), mask)
-        action = self.policy.finish(torch.as_tensor(proposal, device=self.device), raw)
-        return Decision(proposal, action.cpu().numpy(), extras)
+        proposal, extras = self.propose(self.infer(observation, mask), mask)
+        if self._acts_as_proposed:
+            return Decision(proposal, proposal, extras)
+        tensors = (torch.as_tensor(array, device=self.device) for array in (proposal, observation))
+        return Decision(proposal, self.policy.finish(*tensors).cpu().numpy(), extras)
 
     def held(self, fresh: np.ndarray) -> np.ndarray:
         """Fresh noise, except for the agents that by chance keep their last."""

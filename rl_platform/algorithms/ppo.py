@@ -18,7 +18,7 @@ from rl_platform.models.heads import Categorical, Gaussian
 from rl_platform.models.networks import CentralCritic
 from rl_platform.models.normaliser import Normaliser
 from rl_platform.models.policy import Policy
-from rl_platform.spaces import Spaces
+from rl_platform.spaces import Spaces, best_of_each_part
 
 
 def clipped_gain(ratio_t: Tensor, advantage_t: Tensor, clip: float) -> Tensor:
@@ -29,11 +29,11 @@ class Sampler(Explorer):
     def propose(self, outputs: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, Extras]:
         head: Any = self.policy.head
         if isinstance(head, Gaussian):
-            deviation = head.log_deviation.exp().cpu().numpy()
+            deviation = head.log_deviation.detach().exp().cpu().numpy()
             return outputs + deviation * self.rng.standard_normal(outputs.shape, np.float32), {}
         # The largest of logits plus Gumbel noise is a draw from their softmax.
         noisy = outputs + self.rng.gumbel(size=outputs.shape)
-        return head.best(torch.from_numpy(noisy)).numpy(), {}
+        return best_of_each_part(noisy, head.choices), {}
 
 
 class Samples(NamedTuple):
@@ -80,7 +80,7 @@ class PPO(Algorithm):
             batches = max(1, round(len(steps) / self.settings.batch))
             for _ in range(self.settings.epochs):
                 for rows in np.array_split(self.rng.permutation(steps), batches):
-                    metrics = self.descend(samples.select(self.tensor(rows)))
+                    metrics = self.descend(samples, rows)
         return metrics
 
     @torch.no_grad()
@@ -95,7 +95,7 @@ class PPO(Algorithm):
         observation = np.concatenate([joined("observation"), joined("next_observation", 0)[None]])
         features = policy.features(flat(observation))
         valid_t = joined("valid")
-        v_t = self.value_scale.undo(self.critic(features)).cpu().numpy()
+        v_t = self.value_scale.undo(self.values(features)).cpu().numpy()
         v_t = v_t.reshape(-1, *valid_t.shape[1:])
         discount_t = np.float32(settings.gamma) * ~joined("terminated")
         advantage_t = generalised_advantages(
@@ -111,18 +111,25 @@ class PPO(Algorithm):
             goal = self.value_scale(goal)
         features = features[: len(valid)]
         mask = None if fragments[0].mask is None else flat(joined("mask"))
-        log_prob, _ = self.distribution.log_prob_and_entropy(policy.outputs(features, mask), action)
+        log_prob, _ = self.distribution.log_prob_and_entropy(self.outputs(features, mask), action)
         return Samples(features, mask, action, valid, log_prob, advantage, goal)
 
-    def descend(self, samples: Samples) -> Metrics:
+    def values(self, features: Tensor) -> Tensor:
+        return self.critic(features).squeeze(-1)
+
+    def outputs(self, features: Tensor, mask: Tensor | None) -> Tensor:
+        return self.policy.outputs(features, mask)
+
+    def descend(self, samples: Samples, rows: np.ndarray) -> Metrics:
+        samples = samples.select(self.tensor(rows))
         settings, share = self.settings, samples.valid / samples.valid.sum()
-        outputs = self.policy.outputs(samples.features, samples.mask)
+        outputs = self.outputs(samples.features, samples.mask)
         log_prob, entropy = self.distribution.log_prob_and_entropy(outputs, samples.action)
         ratio = ((log_prob - samples.log_prob) * samples.valid).exp()
         gain = clipped_gain(ratio, samples.advantage, settings.clip)
         if settings.entropy_weight:
             gain = gain + settings.entropy_weight * entropy
-        value_error = self.critic(samples.features).squeeze(-1) - samples.value_goal
+        value_error = self.values(samples.features) - samples.value_goal
         loss = ((0.5 * value_error.square() - gain) * share).sum()
         self.optimiser.descend(loss, self.rate)
         self.updates += 1

@@ -1,7 +1,7 @@
 """Turns a behaviour and some environments into fragments."""
 
 from collections import defaultdict
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -10,10 +10,8 @@ from rl_platform.config.operation import CollectSettings
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.episodes import Games
 from rl_platform.experience.fragment import Episode, Fragment
+from rl_platform.experience.n_step import ReturnWindow
 from rl_platform.progress import Progress, Stopwatch
-
-if TYPE_CHECKING:
-    from rl_platform.experience.n_step import ReturnWindow
 
 
 class Decision(NamedTuple):
@@ -39,7 +37,7 @@ class Collector:
         behaviour: Behaviour,
         settings: CollectSettings,
         rng: np.random.Generator,
-        window: "ReturnWindow | None" = None,
+        window: ReturnWindow | None = None,
     ) -> None:
         self.envs, self.numbers, self.behaviour = envs, numbers, behaviour
         self.settings, self.rng, self.window = settings, rng, window

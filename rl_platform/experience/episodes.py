@@ -7,7 +7,7 @@ import numpy as np
 from rl_platform.errors import UserError
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.fragment import Episode
-from rl_platform.spaces import Spaces
+from rl_platform.spaces import Spaces, best_of_each_part
 
 Act = Callable[[np.ndarray, np.ndarray | None], np.ndarray]  # observation, mask -> joint action
 
@@ -105,7 +105,6 @@ def random_actions(spaces: Spaces, seed: int) -> Act:
             ends = np.where(np.isfinite(high - low), (low, high), np.reshape((-1, 1), (2, 1, 1)))
             return rng.uniform(*ends, (*shape, spaces.action_size)).clip(low, high)
         whims = rng.random((*shape, sum(spaces.choices))) + (0 if mask is None else mask)
-        parts = np.split(whims, np.cumsum(spaces.choices)[:-1], axis=-1)
-        return np.stack([part.argmax(-1) for part in parts], axis=-1)
+        return best_of_each_part(whims, spaces.choices)
 
     return act

@@ -1,9 +1,9 @@
 """N-step returns that span fragments."""
 
 import numpy as np
-from numba import njit
 
 from rl_platform.experience.fragment import Fragment, Returns
+from rl_platform.jit import compiled
 
 
 class ReturnWindow:
@@ -33,7 +33,7 @@ class ReturnWindow:
         return Returns(reward, discount, span, np.abs(errors * slots["valid"][: -self.n]).max(2))
 
 
-@njit(cache=True)
+@compiled
 def n_step_returns(
     r_t: np.ndarray, terminated_t: np.ndarray, valid_t: np.ndarray, gamma: float, n: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

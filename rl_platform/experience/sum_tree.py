@@ -1,7 +1,8 @@
 """Draws in proportion to weights that keep changing."""
 
 import numpy as np
-from numba import njit
+
+from rl_platform.jit import compiled
 
 
 class SumTree:
@@ -24,7 +25,7 @@ class SumTree:
         return _find(self._nodes, masses)
 
 
-@njit(cache=True)
+@compiled
 def _set(nodes: np.ndarray, indices: np.ndarray, weights: np.ndarray) -> None:
     changed = indices + len(nodes) // 2
     for i, node in enumerate(changed):
@@ -36,7 +37,7 @@ def _set(nodes: np.ndarray, indices: np.ndarray, weights: np.ndarray) -> None:
             nodes[node] = nodes[2 * node] + nodes[2 * node + 1]
 
 
-@njit(cache=True)
+@compiled
 def _find(nodes: np.ndarray, masses: np.ndarray) -> np.ndarray:
     first_leaf = len(nodes) // 2
     found, left_over = np.ones(len(masses), np.int64), masses.copy()

@@ -29,20 +29,25 @@ class Adam:
     def descend(self, loss: Tensor, rate: float) -> None:
         parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         gradient = torch.cat([part.reshape(-1) for part in parts])
-        norm = math.sqrt(gradient.dot(gradient))
+        clipping, stride, epsilon = self.begin_step(math.sqrt(gradient.dot(gradient)), rate)
+        if clipping < 1:
+            gradient *= clipping
+        self.mean.lerp_(gradient, 1 - BETA_1)
+        self.square.lerp_(gradient.square_(), 1 - BETA_2)
+        root = torch.sqrt(self.square, out=gradient).add_(epsilon)
+        self.values.addcdiv_(self.mean, root, value=-stride)
+
+    def begin_step(self, norm: float, rate: float) -> tuple[float, float, float]:
+        """The factor that clips a gradient of this norm, and the rate and ε with bias undone."""
         if not math.isfinite(norm):
             raise UserError(
                 "Training diverged: a gradient is not finite. Lower algorithm.learning_rate, "
                 "or set env.normalise=true."
             )
-        if norm > self.max_norm:
-            gradient *= self.max_norm / norm
         self.steps += 1
-        self.mean.lerp_(gradient, 1 - BETA_1)
-        self.square.lerp_(gradient.square_(), 1 - BETA_2)
         unbias_mean, unbias_root = 1 - BETA_1**self.steps, math.sqrt(1 - BETA_2**self.steps)
-        root = torch.sqrt(self.square, out=gradient).add_(EPSILON * unbias_root)
-        self.values.addcdiv_(self.mean, root, value=-rate * unbias_root / unbias_mean)
+        clipping = self.max_norm / norm if norm > self.max_norm else 1.0
+        return clipping, rate * unbias_root / unbias_mean, EPSILON * unbias_root
 
     def state_dict(self) -> dict[str, Any]:
         mean, square = self.mean.cpu().numpy(), self.square.cpu().numpy()

@@ -28,7 +28,7 @@ def resolve(
 def combined(
     data: Data, changes: Mapping[str, Any], minutes: float | None, steps: int | None
 ) -> Data:
-    """`minutes` and `steps` replace the whole budget. So many steps are not cut short by a target."""
+    """`minutes` and `steps` replace the whole budget, and `steps` the target too."""
     budget: Data = {}
     if minutes is not None or steps is not None:
         data = _layered(data, {"stop": {"minutes": None, "steps": None, "episodes": None}})

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from rl_platform.algorithms.base import Batch, Metrics, OffPolicy
+from rl_platform.algorithms.base import Metrics, OffPolicy
 from rl_platform.algorithms.ppo import PPO
 from rl_platform.config.learning import OffPolicySettings
 from rl_platform.experience.fragment import Episode, Fragment
+from rl_platform.experience.replay import Replay
 from rl_platform.models.weights import NamedWeights, WeightVector, load_weights, named_weights
 from rl_platform.progress import Progress, Stopwatch
 from rl_platform.schedules.recipe import Recipe
@@ -36,8 +37,6 @@ class Learner:
         self._weights = WeightVector(self.algorithm.policy)
         self.replay = None
         if isinstance(settings := recipe.settings.algorithm, OffPolicySettings):
-            from rl_platform.experience.replay import Replay  # spares PPO numba's import
-
             fragment = recipe.settings.collect.fragment
             self.replay = Replay(settings.replay, envs, settings.n_step, fragment)
 
@@ -109,10 +108,8 @@ class Learner:
         metrics: Metrics = {}
         for _ in range(int(updates)):
             draw = replay.draw(settings.batch, algorithm.rng)
-            batch = Batch(**{name: algorithm.tensor(array) for name, array in draw.arrays.items()})
-            metrics, errors = algorithm.update(batch)
-            if replay.exponent:
-                replay.update(draw, (errors * batch.valid).abs().amax(dim=1).cpu().numpy())
+            metrics, errors = algorithm.learn(draw.arrays)
+            replay.update(draw, errors)
         return metrics | {"replay_fill": replay.size / replay.capacity}
 
 

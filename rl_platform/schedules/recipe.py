@@ -5,13 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from threadpoolctl import threadpool_limits
 
 from rl_platform.algorithms import ALGORITHMS
 from rl_platform.algorithms.base import Algorithm
+from rl_platform.compiled.choice import fastest_algorithm, fastest_inference
 from rl_platform.config import Settings
 from rl_platform.config.learning import OffPolicySettings
 from rl_platform.experience.collector import Collector
 from rl_platform.experience.envs import Envs
+from rl_platform.experience.n_step import ReturnWindow
 from rl_platform.experience.subprocesses import SubprocessEnvs, divide
 from rl_platform.models.blueprint import Blueprint
 from rl_platform.models.networks import CustomNetwork
@@ -35,6 +38,7 @@ class Recipe:
 
     def policy(self, gpu: bool = False) -> Policy:
         torch.set_num_threads(self.settings.resources.threads)
+        threadpool_limits(self.settings.resources.threads, "blas")
         device = "cuda" if gpu and torch.cuda.is_available() else "cpu"
         return Policy(self.blueprint, self.custom_network).to(device)
 
@@ -44,19 +48,17 @@ class Recipe:
         rng = np.random.default_rng([settings.seed, envs.start])
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
-            return ALGORITHMS[settings.algorithm.name](self.policy(gpu), settings.algorithm, rng)
+            policy = self.policy(gpu)
+            return fastest_algorithm(policy, settings.algorithm)(policy, settings.algorithm, rng)
 
     def collector(self, numbers: range, life: Life, gpu: bool = False) -> Collector:
         settings, algorithm = self.settings, self.settings.algorithm
         seeding, exploring = np.random.default_rng([settings.seed, numbers.start, *life]).spawn(2)
         ranks = np.array(numbers) / max(1, settings.collect.envs - 1)
-        explorer = ALGORITHMS[algorithm.name].explorer(
-            self.policy(gpu), algorithm, exploring, ranks
-        )
+        policy, explorer_class = self.policy(gpu), ALGORITHMS[algorithm.name].explorer
+        explorer = explorer_class(policy, fastest_inference(policy), algorithm, exploring, ranks)
         window = None
         if isinstance(algorithm, OffPolicySettings):
-            from rl_platform.experience.n_step import ReturnWindow  # spares PPO numba's import
-
             window = ReturnWindow(algorithm.n_step, algorithm.gamma, algorithm.reward_scale)
         return Collector(self._envs(numbers), numbers, explorer, settings.collect, seeding, window)
 

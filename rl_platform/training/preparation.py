@@ -97,7 +97,7 @@ def _require_memory(settings: Settings, spaces: Spaces) -> None:
         # A checkpoint holds a second copy, in the driver, while it is written.
         if (needed := 2 * steps * step_bytes) > (memory := _memory_bytes()):
             raise UserError(
-                f"Keeping {steps:,} steps takes {needed / 1e9:,.1f} GB of memory with a checkpoint, "
+                f"Keeping and saving {steps:,} steps takes {needed / 1e9:,.1f} GB of memory, "
                 f"and this machine has {memory / 1e9:,.1f} GB. Lower {setting}: "
                 f"{memory // (4 * step_bytes):,} steps would take half of it."
             )

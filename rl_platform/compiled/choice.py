@@ -1,0 +1,38 @@
+"""When the fast path applies. Anything else takes the plain one."""
+
+from typing import Any
+
+import numpy as np
+
+from rl_platform.algorithms import ALGORITHMS
+from rl_platform.algorithms.base import Algorithm
+from rl_platform.algorithms.explorer import Inference, TorchInference
+from rl_platform.compiled.dqn import CompiledDQN
+from rl_platform.compiled.inference import CompiledInference
+from rl_platform.compiled.ppo import CompiledPPO
+from rl_platform.models.policy import Policy
+
+
+def fastest_algorithm(policy: Policy, settings: Any) -> type[Algorithm]:
+    if _has_twin(policy) and not policy.spaces.continuous:
+        if settings.name == "dqn":
+            return CompiledDQN
+        if settings.name == "ppo" and not settings.central_critic:
+            return CompiledPPO
+    return ALGORITHMS[settings.name]
+
+
+def fastest_inference(policy: Policy) -> Inference:
+    return CompiledInference(policy) if _has_twin(policy) else TorchInference(policy)
+
+
+def _has_twin(policy: Policy) -> bool:
+    blueprint, network = policy.blueprint, policy.blueprint.network
+    return (
+        network.compiled
+        and network.custom is None
+        and network.agents == "shared"
+        and blueprint.feature_map is None
+        and policy.spaces.observation_dtype == np.float32
+        and next(policy.parameters()).is_cpu
+    )

@@ -1,0 +1,18 @@
+"""How our loops are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning.
+OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+
+
+def compiled(function: Function) -> Function:
+    try:
+        return numba.njit(function, cache=True, **OPTIONS)
+    except RuntimeError:  # there is nowhere to write the cache
+        return numba.njit(function, **OPTIONS)
