@@ -110,14 +110,15 @@ def _line(mark: Any) -> int:
 
 def _decode(content: bytes) -> str:
     try:
-        return content.decode(json.detect_encoding(content))
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ScenarioError(f"line {line}: can't be read as text. Save it as UTF-8.") from error
+    return text.replace("\N{NO-BREAK SPACE}", " ")  # text pasted from a page or a mail has them
 
 
 def _syntax_error(text: str, line: int, problem: str) -> ScenarioError:
-    """Quotes the line, which shows a tab or an odd space that an editor hides."""
+    """Quotes the line, which shows a tab or another character that an editor hides."""
     quoted = "".join(text.split("\n")[line - 1 : line]).strip(" \r")
     place = f"line {line} ({quoted!r:.80})" if quoted else f"line {line}"
     return ScenarioError(

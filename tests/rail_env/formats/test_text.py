@@ -35,6 +35,7 @@ def load(tmp_path):
     ("clean", "typed"),
     [
         ("kind: mine", "kind: Mine"),
+        ("name: line", "name:\N{NO-BREAK SPACE}line"),
         ("name: Três Rios", "name: ' Três\N{NO-BREAK SPACE} Rios '"),
         ("name: Três", unicodedata.normalize("NFD", "name: Três")),
         ("demand_t: 1000", "demand_t: 1e3"),
