@@ -1,8 +1,8 @@
 """Turn each step's energy into each building's bill."""
 
 import numpy as np
-from numba import njit
 
+from citylearn_env.jit import compiled, inlined
 from citylearn_env.settings import Prices, Tariff
 
 # The highest imports so far in the month being billed.
@@ -31,7 +31,7 @@ class Billing:
         _charge(flows, self.peaks, *self._rates, where)
 
 
-@njit(cache=True)
+@compiled
 def _charge(
     flows: np.ndarray,
     peaks: np.ndarray,
@@ -52,6 +52,6 @@ def _charge(
             peak.actual, peak.idle = max(peak.actual, flow.net), max(peak.idle, flow.idle_net)
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _bill(net: float, peak: float, buy: float, sell: float, demand_charge: float) -> float:
     return buy * max(net, 0.0) + sell * min(net, 0.0) + demand_charge * max(net - peak, 0.0)

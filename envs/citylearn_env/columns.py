@@ -14,7 +14,7 @@ TEMPERATURE = "indoor_dry_bulb_temperature"
 COOLING_SET_POINT = f"{TEMPERATURE}_cooling_set_point"
 HEATING_SET_POINT = f"{TEMPERATURE}_heating_set_point"
 
-CALENDAR = ("month", "day_type", "hour")
+CALENDAR = {"month": (1, 12), "day_type": (1, 8), "hour": (0, 24)}  # day type 8 is a holiday
 THERMAL_DEMANDS = ("dhw_demand", "cooling_demand", "heating_demand")
 COMFORT = (TEMPERATURE, COOLING_SET_POINT, "occupant_count")
 WEATHER = (

@@ -141,6 +141,9 @@ def _read_table(path: Path, kind: str, schema: Schema) -> pd.DataFrame:
     sheet = replace(sheet, cells=sheet.cells.iloc[first : last + 1].rename(columns=columns.respell))
     filled = [name for name in optional if name in sheet and sheet.text(name).any()]
     table = pd.DataFrame({name: sheet.numbers(name) for name in (*required, *filled)})
+    for name, (lowest, highest) in columns.CALENDAR.items():
+        for line in table.index[~table[name].between(lowest, highest)] if name in table else ():
+            raise sheet.error(line, f"'{name}' must be from {lowest} to {highest}.")
     if "hour" in table and schema.seconds_per_time_step == 3600:
         _require_every_hour(sheet, table)
     if rows_in_file <= last:

@@ -107,11 +107,11 @@ class Districts:
             return {}
         episode = {"rows": self.rows, "stops": self._stops, "done": self.done}
         accounts = {"reward": self.reward, "totals": self._totals, "peaks": self._billing.peaks}
-        state = {}
-        for name, array in (physics | episode | accounts).items():
-            fields = array.dtype.names or ()
-            state |= {f"{name}_{field}": array[field] for field in fields} or {name: array}
-        return state
+        return {
+            key: plain
+            for name, array in (physics | episode | accounts).items()
+            for key, plain in _split_fields(name, array).items()
+        }
 
     def _mask(self, where: ArrayLike | None) -> np.ndarray:
         """A copy, since callers pass `done`, which is about to change."""
@@ -119,6 +119,10 @@ class Districts:
         if mask.shape != (self.count,):
             raise ValueError(f"`where` must be {self.count} flags, not shaped {mask.shape}.")
         return mask
+
+
+def _split_fields(name: str, array: np.ndarray) -> dict[str, np.ndarray]:
+    return {f"{name}_{field}": array[field] for field in array.dtype.names or ()} or {name: array}
 
 
 def _shapes(state: Mapping[str, np.ndarray]) -> dict[str, tuple[int, ...]]:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numba import njit
 from pydantic import NonNegativeFloat
 
 from citylearn_env import columns
 from citylearn_env.battery import action_limit, battery_of
 from citylearn_env.dataset import Building, Dataset
 from citylearn_env.engine import FLOWS
+from citylearn_env.jit import compiled, inlined
 from citylearn_env.schema import Section, active, checked
 
 TINY = 1e-6  # citylearn's guard against dividing by zero
@@ -114,7 +114,7 @@ def _feature_index(shown: np.ndarray, names: list[str], name: str) -> np.ndarray
     return np.where(shown[:, names.index(name)], names.index(name), -1)
 
 
-@njit(cache=True)
+@compiled
 def _simulate(
     flows: np.ndarray,
     cells: np.ndarray,
@@ -142,7 +142,7 @@ def _simulate(
             flow.net = flow.idle_net + flow.battery
 
 
-@njit(cache=True, inline="always", error_model="numpy")
+@inlined
 def _exchange(battery: Any, cell: Any, request: float) -> float:
     """Charge or discharge as much of the request as possible. Returns the kWh that went in."""
     floor = battery.min_soc * battery.capacity
@@ -169,7 +169,7 @@ def _exchange(battery: Any, cell: Any, request: float) -> float:
     return float(balance)
 
 
-@njit(cache=True, inline="always", error_model="numpy")
+@inlined
 def _interpolate(curve: Any, at: float) -> float:
     x, y, left = curve.x, curve.y, 0
     while left < curve.knots - 2 and x[left + 1] < at:
@@ -177,7 +177,7 @@ def _interpolate(curve: Any, at: float) -> float:
     return y[left] + (y[left + 1] - y[left]) * (at - x[left]) / (x[left + 1] - x[left])
 
 
-@njit(cache=True)
+@compiled
 def _observe(
     observation: np.ndarray,
     table: np.ndarray,

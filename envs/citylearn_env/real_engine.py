@@ -50,7 +50,7 @@ class RealEngine:
         self.flows = np.zeros((count, len(buildings)), FLOWS)
 
     def reset(self, rows: np.ndarray, stops: np.ndarray, where: np.ndarray) -> None:
-        for district in np.flatnonzero(where):
+        for district in np.flatnonzero(where).tolist():
             env, row = self._envs[district], int(rows[district])
             for building in env.buildings:
                 # Undo the last episode's control now: `reset` would undo only the next's length.
@@ -67,7 +67,7 @@ class RealEngine:
     def step(self, rows: np.ndarray, actions: np.ndarray, where: np.ndarray) -> None:
         actions = actions.clip(self.action_low, self.action_high)
         actions = np.divide(actions, self._scale, out=actions, where=self._scale > 0)
-        for district in np.flatnonzero(where):
+        for district in np.flatnonzero(where).tolist():
             env = self._envs[district]
             self._advance(env, actions[district])
             for index, building in enumerate(env.buildings):

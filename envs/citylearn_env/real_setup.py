@@ -1,5 +1,6 @@
 """Hand a dataset to the citylearn package, which reads only files, in today's spelling."""
 
+import io
 import json
 import math
 import os
@@ -8,9 +9,12 @@ import tempfile
 from collections.abc import Mapping
 from contextlib import redirect_stdout
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import torch
 from citylearn import power_outage
 from citylearn.citylearn import CityLearnEnv
 
@@ -49,16 +53,18 @@ class Workspace:
 
     def open(self, count: int) -> list[CityLearnEnv]:
         os.environ["CITYLEARN_LOCAL_MISC_PATH"] = str(self._folder)
+        for name in self._dataset.files:
+            if name.lower().endswith((".pt", ".pth")):
+                _require_plain_weights(self._dataset, name)
         try:
             with redirect_stdout(sys.stderr):
                 schema = str(self._write_schema())
                 return [CityLearnEnv(schema, offline=True) for _ in range(count)]
         except Exception as error:  # citylearn meets a bad schema with any kind of exception
             remedy = "pip install nrel-pysam" if "PySAM" in str(error) else "check its schema.json"
+            cause = shorten(f"{type(error).__name__}: {error}", 200)
             raise DatasetError(
-                f"{self._dataset.name}: citylearn can't load it "
-                f"({type(error).__name__}: {str(error).partition(chr(10))[0]:.200}). "
-                f"To go on, {remedy}."
+                f"{self._dataset.name}: citylearn can't load it ({cause}). To go on, {remedy}."
             ) from error
 
     def _write_schema(self) -> Path:
@@ -97,7 +103,7 @@ class Workspace:
             entry[kind] = self._write_table(series, kind, building)
         return entry
 
-    def _draw_outages(self, outages: dict[str, Any]) -> Any:
+    def _draw_outages(self, outages: dict[str, Any]) -> np.ndarray:
         """Once for all the rows: citylearn would start each window with the same outages."""
         model, rows = outages["stochastic_power_outage_model"], self._dataset.steps + 1
         day = self._dataset.steps_in(24)
@@ -121,6 +127,17 @@ class Workspace:
             table = series.filter(known).reindex(rows, method="bfill")
             table.to_csv(self._folder / self._tables[key], index=False)
         return self._tables[key]
+
+
+def _require_plain_weights(dataset: Dataset, name: str) -> None:
+    """A model file is a pickle, and citylearn leaves it to torch's defaults what that may do."""
+    try:
+        torch.load(io.BytesIO(dataset.files[name]), map_location="cpu", weights_only=True)
+    except Exception as error:  # a damaged file can raise anything
+        raise DatasetError(
+            f"{dataset.folder / name}: is damaged, or holds more than plain weights. "
+            "Save the model's state_dict alone."
+        ) from error
 
 
 def _renamed(content: Any, names: Mapping[str, str]) -> Any:

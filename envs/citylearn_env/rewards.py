@@ -14,9 +14,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from citylearn_env.errors import DatasetError
+from citylearn_env.jit import compiled, inlined
 from citylearn_env.settings import RewardSettings
 
 Rewarder = Callable[[np.ndarray, np.ndarray, np.ndarray], None]  # (reward, flows, where)
@@ -69,7 +69,7 @@ def _users_rewarder(name: str) -> Rewarder:
     return write
 
 
-@njit(cache=True, error_model="numpy")
+@compiled
 def _reward(reward: np.ndarray, flows: np.ndarray, record: np.ndarray, where: np.ndarray) -> None:
     weight, buildings = record[0], flows.shape[1]
     for district in np.flatnonzero(where):
@@ -93,13 +93,13 @@ def _reward(reward: np.ndarray, flows: np.ndarray, record: np.ndarray, where: np
             )
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _for_itself(weight: Any, flow: Any, net: float, bill: float) -> float:
     kept = max(flow.solar + min(net, 0.0), 0.0)
     return weight.own_generation * kept - weight.cost * bill
 
 
-@njit(cache=True, inline="always")
+@inlined
 def _for_district(weight: Any, flow: Any, net: float, bill: float) -> float:
     emissions = max(net, 0.0) * flow.carbon_intensity
     return -(weight.total_cost * bill + weight.carbon * emissions)

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -49,7 +49,8 @@ class SingleDistrict(ABC):
             raise RuntimeError("There is nothing to evaluate yet. Take a step first.")
         return measure(rollout)
 
-    def render(self) -> str | None:
+    def render(self) -> Any:
+        """Each building's state, the energy flows and the running metrics, as text."""
         text = picture(self._recorder.rollout())
         if self.render_mode == "human":
             print(text)

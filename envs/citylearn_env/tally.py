@@ -1,16 +1,16 @@
 """A few running totals for each episode, cheap enough to keep while training."""
 
 import numpy as np
-from numba import njit
 
 from citylearn_env.engine import COMFORT_RANGE
+from citylearn_env.jit import compiled
 
 TOTALS = np.dtype(
     [(name, np.float64) for name in ("bill", "idle_bill", "peak", "idle_peak", "comfort", "visits")]
 )
 
 
-@njit(cache=True)
+@compiled
 def add_step(totals: np.ndarray, flows: np.ndarray, where: np.ndarray) -> None:
     for district in np.flatnonzero(where):
         total, net, idle_net = totals[district], 0.0, 0.0

@@ -42,7 +42,9 @@ def compare(
         f"{name} (learned)" if name in BASELINES else name: learned[name] for name in learned
     }
     splits: list[Split] = ["train", "test"] if settings.holds_out else ["train"]
-    results = {split: _results(dataset, settings, learned, split) for split in splits}
+    results: dict[str, Any] = {
+        split: _results(dataset, settings, learned, split) for split in splits
+    }
     keys = [key for key in HEADINGS if dataset.has_comfort or key != "comfort_score"]
     table = Table(
         title=f"Controllers on {dataset.name}",
@@ -82,12 +84,10 @@ def _results(
     }
 
 
-def _notes(
-    dataset: Dataset, settings: DistrictSettings, results: dict[Split, dict[str, Any]]
-) -> list[str]:
+def _notes(dataset: Dataset, settings: DistrictSettings, results: dict[str, Any]) -> list[str]:
     notes = [
-        f"{LABELS[split].capitalize()}: {len(each['buildings'])} buildings, {each['hours']:g} h."
-        for split, each in results.items()
+        f"{each['label'].capitalize()}: {len(each['buildings'])} buildings, {each['hours']:g} h."
+        for each in results.values()
     ]
     if not settings.holds_out:
         notes.append("Nothing is held out. Set held_out_weeks or held_out_buildings for a test.")

@@ -1,0 +1,97 @@
+"""`rlp city`, as a user calls it."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+
+from city_data import at_random, write_district
+from citylearn_env import BASELINES, DistrictSettings, download, foresight, load_dataset
+from rl_platform.cli import main
+from rl_platform.tasks.city.comparison import score
+
+
+@pytest.fixture
+def city(tmp_path, monkeypatch, capsys):
+    """Runs a command in a folder that holds the dataset `town`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(foresight, "cache_folder", lambda: tmp_path / "cache")
+    write_district(tmp_path / "town", hours=200)
+
+    def run(arguments):
+        monkeypatch.setattr(sys, "argv", ["rlp", "city", *shlex.split(arguments)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return SimpleNamespace(status=ending.value.code, **capsys.readouterr()._asdict())
+
+    return run
+
+
+@pytest.mark.parametrize("name", BASELINES)
+def test_the_hourly_bills_add_up_to_the_reported_cost(city, name):
+    command = f"simulate town --controller {name} --json --hourly out.csv tariff.demand_charge=2"
+    figures, hourly = json.loads(city(command).out), pd.read_csv("out.csv")
+    bills = hourly.groupby("building")[["bill", "no_battery_bill"]].sum()
+    assert len(hourly) == 2 * figures["hours"] == 400
+    assert bills["bill"].sum() == pytest.approx(figures["total_cost"])
+    assert (bills["bill"] / bills["no_battery_bill"]).mean() == pytest.approx(figures["cost_total"])
+    assert hourly["state_of_charge"].any() == (name != "no-battery")
+
+
+def test_held_out_scores_stand_beside_the_training_ones(city):
+    command = "simulate town --controller self-consumption held_out_weeks=[2]"
+    figures, text = json.loads(city(f"{command} --json").out), city(command).out
+    costs = [f"{each['cost_total']:.3f}" for each in (figures, figures["train"], figures["test"])]
+    assert ["cost_total", *costs] in [line.split() for line in text.splitlines()]
+    assert "training data  held out" in text
+
+
+def test_a_runs_folder_is_a_controller(city, monkeypatch):
+    task = SimpleNamespace(controller_from_run={Path("run"): at_random}.get)
+    monkeypatch.setitem(sys.modules, "rl_platform.tasks.city.task", task)
+    Path("run").mkdir()
+    figures = json.loads(city("simulate town --controller run --json").out)
+    assert (
+        score(load_dataset("town"), DistrictSettings(), at_random, "all").items() <= figures.items()
+    )
+
+
+def test_imported_meters_can_be_simulated_and_names_stay_text(city):
+    times = pd.date_range("2024-06-01", periods=48, freq="h")
+    pd.DataFrame({"time": times, "load": 1, "price": 0.25}).to_csv("=1+1.csv", index=False)
+    Path("batteries.csv").write_text("Building;Capacity (kWh);Power (kW)\n=1+1;13,5;5\n")
+    assert "48 hours" in city("import =1+1.csv --batteries batteries.csv --out mine").out
+    result = city("simulate mine --controller no-battery --json --hourly out.csv")
+    assert json.loads(result.out)["total_cost"] == pytest.approx(12)
+    hourly = pd.read_csv("out.csv", parse_dates=["time"])
+    assert set(hourly["building"]) == {"'=1+1"}
+    assert list(hourly["time"]) == list(times)
+
+
+def test_fetch_says_where_the_datasets_are(city):
+    assert str(download.cache_folder()) in city("fetch").out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("simulate twon --controller lp", "neither a folder nor a public dataset"),
+        ("simulate town --controller selfconsumption", "Did you mean 'self-consumption'"),
+        ("simulate town --controller lp dealy=true", "Did you mean 'delay'"),
+        ("simulate town --controller lp tariff.import_price=[1,2]", "24 for the hours"),
+        ("simulate town --controller lp held_out_weeks=[9]", "weeks 1 to 2"),
+        ("simulate town --controller lp --hourly out.xlsx", "ending .csv"),
+        ("simulate town --controller lp --hourly absent/out.csv", "no folder"),
+        ("simulate town --controller lp --hourly town/B1.csv", "holds other data"),
+        ("import a.csv --batteries b.csv --out new", "b.csv: can't be read"),
+        ("import a.csv --batteries b.csv --out town", "already exists"),
+    ],
+)
+def test_a_mistake_exits_2_with_one_line(city, arguments, message):
+    result = city(arguments)
+    assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
+    assert message in result.err
