@@ -17,7 +17,7 @@ from citylearn_env.errors import DatasetError
 MAX_MEGABYTES = 100
 MAX_TITLE_LINES = 30
 LARGEST_NUMBER = 1e12
-DELIMITERS = ",;\t|"
+DELIMITERS = ";,\t|"  # the first wins in a file of one column, where commas are decimal
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def read_sheet(path: Path, is_known: Callable[[str], object], expected: str) -> 
         rows = {
             line: cells
             for line, cells in _records(text, delimiter)
-            if line > header_line and any(map(str.strip, cells))
+            if line > header_line and "".join(cells).strip(DELIMITERS + " ")
         }
     except csv.Error as error:
         raise DatasetError(f"{path}: can't be read as CSV ({error}). Check its quotes.") from error

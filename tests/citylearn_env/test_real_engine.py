@@ -33,6 +33,9 @@ from citylearn_env import (
 
 CityLearnEnv = pytest.importorskip("citylearn.citylearn").CityLearnEnv
 
+# The fast engine rounds as citylearn does on NumPy 1. On NumPy 2, more of it is in float32.
+DRIFT_KWH = 2e-4
+
 
 @pytest.fixture(autouse=True)
 def _offline(monkeypatch):
@@ -74,7 +77,7 @@ def test_energy_and_kpis_equal_citylearns(name, engine, hours, tmp_path):
     env = replayed_in_citylearn(rollout, public(name), tmp_path / "copy")
     assert rollout.districts.engine_name == engine
     net = np.column_stack([each.net_electricity_consumption for each in env.buildings])
-    np.testing.assert_allclose(rollout.flows["net"], net, atol=1e-5)
+    np.testing.assert_allclose(rollout.flows["net"], net, atol=DRIFT_KWH)
     ours, theirs = measure(rollout), env.evaluate().query("name == 'District'")
     assert len(theirs) == 21
     for kpi, value in zip(theirs["cost_function"], theirs["value"], strict=True):
@@ -108,7 +111,7 @@ def test_the_engines_agree_on_unusual_batteries_in_a_window(delay, tmp_path):
             real.step(actions)
             for name in fast.flows.dtype.names:
                 np.testing.assert_allclose(
-                    fast.flows[name], real.flows[name], atol=2e-4, err_msg=name
+                    fast.flows[name], real.flows[name], atol=DRIFT_KWH, err_msg=name
                 )
         np.testing.assert_allclose(fast.observation, real.observation, atol=1e-5)
     assert real.done.all()

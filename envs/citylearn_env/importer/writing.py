@@ -73,7 +73,7 @@ def _calendar(table: pd.DataFrame) -> dict[str, Any]:
     return {
         "month": clock.month,
         "hour": clock.hour + 1,
-        "day_type": clock.dayofweek + 1,
+        "day_type": clock.day_of_week + 1,
         columns.DAYLIGHT_SAVING: (offset - offset.min()) // HOUR,
     }
 
