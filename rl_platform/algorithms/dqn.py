@@ -9,7 +9,9 @@ from rl_platform.algorithms.base import Batch, Metrics, OffPolicy
 from rl_platform.algorithms.explorer import Explorer, Extras
 from rl_platform.config.learning import DQNSettings, EpsilonSettings
 from rl_platform.errors import UserError
+from rl_platform.jit import compiled
 from rl_platform.models.blueprint import HeadKind
+from rl_platform.models.heads import FORBIDDEN
 from rl_platform.models.policy import Policy
 from rl_platform.progress import Progress
 from rl_platform.spaces import Spaces
@@ -28,21 +30,37 @@ def q_target(r_t: Tensor, discount_t: Tensor, q_t: Tensor, q_t_chooser: Tensor) 
 class EpsilonGreedy(Explorer):
     """With Ape-X's ladder of rates across environments (Horgan et al., 2018)."""
 
+    settings: DQNSettings
+
+    def prepare(self, weights: np.ndarray, progress: Progress) -> None:
+        super().prepare(weights, progress)
+        schedule = self.settings.epsilon
+        self.rates = epsilon(schedule, progress) ** (1 + schedule.ladder * self.ranks)
+        self.gives_priorities = self.settings.replay.kind == "prioritized"
+
     def propose(self, outputs: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, Extras]:
-        settings: DQNSettings = self.settings
-        rates = epsilon(settings.epsilon, self.progress) ** (
-            1 + settings.epsilon.ladder * self.ranks
-        )
         envs, agents, choices = outputs.shape
         noise = self.held(self.rng.random((envs, agents, 1 + choices), np.float32))
-        coin, whim = noise[..., :1], noise[..., 1:]
-        best = outputs.argmax(-1, keepdims=True)
-        random = (whim if mask is None else whim + mask).argmax(-1, keepdims=True)
-        action = np.where(coin < rates[:, None, None], random, best)
-        if settings.replay.kind != "prioritized":
-            return action, {}
-        q, value = (np.take_along_axis(outputs, each, -1)[..., 0] for each in (action, best))
-        return action, {"q": q, "value": value}
+        action, q, value = _choose(outputs, noise, self.rates)
+        return action, {"q": q, "value": value} if self.gives_priorities else {}
+
+
+@compiled
+def _choose(q_all: np.ndarray, noise: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The action, its Q and the best Q. `noise` holds a coin, and then a whim for each action."""
+    shape = q_all.shape[:2]
+    action = np.zeros((*shape, 1), np.int64)
+    q, value = np.empty(shape, np.float32), np.empty(shape, np.float32)
+    for env, agent in np.ndindex(*shape):
+        own, explores = q_all[env, agent], noise[env, agent, 0] < rates[env]
+        highest = best = -np.inf
+        for k in range(len(own)):
+            rating = noise[env, agent, 1 + k] if explores and own[k] > FORBIDDEN else own[k]
+            if rating > highest:
+                highest, action[env, agent, 0] = rating, k
+            best = max(best, own[k])
+        q[env, agent], value[env, agent] = own[action[env, agent, 0]], best
+    return action, q, value
 
 
 class DQN(OffPolicy):

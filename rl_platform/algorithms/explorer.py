@@ -42,7 +42,6 @@ class Explorer(ABC):
         self.policy, self.settings, self.rng, self.ranks = policy.eval(), settings, rng, ranks
         self.infer, self.device = infer, next(policy.parameters()).device
         self._acts_as_proposed = policy.stages is None and not policy.features.central
-        self.progress = Progress()
         self._weights = WeightVector(policy)
         self._noise: np.ndarray | None = None
 
@@ -53,7 +52,6 @@ class Explorer(ABC):
 
     def prepare(self, weights: np.ndarray, progress: Progress) -> None:
         self._weights.write(weights)
-        self.progress = progress
 
     def decide(self, observation: np.ndarray, mask: np.ndarray | None) -> Decision:
         proposal, extras = self.propose(self.infer(observation, mask), mask)

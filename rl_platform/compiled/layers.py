@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from torch import Tensor, nn
 
+from rl_platform.compiled.tanh import tanh_in_place
 from rl_platform.jit import compiled
 
 Gradients = Mapping[Tensor, np.ndarray]  # where each parameter's gradient is to be written
@@ -47,25 +48,27 @@ class Dense:
 
     def multiply(self, x: np.ndarray) -> np.ndarray:
         self.x = x
-        return np.dot(self.weight, x, out=self._y(len(self.weight), x.shape[1]))
+        return np.matmul(self.weight, x, out=self._y(len(self.weight), x.shape[1]))
 
     def activate(self, y: np.ndarray, bias: np.ndarray) -> np.ndarray:
         self.y = y
         _add_bias(y, bias, self.relu)
-        return np.tanh(y, out=y) if self.tanh else y
+        if self.tanh:
+            tanh_in_place(y.ravel())
+        return y
 
     def undo_activation(self, d_y: np.ndarray, d_bias: np.ndarray) -> None:
         _through_activation(d_y, self.y, self.relu, self.tanh, d_bias)
 
     def undo_multiplication(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
         """Nothing needs the gradient of a network's input, so the first layer skips it."""
-        np.dot(d_y, self.x.T, out=self.d_weight)
+        np.matmul(d_y, self.x.T, out=self.d_weight)
         if is_first:
             return d_y
         d_x = self._d_x(*self.x.shape)
         if len(d_y) == 1:  # an outer product, at which BLAS is slow
             return np.multiply(self.weight.T, d_y, out=d_x)
-        return np.dot(self.weight.T, d_y, out=d_x)
+        return np.matmul(self.weight.T, d_y, out=d_x)
 
 
 class Stack:

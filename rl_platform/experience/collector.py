@@ -66,8 +66,7 @@ class Collector:
             return None
         return {
             "envs": envs,
-            "returns": self.games.returns,
-            "lengths": self.games.lengths,
+            "games": self.games.state_dict(),
             "behaviour": self.behaviour.state_dict(),
             "rng": self.rng.bit_generator.state,
             "window": self.window.held if self.window else None,
@@ -75,7 +74,7 @@ class Collector:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.envs.load_state_dict(state["envs"])
-        self.games.returns[:], self.games.lengths[:] = state["returns"], state["lengths"]
+        self.games.load_state_dict(state["games"])
         self.behaviour.load_state_dict(state["behaviour"])
         self.rng.bit_generator.state = state["rng"]
         if self.window:
@@ -94,9 +93,9 @@ class Collector:
         slots.add(action=decision.proposal, reward=reward, terminated=envs.terminated)
 
         ended = playing & ~self.games.playing
-        episodes = self.games.records(ended) if ended.any() else []
+        episodes = self.games.records(ended) if np.count_nonzero(ended) else []
         # Those that sat this step out have had their last observation recorded.
-        if not (playing.all() if self.settings.autoreset else playing.any()):
+        if np.count_nonzero(playing) < (envs.count if self.settings.autoreset else 1):
             self._restart(~playing)
         self.stopwatch.lap("environment")
         return episodes

@@ -7,6 +7,7 @@ import numpy as np
 from rl_platform.errors import UserError
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.fragment import Episode
+from rl_platform.jit import compiled
 from rl_platform.spaces import Spaces, best_of_each_part
 
 Act = Callable[[np.ndarray, np.ndarray | None], np.ndarray]  # observation, mask -> joint action
@@ -19,25 +20,23 @@ class Games:
         self.envs, self.first_number = envs, first_number
         self.returns = np.zeros(envs.active.shape)
         self.lengths = np.zeros(envs.count, np.int64)
-        self._first_options = np.cumsum((0, *envs.spaces.choices[:-1]))
-
-    @property
-    def playing(self) -> np.ndarray:
-        return self.envs.active.any(axis=1)
+        self.playing = np.zeros(envs.count, bool)
+        self._edges = np.cumsum((0, *envs.spaces.choices))  # of each part of the action
 
     def start(self, seeds: np.ndarray, where: np.ndarray) -> None:
         self.envs.reset(seeds, where)
         self.returns[where], self.lengths[where] = 0, 0
+        self.playing = self.envs.active.any(axis=1)
         self._require_finite("observation", self.envs.observation)
 
     def step(self, action: np.ndarray, where: np.ndarray) -> np.ndarray:
         """Returns the rewards of the agents that acted, and 0 for the rest."""
-        acting = self.envs.active & where[:, None]
-        self.envs.step(action, where)
-        reward = np.where(acting, self.envs.reward, np.float32(0))
-        self.returns += reward
-        self.lengths += where
-        self._require_finite("observation", self.envs.observation)
+        envs, acted = self.envs, self.envs.active.copy()
+        envs.step(action, where)
+        reward, self.playing = _keep_score(
+            self.returns, self.lengths, envs.reward, where, acted, envs.active
+        )
+        self._require_finite("observation", envs.observation)
         self._require_finite("reward", reward)
         return reward
 
@@ -45,31 +44,75 @@ class Games:
         """The action mask, never empty: an agent that needn't act may choose anything."""
         if self.envs.mask is None:
             return None
-        mask = self.envs.mask | ~self.envs.active[..., None] & ~self._has_choice(self.envs.mask)
-        if not (has_choice := self._has_choice(mask)).all():
-            self._refuse("an action mask that allows nothing", has_choice)
+        mask = self.envs.mask.copy()
+        if (stuck := _open_idle_masks(mask, self.envs.active, self._edges)) >= 0:
+            self._refuse("an action mask that allows nothing", stuck)
         return mask
 
     def records(self, where: np.ndarray) -> list[Episode]:
         """With several agents, the return is their mean."""
-        columns = {"return": self.returns[where].mean(axis=1), "length": self.lengths[where]}
-        columns |= self.envs.results(where)
+        returns = self.returns[where].sum(axis=1) / self.envs.spaces.agents
+        columns = {"return": returns, "length": self.lengths[where]} | self.envs.results(where)
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
-    def _has_choice(self, mask: np.ndarray) -> np.ndarray:
-        return np.logical_or.reduceat(mask, self._first_options, axis=2).all(2, keepdims=True)
+    def state_dict(self) -> dict[str, np.ndarray]:
+        return {"returns": self.returns, "lengths": self.lengths, "playing": self.playing}
+
+    def load_state_dict(self, state: dict[str, np.ndarray]) -> None:
+        for name, array in self.state_dict().items():
+            array[:] = state[name]
 
     def _require_finite(self, field: str, array: np.ndarray) -> None:
-        if not (finite := np.isfinite(array)).all():
-            self._refuse(f"NaN or infinity in its {field}", finite)
+        if not _all_finite(array.ravel()):
+            self._refuse(f"NaN or infinity in its {field}", np.argwhere(~np.isfinite(array))[0, 0])
 
-    def _refuse(self, fault: str, sound: np.ndarray) -> None:
-        env = np.argwhere(~sound)[0, 0]
+    def _refuse(self, fault: str, env: int) -> None:
         raise UserError(
             f"Environment {self.first_number + env} gave {fault} at step {self.lengths[env]} "
             "of an episode. Correct the environment."
         )
+
+
+@compiled
+def _keep_score(
+    returns: np.ndarray,
+    lengths: np.ndarray,
+    given: np.ndarray,
+    where: np.ndarray,
+    acted: np.ndarray,
+    active: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the rewards that count, and which environments play on."""
+    reward, playing = np.zeros(acted.shape, np.float32), np.zeros(len(where), np.bool_)
+    for env in range(len(where)):
+        lengths[env] += where[env]
+        for agent in range(acted.shape[1]):
+            playing[env] |= active[env, agent]
+            if where[env] and acted[env, agent]:
+                reward[env, agent] = given[env, agent]
+                returns[env, agent] += given[env, agent]
+    return reward, playing
+
+
+@compiled
+def _open_idle_masks(mask: np.ndarray, active: np.ndarray, edges: np.ndarray) -> int:
+    """Returns an environment in which an agent must act but may not, or -1."""
+    for env, agent, part in np.ndindex(mask.shape[0], mask.shape[1], len(edges) - 1):
+        options = mask[env, agent, edges[part] : edges[part + 1]]
+        if not options.any():
+            if active[env, agent]:
+                return env
+            options[:] = True
+    return -1
+
+
+@compiled
+def _all_finite(values: np.ndarray) -> bool:
+    total = np.float32(0)
+    for i in range(len(values)):
+        total += np.float32(0) * values[i]  # NaN for NaN and infinity, with no branch
+    return total == 0
 
 
 def play(

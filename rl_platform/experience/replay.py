@@ -7,6 +7,7 @@ import numpy as np
 from rl_platform.config.learning import ReplaySettings
 from rl_platform.experience.fragment import Fragment
 from rl_platform.experience.sum_tree import SumTree
+from rl_platform.jit import compiled
 
 LEAST_ERROR = 1e-4  # so that every step can be drawn again
 
@@ -62,15 +63,14 @@ class Replay:
         if self.settings.kind == "none":
             rows = np.flatnonzero(self.tree.weights)
         else:
-            rows = self.tree.find((np.arange(count) + rng.random(count)) * self.tree.total / count)
-        arrays = {name: column.take(rows, axis=0) for name, column in self.columns.items()}
+            rows = self.tree.spread(rng.random(count))
+        arrays = {name: column.take(rows, 0) for name, column in self.columns.items()}
         outcome, written_at = arrays.pop("outcome"), arrays.pop("written_at")
-        for name in ("observation", "mask"):
-            if name in arrays:
-                arrays[f"next_{name}"] = self.columns[name].take(outcome, axis=0)
-        priority = self.tree.weights[rows]
-        weight = (priority.min() / priority) ** self.settings.importance_exponent
-        return Draw(rows, written_at, arrays | {"weight": weight.astype(np.float32)})
+        arrays["next_observation"] = self.columns["observation"].take(outcome, 0)
+        if "mask" in arrays:
+            arrays["next_mask"] = self.columns["mask"].take(outcome, 0)
+        arrays["weight"] = _importance(self.tree.weights, rows, self.settings.importance_exponent)
+        return Draw(rows, written_at, arrays)
 
     def update(self, draw: Draw, errors: np.ndarray) -> None:
         if self.exponent:
@@ -107,3 +107,14 @@ class Replay:
 
     def _prioritise(self, rows: np.ndarray, errors: np.ndarray) -> None:
         self.tree.set(rows, (errors + LEAST_ERROR) ** self.exponent)
+
+
+@compiled
+def _importance(priorities: np.ndarray, rows: np.ndarray, exponent: float) -> np.ndarray:
+    """Weights that undo the drawing's bias, scaled so that the largest is 1."""
+    drawn = priorities[rows]
+    least, weights = drawn.min(), np.ones(len(rows), np.float32)
+    for i, priority in enumerate(drawn):
+        if priority > least:
+            weights[i] = np.float32(least / priority) ** np.float32(exponent)
+    return weights

@@ -24,6 +24,10 @@ class SumTree:
         """For each mass, the first index at which the running sum of weights passes it."""
         return _find(self._nodes, masses)
 
+    def spread(self, offsets: np.ndarray) -> np.ndarray:
+        """An index from each of so many equal bands of weight, at that share of its band."""
+        return _spread(self._nodes, offsets)
+
 
 @compiled
 def _set(nodes: np.ndarray, indices: np.ndarray, weights: np.ndarray) -> None:
@@ -49,3 +53,11 @@ def _find(nodes: np.ndarray, masses: np.ndarray) -> np.ndarray:
             left_over[i] -= go_right * nodes[left]
             found[i] = left + go_right
     return found - first_leaf
+
+
+@compiled
+def _spread(nodes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    masses = np.empty(len(offsets))
+    for band, offset in enumerate(offsets):
+        masses[band] = (band + offset) * nodes[1] / len(offsets)
+    return _find(nodes, masses)

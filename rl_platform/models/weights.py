@@ -1,6 +1,7 @@
 """Moving weights between processes and files."""
 
 from collections.abc import Mapping
+from itertools import accumulate, pairwise
 
 import numpy as np
 import torch
@@ -23,14 +24,24 @@ class WeightVector:
 
     def __init__(self, module: nn.Module) -> None:
         self._parts = [tensor.view(-1) for tensor in module.state_dict().values()]
-        self._sizes = [len(part) for part in self._parts]
+        ends = accumulate(map(len, self._parts), initial=0)
+        self._places = [slice(start, stop) for start, stop in pairwise(ends)]
+        # NumPy copies a small array in a tenth of torch's time.
+        self._arrays = [part.numpy() for part in self._parts] if self._parts[0].is_cpu else None
 
     def read(self) -> np.ndarray:
-        return torch.cat(self._parts).cpu().numpy()
+        if self._arrays:
+            return np.concatenate(self._arrays, dtype=np.float32)
+        return torch.cat(self._parts).float().cpu().numpy()
 
     def write(self, vector: np.ndarray) -> None:
-        for part, values in zip(self._parts, torch.tensor(vector).split(self._sizes), strict=True):
-            part.copy_(values)
+        if self._arrays:
+            for array, place in zip(self._arrays, self._places, strict=True):
+                array[:] = vector[place]
+        else:
+            whole = torch.tensor(vector, device=self._parts[0].device)
+            for part, place in zip(self._parts, self._places, strict=True):
+                part.copy_(whole[place])
 
     def move_towards(self, other: "WeightVector", share: float) -> None:
         for part, goal in zip(self._parts, other._parts, strict=True):
