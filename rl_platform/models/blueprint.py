@@ -36,6 +36,7 @@ class Blueprint(Section):
     normalise: bool = False
     feature_map: FeatureMap | None = None
     base_rule: BaseRule | None = None
+    choice_names: list[str] | None = None  # by which a task can match them in another scenario
 
     @property
     def controllers(self) -> int:

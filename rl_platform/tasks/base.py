@@ -31,6 +31,7 @@ class Task(ABC):
     solved: float | None = None
     feature_map: FeatureMap | None = None
     base_rule: BaseRule | None = None
+    choice_names: list[str] | None = None
 
     @abstractmethod
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:

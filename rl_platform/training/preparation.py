@@ -32,6 +32,7 @@ def make_recipe(settings: Settings, task: Task) -> Recipe:
         normalise=settings.env.normalise,
         feature_map=task.feature_map,
         base_rule=task.base_rule,
+        choice_names=task.choice_names,
     )
     _require_network_to_suit(settings, task.spaces)
     _require_memory(settings, task.spaces)
