@@ -1,14 +1,15 @@
 """Read CSV files as spreadsheets and meter portals save them."""
 
+import codecs
 import csv
 import io
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 
@@ -62,29 +63,52 @@ class Sheet:
     def numbers(self, column: str, allow_empty: bool = False) -> pd.Series:
         """The column's values. An empty cell, where allowed, is NaN."""
         text = self.text(column)
-        digits = text.str.replace(",", ".") if self._has_decimal_commas(text) else text
-        values = pd.to_numeric(digits, errors="coerce").astype(np.float64)
+        values = self._values(text)
         for line, cell in text[~(values.abs() < LARGEST_NUMBER)].items():
             if cell:
                 raise self.error(
                     line,
                     f"'{cell:.40}' under '{column}' is not a usable number. "
-                    "Write it like 1234.5, with no unit and no thousands separator.",
+                    "Write it like 1234.5, with no unit.",
                 )
             if not allow_empty:
                 raise self.error(line, f"there is a gap: '{column}' is empty. Fill it in.")
         return values
 
-    def _has_decimal_commas(self, text: pd.Series) -> bool:
-        with_comma = text[text.str.contains(",", regex=False)]
-        if with_comma.empty or text.str.contains(".", regex=False).any():
-            return False
-        could_be_thousands = with_comma.str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+").all()
-        return self.delimiter == ";" or not could_be_thousands
+    def _values(self, text: pd.Series) -> pd.Series:
+        """1.234 and 1,234 can be read two ways. The column decides, or else the whole file."""
+        if self.delimiter != ";":
+            with suppress(ValueError):  # the usual case, and by far the quickest
+                return text.astype(np.float64)
+        by_point, by_comma = _parse(text, "."), _parse(text, ",")
+        lead = by_point.count() - by_comma.count()
+        unclear = text[(by_point - by_comma).abs() > 0]
+        if not lead and not unclear.empty:
+            cells = pd.Series(self.cells.to_numpy().ravel()).str.strip()
+            lead = _parse(cells, ".").count() - _parse(cells, ",").count()
+            usual_mark = "," if self.delimiter == ";" else "."
+            if not lead and usual_mark not in unclear.iloc[0]:
+                raise self.error(
+                    unclear.index[0],
+                    f"'{unclear.iloc[0]}' could be a fraction or thousands. Write it like 1234.5.",
+                )
+        return by_comma if lead < 0 or (not lead and self.delimiter == ";") else by_point
+
+
+def _parse(text: pd.Series, decimal_mark: str) -> pd.Series:
+    """NaN for each cell that isn't a number with this decimal mark."""
+    group = r"[,\s'’]" if decimal_mark == "." else r"[.\s'’]"
+    number = rf"[-+]?([1-9]\d?\d?({group}\d{{3}})+|\d*)([{decimal_mark}]\d*)?([eE][-+]?\d+)?"
+    text = text.str.normalize("NFKC").str.replace("−", "-")
+    digits = text.str.replace(group, "", regex=True).str.replace(decimal_mark, ".")
+    values = pd.to_numeric(digits.where(text.str.fullmatch(number)), errors="coerce")
+    return values.astype(np.float64)
 
 
 def read_sheet(path: Path, is_known: Callable[[str], object], expected: str) -> Sheet:
     """Read the table under the line that names most known columns. `expected` describes them."""
+    if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
+        raise DatasetError(f"{path}: is a workbook. Save its sheet as CSV.")
     text = _read_text(path)
     try:
         delimiter, header_line, names = _find_header(text, is_known)
@@ -122,10 +146,11 @@ def read_bytes(path: Path) -> bytes:
 
 def _read_text(path: Path) -> str:
     content = read_bytes(path)
-    text = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None:
-        raise DatasetError(f"{path}: is not a text file. Save it as CSV, in UTF-8.")
-    return str(text)
+    is_utf_16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ("utf-16",) if is_utf_16 else ("utf-8-sig", "cp1252"):
+        with suppress(UnicodeDecodeError):
+            return content.decode(encoding)
+    raise DatasetError(f"{path}: is not a text file. Save it as CSV, in UTF-8.")
 
 
 def _find_header(text: str, is_known: Callable[[str], object]) -> tuple[str, int, list[str]]:

@@ -85,6 +85,33 @@ def test_a_fault_in_the_schema_is_named(folder, place, value, message):
         load_dataset(edit_schema(folder, place, value))
 
 
+def loads_in(tmp_path, content):
+    (path := tmp_path / "any.csv").write_bytes(content)
+    return read_sheet(path, ("load", "other").__contains__, "load").numbers("load").tolist()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    ("text", "loads"),
+    [
+        ('load,other\n"1,234.5",é\n2,0', [1234.5, 2]),
+        ("load;other\n1.234,5;é\n1\xa0000;0", [1234.5, 1000]),
+        ("load;other\n1.000;0,5", [1000]),
+        ("load;other\n1.000;0.5", [1]),
+        ("load;other\n1,250;7", [1.25]),
+        ("load\tother\n1.250\t7", [1.25]),
+    ],
+)
+def test_decimal_marks_are_read_from_the_file(tmp_path, text, loads, encoding):
+    assert loads_in(tmp_path, text.encode(encoding)) == loads
+
+
+@pytest.mark.parametrize("content", [b"load;other\n1.250;7", b'load,other\n"1,250",7'])
+def test_a_number_that_reads_two_ways_is_refused(tmp_path, content):
+    with pytest.raises(DatasetError, match=r"line 2: '1.250' could be a fraction or thousands"):
+        loads_in(tmp_path, content)
+
+
 def test_an_oversized_file_is_refused_unread(folder):
     with (folder / "B1.csv").open("ab") as file:
         file.truncate(MAX_MEGABYTES * 10**6 + 1)

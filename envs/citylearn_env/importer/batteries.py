@@ -32,21 +32,11 @@ def read_batteries(path: Path, names: Sequence[str], notes: list[str]) -> dict[s
         if key not in found:
             raise DatasetError(f"{path}: the column '{key}' is missing. Expected {expected}.")
     notes += sheet.unused(found.values())
+    lines = _lines_by_building(sheet, found["building"], names)
     capacity, power = (sheet.numbers(found[key]) for key in ("capacity_kwh", "power_kw"))
+    for line in capacity.index[(capacity < 0) | (power < 0)]:
+        raise sheet.error(line, "capacity and power can't be negative. Use 0 for no battery.")
     efficiency = _efficiencies(sheet, found.get("efficiency"))
-
-    known, lines = {loosely(name): name for name in names}, {}
-    for line, written in sheet.text(found["building"]).items():
-        name = known.get(loosely(written))
-        if name is None:
-            raise sheet.error(
-                line, f"no meter file is named '{written:.40}'. {offer(written, names)}"
-            )
-        if name in lines:
-            raise sheet.error(line, f"'{name}' has a second battery. Add the two up in one row.")
-        if min(capacity[line], power[line]) < 0:
-            raise sheet.error(line, "capacity and power can't be negative. Use 0 for no battery.")
-        lines[name] = line
     batteries = {
         name: _attributes(capacity[line], power[line], efficiency[line])
         for name, line in lines.items()
@@ -61,6 +51,20 @@ def loosely(name: str) -> str:
     """A name without the differences that a file system or a typist may bring in."""
     plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".csv")
     return " ".join(plain.replace("_", " ").split())
+
+
+def _lines_by_building(sheet: Sheet, heading: str, names: Sequence[str]) -> dict[str, int]:
+    known, lines = {loosely(name): name for name in names}, {}
+    for line, written in sheet.text(heading).items():
+        name = known.get(loosely(written))
+        if name is None:
+            raise sheet.error(
+                line, f"no meter file is named {written!r:.40}. {offer(written, names)}"
+            )
+        if name in lines:
+            raise sheet.error(line, f"'{name}' has a second battery. Add the two up in one row.")
+        lines[name] = line
+    return lines
 
 
 def _efficiencies(sheet: Sheet, heading: str | None) -> pd.Series:

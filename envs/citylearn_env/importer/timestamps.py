@@ -25,7 +25,7 @@ DATE_FORMATS = (
 SPREADSHEET_DAY = r"[2-7]\d{4}([.,]\d+)?"  # a date in a cell that is formatted as a number
 SPREADSHEET_DAY_ZERO = "1899-12-30"
 UNIX_SECONDS = r"\d{10}"
-EXAMPLE = "Write every time like 2024-03-31 14:00."
+EXAMPLE = "Write every time like 2024-03-31 14:00, and remove rows of units or totals."
 
 
 class Times(NamedTuple):
@@ -35,10 +35,6 @@ class Times(NamedTuple):
 
 
 def read_times(sheet: Sheet, text: pd.Series) -> Times:
-    if text.str.fullmatch(SPREADSHEET_DAY).all():
-        days = text.str.replace(",", ".").astype(float)
-        clock = pd.to_datetime(days, unit="D", origin=SPREADSHEET_DAY_ZERO)
-        return Times(clock.dt.round("min"), None)
     if text.str.fullmatch(UNIX_SECONDS).all():
         clock = pd.to_datetime(text.astype(np.int64), unit="s")
         return Times(clock.dt.round("min"), clock - clock)
@@ -65,6 +61,9 @@ def read_times(sheet: Sheet, text: pd.Series) -> Times:
 
 def _dates(text: pd.Series) -> pd.Series:
     """One format for the whole file. Only the right one makes its days follow one another."""
+    if text.str.fullmatch(SPREADSHEET_DAY).all():
+        days = text.str.replace(",", ".").astype(float)
+        return pd.to_datetime(days, unit="D", origin=SPREADSHEET_DAY_ZERO).dt.round("min")
     codes, distinct = pd.factorize(text)
     words = distinct.str.replace(r"\W+", " ", regex=True).str.strip()
     readings = [pd.to_datetime(words, format=each, errors="coerce") for each in DATE_FORMATS]
