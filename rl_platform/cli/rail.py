@@ -2,12 +2,12 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from rl_platform import seeds
-from rl_platform.errors import UserError
+from rl_platform.errors import UserError, as_user_error
 
 app = typer.Typer(help="Simulate, compare and convert rail scenarios.", no_args_is_help=True)
 
@@ -99,4 +99,19 @@ def convert(
     from rl_platform.tasks.rail.catalogue import convert_scenario
 
     convert_scenario(source, target)
+    print(f"Wrote {target}.")
+
+
+@app.command()
+def generate(
+    kind: Annotated[Literal["corridor", "harvest"], typer.Argument(help="The kind to make.")],
+    target: Annotated[Path, typer.Argument(metavar="OUT", help="Its ending picks the format.")],
+    seed: Annotated[int, typer.Option(min=0, help="Each seed makes another railway.")] = 0,
+) -> None:
+    """Write a new scenario like a shipped one, with its own layout, rates, demand and fleet."""
+    from rail_env import ScenarioError, save_scenario
+    from rail_env.generator import generate_scenario
+
+    with as_user_error(ScenarioError):
+        save_scenario(generate_scenario(kind, seed), target)
     print(f"Wrote {target}.")
