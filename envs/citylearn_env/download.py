@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -44,7 +46,8 @@ def fetch_datasets() -> Path:
     """Make every named dataset usable offline. Returns the verified archive that holds them."""
     wheel = cache_folder() / WHEEL_NAME
     if not (wheel.exists() and _is_genuine(wheel)):
-        _download(wheel)
+        with _writing_to_cache():
+            _download(wheel)
     return wheel
 
 
@@ -55,6 +58,7 @@ def unpacked(member: str) -> Path:
         return folder
     prefix = f"citylearn/data/{member}/"
     with (
+        _writing_to_cache(),
         zipfile.ZipFile(fetch_datasets()) as archive,
         tempfile.TemporaryDirectory(dir=cache_folder()) as scratch,
     ):
@@ -68,6 +72,17 @@ def unpacked(member: str) -> Path:
             if not folder.exists():  # otherwise another process got there first
                 raise
     return folder
+
+
+@contextmanager
+def _writing_to_cache() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DatasetError(
+            f"{cache_folder()}: can't be written ({error.strerror}). "
+            "Make room there, or set XDG_CACHE_HOME to another folder."
+        ) from error
 
 
 def _download(wheel: Path) -> None:

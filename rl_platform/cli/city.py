@@ -45,20 +45,15 @@ def simulate(
     ] = False,
 ) -> None:
     """Play a whole dataset with one controller, and report CityLearn's KPIs."""
-    from citylearn_env import DatasetError, DistrictSettings, load_dataset
-    from rl_platform.overrides import apply_overrides, validated
+    from citylearn_env import DatasetError, load_dataset
     from rl_platform.tasks.city import simulation
     from rl_platform.tasks.city.hourly import check_destination, write_hourly
-    from rl_platform.user_code import search_working_directory
 
-    settings = validated(DistrictSettings, apply_overrides({}, overrides or []), "settings")
-    if settings.reward.function:
-        search_working_directory()
+    if hourly:
+        check_destination(hourly)
     with as_user_error(DatasetError):
         dataset = load_dataset(source)
-        if hourly:
-            check_destination(hourly)
-        table, figures, rollout = simulation.simulate(dataset, settings, controller)
+        table, figures, rollout = simulation.simulate(dataset, controller, overrides or [])
     if hourly:
         write_hourly(rollout, hourly)
     print(json.dumps(figures) if as_json else table)

@@ -196,6 +196,12 @@ def test_a_failed_download_says_how_to_go_on(downloads, monkeypatch):
         load_dataset("baeda_3dem")
 
 
+def test_a_cache_that_cannot_be_written_is_named(downloads, tmp_path):
+    (tmp_path / "cache").touch()
+    with pytest.raises(DatasetError, match="cache: can't be written"):
+        load_dataset("baeda_3dem")
+
+
 def test_a_misspelt_name_suggests_the_right_one(downloads):
     with pytest.raises(DatasetError, match="Did you mean 'baeda_3dem'"):
         load_dataset("baeda3dem")

@@ -9,10 +9,11 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from city_data import at_random, write_district
+from city_data import BATTERY, write_district
 from citylearn_env import BASELINES, DistrictSettings, download, foresight, load_dataset
 from rl_platform.cli import main
 from rl_platform.tasks.city.comparison import score
+from rl_platform.tasks.city.task import controller_from_run
 
 
 @pytest.fixture
@@ -22,8 +23,8 @@ def city(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(foresight, "cache_folder", lambda: tmp_path / "cache")
     write_district(tmp_path / "town", hours=200)
 
-    def run(arguments):
-        monkeypatch.setattr(sys, "argv", ["rlp", "city", *shlex.split(arguments)])
+    def run(arguments, command="city"):
+        monkeypatch.setattr(sys, "argv", ["rlp", command, *shlex.split(arguments)])
         with pytest.raises(SystemExit) as ending:
             main()
         return SimpleNamespace(status=ending.value.code, **capsys.readouterr()._asdict())
@@ -50,14 +51,18 @@ def test_held_out_scores_stand_beside_the_training_ones(city):
     assert "training data  held out" in text
 
 
-def test_a_runs_folder_is_a_controller(city, monkeypatch):
-    task = SimpleNamespace(controller_from_run={Path("run"): at_random}.get)
-    monkeypatch.setitem(sys.modules, "rl_platform.tasks.city.task", task)
-    Path("run").mkdir()
+def test_a_run_is_scored_under_its_own_settings_and_on_other_buildings(city):
+    district = "env.district={delay: true, held_out_weeks: [2]}"
+    training = f"mappo-citylearn --actors 0 --steps 100 --out run env.dataset=town '{district}'"
+    assert city(training, command="train").status == 0
     figures = json.loads(city("simulate town --controller run --json").out)
-    assert (
-        score(load_dataset("town"), DistrictSettings(), at_random, "all").items() <= figures.items()
-    )
+    settings = DistrictSettings(delay=True, held_out_weeks=[2])
+    expected = score(load_dataset("town"), settings, controller_from_run("run"), "test")
+    assert figures["test"]["total_cost"] == pytest.approx(expected["total_cost"])
+
+    write_district(Path("village"), batteries=(BATTERY,) * 3)
+    elsewhere = json.loads(city("simulate village --controller run --json").out)
+    assert (elsewhere["label"], len(elsewhere["buildings"])) == ("whole dataset", 3)
 
 
 def test_imported_meters_can_be_simulated_and_names_stay_text(city):
@@ -81,6 +86,7 @@ def test_fetch_says_where_the_datasets_are(city):
     [
         ("simulate twon --controller lp", "neither a folder nor a public dataset"),
         ("simulate town --controller selfconsumption", "Did you mean 'self-consumption'"),
+        ("simulate town --controller town", "not a run's folder"),
         ("simulate town --controller lp dealy=true", "Did you mean 'delay'"),
         ("simulate town --controller lp tariff.import_price=[1,2]", "24 for the hours"),
         ("simulate town --controller lp held_out_weeks=[9]", "weeks 1 to 2"),

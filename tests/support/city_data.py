@@ -67,7 +67,8 @@ def write_district(
             "inactive_actions": [] if battery else [columns.BATTERY],
         }
     observed = (
-        "hour",
+        *columns.CALENDAR,
+        columns.PRICE,
         f"{columns.PRICE}_predicted_1",
         columns.LOAD,
         columns.SOLAR,

@@ -1,8 +1,8 @@
 """One controller on one dataset, with every metric."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from citylearn_env import (
     BASELINES,
@@ -15,47 +15,76 @@ from citylearn_env import (
     play,
 )
 from rl_platform.errors import UserError, suggest
+from rl_platform.overrides import apply_overrides, validated
 from rl_platform.tables import Table
 from rl_platform.tasks.city.figures import LABELS, caveats, cell, extent
+from rl_platform.user_code import import_callable
+
+RELATIVE_NOTE = (
+    "CityLearn's energy, cost and load KPIs are relative to no battery; lower is better."
+)
+
+
+class Controller(NamedTuple):
+    play: Callable[[DistrictSettings, Split], Rollout]
+    settings: dict[str, Any]  # those it was trained under
+    trained_here: bool = False
 
 
 def simulate(
-    dataset: Dataset, settings: DistrictSettings, controller: str
+    dataset: Dataset, name: str, overrides: Sequence[str] = ()
 ) -> tuple[Table, dict[str, Any], Rollout]:
     """The results as a table and as figures for JSON, and the whole dataset's rollout."""
-    play_split = _player(dataset, settings, controller)
-    splits: list[Split] = ["all", "train", "test"] if settings.holds_out else ["all"]
-    rollouts = {split: play_split(split) for split in splits}
+    controller = _baseline(dataset, name) if name in BASELINES else _run(dataset, name)
+    settings = validated(
+        DistrictSettings, apply_overrides(controller.settings, overrides), "settings"
+    )
+    if function := settings.reward.function:
+        import_callable(function, "reward.function")
+
+    labels = dict(LABELS)
+    if not settings.holds_out:
+        labels = {"all": LABELS["train" if controller.trained_here else "all"]}
+    rollouts = {split: controller.play(settings, split) for split in labels}
     scores = {split: measure(rollout) for split, rollout in rollouts.items()}
-    notes = ["CityLearn's energy, cost and load KPIs are relative to no battery; lower is better."]
-    if controller not in BASELINES and not settings.holds_out:
-        notes.append("If the run trained on this dataset, these are scores on training data.")
     table = Table(
-        title=f"{controller} on {dataset.name}",
-        columns=["metric", *(LABELS[split] for split in splits)],
-        rows=[
-            [name, *(cell(name, each[name]) for each in scores.values())] for name in scores["all"]
-        ],
-        notes=[*notes, *caveats(dataset, settings)],
+        title=f"{name} on {dataset.name}",
+        columns=["metric", *labels.values()],
+        rows=[[key, *(cell(key, each[key]) for each in scores.values())] for key in scores["all"]],
+        notes=[RELATIVE_NOTE, *caveats(dataset, settings)],
     )
-    figures: dict[str, Any] = {split: extent(rollouts[split]) | scores[split] for split in splits}
-    whole = figures.pop("all")
-    return (
-        table,
-        {"dataset": dataset.name, "controller": controller, **whole, **figures},
-        rollouts["all"],
-    )
+    figures: dict[str, Any] = {
+        split: {"label": label, **extent(rollouts[split]), **scores[split]}
+        for split, label in labels.items()
+    }
+    whole = {"dataset": dataset.name, "controller": name, **figures.pop("all")}
+    return table, whole | figures, rollouts["all"]
 
 
-def _player(dataset: Dataset, settings: DistrictSettings, name: str) -> Callable[[Split], Rollout]:
-    if name in BASELINES:
-        return lambda split: Baselines(dataset, settings, split).play(name)
-    if not (run := Path(name).expanduser()).is_dir():
+def _baseline(dataset: Dataset, name: str) -> Controller:
+    return Controller(lambda settings, split: Baselines(dataset, settings, split).play(name), {})
+
+
+def _run(dataset: Dataset, name: str) -> Controller:
+    if not Path(name).expanduser().is_dir():
         raise UserError(
             f"--controller: '{name}' is neither a baseline nor a run's folder. "
             f"{suggest(name, BASELINES)}"
         )
-    from rl_platform.tasks.city.task import controller_from_run  # imports torch
+    # These import torch, which the baselines don't need.
+    from rl_platform.runs.directory import RunDirectory
+    from rl_platform.tasks.city.task import controller_from_run
 
-    make_act = controller_from_run(run)
-    return lambda split: play(dataset, settings, make_act, split)
+    run = RunDirectory.open(name)
+    make_act = controller_from_run(run.path)
+    trained_here = run.record()["inputs"].get("dataset") == dataset.digest
+    # Opening a run imports no code that it names, and what it held out is of its own dataset.
+    left_out: dict[str, Any] = {"reward": {"function"}, "score_hours": True, "engine": True}
+    if not trained_here:
+        left_out |= {"held_out_weeks": True, "held_out_buildings": True}
+    trained_under = validated(DistrictSettings, getattr(run.settings().env, "district", {}), name)
+    return Controller(
+        lambda settings, split: play(dataset, settings, make_act, split),
+        trained_under.model_dump(exclude=left_out),
+        trained_here,
+    )
