@@ -42,7 +42,7 @@ def train(
     from rl_platform.training import display, launch
 
     with display.console_display() as console:
-        return launch.start(settings, Path(preset).stem, out and Path(out), console)
+        return launch.start(settings, Path(preset).stem, out and os.fspath(out), console)
 
 
 def load_policy(run: str | os.PathLike[str], network: "CustomNetwork | None" = None) -> "Policy":
@@ -52,4 +52,4 @@ def load_policy(run: str | os.PathLike[str], network: "CustomNetwork | None" = N
     """
     from rl_platform.runs.policy_file import SavedPolicy
 
-    return SavedPolicy.load(Path(run)).build(network)
+    return SavedPolicy.load(os.fspath(run)).build(network)

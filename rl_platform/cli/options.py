@@ -1,11 +1,10 @@
 """Arguments and options that several commands share."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-Run = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")]
+Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's folder or URI.")]
 Overrides = Annotated[
     list[str] | None,
     typer.Argument(metavar="[KEY=VALUE]...", help="Settings to change, such as env.id=Acrobot-v1."),
@@ -17,7 +16,11 @@ Minutes = Annotated[float | None, typer.Option(metavar="M", help="The total minu
 Steps = Annotated[int | None, typer.Option(metavar="N", help="The total steps of training.")]
 Seed = Annotated[int | None, typer.Option(metavar="S", help="The training seed.")]
 Out = Annotated[
-    Path | None,
-    typer.Option(metavar="DIR", help="The run's folder.", show_default="new, in ~/ray_results"),
+    str | None,
+    typer.Option(
+        metavar="DIR",
+        help="The run's folder, or a URI such as s3://bucket/run.",
+        show_default="new, in $RLP_RESULTS or ~/ray_results",
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]

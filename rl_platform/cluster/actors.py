@@ -36,14 +36,18 @@ class Hosted:
             raise _explained(error) from None
 
 
+def missing_package(name: str | None, node: str) -> UserError:
+    return UserError(
+        f"{node} lacks the package '{name}'. "
+        "Install it on every node, or add it to the job's runtime environment."
+    )
+
+
 def _explained(error: Exception) -> Exception:
     """As one of our own errors, since the user's might not survive the trip to the driver."""
     if isinstance(error, UserError | RunError):
         return error
     missing = error if isinstance(error, ModuleNotFoundError) else error.__cause__
     if isinstance(missing, ModuleNotFoundError):
-        return UserError(
-            f"The node {socket.gethostname()} lacks the package '{missing.name}'. "
-            "Install it on every node, or add it to the job's runtime environment."
-        )
+        return missing_package(missing.name, f"The node {socket.gethostname()}")
     return WorkerFault("".join(traceback.format_exception(error)))

@@ -1,6 +1,8 @@
 """Workers as Ray actors."""
 
 import functools
+import re
+import threading
 import time
 import uuid
 from collections import Counter
@@ -10,13 +12,16 @@ from typing import Any
 
 import ray
 from ray import cloudpickle
-from ray.exceptions import RayError, RayTaskError
-from ray.util.metrics import Gauge
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from ray.exceptions import RayError, RayTaskError, RuntimeEnvSetupError
+from ray.util.placement_group import PlacementGroup
+from ray.util.scheduling_strategies import (
+    NodeAffinitySchedulingStrategy,
+    PlacementGroupSchedulingStrategy,
+)
 
-from rl_platform.cluster.actors import Hosted
-from rl_platform.cluster.reservations import Reservation, free_by_node, reserve
-from rl_platform.config import Settings
+from rl_platform.cluster.actors import Hosted, missing_package
+from rl_platform.cluster.gauges import set_gauges
+from rl_platform.cluster.reservations import Plan, Reservation, free_by_node
 from rl_platform.errors import RunError, UserError
 from rl_platform.hosting import Call, Role, Worker, WorkerFault
 
@@ -27,17 +32,7 @@ CLASS_NAMES: dict[Role, str] = {
     "validator": "Validator",
     "logger": "Logger",
 }
-GAUGES = {
-    "steps_per_s": "Environment steps learned from each second",
-    "updates_per_s": "Gradient updates each second",
-    "episode_return_mean": "Mean return of recent training episodes",
-    "best_validation_return": "Return of the best policy so far",
-    "loss": "The latest loss",
-    "replay_fill": "Share of the replay that is in use",
-    "queue_depth": "Fragments waiting for the learner",
-    "weight_staleness": "Updates made since the weights that collected a fragment",
-    "restarts": "Workers replaced",
-}
+USUAL_START_S = 30
 
 
 @dataclass(eq=False)
@@ -47,19 +42,31 @@ class RayCall:
     def result(self) -> Any:
         try:
             return ray.get(self.ref)
+        except RuntimeEnvSetupError as error:
+            raise RunError(f"A node can't set up the job's runtime environment.\n{error}") from None
         except RayError as error:
             cause = error.cause if isinstance(error, RayTaskError) else error
             if isinstance(cause, UserError | RunError | WorkerFault):
                 raise cause from None
-            reason = " ".join(str(cause).split())
-            raise WorkerFault(f"it was lost ({reason:.300})", lost=True) from None
+            if lacking := re.search(r"No module named '([\w.]+)'", str(cause)):
+                raise missing_package(lacking[1], "A node") from None
+            raise WorkerFault(f"it was lost ({type(cause).__name__}).", lost=True) from None
 
 
 class RayWorker:
-    def __init__(self, actor: Any, make: Callable[[], Any]) -> None:
+    def __init__(self, actor: Any, make: Callable[[], Any], if_late: Callable[[], None]) -> None:
         self._actor = actor
+        placed = actor.__ray_ready__.remote()
         self._building = actor.build.remote(cloudpickle.dumps(make))
         self._ready_at: float | None = None
+
+        def check_placed() -> None:  # Ray leaves an actor that doesn't fit pending in silence
+            if not ray.wait([placed], timeout=0)[0]:
+                if_late()
+
+        self._watch = threading.Timer(USUAL_START_S, check_placed)
+        self._watch.daemon = True
+        self._watch.start()
 
     def call(self, method: str, *args: Any) -> Call:
         values = [arg.ref if isinstance(arg, RayCall) else arg for arg in args]
@@ -72,33 +79,44 @@ class RayWorker:
 
     def stop(self) -> None:
         """A worker that is free first releases what it holds, such as subprocesses."""
+        self._watch.cancel()
         if self.ready_at():
             ray.wait([self._actor.call.remote("close")], timeout=0.1)
         ray.kill(self._actor)
 
 
 class RayHost:
-    def __init__(self, settings: Settings, run_name: str, announce: Callable[[str], None]) -> None:
-        self._reservations = reserve(settings, announce)
-        self._run_name = run_name
+    def __init__(
+        self,
+        plan: Plan,
+        run_name: str,
+        announce: Callable[[str], None],
+        group: PlacementGroup | None = None,
+    ) -> None:
+        """A sweep's trial has a `group`, with a bundle for each of the plan's requests."""
+        self.plan, self._run_name, self._announce, self._group = plan, run_name, announce, group
         self._namespace = f"{run_name}-{uuid.uuid4().hex[:6]}"
         self._lives: Counter[str] = Counter()
+        self._bundles: dict[str, int] = {}
 
     def start(self, role: Role, name: str, make: Callable[[], Any]) -> Worker:
-        reservation = self._reservations.get(role, Reservation())
+        reservation = self.plan.get(role, Reservation())
         cpus, life = reservation.cpus, self._lives[name]
         self._lives[name] += 1
-        if life and not reservation.firm:  # the cluster may have lost a node since
+        if life and not (reservation.firm or self._group):  # a node may have been lost since
             cpus = min(cpus, max(node.get("CPU", 0) for node in free_by_node()))
-        name = f"{name}.{life}" if life else name
+        title = f"{name}.{life}" if life else name
         actor = _actor_class(role).options(
-            name=name,
+            name=title,
             namespace=self._namespace,
             num_cpus=cpus,
             num_gpus=reservation.gpus,
-            scheduling_strategy=_placement(role),
+            scheduling_strategy=self._placement(role, name),
         )
-        return RayWorker(actor.remote(name), make)
+        line = (
+            f"{title} is still waiting for a node with {cpus:g} CPUs and {reservation.gpus:g} GPUs."
+        )
+        return RayWorker(actor.remote(title), make, lambda: self._announce(line))
 
     def wait(self, calls: Sequence[Any], timeout: float) -> list[Call]:
         refs = [call.ref for call in calls]
@@ -108,27 +126,23 @@ class RayHost:
         return [call for call in calls if call.ref in finished]
 
     def has_gpu(self, role: Role) -> bool:
-        return self._reservations.get(role, Reservation()).gpus > 0
+        return self.plan.get(role, Reservation()).gpus > 0
 
     def publish(self, metrics: Mapping[str, Any]) -> None:
-        for name in GAUGES.keys() & metrics.keys():
-            _gauge(name).set(metrics[name], {"run": self._run_name})
+        set_gauges(self._run_name, metrics)
+
+    def _placement(self, role: Role, name: str) -> Any:
+        """The logger needs the driver's disk. Learner and validator stay near, if there is room."""
+        if self._group and role in self.plan:
+            bundle = self._bundles.setdefault(name, len(self._bundles))
+            return PlacementGroupSchedulingStrategy(self._group, bundle)
+        if role in ("collector", "trainee"):
+            return "SPREAD"
+        here, movable = ray.get_runtime_context().get_node_id(), role != "logger"
+        return NodeAffinitySchedulingStrategy(here, soft=movable, _spill_on_unavailable=movable)
 
 
 @functools.cache
 def _actor_class(role: Role) -> Any:
     """A class for each role, as the dashboard lists actors by class."""
     return ray.remote(enable_task_events=False)(type(CLASS_NAMES[role], (Hosted,), {}))
-
-
-@functools.cache
-def _gauge(name: str) -> Gauge:
-    return Gauge(f"rlp_{name}", GAUGES[name], tag_keys=("run",))
-
-
-def _placement(role: Role) -> Any:
-    """The logger needs the driver's disk. The others stay near it, if there is room."""
-    if role in ("collector", "trainee"):
-        return "SPREAD"
-    here, movable = ray.get_runtime_context().get_node_id(), role != "logger"
-    return NodeAffinitySchedulingStrategy(here, soft=movable, _spill_on_unavailable=movable)

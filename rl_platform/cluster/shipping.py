@@ -13,7 +13,7 @@ def code_roots() -> list[str]:
     """The path on which workers find the driver's modules, where they see the same files."""
     roots = [path.parent for path in _uninstalled_modules().values()]
     given = [Path(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
-    return list(dict.fromkeys(str(root.absolute()) for root in roots + given))
+    return list(dict.fromkeys(_as_workers_see(root.absolute()) for root in roots + given))
 
 
 def user_modules() -> list[str]:
@@ -23,6 +23,13 @@ def user_modules() -> list[str]:
         for name, path in _uninstalled_modules().items()
         if name not in OURS and "runtime_resources" not in path.parts  # which Ray sends itself
     ]
+
+
+def _as_workers_see(root: Path) -> str:
+    """Workers start in their node's copy of a job's working directory, wherever that lies."""
+    if "working_dir_files" in root.parts:
+        return str(Path(*root.parts[root.parts.index("working_dir_files") + 2 :]))
+    return str(root)
 
 
 def _uninstalled_modules() -> dict[str, Path]:

@@ -92,6 +92,11 @@ class Logger:
         self._curves.flush()
 
 
+def make_logger(folder: Path, params: dict[str, Any], index: int, restarts: int) -> Logger:
+    """For a crew. It is here so that the logger's process need not import torch."""
+    return Logger(folder, params)
+
+
 def read_rows(folder: Path) -> Iterator[Row]:
     with (folder / "result.json").open(encoding="utf-8") as file:
         yield from (json.loads(line) for line in file if line.endswith("\n"))

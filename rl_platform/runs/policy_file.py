@@ -9,7 +9,9 @@ from rl_platform.models.blueprint import Blueprint
 from rl_platform.models.networks import CustomNetwork
 from rl_platform.models.policy import Policy
 from rl_platform.models.weights import NamedWeights, load_weights
+from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.files import load_tree, save_tree
+from rl_platform.runs.locations import is_uri
 
 
 class SavedPolicy(NamedTuple):
@@ -24,7 +26,8 @@ class SavedPolicy(NamedTuple):
     @classmethod
     def load(cls, run: str | Path) -> "SavedPolicy":
         """From a policy file, or the best one of a run."""
-        path = Path(run).expanduser()
+        copy = RunDirectory.open(run) if is_uri(run) else None  # lasts as long as this name
+        path = copy.path if copy else Path(run).expanduser()
         path = path / "policy.safetensors" if path.is_dir() else path
         if not path.is_file():
             raise UserError(f"{run}: there is no policy here. Name a run's folder or policy file.")

@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import Literal
 
 from rl_platform.hosting import Host, WorkerFault
+from rl_platform.models.policy import Policy
 from rl_platform.models.weights import NamedWeights
 from rl_platform.progress import Progress
 from rl_platform.runs.checkpoints import load_checkpoint, save_checkpoint
@@ -46,7 +47,7 @@ class Driver:
     def train(self, stop_requested: Callable[[], bool]) -> Ending:
         """From the run's last checkpoint, if it has one, and from there again after a fault."""
         with ExitStack() as workers:
-            self.journal = Journal(self.host, self.run.path, self.settings, self.announce)
+            self.journal = Journal(self.host, self.run, self.settings, self.announce)
             workers.callback(self.journal.crew.stop)
             self.selection = Selection(self.host, self.recipe, self.run.best_policy, self.announce)
             workers.callback(self.selection.crew.stop)
@@ -57,6 +58,9 @@ class Driver:
                     self.earlier_restarts += self.schedule.crew.restarts
                     line = self.learner_faults.add(fault)
                     self.announce(f"{line} Going back to the last checkpoint.")
+
+    def best_policy(self) -> Policy:
+        return SavedPolicy.load(self.run.path).build(self.recipe.custom_network)
 
     def _train_from_checkpoint(self, stop_requested: Callable[[], bool]) -> Ending:
         state = load_checkpoint(self.run.checkpoints, self.announce)
@@ -70,6 +74,8 @@ class Driver:
                 self._begin()
             del state  # it may hold a whole replay
             self._clock = time.monotonic()
+            if (ending := self._ending(False)) and self.journal.is_closed:
+                return ending
             while not (ending := self._ending(stop_requested())):
                 self._take(self.schedule.advance(self.progress))
                 self._attend_to_duties()
@@ -119,6 +125,9 @@ class Driver:
             self._save_latest_policy()
         if seconds >= self._save_at:
             self._take(self.schedule.settle())
+        if self._ending(False):
+            return  # the last row and checkpoint follow
+        if seconds >= self._save_at:
             self._report()
             self._save()
         elif seconds >= self.journal.reported.seconds + self.settings.output.metrics_every_s:
@@ -136,6 +145,8 @@ class Driver:
         crews = (self.schedule.crew, self.journal.crew, self.selection.crew, self.learner_faults)
         restarts = self.earlier_restarts + sum(crew.restarts for crew in crews)
         extras = self.selection.metrics() | {"restarts": restarts, "done": done}
+        if not done and self.progress.steps == self.journal.reported.steps:
+            return
         row = self.journal.write_row(self.progress, extras)
         self.host.publish(row)
         self.display.show(row, self.progress.share_of(self.settings.stop))
@@ -146,6 +157,9 @@ class Driver:
         state["progress"] = self.progress
         save_checkpoint(self.run.checkpoints, state, output.keep_checkpoints)
         self._save_latest_policy()
+        best = self.selection.best and self.selection.best.mean
+        self.run.amend(steps=self.progress.steps, seconds=self.progress.seconds, best_score=best)
+        self.run.publish(self.announce)
         self._save_at = self.progress.seconds + output.checkpoint_every_s
         self.learner_faults.losses_in_a_row = 0
 

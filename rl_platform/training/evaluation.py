@@ -20,7 +20,7 @@ FASTEST_GIF_MS = 20  # browsers slow down anything shorter
 
 
 def evaluate(
-    path: Path, episodes: int | None, seed: int, changes: Mapping[str, Any], gif: Path | None = None
+    path: str, episodes: int | None, seed: int, changes: Mapping[str, Any], gif: Path | None = None
 ) -> Assessment:
     run = RunDirectory.open(path)
     settings = presets.changed(run.with_kept_inputs(run.settings()), changes)

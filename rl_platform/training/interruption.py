@@ -1,9 +1,10 @@
 """Turns Ctrl-C and SIGTERM into a request to save and stop."""
 
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -21,6 +22,9 @@ def deferred_signals() -> Iterator[Callable[[], bool]]:
         if received and number == signal.SIGINT:
             raise KeyboardInterrupt
         received.append(number)
+        if number == signal.SIGINT:
+            with suppress(OSError):  # print may be what the signal interrupted
+                os.write(2, b"\nSaving before stopping. Press Ctrl-C again to stop at once.\n")
 
     may_handle = threading.current_thread() is threading.main_thread()
     previous = {number: signal.signal(number, note) for number in SIGNALS if may_handle}

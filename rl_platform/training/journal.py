@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -12,7 +11,8 @@ from rl_platform.config import Settings
 from rl_platform.experience.fragment import Episode
 from rl_platform.hosting import Host
 from rl_platform.progress import Progress
-from rl_platform.runs.logger import Logger, Mark, Row
+from rl_platform.runs.directory import RunDirectory
+from rl_platform.runs.logger import Mark, Row, make_logger
 from rl_platform.schedules.crew import Crew
 from rl_platform.schedules.learner import Lesson
 
@@ -21,12 +21,17 @@ TUNE_NAMES = {"length": "len"}
 
 class Journal:
     def __init__(
-        self, host: Host, folder: Path, settings: Settings, announce: Callable[[str], None]
+        self, host: Host, run: RunDirectory, settings: Settings, announce: Callable[[str], None]
     ) -> None:
-        make = partial(_make_logger, folder, settings.model_dump(mode="json"))
+        make = partial(make_logger, run.path, settings.model_dump(mode="json"))
         self.crew = Crew(host, "logger", ["logger"], make, settings.faults, announce)
-        self.run_name = folder.name
+        self.run_name = run.name
         self.load_state_dict({"mark": Mark(), "rows": 0, "reported": Progress(), "latest": {}})
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether the last row was that of a run's end."""
+        return self._latest.get("done", False)
 
     def add(self, lesson: Lesson) -> None:
         self._episodes += lesson.episodes
@@ -59,7 +64,7 @@ class Journal:
             "trial_id": self.run_name,
         }
         (self._mark,) = self.crew.ask_each("write", [(self._mark, row, self._episodes)])
-        self._rows += 1
+        self._rows, self._latest["done"] = self._rows + 1, row["done"]
         self._start_row(progress)
         return row
 
@@ -81,7 +86,3 @@ class Journal:
 
     def _add_to_total(self, key: str, amount: float) -> None:
         self._latest[key] = self._latest.get(key, 0) + amount
-
-
-def _make_logger(folder: Path, params: dict[str, Any], index: int, restarts: int) -> Logger:
-    return Logger(folder, params)

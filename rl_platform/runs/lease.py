@@ -1,0 +1,93 @@
+"""A claim on a store, which has no locks: a file that its holder keeps renewing."""
+
+import json
+import os
+import secrets
+import socket
+import threading
+import time
+from contextlib import suppress
+from typing import Any, Self
+
+import psutil
+
+from rl_platform.errors import RunError, UserError
+from rl_platform.runs.remote import Store
+
+LEASE = ".lease"
+RENEWAL_S = 5.0
+LAPSE_S = 30.0
+SETTLING_S = 0.3  # for the write of a rival that came at the same moment to land
+
+
+class Lease:
+    def __init__(self, store: Store) -> None:
+        self._store, self._id = store, secrets.token_hex(8)
+        self._released = threading.Event()
+        self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
+
+    def __enter__(self) -> Self:
+        await_lapse(self._store)
+        self._renew()
+        time.sleep(SETTLING_S)
+        if self._taken_over():
+            raise _in_use(self._store)
+        self._renewer.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._released.set()
+        self._renewer.join()
+        with suppress(OSError):  # it lapses anyway
+            if not self._taken_over():
+                self._store.delete(LEASE)
+
+    def require_held(self) -> None:
+        if self._taken_over():
+            raise RunError(f"Another run took {self._store} over while it was out of reach.")
+
+    def _taken_over(self) -> bool:
+        return _terms(self._store).get("id", self._id) != self._id
+
+    def _renew(self) -> None:
+        holder = {"id": self._id, "host": socket.gethostname(), "pid": os.getpid()}
+        terms = {"format_version": 1, **holder, "renewed": time.time()}
+        self._store.write(LEASE, json.dumps(terms).encode())
+
+    def _keep_renewing(self) -> None:
+        while not self._released.wait(RENEWAL_S):
+            with suppress(OSError, RunError):
+                self.require_held()
+                self._renew()
+
+
+def is_leased(store: Store) -> bool:
+    return _is_live(_terms(store))
+
+
+def await_lapse(store: Store) -> None:
+    """Only time tells a holder on another machine that lives from one that was just killed."""
+    first = _terms(store)
+    deadline = time.monotonic() + LAPSE_S
+    while _is_live(terms := _terms(store)) and time.monotonic() < deadline:
+        if terms != first or terms["host"] == socket.gethostname():
+            raise _in_use(store)
+        time.sleep(0.5)
+
+
+def _terms(store: Store) -> dict[str, Any]:
+    try:
+        terms = json.loads(store.read(LEASE) or b"{}")
+        return {key: terms[key] for key in ("id", "host", "pid", "renewed")}
+    except (ValueError, KeyError, TypeError):
+        return {}
+
+
+def _is_live(terms: dict[str, Any]) -> bool:
+    if not terms or time.time() > terms["renewed"] + LAPSE_S:
+        return False
+    return terms["host"] != socket.gethostname() or psutil.pid_exists(terms["pid"])
+
+
+def _in_use(store: Store) -> UserError:
+    return UserError(f"{store}: a run is writing here. Stop it first.")

@@ -1,0 +1,59 @@
+"""The runs and sweeps in a folder of results, with how each stands."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from rl_platform.errors import UserError
+from rl_platform.runs.lease import is_leased
+from rl_platform.runs.locations import joined, lasting
+from rl_platform.runs.remote import ArrowStore, Store
+from rl_platform.runs.storage import is_locked, reaching
+from rl_platform.tables import Table
+
+Entry = dict[str, Any]
+FIGURES = {"steps": "{:,}", "seconds": "{:,.0f}", "best_score": "{:,.6g}"}
+
+
+def list_runs(root: str) -> list[Entry]:
+    """Oldest first."""
+    place = lasting(root)
+    if isinstance(place, Path) and not place.is_dir():
+        raise UserError(f"{root}: there is no such folder. Train something, or check the path.")
+    store = ArrowStore.at(place) if isinstance(place, Path) else place
+    assert isinstance(store, ArrowStore)
+    with reaching(root):
+        names = store.names(deep=False)
+    folders = {name: place / name if isinstance(place, Path) else None for name in names}
+    entries = (_entry(name, str(place), store.below(name), path) for name, path in folders.items())
+    return sorted(filter(None, entries), key=lambda entry: (entry["started"], entry["name"]))
+
+
+def as_table(root: str, entries: list[Entry]) -> Table:
+    def row(entry: Entry) -> list[str]:
+        figures = ["" if entry[k] is None else form.format(entry[k]) for k, form in FIGURES.items()]
+        started = entry["started"][:16].replace("T", " ")
+        return [entry["name"], entry["kind"], entry["state"], started, *figures]
+
+    columns = ["name", "kind", "state", "started", "steps", "seconds", "best score"]
+    unfinished = any(entry["state"] in ("stopped", "killed", "failed") for entry in entries)
+    notes = ["'rlp resume' continues one that was stopped or killed, or failed."] * unfinished
+    return Table(f"Runs in {root}", columns, list(map(row, entries)), notes)
+
+
+def _entry(name: str, root: str, store: Store, path: Path | None) -> Entry | None:
+    entry: Entry = {"name": name, "location": joined(root, name), "kind": "run", "started": ""}
+    entry |= {"state": "unreadable"} | dict.fromkeys(FIGURES)
+    try:
+        records = ((kind, store.read(f"{kind}.json")) for kind in ("run", "sweep"))
+        kind, content = next((each for each in records if each[1] is not None), (None, None))
+        if content is None:
+            return None
+        record = json.loads(content)
+        state = str(record["state"])
+        if state == "running" and not ((path and is_locked(path)) or is_leased(store)):
+            state = "killed"
+        figures = {key: record[key] + 0 for key in FIGURES if record.get(key) is not None}
+        return entry | figures | {"kind": kind, "state": state, "started": str(record["started"])}
+    except (OSError, ValueError, KeyError, TypeError):
+        return entry

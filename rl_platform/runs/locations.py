@@ -1,0 +1,55 @@
+"""What a path or a URI stands for, and where results go by default."""
+
+import os
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from rl_platform.runs.remote import ArrowStore, Store
+
+Location = str | Path | Store
+
+
+def results_root() -> str:
+    return os.environ.get("RLP_RESULTS") or str(_home_root())
+
+
+def is_uri(location: Location) -> bool:
+    return isinstance(location, str) and "://" in location
+
+
+def joined(location: str | Path, name: str) -> str:
+    """A URI keeps its options after the path."""
+    text = str(location)
+    base, mark, options = text.partition("?") if is_uri(location) else (text, "", "")
+    return f"{base.rstrip('/')}/{name}{mark}{options}"
+
+
+def located(location: Location) -> Path | Store:
+    if not isinstance(location, str | Path):
+        return location
+    if not is_uri(location):
+        return Path(location).expanduser().absolute()
+    uri = urlsplit(str(location))
+    return Path(unquote(uri.path)) if uri.scheme == "file" else ArrowStore.at(location)
+
+
+def lasting(location: Location) -> Path | Store:
+    """Outside the cache in which `ray job submit --working-dir` runs a job, which Ray evicts."""
+    place = located(location)
+    if (inside := _within_a_job(place)) is None:
+        return place
+    moved = located(joined(results_root(), inside))
+    return moved if _within_a_job(moved) is None else _home_root() / inside
+
+
+def _home_root() -> Path:
+    return Path.home() / "ray_results"
+
+
+def _within_a_job(place: Path | Store) -> str | None:
+    parts = place.parts if isinstance(place, Path) else ()
+    if "working_dir_files" in parts and "runtime_resources" in parts:
+        return "/".join(
+            part for part in parts[parts.index("working_dir_files") + 2 :] if part != ".."
+        )
+    return None

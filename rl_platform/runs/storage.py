@@ -1,0 +1,221 @@
+"""A folder of results with one writer: on this machine, or elsewhere behind a local copy."""
+
+import json
+import secrets
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+from filelock import FileLock, Timeout
+
+from rl_platform.errors import RunError, UserError
+from rl_platform.runs import files
+from rl_platform.runs.lease import LEASE, Lease, await_lapse
+from rl_platform.runs.locations import Location, joined, lasting, located, results_root
+from rl_platform.runs.remote import ArrowStore, Mirror, Store
+
+LOCK = ".lock"
+EVENTS = "events.log"
+
+
+class Folder:
+    """Its files are read and written under `path`. If that is a copy, `publish` sends them on."""
+
+    kind: ClassVar[str]  # its record is the JSON file of this name
+
+    def __init__(self, place: Path | Store) -> None:
+        self.location = place if isinstance(place, Path) else str(place)
+        self.name = str(place).partition("?")[0].rstrip("/").rpartition("/")[2]
+        self._mirror: Mirror | None = None
+        self._lease: Lease | None = None
+        if isinstance(place, Path):
+            self.path = place
+        else:
+            self.path = Path(tempfile.mkdtemp(prefix=f"rlp-{self.name:.40}-"))
+            self._removal = weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+            self._mirror = Mirror(place, self.path)
+
+    @classmethod
+    def create(cls, out: Location | None, label: str) -> Self:
+        """A new folder, or an empty one."""
+        name = f"{label}_{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(3)}"
+        folder = cls(lasting(joined(results_root(), name) if out is None else out))
+        try:
+            folder.path.mkdir(parents=True, exist_ok=True)
+            if folder._entries() - {LOCK, LEASE}:
+                raise FileExistsError
+            (folder.path / EVENTS).touch(exist_ok=False)  # of two runs that race, one fails here
+        except FileExistsError as error:
+            raise UserError(
+                f"--out: {folder.location} already holds something. Name a new folder, "
+                f"or continue a {cls.kind} there with 'rlp resume'."
+            ) from error
+        except OSError as error:
+            setting, reason = "RLP_RESULTS" if out is None else "--out", error.strerror or error
+            raise UserError(f"{setting}: can't write to {folder.location}: {reason}.") from error
+        return folder
+
+    @classmethod
+    def find(cls, location: Location) -> Path | Store | None:
+        """Where it is, if there is one. A job finds what `create` moved out of its way."""
+        name = f"{cls.kind}.json"
+        for interpret in (located, lasting):
+            place = interpret(location)
+            with reaching(location):
+                if (place / name).is_file() if isinstance(place, Path) else place.read(name):
+                    return place
+        return None
+
+    @classmethod
+    def open(cls, location: Location) -> Self:
+        if (place := cls.find(location)) is None:
+            raise UserError(
+                f"{location}: not a {cls.kind}'s folder, as it has no {cls.kind}.json. "
+                "Check the path."
+            )
+        folder = cls(place)
+        folder._fetch(lambda name: cls._owns(name) and not name.startswith("checkpoints/"))
+        folder.record()
+        return folder
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """For this process alone to write. A killed process leaves no claim behind."""
+        with self._leased(self._mirror) if self._mirror else self._locked():
+            yield
+
+    def publish(self, warn: Callable[[str], None]) -> None:
+        try:
+            self._send()
+        except OSError as error:
+            warn(f"Can't write to {self.location} ({error}). Trying again at the next save.")
+
+    def empty(self) -> None:
+        """Undo `create`, so that a corrected command can name the same folder."""
+        for entry in self.path.iterdir():
+            if entry.is_dir():
+                shutil.rmtree(entry)
+            elif entry.name != LOCK:
+                entry.unlink()
+
+    def record(self) -> dict[str, Any]:
+        path = self.path / f"{self.kind}.json"
+        try:
+            record = json.loads(path.read_bytes())
+            version = record["format_version"]
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise UserError(f"{path}: can't be read ({error}). Restore it from a copy.") from error
+        files.require_known_version(path, version)
+        return record
+
+    def begin_record(self, **entries: Any) -> None:
+        if (path := self.path / f"{self.kind}.json").exists():
+            raise RunError(f"Another {self.kind} began in {self.location} at the same moment.")
+        started = datetime.now().astimezone().isoformat(timespec="seconds")
+        head = {"format_version": files.FORMAT_VERSION, "started": started, "state": "running"}
+        files.save_json(path, head | entries)
+
+    def amend(self, **changes: Any) -> None:
+        files.save_json(self.path / f"{self.kind}.json", self.record() | changes)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Records how the work inside ends."""
+        self.amend(state="running")
+        state = "stopped"
+        try:
+            yield
+            state = "finished"
+        except Exception as error:
+            state = "failed"
+            self.log_event(f"Failed: {error}")
+            raise
+        finally:
+            with suppress(RunError):  # a full disk must not hide the first error
+                self.amend(state=state)
+
+    def log_event(self, line: str) -> None:
+        # On a full disk, the event matters less than the error that it may be reporting.
+        with suppress(OSError), (self.path / EVENTS).open("a", encoding="utf-8") as log:
+            log.write(f"{datetime.now():%Y-%m-%d %H:%M:%S} {line}\n")
+
+    @staticmethod
+    def _owns(name: str) -> bool:
+        """Whether a file below the folder belongs in its local copy."""
+        return True
+
+    def _entries(self) -> set[str]:
+        if self._mirror:
+            return set(self._mirror.store.names())
+        return {entry.name for entry in self.path.iterdir()}
+
+    def _fetch(self, wanted: Callable[[str], bool]) -> None:
+        if self._mirror:
+            with reaching(self.location):
+                self._mirror.fetch(wanted)
+
+    def _send(self) -> None:
+        if self._mirror and self._lease:
+            self._lease.require_held()
+            self._mirror.send()
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        lock = FileLock(self.path / LOCK)
+        try:
+            lock.acquire(timeout=0.2)
+        except Timeout as error:
+            raise UserError(f"{self.path}: a run is writing here. Stop it first.") from error
+        except OSError as error:
+            raise UserError(f"{self.path}: can't write here: {error.strerror}.") from error
+        try:
+            if (self.path / LEASE).exists():  # that of a sweep's trial on another node
+                await_lapse(ArrowStore.at(self.path))
+                (self.path / LEASE).unlink(missing_ok=True)
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def _leased(self, mirror: Mirror) -> Iterator[None]:
+        with ExitStack() as stack:
+            with reaching(self.location):
+                self._lease = stack.enter_context(Lease(mirror.store))
+            self._fetch(self._owns)
+            stack.callback(self._send_or_keep)
+            yield
+
+    def _send_or_keep(self) -> None:
+        try:
+            self._send()
+        except (OSError, RunError) as error:
+            self._removal.detach()
+            raise RunError(
+                f"Can't write to {self.location} ({error}). All is kept in {self.path}"
+            ) from error
+
+
+def is_locked(folder: Path) -> bool:
+    if not (folder / LOCK).exists():
+        return False
+    try:
+        with FileLock(folder / LOCK, blocking=False):
+            return False
+    except OSError:  # held, or another user's, in which case the record must be believed
+        return True
+
+
+@contextmanager
+def reaching(location: Location) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(
+            f"{location}: can't be reached ({error.strerror or error}). "
+            "Check that it exists, and your access to it."
+        ) from error
