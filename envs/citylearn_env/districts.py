@@ -53,7 +53,7 @@ class Districts:
         self.battery_limit = self.action_high[:, is_battery].sum(1)  # 0 where none is controlled
 
         self.observation, self.flows = engine.observation, engine.flows
-        self.reward = np.zeros(self.flows.shape, np.float32)
+        self.reward: np.ndarray = np.zeros(self.flows.shape, np.float32)
         self.done = np.ones(count, bool)
         self.rows = np.zeros(count, np.int64)  # the dataset's row that the next action applies to
         self._stops = np.zeros(count, np.int64)

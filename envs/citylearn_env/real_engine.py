@@ -1,6 +1,7 @@
 """The citylearn package as an engine, for whatever the fast one lacks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -83,7 +84,7 @@ class RealEngine:
         return None
 
     def _advance(self, env: CityLearnEnv, actions: np.ndarray) -> None:
-        with torch.no_grad():
+        with torch.no_grad(), _one_thread():
             env.step([own[slots].tolist() for own, slots in zip(actions, self._slots, strict=True)])
         if env.terminated:  # citylearn would show the last hour twice
             for building in env.buildings:
@@ -103,6 +104,17 @@ class RealEngine:
         for own, slots, building in zip(bounds, self._slots, self._envs[0].buildings, strict=True):
             own[slots] = getattr(building.action_space, side)
         return (bounds * self._scale).astype(np.float32)
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The temperature models are so small that more threads only wait for one another."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _union(*lists: Iterable[str]) -> list[str]:

@@ -51,7 +51,7 @@ def import_meters(
         )
     write_dataset(folder.resolve(), dict(zip(names, tables, strict=True)), attributes)
 
-    notes = [f"{len(names)} buildings over {len(hours)} hours, {_span(tables[0])}."]
+    notes = [f"{len(hours)} hours, {_span(tables[0])}, of: {', '.join(names)}."]
     notes += [
         f"{each.path.name}: left out {extra} hours that other meters lack."
         for each in metered

@@ -86,9 +86,13 @@ def _results(
 
 def _notes(dataset: Dataset, settings: DistrictSettings, results: dict[str, Any]) -> list[str]:
     notes = [
-        f"{each['label'].capitalize()}: {len(each['buildings'])} buildings, {each['hours']:g} h."
+        f"{each['label'].capitalize()}: {_buildings(each['buildings'])}, {each['hours']:g} hours."
         for each in results.values()
     ]
     if not settings.holds_out:
         notes.append("Nothing is held out. Set held_out_weeks or held_out_buildings for a test.")
     return [*notes, *caveats(dataset, settings), *results["train"]["skipped"].values()]
+
+
+def _buildings(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"{len(names)} buildings"
