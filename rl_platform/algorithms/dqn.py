@@ -16,6 +16,8 @@ from rl_platform.models.policy import Policy
 from rl_platform.progress import Progress
 from rl_platform.spaces import Spaces
 
+TINY = np.float32(1e-20)
+
 
 def epsilon(settings: EpsilonSettings, progress: Progress) -> float:
     count = progress.steps if settings.per == "step" else progress.episodes
@@ -36,17 +38,23 @@ class EpsilonGreedy(Explorer):
         super().prepare(weights, progress)
         schedule = self.settings.epsilon
         self.rates = epsilon(schedule, progress) ** (1 + schedule.ladder * self.ranks)
-        self.gives_priorities = self.settings.replay.kind == "prioritized"
+        self.gives_values = (
+            self.settings.replay.kind == "prioritized" or self.settings.trace is not None
+        )
 
     def propose(self, outputs: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, Extras]:
         envs, agents, choices = outputs.shape
         noise = self.held(self.rng.random((envs, agents, 1 + choices), np.float32))
-        action, q, value = _choose(outputs, noise, self.rates)
-        return action, {"q": q, "value": value} if self.gives_priorities else {}
+        action, q, value = _choose(
+            outputs, noise, self.rates, self.settings.epsilon.temperature or 0.0
+        )
+        return action, {"q": q, "value": value} if self.gives_values else {}
 
 
 @compiled
-def _choose(q_all: np.ndarray, noise: np.ndarray, rates: np.ndarray) -> tuple[np.ndarray, ...]:
+def _choose(
+    q_all: np.ndarray, noise: np.ndarray, rates: np.ndarray, temperature: float
+) -> tuple[np.ndarray, ...]:
     """The action, its Q and the best Q. `noise` holds a coin, and then a whim for each action."""
     shape = q_all.shape[:2]
     action = np.zeros((*shape, 1), np.int64)
@@ -55,7 +63,12 @@ def _choose(q_all: np.ndarray, noise: np.ndarray, rates: np.ndarray) -> tuple[np
         own, explores = q_all[env, agent], noise[env, agent, 0] < rates[env]
         highest = best = -np.inf
         for k in range(len(own)):
-            rating = noise[env, agent, 1 + k] if explores and own[k] > FORBIDDEN else own[k]
+            rating, whim = own[k], noise[env, agent, 1 + k]
+            if explores and rating > FORBIDDEN:
+                # Adding Gumbel noise and taking the largest is a draw from the softmax.
+                rating = (
+                    rating - temperature * np.log(-np.log(whim + TINY)) if temperature else whim
+                )
             if rating > highest:
                 highest, action[env, agent, 0] = rating, k
             best = max(best, own[k])
@@ -80,7 +93,9 @@ class DQN(OffPolicy):
                 f"dqn needs a Discrete action, and this environment's is {spaces.actions[0]}. "
                 "Use a ppo preset, or for a Box a sac one."
             )
-        return "dueling-q" if settings.dueling else "q"
+        if not settings.dueling:
+            return "q"
+        return "gap-q" if settings.centre == "best" else "dueling-q"
 
     def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
         goal = self.goal(batch)

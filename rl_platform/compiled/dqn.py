@@ -18,20 +18,23 @@ class CompiledDQN(DQN):
         self.adam, self.inputs = CompiledAdam(self.optimiser), Inputs(policy)
         self.online = twin(policy, policy.network, self.adam.gradients)
         self.valuer = twin(policy, self.target.network, {}) if self.target else self.online
+        self.head_form = policy.head.scores, policy.head.from_best
 
     def learn(self, arrays: Arrays) -> tuple[Metrics, np.ndarray]:
-        choices, valid = self.policy.head.scores, arrays["valid"]
+        head, valid = self.head_form, arrays["valid"]
         mask, next_mask = by_sample(arrays.get("mask")), by_sample(arrays.get("next_mask"))
         x_t = self.inputs(arrays["next_observation"])
-        q_t = chooser = head_outputs(self.valuer.forward(x_t), next_mask, choices)
+        q_t = chooser = head_outputs(self.valuer.forward(x_t), next_mask, *head)
         if self.target and self.settings.double:
-            chooser = head_outputs(self.online.forward(x_t), next_mask, choices)
+            chooser = head_outputs(self.online.forward(x_t), next_mask, *head)
         goal = _q_target(arrays["reward"].ravel(), arrays["discount"].ravel(), q_t, chooser)
 
         y = self.online.forward(self.inputs(arrays["observation"]))
-        q, huber = head_outputs(y, mask, choices), self.settings.loss == "huber"
+        q, huber = head_outputs(y, mask, *head), self.settings.loss == "huber"
         action = arrays["action"].ravel()
-        loss, errors = _loss_slopes(y, q, mask, action, goal, valid, arrays["weight"], huber)
+        loss, errors = _loss_slopes(
+            y, q, mask, action, goal, valid, arrays["weight"], huber, head[1]
+        )
         self.online.backward(y)
         self.adam.descend(self.rate)
         self.count_update()
@@ -61,6 +64,7 @@ def _loss_slopes(
     valid: np.ndarray,
     weight: np.ndarray,
     huber: bool,
+    from_best: bool,
 ) -> tuple[float, np.ndarray]:
     """Writes the loss's gradient into `d_y`. Returns the loss, and each step's largest error."""
     choices, acted = q.shape[1], valid.sum()
@@ -75,9 +79,12 @@ def _loss_slopes(
         loss += share * (slope * (error - slope / 2) if huber else error * error)
         errors[step] = max(errors[step], abs(error))
         d_y[action[i], i] = share * slope
-        if len(d_y) > choices:  # dueling: Q is value + advantage - the allowed advantages' mean
+        if len(d_y) > choices:  # dueling: Q is the value, plus the advantage, less the centre
             d_y[choices, i] = share * slope
-            each = share * slope / (mask[i].sum() if len(mask) else choices)
-            for k in range(choices):
-                d_y[k, i] -= each * (len(mask) == 0 or mask[i, k])
+            if from_best:
+                d_y[q[i].argmax(), i] -= share * slope
+            else:
+                each = share * slope / (mask[i].sum() if len(mask) else choices)
+                for k in range(choices):
+                    d_y[k, i] -= each * (len(mask) == 0 or mask[i, k])
     return loss, errors

@@ -13,11 +13,11 @@ NO_MASK = np.empty((0, 0), bool)
 class CompiledInference:
     def __init__(self, policy: Policy) -> None:
         self.inputs, self.network = Inputs(policy), twin(policy, policy.network, {})
-        self.scores = policy.head.scores
+        self.head = policy.head.scores, policy.head.from_best
 
     def __call__(self, observation: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
         y = self.network.forward(self.inputs(observation))
-        return head_outputs(y, by_sample(mask), self.scores).reshape(*observation.shape[:2], -1)
+        return head_outputs(y, by_sample(mask), *self.head).reshape(*observation.shape[:2], -1)
 
 
 def by_sample(mask: np.ndarray | None) -> np.ndarray:
@@ -25,16 +25,16 @@ def by_sample(mask: np.ndarray | None) -> np.ndarray:
 
 
 @compiled
-def head_outputs(y: np.ndarray, mask: np.ndarray, scores: int) -> np.ndarray:
+def head_outputs(y: np.ndarray, mask: np.ndarray, scores: int, from_best: bool) -> np.ndarray:
     """`[sample, score]`, masked. A row of `y` past the scores is a dueling head's value."""
     outputs = np.empty((y.shape[1], scores), np.float32)
     for i in range(len(outputs)):
-        total, allowed = np.float32(0), np.float32(0)
-        if len(y) > scores:
-            for k in range(scores):
-                is_allowed = np.float32(len(mask) == 0 or mask[i, k])
-                total, allowed = total + is_allowed * y[k, i], allowed + is_allowed
-        shift = y[scores, i] - total / max(allowed, np.float32(1)) if len(y) > scores else total
+        total, allowed, best = np.float32(0), np.float32(0), np.float32(FORBIDDEN)
+        for k in range(scores):
+            if len(mask) == 0 or mask[i, k]:
+                total, allowed, best = total + y[k, i], allowed + np.float32(1), max(best, y[k, i])
+        centre = best if from_best else total / max(allowed, np.float32(1))
+        shift = y[scores, i] - centre if len(y) > scores else np.float32(0)
         for k in range(scores):
             outputs[i, k] = y[k, i] + shift if len(mask) == 0 or mask[i, k] else FORBIDDEN
     return outputs

@@ -44,7 +44,7 @@ class CompiledPPO(PPO):
         d_y = self.actor.forward(x)
         gain, entropy = _policy_slopes(
             d_y,
-            head_outputs(d_y, by_sample(mask), len(d_y)),
+            head_outputs(d_y, by_sample(mask), len(d_y), False),
             self.edges,
             action.reshape(len(share), -1),
             log_prob.ravel(),

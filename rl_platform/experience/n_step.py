@@ -9,8 +9,11 @@ from rl_platform.jit import compiled
 class ReturnWindow:
     """Remembers the last n slots, whose returns are complete only with the next fragment."""
 
-    def __init__(self, n: int, gamma: float, reward_scale: float = 1.0) -> None:
+    def __init__(
+        self, n: int, gamma: float, reward_scale: float = 1.0, trace: float | None = None
+    ) -> None:
         self.n, self.gamma, self.reward_scale = n, gamma, reward_scale
+        self.trace = trace
         self.held: dict[str, np.ndarray] = {}
 
     def release(self, fragment: Fragment, extras: dict[str, np.ndarray]) -> Returns:
@@ -23,8 +26,11 @@ class ReturnWindow:
         slots = {key: np.concatenate([self.held[key], array]) for key, array in new.items()}
         self.held = {key: array[-self.n :] for key, array in slots.items()}
 
+        ahead, trace = np.zeros_like(slots["reward"]), 1.0
+        if self.trace is not None:
+            ahead, trace = slots["value"] - np.float32(self.trace) * slots["q"], self.trace
         reward, discount, span = n_step_returns(
-            slots["reward"], slots["terminated"], slots["valid"], self.gamma, self.n
+            slots["reward"], slots["terminated"], slots["valid"], ahead, self.gamma, trace, self.n
         )
         if "q" not in slots:
             return Returns(reward, discount, span, error=None)
@@ -35,11 +41,19 @@ class ReturnWindow:
 
 @compiled
 def n_step_returns(
-    r_t: np.ndarray, terminated_t: np.ndarray, valid_t: np.ndarray, gamma: float, n: int
+    r_t: np.ndarray,
+    terminated_t: np.ndarray,
+    valid_t: np.ndarray,
+    ahead_t: np.ndarray,
+    gamma: float,
+    trace: float,
+    n: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Return, discount and span of all but the last n slots.
 
     A return stops short where an agent leaves, so that all agents bootstrap from the same slot.
+    Q(λ) (Harutyunyan et al., 2016) is G = r + γ (V' - λ Q' + λ G'), and `ahead_t` is its V - λ Q.
+    With that 0 and λ 1, it is the plain n-step return.
     """
     slots, envs, agents = r_t.shape
     reward = np.zeros((slots - n, envs, agents), np.float32)
@@ -58,6 +72,8 @@ def n_step_returns(
                 if valid_t[t, env, agent]:
                     total, weight = 0.0, 1.0
                     for k in range(t, t + steps):
+                        if k > t:
+                            total, weight = total + weight * ahead_t[k, env, agent], weight * trace
                         total += weight * r_t[k, env, agent]
                         weight *= 0.0 if terminated_t[k, env, agent] else gamma
                     reward[t, env, agent], discount[t, env, agent] = total, weight

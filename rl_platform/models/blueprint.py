@@ -8,7 +8,9 @@ from rl_platform.config.learning import NetworkSettings
 from rl_platform.config.section import Section
 from rl_platform.spaces import Spaces
 
-HeadKind = Literal["q", "dueling-q", "categorical", "gaussian", "squashed", "deterministic"]
+HeadKind = Literal[
+    "q", "dueling-q", "gap-q", "categorical", "gaussian", "squashed", "deterministic"
+]
 
 
 class FeatureMap(Section):

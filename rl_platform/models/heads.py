@@ -12,7 +12,12 @@ FORBIDDEN = -1e9  # finite, so that 0 times it is 0
 LOG_SQRT_TAU = 0.5 * math.log(math.tau)
 
 
+def masked(outputs: Tensor, mask: Tensor | None) -> Tensor:
+    return outputs if mask is None else torch.where(mask, outputs, FORBIDDEN)
+
+
 class Head(nn.Module):
+    from_best = False
     scores: int  # outputs that it needs about actions
     values = 0  # and about the state
     gain = 0.01  # a policy starts out indifferent
@@ -22,24 +27,26 @@ class Head(nn.Module):
 
 
 class QValues(Head):
-    """Dueling (Wang et al., 2016) centres advantages over the allowed actions alone."""
+    """Dueling (Wang et al., 2016) measures advantages from the allowed actions' mean, or best."""
 
     gain = 1.0
 
-    def __init__(self, choices: int, dueling: bool) -> None:
+    def __init__(self, choices: int, dueling: bool, from_best: bool = False) -> None:
         super().__init__()
-        self.scores, self.values = choices, int(dueling)
+        self.scores, self.values, self.from_best = choices, int(dueling), from_best
 
     def forward(self, outputs: Tensor, mask: Tensor | None) -> Tensor:
         if self.values:
             advantage, value = outputs[..., :-1], outputs[..., -1:]
-            if mask is None:
-                centre = advantage.mean(-1, keepdim=True)
-            else:
-                allowed = mask.sum(-1, keepdim=True).clamp(min=1)
-                centre = (advantage * mask).sum(-1, keepdim=True) / allowed
-            outputs = advantage + (value - centre)
-        return outputs if mask is None else torch.where(mask, outputs, FORBIDDEN)
+            outputs = advantage + (value - self._centre(advantage, mask))
+        return masked(outputs, mask)
+
+    def _centre(self, advantage: Tensor, mask: Tensor | None) -> Tensor:
+        if self.from_best:
+            return advantage.gather(-1, self.best(masked(advantage, mask)))
+        if mask is None:
+            return advantage.mean(-1, keepdim=True)
+        return (advantage * mask).sum(-1, keepdim=True) / mask.sum(-1, keepdim=True).clamp(min=1)
 
     def best(self, outputs: Tensor) -> Tensor:
         return outputs.argmax(-1, keepdim=True)
@@ -53,7 +60,7 @@ class Categorical(Head):
         self.choices, self.scores = list(choices), sum(choices)
 
     def forward(self, outputs: Tensor, mask: Tensor | None) -> Tensor:
-        return outputs if mask is None else torch.where(mask, outputs, FORBIDDEN)
+        return masked(outputs, mask)
 
     def best(self, outputs: Tensor) -> Tensor:
         return torch.stack([part.argmax(-1) for part in outputs.split(self.choices, -1)], dim=-1)
@@ -119,8 +126,8 @@ def make_head(blueprint: Blueprint) -> Head:
     choices = blueprint.spaces.choices * blueprint.agents_per_controller
     size = blueprint.spaces.action_size * blueprint.agents_per_controller
     match blueprint.head:
-        case "q" | "dueling-q":
-            return QValues(choices[0], dueling=blueprint.head == "dueling-q")
+        case "q" | "dueling-q" | "gap-q":
+            return QValues(choices[0], blueprint.head != "q", from_best=blueprint.head == "gap-q")
         case "categorical":
             return Categorical(choices)
         case "gaussian":

@@ -59,7 +59,12 @@ class Recipe:
         explorer = explorer_class(policy, fastest_inference(policy), algorithm, exploring, ranks)
         window = None
         if isinstance(algorithm, OffPolicySettings):
-            window = ReturnWindow(algorithm.n_step, algorithm.gamma, algorithm.reward_scale)
+            window = ReturnWindow(
+                algorithm.n_step,
+                algorithm.gamma,
+                algorithm.reward_scale,
+                getattr(algorithm, "trace", None),
+            )
         return Collector(self._envs(numbers), numbers, explorer, settings.collect, seeding, window)
 
     def _envs(self, numbers: range) -> Envs:

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+
+.PHONY: train test lint bench setup wheel-check pins docs
+
+train: .venv/.installed
+	$(BIN)/python experiments/apex_rail.py $(ARGS)
+
+test: setup
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: setup
+	$(INSTALL) --editable '.[bench]'
+	$(BIN)/python experiments/benchmarks/peers.py $(ARGS)
+
+setup: .venv/.installed
+	$(BIN)/rlp city fetch
+
+wheel-check: .venv/.installed
+	bash .ci/check-wheel
+
+docs: .venv/.installed
+	$(BIN)/python docs/write_settings.py
+
+# After changing a dependency. Local labels such as +cpu would tie the pins to one machine.
+pins:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
+
+# citylearn's own pins clash with Ray's, and it runs well without them.
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(INSTALL) torch
+	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --no-deps citylearn
+	touch $@

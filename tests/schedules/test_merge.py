@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+
+from rl_platform import load_policy
+from rl_platform.hosting import LocalHost
+from rl_platform.progress import Progress
+from rl_platform.runs.policy_file import SavedPolicy
+from rl_platform.schedules.merge import Merge, merge_arrival, weighted_average
+from rl_platform.schedules.trainee import Delivery
+from tiny_runs import recipe_for, tiny, train
+
+
+def model(value):
+    return {"weight": np.full(2, value, np.float32)}
+
+
+def merging(env="Strict", **terms):
+    changes = {"schedule": {"name": "merge", "games": 20, **terms}, "actors": 2}
+    schedule = Merge(LocalHost(), recipe_for(tiny(env, "dqn", changes)), 0, print)
+    return schedule, [worker.inner for worker in schedule.crew.workers]
+
+
+def test_the_average_is_weighted_by_experience():
+    assert weighted_average([model(0), model(4)], [300, 100])["weight"].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize(("staleness", "expected"), [(0, 3), (1, 2), (2, 1.2)])
+def test_a_stale_arrival_counts_for_less(staleness, expected):
+    merged = merge_arrival(model(0), Delivery(model(6), 100), staleness, 0.5, others_steps=100)
+    assert merged["weight"] == pytest.approx(expected)
+
+
+def test_a_round_averages_workers_that_began_alike_and_keep_their_replay():
+    schedule, workers = merging()
+    assert (workers[0].learner.weights() == workers[1].learner.weights()).all()
+    while not schedule.merges:
+        schedule.advance(Progress())
+    expected = weighted_average([w.learner.networks() for w in workers], [w.steps for w in workers])
+    assert all((schedule.model[name] == expected[name]).all() for name in expected)
+
+    learner = workers[0].learner
+    before = learner.replay.size, learner.algorithm.optimiser.steps
+    schedule.advance(Progress())
+    assert learner.replay.size > before[0] > 0
+    assert learner.algorithm.optimiser.steps > before[1] > 0
+
+
+def test_an_order_that_times_out_delivers_what_it_has():
+    schedule, workers = merging("Constant", order_s=1e-6)  # its games never end
+    schedule.advance(Progress())
+    assert (schedule.merges, workers[0].games, workers[0].steps) == (1, 0, 32)
+
+
+@pytest.mark.parametrize(("mode", "merges"), [("rounds", 3), ("arrival", 5)])
+def test_no_more_than_the_maximum_of_orders_is_given(mode, merges):
+    schedule, _ = merging(mode=mode, orders=5)
+    while not schedule.finished:
+        schedule.advance(Progress())
+    assert (schedule.orders_merged, schedule.merges) == (5, merges)
+
+
+def test_merging_can_start_from_a_base_model_and_saves_the_merged_one(tmp_path):
+    base = train(tiny("Strict", "dqn"), tmp_path / "base", steps=2000)
+    terms = {"schedule": {"name": "merge", "games": 1, "orders": 1}, "init_from": str(base.path)}
+    run = train(tiny("Strict", "dqn", terms), tmp_path / "merged", steps=10**6, seed=1)
+    latest = run.path / "latest.safetensors"
+    assert 0 < SavedPolicy.load(latest).steps < 100
+    assert load_policy(latest).act([1, 0, 1, 0], [1, 0, 1, 0]) == 2

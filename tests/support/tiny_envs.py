@@ -1,0 +1,179 @@
+"""Environments whose right answers are known."""
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+from torch import nn
+
+
+class Counter(gymnasium.Env):
+    """Shows (episode, t), and pays t. Episodes last 3, 5 and 7 steps, and every other is cut off."""
+
+    observation_space = spaces.Box(0, np.inf, (2,))
+    action_space = spaces.Discrete(2)
+    episode = -1
+
+    def reset(self, *, seed=None, options=None):
+        self.episode, self.t = self.episode + 1, 0
+        return np.array([self.episode, 0], np.float32), {}
+
+    def step(self, action):
+        self.t += 1
+        over, cut_off = self.t == self.length(self.episode), self.episode % 2 == 1
+        observation = np.array([self.episode, self.t], np.float32)
+        return observation, self.t, over and not cut_off, over and cut_off, {}
+
+    @staticmethod
+    def length(episode):
+        return (3, 5, 7)[episode % 3]
+
+
+class Constant(gymnasium.Env):
+    """Pays 1 for ever, with no clock to see."""
+
+    observation_space = spaces.Box(0, 1, (1,))
+
+    def __init__(self, continuous=False, nan_at=None, field="observation"):
+        self.action_space = spaces.Box(-1, 1, (1,)) if continuous else spaces.Discrete(2)
+        self.nan_at, self.field = nan_at, field
+
+    def reset(self, *, seed=None, options=None):
+        self.t = 0
+        return np.ones(1, np.float32), {}
+
+    def step(self, action):
+        self.t += 1
+        values = {"observation": 1.0, "reward": 1.0}
+        if self.t == self.nan_at:
+            values[self.field] = np.nan
+        return np.full(1, values["observation"], np.float32), values["reward"], False, False, {}
+
+
+class Strict(gymnasium.Env):
+    """Raises on a forbidden action, and allows none once it is over. The highest allowed pays."""
+
+    action_space = spaces.Discrete(4)
+
+    def __init__(self, mask_in="info"):
+        self.mask_in, bits = mask_in, spaces.MultiBinary(4)
+        self.observation_space = spaces.Dict(action_mask=bits) if mask_in == "observation" else bits
+        if mask_in == "method":
+            self.action_masks = lambda: self.mask
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t = 0
+        return self._deal()
+
+    def step(self, action):
+        if not self.mask[action]:
+            raise RuntimeError(f"Action {action} is forbidden.")
+        self.t, reward = self.t + 1, float(action == np.flatnonzero(self.mask)[-1])
+        observation, info = self._deal()
+        return observation, reward, self.t == 4, False, info
+
+    def _deal(self):
+        self.mask = np.zeros(4, np.int8)
+        if self.t < 4:
+            self.mask[self.np_random.choice(4, 2, replace=False)] = 1
+        if self.mask_in == "observation":
+            return {"action_mask": self.mask}, {}
+        return self.mask, {"action_mask": self.mask} if self.mask_in == "info" else {}
+
+
+class FarFromZero(gymnasium.Env):
+    """Observations lie near 1,000. The best action, within 10 to 20, is 15 + their offset."""
+
+    observation_space = spaces.Box(996, 1004, (1,))
+    action_space = spaces.Box(10, 20, (1,))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.seen = self.np_random.uniform(996, 1004, 1).astype(np.float32)
+        return self.seen, {}
+
+    def step(self, action):
+        assert action in self.action_space
+        return self.seen, -float(abs(action - (self.seen - 985))[0]), True, False, {}
+
+
+SPACES = {
+    "scalar": lambda: spaces.Box(-1, 1, ()),
+    "matrix": lambda: spaces.Box(-2, 3, (2, 3), np.float64),
+    "image": lambda: spaces.Box(0, 255, (4, 4, 3), np.uint8),
+    "whole": lambda: spaces.Box(-5, 5, (2,), np.int64),
+    "unbounded": lambda: spaces.Box(-np.inf, np.inf, (2,)),
+    "discrete": lambda: spaces.Discrete(3, start=-1),
+    "multi-discrete": lambda: spaces.MultiDiscrete([[2, 3], [4, 2]], start=[[1, 0], [-2, 5]]),
+    "multi-binary": lambda: spaces.MultiBinary([2, 2]),
+    "tuple": lambda: spaces.Tuple([spaces.Discrete(4), spaces.Box(0, 1, (2,))]),
+    "dict": lambda: spaces.Dict(b=SPACES["tuple"](), a=SPACES["multi-binary"]()),
+    "text": lambda: spaces.Text(5),
+    "sequence": lambda: spaces.Sequence(spaces.Discrete(2)),
+}
+
+
+class AnySpaces(gymnasium.Env):
+    """Insists that each action lies in its space."""
+
+    def __init__(self, observation="matrix", action="discrete"):
+        self.observation_space, self.action_space = SPACES[observation](), SPACES[action]()
+
+    def reset(self, *, seed=None, options=None):
+        self.observation_space.seed(seed)
+        self.t = 0
+        return self.observation_space.sample(), {}
+
+    def step(self, action):
+        assert action in self.action_space, action
+        self.t += 1
+        return self.observation_space.sample(), 1.0, self.t == 3, False, {}
+
+
+class Team(ParallelEnv):
+    """Each agent is paid for matching the sign that it sees. Agent i may leave i steps early."""
+
+    def __init__(self, agents=2, continuous=True, leaving=False):
+        self.possible_agents = [f"agent {i}" for i in range(agents)]
+        self.continuous, self.leaving = continuous, leaving
+
+    def observation_space(self, agent):
+        return spaces.Box(-1, 1, (1,))
+
+    def action_space(self, agent):
+        return spaces.Box(-1, 1, (1,)) if self.continuous else spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.rng, self.t, self.agents = np.random.default_rng(seed), 0, list(self.possible_agents)
+        return self._deal(), {agent: {} for agent in self.agents}
+
+    def step(self, actions):
+        assert list(actions) == self.agents
+        self.t += 1
+        moves = {a: x[0] if self.continuous else 2 * x - 1 for a, x in actions.items()}
+        rewards = {agent: float(move * self.signs[agent][0]) for agent, move in moves.items()}
+        over = {a: self.t == 5 - self.leaving * self.possible_agents.index(a) for a in self.agents}
+        observations, nothing = self._deal(), dict.fromkeys(over, False)
+        self.agents = [agent for agent in self.agents if not over[agent]]
+        return observations, rewards, over, nothing, {agent: {} for agent in over}
+
+    def _deal(self):
+        self.signs = {a: self.rng.choice([-1, 1], 1).astype(np.float32) for a in self.agents}
+        return self.signs
+
+
+class Scaled(gymnasium.RewardWrapper):
+    def __init__(self, env, factor, offset=0):
+        super().__init__(env)
+        self.factor, self.offset = factor, offset
+
+    def reward(self, reward):
+        return self.factor * reward + self.offset
+
+
+def small_network(shape, outputs):
+    return nn.Sequential(nn.Flatten(), nn.Linear(int(np.prod(shape)), outputs))
+
+
+gymnasium.register("RegisteredConstant-v0", Constant, max_episode_steps=6)
