@@ -1,6 +1,7 @@
 """The tables of a scenario, and what each field may hold."""
 
 import unicodedata
+from collections import Counter
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -120,6 +121,9 @@ class Flow(_Table):
     product: Name | None = None
     priority: Positive = 1.0
 
+    def __str__(self) -> str:
+        return f"{self.mine} to {self.port}" + (f" ({self.product})" if self.product else "")
+
 
 class TrainGroup(_Table):
     capacity_t: Positive
@@ -166,3 +170,18 @@ class Scenario(_Table):
     def _tables_agree(self) -> Self:
         check_scenario(self)
         return self
+
+    @property
+    def flow_names(self) -> list[str]:
+        """Such as 'Pit to Quay (coal)'. A second flow of that name gets '#2'."""
+        seen: Counter[str] = Counter()
+        names = []
+        for name in map(str, self.flows):
+            seen[name] += 1
+            names.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+        return names
+
+    @property
+    def trains(self) -> list[TrainGroup]:
+        """Each train's row of the fleet."""
+        return [group for group in self.fleet for _ in range(group.count)]

@@ -82,7 +82,7 @@ def compare(
     from rl_platform.tasks.rail import catalogue, comparison
 
     scenario = catalogue.open_scenario(source)
-    learned = {str(run): catalogue.open_run(run, scenario) for run in runs or []}
+    learned = {str(run): catalogue.open_router(str(run), scenario) for run in runs or []}
     table, figures = comparison.compare(scenario, learned, episodes, seed)
     print(json.dumps(figures) if as_json else table)
 

@@ -7,12 +7,11 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-import gymnasium
 import platformdirs
 import pytest
 
 import rl_platform
-from rail_env import FEATURES, load_scenario, save_scenario
+from rail_env import load_scenario, save_scenario
 from rail_models import railroad_des_model
 from rail_scenarios import flow, shuttle, shuttle_data, terminals
 from rl_platform.cli import main
@@ -33,17 +32,6 @@ def rail(tmp_path, monkeypatch, capsys):
         return SimpleNamespace(status=ending.value.code, out=out, err=err)
 
     return run
-
-
-@pytest.fixture
-def trained_run(tmp_path, monkeypatch):
-    """A run whose policy knows two flows, and always takes the second."""
-    policy = SimpleNamespace(
-        observation_space=gymnasium.spaces.Box(-4, 4, (2, len(FEATURES))),
-        act=lambda observation, mask: [1] * len(observation),
-    )
-    monkeypatch.setitem(vars(rl_platform), "load_policy", lambda _: policy)
-    (tmp_path / "run").mkdir()
 
 
 def read_plan():
@@ -90,11 +78,22 @@ def test_names_in_a_plan_stay_text_in_a_spreadsheet(rail):
     assert {(trip["mine"], trip["product"]) for trip in read_plan()} == {("'=1+1", 'ore, "fine"')}
 
 
-@pytest.mark.usefixtures("trained_run")
-def test_a_run_routes_and_is_compared(rail):
+def test_a_trained_run_routes_its_own_scenario_and_a_changed_one(rail):
+    changes = {"env.scenario": "shuttle.yaml", "collect.envs": 16, "collect.fragment": 8}
+    changes |= {"evaluation.episodes": 2, "evaluation.validation_episodes": 2}
+    rl_platform.train("ppo-rail", changes, steps=2000, out="run")
+    rail("--help")  # drains what training printed
+
+    # Two trips fit in the day, and the second flow is worth three times the first.
     assert json.loads(rail("simulate shuttle.yaml --router run --json").out)["value_t"] == 600
     routers = json.loads(rail("compare shuttle.yaml run --episodes 2 --json").out)["routers"]
     assert (routers["run"]["value_t"], routers["dedicated"]["value_t"]) == (600, 200)
+
+    save_scenario(shuttle(flows=[flow(priority=2)]), "fewer.yaml")
+    assert json.loads(rail("simulate fewer.yaml --router run --json").out)["value_t"] == 400
+    refused = rail("simulate corridor --router run")
+    assert refused.status == 2
+    assert "run: This router was not trained on 'Alto Verde to Porto Norte'" in refused.err
 
 
 def test_convert_goes_through_every_format_without_loss(rail):
@@ -110,7 +109,6 @@ def test_the_importers_remarks_stay_off_standard_output(rail):
     assert "ports never drain" in result.err
 
 
-@pytest.mark.usefixtures("trained_run")
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -120,7 +118,7 @@ def test_the_importers_remarks_stay_off_standard_output(rail):
         ("convert shuttle.yaml ./shuttle.yaml", "is the file being read"),
         ("convert corridor out.txt", "out.txt: unknown format"),
         ("simulate corridor --router least-idel", "Did you mean 'least-idle'?"),
-        ("simulate corridor --router run", "trained on 2 flows, and 'corridor' has 10"),
+        ("simulate corridor --router ./gone/run", "there is no policy here"),
         ("simulate corridor --router random --episodes 0", "--episodes"),
         ("simulate corridor --router random --plan shuttle.yaml", "a plan is a CSV file"),
         ("simulate corridor --router random --plan gone/plan.csv", "can't be written"),

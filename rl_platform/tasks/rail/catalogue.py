@@ -5,11 +5,10 @@ import warnings
 from collections.abc import Callable
 from pathlib import Path
 
-import rl_platform
-from rail_env import Railways, Scenario, ScenarioError, load_scenario, save_scenario
+from rail_env import Scenario, ScenarioError, load_scenario, save_scenario
 from rl_platform.errors import UserError, as_user_error, suggest
 from rl_platform.tasks.rail import routers
-from rl_platform.tasks.rail.routers import Act, Router
+from rl_platform.tasks.rail.routers import Router
 from rl_platform.tasks.rail.tuned import tuned_router
 
 RULES: dict[str, Callable[[Scenario], Router]] = {
@@ -46,24 +45,8 @@ def open_router(name_or_run: str, scenario: Scenario) -> Router:
     run = Path(name_or_run)
     if len(run.parts) <= 1 and not run.is_dir():
         raise UserError(
-            f"--router: '{name_or_run}' is neither a rule nor a run's folder. "
-            f"{suggest(name_or_run, RULES)}"
+            f"'{name_or_run}' is neither a rule nor a run's folder. {suggest(name_or_run, RULES)}"
         )
-    return routers.Learned(open_run(run, scenario))
+    from rl_platform.tasks.rail.adoption import router_from_run  # only a run needs torch
 
-
-def open_run(run: Path, scenario: Scenario) -> Act:
-    """A trained run's policy, if it suits the scenario."""
-    policy = rl_platform.load_policy(run)
-    trained_on = list(policy.observation_space.shape or ())
-    flows, features = Railways(scenario, 1).observation_space.shape
-    if trained_on[1:] != [features]:
-        raise UserError(
-            f"{run}: this run is not a rail router. Train one with 'rlp train apex-rail'."
-        )
-    if trained_on[0] != flows:
-        raise UserError(
-            f"{run}: this router was trained on {trained_on[0]} flows, and '{scenario.name}' has "
-            f"{flows}. Train one on this scenario."
-        )
-    return policy.act
+    return router_from_run(run, scenario)

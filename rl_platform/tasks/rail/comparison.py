@@ -11,25 +11,25 @@ from rl_platform.tables import Table
 from rl_platform.tasks.rail.catalogue import RULES
 from rl_platform.tasks.rail.episodes import monthly_results
 from rl_platform.tasks.rail.figures import BOUND_NOTE, Unit, months_in_words, summarise
-from rl_platform.tasks.rail.routers import Act, Learned
+from rl_platform.tasks.rail.routers import Router
 
 Results = dict[str, np.ndarray]
 
 
-def play(scenario: Scenario, act: Act, episodes: int, seed: int, calm: bool = False) -> Results:
-    """A policy's results in each of the months with seeds from `seed` on."""
-    return monthly_results(scenario, Learned(act), episodes, seed, calm)
-
-
 def compare(
-    scenario: Scenario, learned: Mapping[str, Act], episodes: int = 200, seed: int = 0
+    scenario: Scenario,
+    entrants: Mapping[str, Router],
+    episodes: int = 200,
+    seed: int = 0,
+    calm: bool = False,
 ) -> tuple[Table, dict[str, Any]]:
-    """Every router's results, best first: as a table, and as figures for JSON."""
+    """The results of the entrants and of every rule, best first: as a table, and for JSON."""
     routers = {name: make(scenario) for name, make in RULES.items()}
-    for name, act in learned.items():
-        routers[f"{name} (learned)" if name in RULES else name] = Learned(act)
+    for name, router in entrants.items():
+        routers[f"{name} (learned)" if name in RULES else name] = router
     results = {
-        name: monthly_results(scenario, each, episodes, seed) for name, each in routers.items()
+        name: monthly_results(scenario, each, episodes, seed, calm)
+        for name, each in routers.items()
     }
     ranked = dict(sorted(results.items(), key=lambda item: -item[1]["value_t"].mean()))
 
@@ -39,7 +39,7 @@ def compare(
     lead = estimate(ranked[winner]["value_t"] - ranked[runner_up]["value_t"])
     decisive = lead.margin is not None and lead.mean > lead.margin
     table = Table(
-        title=f"Routers on {scenario.name}: {months_in_words(episodes, seed)}",
+        title=f"Routers on {scenario.name}: {months_in_words(episodes, seed, calm)}",
         columns=[
             "router",
             f"value, {unit.name}",
@@ -57,6 +57,7 @@ def compare(
         "scenario": scenario.name,
         "episodes": episodes,
         "seed": seed,
+        "calm": calm,
         "bound_t": bound_t,
         "routers": {name: summarise(each) for name, each in ranked.items()},
         "winner": winner,

@@ -28,8 +28,8 @@ def simulate(
     ]
     unit = Unit.suited_to(by_flow["demand_t"][0].sum())
     rows = [
-        [_label(number, flow), *(unit.mean(flow[key]) for key in by_flow)]
-        for number, flow in enumerate(flows, 1)
+        [f"{number}. {flow_name}", *(unit.mean(flow[key]) for key in by_flow)]
+        for number, (flow_name, flow) in enumerate(zip(scenario.flow_names, flows, strict=True), 1)
     ]
     totals = [unit.mean(tonnes.sum(axis=1).mean()) for tonnes in by_flow.values()]
     table = Table(
@@ -54,8 +54,3 @@ def simulate(
         "bound_t": bound_t,
         "flows": flows,
     }
-
-
-def _label(number: int, flow: dict[str, Any]) -> str:
-    product = f" ({flow['product']})" if flow["product"] else ""
-    return f"{number}. {flow['mine']} to {flow['port']}{product}"

@@ -11,8 +11,8 @@ from rail_env import Railways, Scenario, save_scenario
 from rl_platform.config.env import RailSettings
 from rl_platform.experience.envs import Envs
 from rl_platform.models.policy import Policy
-from rl_platform.spaces import Spaces
 from rl_platform.tasks.base import Assessment, Task
+from rl_platform.tasks.rail.adoption import moved_to, rail_spaces, router_from_policy
 from rl_platform.tasks.rail.catalogue import open_scenario
 from rl_platform.tasks.rail.comparison import compare
 
@@ -26,8 +26,7 @@ class RailEnvs(Envs):
         self.railways = rail = Railways(
             scenario, count, calm=settings.calm, shaping=settings.shaping
         )
-        spaces = Spaces((rail.observation_space,), (rail.action_space,), has_masks=True)
-        super().__init__(spaces, count)
+        super().__init__(rail_spaces(rail), count)
         self.observation, self.mask = rail.observation[:, None], rail.mask[:, None]
         self.reward, self.terminated = rail.reward[:, None], rail.done[:, None]
 
@@ -54,7 +53,8 @@ class RailEnvs(Envs):
 class RailTask(Task):
     def __init__(self, settings: RailSettings) -> None:
         self.scenario = open_scenario(settings.scenario)
-        self.label = self.scenario.name
+        self.label, self.choice_names = self.scenario.name, self.scenario.flow_names
+        self.calm = settings.calm
         self.training_envs = self.validation_envs = partial(RailEnvs, self.scenario, settings)
         probe = self.training_envs(1)
         probe.reset(np.zeros(1, np.int64), np.ones(1, bool))  # compiles once, not in each actor
@@ -64,13 +64,14 @@ class RailTask(Task):
         }
 
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
-        def act(observation: np.ndarray, mask: np.ndarray) -> np.ndarray:
-            return policy.joint_action(observation[:, None], mask[:, None])[:, 0, 0]
-
-        table, figures = compare(self.scenario, {LEARNED: act}, episodes, seed)
+        learned = {LEARNED: router_from_policy(policy)}
+        table, figures = compare(self.scenario, learned, episodes, seed, self.calm)
         own = figures["routers"][LEARNED]
         returns = {"return_mean": own["value_t"], "return_margin": own["margins"]["value_t"]}
         return Assessment(table, returns | own | figures)
+
+    def adopt(self, policy: Policy) -> Policy:
+        return moved_to(self.scenario, policy)
 
     def keep_inputs(self, folder: Path) -> dict[str, str]:
         save_scenario(self.scenario, folder / "scenario.yaml")

@@ -84,7 +84,8 @@ def _linear_router(weights: np.ndarray) -> Router:
 
 
 def _cache_path(scenario: Scenario) -> Path:
-    digest = hashlib.sha256(f"{_SEARCH_VERSION} {scenario.model_dump_json()}".encode()).hexdigest()
+    text = f"{_SEARCH_VERSION} {scenario.model_dump_json(exclude={'state'})}"
+    digest = hashlib.sha256(text.encode()).hexdigest()
     return platformdirs.user_cache_path("rl-platform") / "tuned-routers" / f"{digest[:32]}.json"
 
 

@@ -4,7 +4,8 @@ import pytest
 from rail_env import FEATURES
 from rail_scenarios import flow, shuttle
 from rl_platform.tasks.rail.catalogue import RULES
-from rl_platform.tasks.rail.comparison import compare, play
+from rl_platform.tasks.rail.comparison import compare
+from rl_platform.tasks.rail.routers import Learned
 
 # Two trips are delivered, and the second flow is worth three times the first.
 SCENARIO = shuttle(flows=[flow(), flow(priority=3)], disturbances={"transit_spread": 0.1})
@@ -15,17 +16,24 @@ def cache(tmp_path, monkeypatch):
     monkeypatch.setattr(platformdirs, "user_cache_path", lambda _: tmp_path)
 
 
+@Learned
 def first_flow(observation, mask):
     assert mask.any(axis=1).all()
     return mask.argmax(axis=1)
 
 
+@Learned
 def highest_priority(observation, mask):
     return observation[..., FEATURES.index("priority")].argmax(axis=1)
 
 
-def test_play_gives_a_result_for_each_month():
-    assert play(SCENARIO, highest_priority, episodes=3, seed=0)["value_t"].tolist() == [600] * 3
+def test_a_calm_comparison_has_no_spread():
+    scenario = shuttle(disturbances={"transit_spread": 0.9})
+    margins = [
+        compare(scenario, {}, 20, calm=calm)[1]["routers"]["earliest"]["margins"]["value_t"]
+        for calm in (True, False)
+    ]
+    assert margins[0] == 0 < margins[1]
 
 
 def test_a_rule_that_wins_is_called_a_rule():

@@ -1,0 +1,68 @@
+"""A trained router on a changed scenario."""
+
+import numpy as np
+import pytest
+import torch
+
+from rail_env import Railways, load_scenario
+from rl_platform.config.learning import NetworkSettings
+from rl_platform.errors import UserError
+from rl_platform.models.blueprint import Blueprint
+from rl_platform.models.policy import Policy
+from rl_platform.tasks.rail.adoption import moved_to, rail_spaces
+
+HARVEST = load_scenario("harvest")
+
+
+def policy_for(scenario, kind="scorer", named=True):
+    """Untrained, but with weights and running statistics that differ from flow to flow."""
+    torch.manual_seed(0)
+    blueprint = Blueprint(
+        spaces=rail_spaces(Railways(scenario, 1)),
+        network=NetworkSettings(kind=kind, hidden=[8]),
+        head="q",
+        normalise=True,
+        choice_names=scenario.flow_names if named else None,
+    )
+    policy = Policy(blueprint).requires_grad_(False)
+    policy.features.normaliser.mean.normal_()
+    return policy
+
+
+def with_flows(rows):
+    return HARVEST.model_copy(update={"flows": tuple(HARVEST.flows[row] for row in rows)})
+
+
+def scores(policy, observation):
+    return policy.outputs(policy.features(observation[None, None]))[0, 0].numpy()
+
+
+def test_reordered_flows_keep_their_scores():
+    order = [4, 0, 8, 2, 7, 1, 3, 6, 5]
+    policy = policy_for(HARVEST)
+    observation = torch.randn(policy.spaces.observation_shape)
+    moved = moved_to(with_flows(order), policy)
+    np.testing.assert_allclose(
+        scores(moved, observation[order]), scores(policy, observation)[order], atol=1e-5
+    )
+
+
+def test_flows_that_remain_keep_their_own_weights():
+    policy = policy_for(HARVEST)
+    moved = moved_to(with_flows([7, 2]), policy)
+    assert moved.blueprint.choice_names == [HARVEST.flow_names[7], HARVEST.flow_names[2]]
+    assert moved.features.normaliser.mean.equal(policy.features.normaliser.mean[[7, 2]])
+
+
+@pytest.mark.parametrize(
+    ("policy", "rows", "message"),
+    [
+        (policy_for(with_flows([0, 1])), [1, 3], r"trained on 'Veredas to Barra Grande \(soy\)'\."),
+        (policy_for(with_flows([0, 1])), [0, 0], r"Barra Grande \(soy\) #2"),
+        (policy_for(HARVEST, kind="mlp"), [1, 0], "network.kind=scorer"),
+        (policy_for(HARVEST, named=False), [1, 0], "not a router for 'harvest'"),
+    ],
+)
+def test_what_a_router_cannot_accept_is_named(policy, rows, message):
+    with pytest.raises(UserError, match=message):
+        moved_to(with_flows(rows), policy)
