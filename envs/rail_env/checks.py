@@ -9,7 +9,8 @@ import numpy as np
 
 from rail_env import limits
 from rail_env.errors import ScenarioError, offer
-from rail_env.network import Network, build_network
+from rail_env.network import Network, build_network, origin_names
+from rail_env.snapshot import read_snapshot
 
 if TYPE_CHECKING:
     from rail_env.scenario import Flow, Scenario, Terminal
@@ -22,6 +23,8 @@ def check_scenario(scenario: Scenario) -> None:
     network = build_network(scenario)
     _check_paths(scenario, network)
     _check_episode(network)
+    if scenario.state:
+        read_snapshot(scenario, scenario.state, network)
 
 
 def _check_names_differ(scenario: Scenario) -> None:
@@ -75,9 +78,7 @@ def _check_size(scenario: Scenario) -> None:
     if not 1 <= trains <= limits.TRAINS:
         raise ScenarioError(f"fleet: it has {trains:,} trains. Use 1 to {limits.TRAINS:,}.")
     capacities = {group.capacity_t for group in scenario.fleet}
-    origins = {flow.port for flow in scenario.flows}
-    origins |= {group.start for group in scenario.fleet if group.start}
-    moves = len(capacities) * len(origins) * len(scenario.flows)
+    moves = len(capacities) * len(origin_names(scenario)) * len(scenario.flows)
     if moves > limits.MOVES:
         raise ScenarioError(
             f"train capacities × ports and starts × flows is {moves:,}, over the limit of "

@@ -15,6 +15,7 @@ SLOTS = 50  # at one terminal
 STOCKS = 50  # at one terminal
 
 HORIZON_DAYS = 1_000
+YEARS = range(1950, 2201)
 MOVES = 100_000  # train capacities × places where a train comes free × flows
 TRIPS = 1_000_000  # in an episode, were every train to repeat the quickest trip
 

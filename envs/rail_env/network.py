@@ -59,17 +59,14 @@ class Network(NamedTuple):
 
 
 def build_network(scenario: Scenario) -> Network:
-    names = [each.name for each in scenario.terminals] + [each.name for each in scenario.junctions]
-    place = {name: number for number, name in enumerate(names)}
-    starts = [group.start for group in scenario.fleet if group.start]
-    origins = list(dict.fromkeys([flow.port for flow in scenario.flows] + starts))
+    place, origins = place_numbers(scenario), origin_names(scenario)
     terminals, stocks, windows = _terminal_tables(scenario)
     flows = _flow_table(scenario, terminals, place, origins)
     trains, load_t = _train_table(scenario, origins)
 
     mines, ports = flows["terminal"].T
-    flows["loaded_h"] = _quickest_hours(scenario, place, "loaded_h")[mines, ports]
-    quickest_empty_h = _quickest_hours(scenario, place, "empty_h")
+    flows["loaded_h"] = quickest_hours(scenario, "loaded_h")[mines, ports]
+    quickest_empty_h = quickest_hours(scenario, "empty_h")
     from_origins_h = quickest_empty_h[np.ix_([place[name] for name in origins], mines)]
     empty_h = np.vstack([from_origins_h, quickest_empty_h[ports, mines]])
 
@@ -82,8 +79,23 @@ def build_network(scenario: Scenario) -> Network:
     return Network(horizon_h, terminals, stocks, windows, flows, trains, load_t, empty_h, trip_h)
 
 
-def _quickest_hours(scenario: Scenario, place: dict[str, int], column: str) -> np.ndarray:
+def place_numbers(scenario: Scenario) -> dict[str, int]:
+    names = [each.name for each in scenario.terminals] + [each.name for each in scenario.junctions]
+    return {name: number for number, name in enumerate(names)}
+
+
+def origin_names(scenario: Scenario) -> list[str]:
+    starts = [group.start for group in scenario.fleet]
+    if scenario.state:
+        starts += [train.place for train in scenario.state.trains if train.flow is None]
+    known = place_numbers(scenario)
+    names = [flow.port for flow in scenario.flows] + starts
+    return list(dict.fromkeys(name for name in names if name in known))
+
+
+def quickest_hours(scenario: Scenario, column: str) -> np.ndarray:
     """Run times between all places."""
+    place = place_numbers(scenario)
     hours = np.full((len(place), len(place)), np.inf)
     for link in scenario.links:
         pair = place[link.origin], place[link.destination]

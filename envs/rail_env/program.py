@@ -43,15 +43,26 @@ class _Limits(NamedTuple):
     allowed: np.ndarray
 
 
-def solve_program(network: Network) -> Program:
+class Problem(NamedTuple):
+    """Maximise `value @ x` where `use @ x <= allowed` and `0 <= x <= most`."""
+
+    value: np.ndarray
+    use: sparse.coo_array
+    allowed: np.ndarray
+    most: np.ndarray
+    moves: _Moves
+    first_terminal: int  # among the rows, where the stocks follow the terminals
+
+    def solve(self) -> OptimizeResult:
+        """The result's `fun` is minus the value."""
+        return _minimise(-self.value, self.use, self.allowed, self.most)
+
+
+def pose_problem(network: Network) -> Problem:
     moves = _possible_moves(network)
     flows = network.flows
-    limits = [
-        _fleet_hours(network, moves),
-        _train_balance(network, moves),
-        _terminal_hours(network, moves),
-        _stock_tonnes(network, moves),
-    ]
+    of_trains = [_fleet_hours(network, moves), _train_balance(network, moves)]
+    limits = [*of_trains, _terminal_hours(network, moves), _stock_tonnes(network, moves)]
     carried_t = _rows(moves.flow, moves.load_t, len(flows))
     use = sparse.block_array(
         [*([each.use, None] for each in limits), [-carried_t, sparse.eye_array(len(flows))]]
@@ -59,10 +70,13 @@ def solve_program(network: Network) -> Program:
     allowed = np.concatenate([*(each.allowed for each in limits), np.zeros(len(flows))])
     most = np.concatenate([np.full(len(moves.flow), np.inf), flows["demand_t"]])
     value = np.concatenate([np.zeros(len(moves.flow)), flows["priority"]])
-    hours = np.concatenate([moves.trip_h, np.zeros(len(flows))])
+    return Problem(value, use, allowed, most, moves, sum(len(each.allowed) for each in of_trains))
 
-    best = _minimise(-value, use, allowed, most)
-    bound_t = max(0.0, -best.fun)
+
+def solve_program(network: Network) -> Program:
+    value, use, allowed, most, moves, _ = problem = pose_problem(network)
+    bound_t = max(0.0, -problem.solve().fun)
+    hours = np.concatenate([moves.trip_h, np.zeros(len(network.flows))])
     as_good = sparse.vstack([use, -value[None]])
     leanest = _minimise(
         hours, as_good, np.append(allowed, -bound_t * (1 - _OPTIMUM_TOLERANCE)), most
@@ -173,4 +187,4 @@ def _stock_tonnes(network: Network, moves: _Moves) -> _Limits:
     last_start_h = network.horizon_h - _least(row, moves.service_h + moves.tail_h, len(stocks) + 1)
     allowed = stocks["initial_t"] + stocks["refill_t_per_h"] * np.maximum(last_start_h[:-1], 0)
     use = _rows(row, np.column_stack([moves.load_t, moves.load_t]), len(stocks) + 1)
-    return _Limits(use.tocsr()[:-1].tocoo(), allowed)
+    return _Limits(use.tocsr()[:-1].tocoo(), np.maximum(allowed, 0))

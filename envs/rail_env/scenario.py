@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from datetime import date, datetime, timedelta
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -43,12 +44,25 @@ def _lower_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
+def _local_time(value: Any) -> datetime:
+    try:
+        moment = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else value)
+    except (TypeError, ValueError):
+        raise ValueError(f"{value!r:.40} is not a date. Write it like 2026-03-09 06:00.") from None
+    if moment.tzinfo or moment.year not in limits.YEARS:
+        raise ValueError(
+            f"should be a local time with no zone, in {limits.YEARS[0]} to {limits.YEARS[-1]}."
+        )
+    return (moment + timedelta(seconds=0.5)).replace(microsecond=0)  # spreadsheets blur the rest
+
+
 _NUMERIC = BeforeValidator(_not_a_flag)
 _SIZEABLE = AfterValidator(_not_vanishing)
 Amount = Annotated[float, Field(ge=0, le=limits.LARGEST_FIGURE), _NUMERIC, _SIZEABLE]
 Positive = Annotated[float, Field(gt=0, le=limits.LARGEST_FIGURE), _NUMERIC, _SIZEABLE]
 Spread = Annotated[float, Field(ge=0, lt=1), _NUMERIC]
 Count = Annotated[int, Field(ge=0), _NUMERIC]
+Moment = Annotated[datetime, BeforeValidator(_local_time)]
 Name = Annotated[
     str,
     StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.NAME_LENGTH),
@@ -152,6 +166,43 @@ class Disturbances(_Table):
         return self
 
 
+class TrainState(_Table):
+    train: Annotated[int, Field(ge=1), _NUMERIC]
+    place: Name | None = None
+    flow: Name | None = None  # its number or its name; without one, the train awaits orders
+    load_t: Amount = 0.0
+    arrival: Moment | None = None  # at its flow's next terminal, or without a flow at `place`
+    service_end: Moment | None = None  # of the loading or unloading under way at `place`
+
+
+class StockState(_Table):
+    terminal: Name
+    product: Name | None = None
+    stock_t: Amount
+
+
+class Delivery(_Table):
+    flow: Name
+    delivered_t: Amount
+
+
+class StateTable(_Table):
+    """The railway at one moment. Every episode goes on from there."""
+
+    now: Moment
+    start: Moment | None = None  # hour 0 of the horizon; without one, now
+    trains: tuple[TrainState, ...] = Field(default=(), max_length=limits.TRAINS)
+    stocks: tuple[StockState, ...] = Field(default=(), max_length=limits.TERMINALS * limits.STOCKS)
+    delivered: tuple[Delivery, ...] = Field(default=(), max_length=limits.FLOWS)
+
+    def hour_of(self, moment: datetime) -> float:
+        return (moment - (self.start or self.now)) / timedelta(hours=1)
+
+    def moment_of(self, hour: float) -> datetime:
+        """To the minute."""
+        return (self.start or self.now) + timedelta(minutes=round(60 * hour))
+
+
 class Scenario(_Table):
     """A railway, its demand and its fleet. Every instance has passed all the checks."""
 
@@ -165,6 +216,7 @@ class Scenario(_Table):
     fleet: tuple[TrainGroup, ...] = Field(min_length=1, max_length=limits.TRAINS)
     maintenance: tuple[Maintenance, ...] = Field(default=(), max_length=limits.MAINTENANCE_WINDOWS)
     disturbances: Disturbances = Disturbances()
+    state: StateTable | None = None
 
     @model_validator(mode="after")
     def _tables_agree(self) -> Self:
@@ -180,6 +232,10 @@ class Scenario(_Table):
             seen[name] += 1
             names.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
         return names
+
+    def without_state(self) -> Self:
+        """The whole month, from its start."""
+        return self.model_copy(update={"state": None})
 
     @property
     def trains(self) -> list[TrainGroup]:

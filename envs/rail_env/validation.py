@@ -71,5 +71,7 @@ def _explain_unknown_key(key: str, table: type[BaseModel]) -> str:
 def _table_at(path: tuple[int | str, ...]) -> type[BaseModel]:
     table: Any = Scenario
     for part in path:
-        table = get_args(table)[0] if isinstance(part, int) else table.model_fields[part].annotation
+        if isinstance(part, str):
+            annotation = table.model_fields[part].annotation
+            table = next(iter(get_args(annotation)), annotation)  # out of a tuple or an optional
     return table

@@ -84,7 +84,7 @@ def test_cargo_is_conserved(episode):
 
 def test_each_train_does_one_thing_at_a_time(episode):
     railway, trips = episode
-    steps = [key for key in railway.latest_trips() if key != "flow"]
+    steps = [key for key in railway.latest_trips() if key.endswith("_h")]
     for train in {trip.train for trip in trips}:
         times_h = [getattr(trip, step) for trip in trips if trip.train == train for step in steps]
         times_h = np.nan_to_num(times_h, nan=np.inf).tolist()

@@ -9,6 +9,8 @@ from rail_env.kernel.events import (
     dispatch,
     first_allowed,
     may_serve,
+    park,
+    redraw_future,
     run_to_decision,
 )
 from rail_env.kernel.features import delivered_value_t, expected_value_t, write_observation
@@ -17,6 +19,8 @@ from rail_env.kernel.jit import entry_point, inlined
 from rail_env.kernel.state import NOBODY, Rules, State, one_of
 from rail_env.network import Network
 from rail_env.program import Program
+
+BEGIN, RESUME, DISPATCH, PARK = range(4)  # commands: the first two take seeds, the third actions
 
 
 class Outputs(NamedTuple):
@@ -37,24 +41,27 @@ def advance(
     outputs: Outputs,
     selected: np.ndarray,
     inputs: np.ndarray,
-    resetting: bool,
+    command: int,
 ) -> None:
-    """Bring the selected railways to their next decision. `inputs` are seeds, or else actions.
+    """Carry out a command on the selected railways, and bring them to their next decision.
 
-    Reset and step share one function because each would otherwise compile the whole kernel.
+    The commands share one function because each would otherwise compile the whole kernel.
     """
     for index in range(len(selected)):
         if not selected[index]:
             continue
         state = one_of(states, index)
-        if resetting:
+        if command == BEGIN:
             begin_episode(network, rules, state, inputs[index])
-        elif not outputs.done[index]:
-            flow = _allowed_flow(network, rules, state, inputs[index])
-            dispatch(network, rules, state, flow)
-        else:
+        elif command == RESUME:
+            redraw_future(rules, state, inputs[index])
+        elif outputs.done[index]:
             outputs.reward[index] = 0
             continue
+        elif command == DISPATCH:
+            dispatch(network, rules, state, _allowed_flow(network, rules, state, inputs[index]))
+        else:
+            park(state, state.episode.deciding)
         run_to_decision(network, rules, state)
 
         done = state.episode.deciding == NOBODY
@@ -73,7 +80,7 @@ def advance(
             potential_t = expected_value_t(network, program, state, forecast)
         else:
             potential_t = delivered_value_t(network, state)
-        gain_t = 0.0 if resetting else potential_t - state.episode.potential_t
+        gain_t = 0.0 if command <= RESUME else potential_t - state.episode.potential_t
         outputs.reward[index] = gain_t / rules.reward_unit_t
         state.episode.potential_t = potential_t
 

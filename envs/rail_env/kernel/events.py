@@ -49,6 +49,22 @@ def begin_episode(network: Network, rules: Rules, state: State, seed: int) -> No
 
 
 @inlined
+def redraw_future(rules: Rules, state: State, seed: int) -> None:
+    """Replace every draw that lies ahead with one from `seed`, given only what has been seen."""
+    state.episode.seed = seed
+    for number, train in enumerate(state.trains):
+        stage = train.phase % STAGES
+        if train.phase < FREE and stage in (RUNNING, IN_SERVICE):
+            spread = rules.transit_spread if stage == RUNNING else rules.service_spread
+            # The end is uniform about its nominal time, and known not to have come yet.
+            earliest_h = max(train.due_h - spread * train.nominal_h, state.episode.now_h)
+            latest_h = max(train.due_h + spread * train.nominal_h, earliest_h)
+            state.event_h[number] = earliest_h + (latest_h - earliest_h) * _trip_draw(state, number)
+    for terminal in range(len(state.event_h) - len(state.trains)):
+        _schedule_outage(rules, state, terminal)  # a Poisson process has no memory
+
+
+@inlined
 def may_serve(network: Network, rules: Rules, state: State, number: int, flow: int) -> bool:
     """Whether a free train may be sent on a flow."""
     trip_h = network.trip_h[network.trains[number].size_class, state.trains[number].origin, flow]
@@ -72,9 +88,16 @@ def dispatch(network: Network, rules: Rules, state: State, flow: int) -> None:
     train.flow = flow
     train.trips += 1
     train.began_h[:] = np.nan
-    state.flows[flow].committed_t += network.trains[number].load_t
+    train.load_t = network.trains[number].load_t
+    state.flows[flow].committed_t += train.load_t
     empty_h = network.empty_h[train.origin, flow]
     _enter(state, number, MINE * STAGES + RUNNING, empty_h, rules.transit_spread)
+
+
+@inlined
+def park(state: State, number: int) -> None:
+    state.trains[number].phase = PARKED
+    state.event_h[number] = np.inf
 
 
 @inlined
@@ -112,11 +135,17 @@ def _enter(state: State, number: int, phase: int, hours: float, spread: float) -
     train, now_h = state.trains[number], state.episode.now_h
     train.phase = phase
     train.began_h[phase] = now_h
+    train.nominal_h = hours
     train.due_h = now_h + hours
     if spread > 0:
-        draw = draws.uniform(state.episode.seed, draws.TRIP, number, train.trips * FREE + phase)
-        hours *= draws.factor(spread, draw)
+        hours *= draws.factor(spread, _trip_draw(state, number))
     state.event_h[number] = now_h + hours
+
+
+@inlined
+def _trip_draw(state: State, number: int) -> float:
+    train = state.trains[number]
+    return draws.uniform(state.episode.seed, draws.TRIP, number, train.trips * FREE + train.phase)
 
 
 @inlined
@@ -154,7 +183,7 @@ def _serve_queue(network: Network, rules: Rules, state: State, end: int, number:
     terminal, queue, now_h = network.terminals[number], state.terminals[number], state.episode.now_h
     while queue.head != NOBODY and queue.busy_slots < terminal.slots:
         head = queue.head
-        load_t = network.trains[head].load_t
+        load_t = state.trains[head].load_t
         stock = network.flows[state.trains[head].flow].stock[end]
         start_h = max(now_h, queue.reopens_h)
         if stock != UNLIMITED:
@@ -178,9 +207,9 @@ def _serve_queue(network: Network, rules: Rules, state: State, end: int, number:
 def _finish_service(network: Network, state: State, number: int, end: int, terminal: int) -> None:
     flow = state.flows[state.trains[number].flow]
     if end == MINE:
-        flow.operated_t += network.trains[number].load_t
+        flow.operated_t += state.trains[number].load_t
     else:
-        flow.delivered_t += network.trains[number].load_t
+        flow.delivered_t += state.trains[number].load_t
     state.terminals[terminal].busy_slots -= 1
     _enter(state, number, end * STAGES + IN_RELEASE, network.terminals[terminal].release_h, 0.0)
 
@@ -195,8 +224,7 @@ def _come_free(network: Network, rules: Rules, state: State, number: int) -> boo
     in_time = state.episode.now_h < network.horizon_h
     if in_time and first_allowed(network, rules, state, number) != NOBODY:
         return True
-    train.phase = PARKED
-    state.event_h[number] = np.inf
+    park(state, number)
     return False
 
 

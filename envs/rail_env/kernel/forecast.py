@@ -117,10 +117,10 @@ def _place_train(network: Network, state: State, forecast: Forecast, number: int
         book[_first_free_slot(terminal, book)] = due_h
         _follow_service(network, state, forecast, number, end, due_h)
     elif stage == IN_RELEASE:
-        _add_visit(network, forecast, number, flow, PORT, due_h + flow.loaded_h)
+        _add_visit(state, forecast, number, flow, PORT, due_h + flow.loaded_h)
     else:
         arrival_h = train.due_h if stage == QUEUEING else due_h
-        _add_visit(network, forecast, number, flow, end, arrival_h)
+        _add_visit(state, forecast, number, flow, end, arrival_h)
 
 
 @inlined
@@ -132,16 +132,16 @@ def _follow_service(
     flow = network.flows[number]
     released_h = finish_h + network.terminals[flow.terminal[end]].release_h
     if end == MINE:
-        _add_visit(network, forecast, train, flow, PORT, released_h + flow.loaded_h)
+        _add_visit(state, forecast, train, flow, PORT, released_h + flow.loaded_h)
     else:
         forecast.free_h[train] = released_h
         if finish_h <= network.horizon_h + ROUNDING_H:
-            forecast.due_t[number] += network.trains[train].load_t
+            forecast.due_t[number] += state.trains[train].load_t
 
 
 @inlined
 def _add_visit(
-    network: Network, forecast: Forecast, train: int, flow: Record, end: int, arrival_h: float
+    state: State, forecast: Forecast, train: int, flow: Record, end: int, arrival_h: float
 ) -> None:
     terminal = flow.terminal[end]
     visits, place = forecast.visits[terminal], forecast.visit_count[terminal]
@@ -152,7 +152,7 @@ def _add_visit(
     visit = visits[place]
     visit.train = train
     visit.stock = flow.stock[end]
-    visit.load_t = network.trains[train].load_t
+    visit.load_t = state.trains[train].load_t
     visit.arrival_h = arrival_h
 
 

@@ -37,6 +37,8 @@ TRAIN_STATE = np.dtype(
         ("origin", "i8"),  # where its trip began, or where it is if it has none
         ("trips", "i8"),
         ("behind", "i8"),  # the next train in its queue
+        ("load_t", "f8"),  # of its latest trip: its capacity, unless a `state` table says less
+        ("nominal_h", "f8"),  # the length of its phase
         ("due_h", "f8"),  # the nominal end of its phase; in a queue, its arrival
         ("began_h", "f8", FREE + 1),  # by phase of the latest trip; NaN if not reached
     ]

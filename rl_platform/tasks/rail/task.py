@@ -52,7 +52,7 @@ class RailEnvs(Envs):
 
 class RailTask(Task):
     def __init__(self, settings: RailSettings) -> None:
-        self.scenario = open_scenario(settings.scenario)
+        self.scenario = open_scenario(settings.scenario).without_state()  # trains on whole months
         self.label, self.choice_names = self.scenario.name, self.scenario.flow_names
         self.calm = settings.calm
         self.training_envs = self.validation_envs = partial(RailEnvs, self.scenario, settings)

@@ -42,6 +42,7 @@ _SEARCH_VERSION = 2  # raise it when the search or a feature changes, to retire 
 
 def tuned_router(scenario: Scenario) -> Router:
     """Fit the router, which takes some seconds, unless its weights are cached."""
+    scenario = scenario.without_state()  # one fit serves every day of the month
     path = _cache_path(scenario)
     weights = _read_weights(path)
     if weights is None:

@@ -1,0 +1,90 @@
+"""What more of each scarce thing would add to the linear program's ceiling."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from rail_env.network import Network, build_network
+from rail_env.opening import rest_of_month
+from rail_env.program import Problem, pose_problem
+from rail_env.scenario import Scenario
+from rail_env.snapshot import read_snapshot
+
+Kind = Literal["train", "terminal", "stock", "demand"]
+
+STEP_T = 1000.0  # of stock or demand; a terminal's step is an hour of one slot
+_MOST_OF_A_KIND = 5
+_NEGLIGIBLE_T = 0.5
+
+
+class Worth(NamedTuple):
+    kind: Kind
+    number: int  # of a train that the new one copies, or of the terminal, stock or flow; from 0
+    gain_t: float
+
+
+def ceiling_t(scenario: Scenario) -> float:
+    network, secured_t = _open_work(scenario)
+    return secured_t - pose_problem(network).solve().fun
+
+
+def binding_limits(scenario: Scenario) -> list[Worth]:
+    """The few of each kind that are worth most, best first.
+
+    A dual price holds only for a small step, and overstates a gain where two limits bind at once.
+    So prices draw up a shortlist, and the program is solved again for each step on it.
+    """
+    network, _ = _open_work(scenario)
+    problem = pose_problem(network)
+    solution = problem.solve()
+    row_prices, column_prices = -solution.ineqlin.marginals, -solution.upper.marginals
+
+    def shortlist(prices: np.ndarray, first: int, count: int) -> list[int]:
+        own = prices[first : first + count]
+        return [int(number) for number in np.argsort(-own, kind="stable") if own[number] > 0]
+
+    terminal, demand = problem.first_terminal, len(problem.moves.flow)
+    stock = terminal + len(network.terminals)
+    candidates: dict[Kind, list[int]] = {
+        "train": _earliest_of_each_size(network),
+        "terminal": shortlist(row_prices, terminal, len(network.terminals)),
+        "stock": shortlist(row_prices, stock, len(network.stocks)),
+        "demand": shortlist(column_prices, demand, len(network.flows)),
+    }
+
+    def eased(kind: Kind, number: int) -> Problem:
+        if kind == "train":
+            trains = np.append(network.trains, network.trains[number])
+            return pose_problem(network._replace(trains=trains))
+        if kind == "demand":
+            return problem._replace(most=_raised(problem.most, demand + number, STEP_T))
+        row, step = (terminal + number, 1.0) if kind == "terminal" else (stock + number, STEP_T)
+        return problem._replace(allowed=_raised(problem.allowed, row, step))
+
+    worths = []
+    for kind, numbers in candidates.items():
+        gains = [
+            Worth(kind, number, solution.fun - eased(kind, number).solve().fun)
+            for number in numbers[: 2 * _MOST_OF_A_KIND]
+        ]
+        worths += sorted(gains, key=lambda each: -round(each.gain_t))[:_MOST_OF_A_KIND]
+    return [each for each in worths if each.gain_t > _NEGLIGIBLE_T]
+
+
+def _open_work(scenario: Scenario) -> tuple[Network, float]:
+    network = build_network(scenario)
+    if scenario.state is None:
+        return network, 0.0
+    return rest_of_month(network, read_snapshot(scenario, scenario.state, network))
+
+
+def _earliest_of_each_size(network: Network) -> list[int]:
+    by_time = np.argsort(network.trains["available_h"], kind="stable")
+    _, firsts = np.unique(network.trains["size_class"][by_time], return_index=True)
+    return by_time[firsts[::-1]].tolist()
+
+
+def _raised(values: np.ndarray, index: int, step: float) -> np.ndarray:
+    raised = values.copy()
+    raised[index] += step
+    return raised
