@@ -10,7 +10,7 @@ import typer
 
 import rl_platform
 from rl_platform import seeds
-from rl_platform.cli import options
+from rl_platform.cli import options, sweep
 from rl_platform.errors import UserError
 
 PRESET_FOLDER = Path(rl_platform.__file__).with_name("presets")
@@ -38,7 +38,9 @@ def train(
 
 
 def resume(run: options.Run, minutes: options.Minutes = None, steps: options.Steps = None) -> None:
-    """Continue a run from its last checkpoint, to its own budget or to a new total."""
+    """Continue a run from its last checkpoint, to its own budget or a new total; or a sweep."""
+    if sweep.resume_if_sweep(run, has_new_budget=minutes is not None or steps is not None):
+        return
     from rl_platform.training import display, launch
 
     with display.console_display() as console:

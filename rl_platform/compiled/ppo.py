@@ -83,9 +83,10 @@ def _policy_slopes(
             entropies[part] = _softmax(log_p, p, edges[part], edges[part + 1])
             log_prob += log_p[edges[part] + action[i, part]]
         ratio = np.exp(log_prob - old_log_prob[i]) if share[i] else np.float32(1)
-        free, held = ratio * advantage[i], min(max(ratio, 1 - clip), 1 + clip) * advantage[i]
-        pull = free if free <= held else 0.0
-        gain += share[i] * min(free, held)
+        is_clipped = ratio > 1 + clip if advantage[i] > 0 else ratio < 1 - clip
+        pull = 0.0 if is_clipped else ratio * advantage[i]
+        held = min(max(ratio, 1 - clip), 1 + clip) * advantage[i]
+        gain += share[i] * (held if is_clipped else pull)
         for part in range(parts):
             entropy += share[i] * entropies[part]
             for k in range(edges[part], edges[part + 1]):

@@ -92,7 +92,7 @@ def test_the_squashed_density_is_that_of_torchs_own_distribution():
     squashed = torch.distributions.TransformedDistribution(
         normal, torch.distributions.TanhTransform()
     )
-    assert log_p == pytest.approx(squashed.log_prob(action).sum(), abs=1e-4)
+    assert log_p.item() == pytest.approx(squashed.log_prob(action).sum().item(), abs=1e-4)
 
 
 @pytest.mark.parametrize(("target", "rises"), [(5, True), (-5, False)])

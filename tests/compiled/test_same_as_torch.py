@@ -40,7 +40,12 @@ def twins(case):
 
 
 def close(ours, theirs):
-    return np.allclose(ours, theirs, rtol=1e-3, atol=1e-4 * np.abs(theirs).max())
+    return np.allclose(ours, theirs, rtol=1e-3, atol=1e-7 + 1e-4 * np.abs(theirs).max())
+
+
+def by_parameter(optimiser, moment):
+    sizes = [parameter.numel() for parameter in optimiser.parameters]
+    return [part.numpy() for part in getattr(optimiser, moment).split(sizes)]
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -61,7 +66,8 @@ def test_an_update_has_the_same_gradient_and_loss(case):
     assert results[0][0] == pytest.approx(results[1][0], rel=1e-3, abs=1e-5)
     assert close(results[0][1], results[1][1])
     for name in ("mean", "square"):
-        assert close(*(getattr(each.algorithm.optimiser, name).numpy() for each in (fast, plain)))
+        ours, theirs = (by_parameter(each.algorithm.optimiser, name) for each in (fast, plain))
+        assert all(map(close, ours, theirs))
     assert np.median(np.abs(fast.learner.weights() - plain.learner.weights())) < 1e-6
 
 

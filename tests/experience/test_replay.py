@@ -87,7 +87,9 @@ def test_first_priorities_are_the_collectors_own_errors():
 
 
 def test_without_replay_only_the_newest_steps_are_learned_from():
-    loop, replay = filled(10, kind="none", fragment=1)
+    loop, replay = filled(9, kind="none", fragment=1)
+    newest = loop.collect()
+    for fragment in (newest, loop.collect()):  # the second brings the outcome of the first
+        replay.add(fragment)
     drawn = replay.draw(64, np.random.default_rng(0)).arrays["observation"][:, 0]
-    newest = loop.collector.envs.observation[:, 0] - [0, 2]
-    assert drawn.tolist() == [step for step in newest.tolist() if step[1] >= 0]
+    assert drawn.tolist() == newest.observation[newest.valid].tolist() != []

@@ -8,7 +8,7 @@ from torch import nn
 
 
 class Counter(gymnasium.Env):
-    """Shows (episode, t), and pays t. Episodes last 3, 5 and 7 steps, and every other is cut off."""
+    """Shows (episode, t), and pays t. Episodes last 3, 5 and 7 steps, and odd ones are cut off."""
 
     observation_space = spaces.Box(0, np.inf, (2,))
     action_space = spaces.Discrete(2)

@@ -153,7 +153,16 @@ def expected_value_t(network: Network, program: Program, state: State, forecast:
     value_t = 0.0
     for number, flow in enumerate(state.flows):
         value_t += network.flows[number].priority * min(forecast.due_t[number], flow.demand_t)
-    spare_h = 0.0
-    for free_h in forecast.free_h:
-        spare_h += max(network.horizon_h - free_h, 0.0)
-    return value_t + spare_h * program.value_per_train_h
+    if program.bound_t == 0:
+        return value_t
+    hours_per_t = program.bound_t / (program.value_per_train_h * program.planned_t.sum())
+    for number, free_h in enumerate(forecast.free_h):
+        train = network.trains[number]
+        # A month ends, on average, halfway through a trip. Were those hours counted, the
+        # potential would fall off a cliff in the last days, which no network could fit.
+        working_h = network.horizon_h - train.available_h
+        wasted_h = min(hours_per_t * train.load_t, working_h) / 2
+        useful_h = network.horizon_h - free_h - wasted_h
+        if useful_h > 0 and working_h > 0:
+            value_t += useful_h * working_h / (working_h - wasted_h) * program.value_per_train_h
+    return value_t
