@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from rl_platform.cli import city, rail, runs, training
+from rl_platform.cli import city, cluster, rail, runs, sweep, training
 from rl_platform.errors import RunError, UserError
 
 
@@ -16,7 +16,9 @@ def _new_app(**settings: object) -> typer.Typer:
 app = _new_app(help="Reinforcement learning on Ray for operations problems.", no_args_is_help=True)
 for command in (training.train, training.resume, training.evaluate, training.export):
     app.command()(command)
+app.command()(sweep.sweep)
 app.command()(runs.runs)
+app.command()(cluster.launch)
 app.add_typer(rail.app, name="rail")
 app.add_typer(city.app, name="city")
 

@@ -25,7 +25,7 @@ class Hosted:
         try:
             self._worker = cloudpickle.loads(pickled_maker)()
         except Exception as error:
-            self._failure = _explained(error)
+            self._failure = explained(error)
 
     def call(self, method: str, *args: Any) -> Any:
         if self._failure:
@@ -33,7 +33,7 @@ class Hosted:
         try:
             return getattr(self._worker, method)(*args)
         except Exception as error:
-            raise _explained(error) from None
+            raise explained(error) from None
 
 
 def missing_package(name: str | None, node: str) -> UserError:
@@ -43,7 +43,7 @@ def missing_package(name: str | None, node: str) -> UserError:
     )
 
 
-def _explained(error: Exception) -> Exception:
+def explained(error: BaseException) -> Exception:
     """As one of our own errors, since the user's might not survive the trip to the driver."""
     if isinstance(error, UserError | RunError):
         return error

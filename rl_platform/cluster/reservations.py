@@ -14,6 +14,7 @@ from rl_platform.errors import UserError
 from rl_platform.hosting import Role
 
 DEFAULT_SHARE = 0.5  # of the free CPUs, so that the next job finds room too
+LEAST_CPUS = 0.01
 REMINDER_S = 15
 
 Resources = dict[str, float]
@@ -36,9 +37,30 @@ def reserve(settings: Settings, announce: Callable[[str], None]) -> Plan:
     demands = requests(plan(settings, 0.0, has_spare_gpu))
     require_room(demands, announce)
     nodes, cpus = free_by_node(), DEFAULT_SHARE * free("CPU")
-    while cpus > 0.01 and not _fits(requests(plan(settings, cpus, has_spare_gpu)), nodes):
+    while cpus > LEAST_CPUS and not _fits(requests(plan(settings, cpus, has_spare_gpu)), nodes):
         cpus /= 2
     return plan(settings, cpus, has_spare_gpu)
+
+
+def share_among_trials(
+    kinds: list[Settings], at_once: int | None, own_cluster: bool, announce: Callable[[str], None]
+) -> tuple[int, float]:
+    """How many of a sweep's trials run at a time, and the CPUs that each gets by default."""
+    for demands in {
+        str(each): each for each in (requests(plan(kind, 0)) for kind in kinds)
+    }.values():
+        require_room(demands, announce)
+    cpus = free("CPU") * (1 if own_cluster else DEFAULT_SHARE)
+    if at_once is None:
+        wanted = max(_total(requests(plan(kind, math.inf)), "CPU") for kind in kinds)
+        at_once = max(1, int(cpus / (wanted or 1)))
+    return at_once, cpus / at_once
+
+
+def bundles(reservations: Plan, actors: int) -> list[Resources]:
+    """For Tune, whose first bundle is for the trial's own process. That learns if it is alone."""
+    each = [demand | {"CPU": demand["CPU"] or LEAST_CPUS} for demand in requests(reservations)]
+    return [{}, *each] if actors else each
 
 
 def plan(settings: Settings, cpus: float, spare_gpu: bool = False) -> Plan:

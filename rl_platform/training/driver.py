@@ -42,7 +42,7 @@ class Driver:
         self.settings, self.target, self.first_networks = recipe.settings, target, first_networks
         self.announce, self.progress = announce, Progress()
         self.learner_faults = FaultRecord("learner", self.settings.faults.tolerated)
-        self.earlier_restarts = 0
+        self.earlier_restarts = run.record().get("restarts", 0)
 
     def train(self, stop_requested: Callable[[], bool]) -> Ending:
         """From the run's last checkpoint, if it has one, and from there again after a fault."""
@@ -74,7 +74,8 @@ class Driver:
                 self._begin()
             del state  # it may hold a whole replay
             self._clock = time.monotonic()
-            if (ending := self._ending(False)) and self.journal.is_closed:
+            if (ending := self._ending(False)) and self.journal.last_row.get("done"):
+                self.display.show(self.journal.last_row, self.progress.share_of(self.settings.stop))
                 return ending
             while not (ending := self._ending(stop_requested())):
                 self._take(self.schedule.advance(self.progress))
@@ -142,14 +143,16 @@ class Driver:
         self._save()
 
     def _report(self, done: bool = False) -> None:
-        crews = (self.schedule.crew, self.journal.crew, self.selection.crew, self.learner_faults)
-        restarts = self.earlier_restarts + sum(crew.restarts for crew in crews)
-        extras = self.selection.metrics() | {"restarts": restarts, "done": done}
         if not done and self.progress.steps == self.journal.reported.steps:
             return
+        extras = self.selection.metrics() | {"restarts": self._restarts(), "done": done}
         row = self.journal.write_row(self.progress, extras)
         self.host.publish(row)
         self.display.show(row, self.progress.share_of(self.settings.stop))
+
+    def _restarts(self) -> int:
+        crews = (self.schedule.crew, self.journal.crew, self.selection.crew, self.learner_faults)
+        return self.earlier_restarts + sum(crew.restarts for crew in crews)
 
     def _save(self) -> None:
         output = self.settings.output
@@ -158,7 +161,8 @@ class Driver:
         save_checkpoint(self.run.checkpoints, state, output.keep_checkpoints)
         self._save_latest_policy()
         best = self.selection.best and self.selection.best.mean
-        self.run.amend(steps=self.progress.steps, seconds=self.progress.seconds, best_score=best)
+        steps, _, seconds = self.progress
+        self.run.amend(steps=steps, seconds=seconds, best_score=best, restarts=self._restarts())
         self.run.publish(self.announce)
         self._save_at = self.progress.seconds + output.checkpoint_every_s
         self.learner_faults.losses_in_a_row = 0

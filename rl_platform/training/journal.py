@@ -26,12 +26,7 @@ class Journal:
         make = partial(make_logger, run.path, settings.model_dump(mode="json"))
         self.crew = Crew(host, "logger", ["logger"], make, settings.faults, announce)
         self.run_name = run.name
-        self.load_state_dict({"mark": Mark(), "rows": 0, "reported": Progress(), "latest": {}})
-
-    @property
-    def is_closed(self) -> bool:
-        """Whether the last row was that of a run's end."""
-        return self._latest.get("done", False)
+        self.load_state_dict({"mark": Mark(), "row": {}, "reported": Progress(), "latest": {}})
 
     def add(self, lesson: Lesson) -> None:
         self._episodes += lesson.episodes
@@ -50,7 +45,7 @@ class Journal:
             self._add_to_total(f"time_{activity}_s", seconds)
         self._add_to_total("updates_total", self._updates)
         row = {
-            "training_iteration": self._rows + 1,
+            "training_iteration": self.last_row.get("training_iteration", 0) + 1,
             "timesteps_total": progress.steps,
             "episodes_total": progress.episodes,
             "time_total_s": progress.seconds,
@@ -64,17 +59,18 @@ class Journal:
             "trial_id": self.run_name,
         }
         (self._mark,) = self.crew.ask_each("write", [(self._mark, row, self._episodes)])
-        self._rows, self._latest["done"] = self._rows + 1, row["done"]
+        self.last_row = row
         self._start_row(progress)
         return row
 
     def state_dict(self) -> dict[str, Any]:
         """Complete only just after a row."""
-        rows, latest = self._rows, self._latest
-        return {"mark": self._mark, "rows": rows, "reported": self.reported, "latest": latest}
+        row, latest = self.last_row, self._latest
+        return {"mark": self._mark, "row": row, "reported": self.reported, "latest": latest}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._mark, self._rows = Mark(*state["mark"]), state["rows"]
+        self._mark = Mark(*state["mark"])
+        self.last_row: Row = state["row"]
         self._latest: Row = state["latest"]
         self._start_row(Progress(*state["reported"]))
 

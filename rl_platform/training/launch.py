@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rl_platform import presets
 from rl_platform.config import Settings
@@ -12,7 +12,7 @@ from rl_platform.errors import UserError
 from rl_platform.hosting import Host
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.files import save_json
-from rl_platform.runs.locations import Location
+from rl_platform.runs.locations import Location, lasting
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.tasks.base import Task
 from rl_platform.tasks.catalogue import open_task
@@ -37,39 +37,40 @@ class Result:
         return str(self.path)
 
 
-def prepare(settings: Settings) -> tuple[Task, MakeDriver]:
+class Prepared(NamedTuple):
+    """Holds all that was read from files, so it can be trained on any machine."""
+
+    settings: Settings
+    task: Task
+    make_driver: MakeDriver
+
+
+def prepare(settings: Settings) -> Prepared:
     """Raises UserError for whatever can be known to be wrong before a run starts."""
     task = open_task(settings)
     recipe = make_recipe(settings, task)
     target = _target(settings, task)
-    return task, partial(Driver, recipe, target=target, first_networks=first_networks(recipe))
+    driver = partial(Driver, recipe, target=target, first_networks=first_networks(recipe))
+    return Prepared(settings, task, driver)
 
 
-def start(
-    settings: Settings,
-    label: str,
-    out: Location | None,
-    display: Display,
-    venue: Venue = usual_venue,
+def start(settings: Settings, label: str, out: Location | None, display: Display) -> Result:
+    prepared = prepare(settings)
+    return _begin(RunDirectory.create(out, label), prepared, display, usual_venue)
+
+
+def start_or_resume(
+    prepared: Prepared, location: Location, display: Display, venue: Venue
 ) -> Result:
-    task, make_driver = prepare(settings)
-    run = RunDirectory.create(out, label)
+    if not RunDirectory.find(location):
+        return _begin(RunDirectory(lasting(location)), prepared, display, venue)
+    run = RunDirectory.open(location)
     with run.claimed():
-        run.begin(settings, task.inputs, task.keep_inputs(run.path))
-        try:
-            return _conduct(run, settings, task, make_driver, display, venue)
-        except UserError:
-            if not (run.checkpoints.exists() or (run.path / "result.json").exists()):
-                run.empty()
-            raise
+        return _conduct(run, prepared, display, venue)
 
 
 def resume(
-    location: Location,
-    minutes: float | None,
-    steps: int | None,
-    display: Display,
-    venue: Venue = usual_venue,
+    location: Location, minutes: float | None, steps: int | None, display: Display
 ) -> Result:
     run = RunDirectory.open(location)
     with run.claimed():
@@ -84,21 +85,28 @@ def resume(
         networks = None if run.latest_policy.exists() else first_networks(recipe)
         run.save_settings(settings)
         driver = partial(Driver, recipe, target=_target(settings, task), first_networks=networks)
-        return _conduct(run, settings, task, driver, display, venue)
+        return _conduct(run, Prepared(settings, task, driver), display, usual_venue)
 
 
-def _conduct(
-    run: RunDirectory,
-    settings: Settings,
-    task: Task,
-    make_driver: MakeDriver,
-    display: Display,
-    venue: Venue,
-) -> Result:
+def _begin(run: RunDirectory, prepared: Prepared, display: Display, venue: Venue) -> Result:
+    settings, task, _ = prepared
+    run.path.mkdir(exist_ok=True)
+    with run.claimed():
+        run.begin(settings, task.inputs, task.keep_inputs(run.path))
+        try:
+            return _conduct(run, prepared, display, venue)
+        except UserError:
+            if not (run.checkpoints.exists() or (run.path / "result.json").exists()):
+                run.empty()
+            raise
+
+
+def _conduct(run: RunDirectory, prepared: Prepared, display: Display, venue: Venue) -> Result:
     def announce(line: str) -> None:
         run.log_event(line)
         display.say(line)
 
+    settings, task, make_driver = prepared
     announce(f"Training {settings.algorithm.name} on {task.label}, in {run.location}")
     with run.running():
         with venue(settings, run.name, announce) as (host, stop_requested):

@@ -1,0 +1,52 @@
+"""`rlp sweep`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rl_platform.cli import options
+
+
+def sweep(
+    file: Annotated[Path, typer.Argument(metavar="FILE.yaml", help="What to vary, and how.")],
+    overrides: options.Overrides = None,
+    minutes: Annotated[float | None, typer.Option(metavar="M", help="For each trial.")] = None,
+    steps: Annotated[int | None, typer.Option(metavar="N", help="For each trial.")] = None,
+    out: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DIR",
+            help="The sweep's folder or URI. If it holds this sweep, the sweep is resumed.",
+            show_default="new, in $RLP_RESULTS or ~/ray_results",
+        ),
+    ] = None,
+) -> None:
+    """Train over a space of settings on Ray Tune, and rank the results."""
+    from rl_platform.overrides import parse_overrides
+    from rl_platform.sweeps.definition import Definition
+
+    definition = Definition.read(file, parse_overrides(overrides or []), minutes, steps)
+
+    from rl_platform.sweeps import launch
+    from rl_platform.training.display import PlainDisplay
+
+    launch.start(definition, out, PlainDisplay().say)
+
+
+def resume_if_sweep(location: str, has_new_budget: bool) -> bool:
+    from rl_platform.errors import UserError
+    from rl_platform.sweeps.ledger import SweepDirectory
+
+    if not SweepDirectory.find(location):
+        return False
+    if has_new_budget:
+        raise UserError(
+            f"{location} is a sweep, whose trials must have equal budgets. "
+            "Leave out --minutes and --steps, or resume one of its trials."
+        )
+    from rl_platform.sweeps import launch
+    from rl_platform.training.display import PlainDisplay
+
+    launch.resume(location, PlainDisplay().say)
+    return True

@@ -1,0 +1,32 @@
+"""A worker node, as a program: `python -m rl_platform.cluster.member ADDRESS CPUS`.
+
+It stands in for `ray start --address`, which refuses to join a cluster that keeps to loopback.
+"""
+
+import sys
+import time
+
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+from ray._private.services import get_node_ip_address
+
+from rl_platform.cluster.nodes import STARTED
+
+
+def join(address: str, cpus: int) -> None:
+    params = RayParams(
+        gcs_address=address,
+        node_ip_address=get_node_ip_address(address),
+        num_cpus=cpus,
+        min_worker_port=0,
+        max_worker_port=0,
+        dashboard_agent_listen_port=0,
+    )
+    node = Node(params, head=False, shutdown_at_exit=True, spawn_reaper=True)
+    print(STARTED, flush=True)
+    while "raylet" in dict(node.live_processes()):
+        time.sleep(1)
+
+
+if __name__ == "__main__":
+    join(sys.argv[1], int(sys.argv[2]))

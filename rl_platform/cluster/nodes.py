@@ -1,0 +1,73 @@
+"""A Ray node as a child process, which can be ended without touching any other."""
+
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from rl_platform.errors import RunError
+
+STARTED = "Ray runtime started"
+LONGEST_START_S = 180
+GRACE_S = 3
+# So that several nodes, or several clusters, can share a machine.
+ANY_PORTS = ("--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0")
+
+
+class Node:
+    """`ray stop` won't do, as it ends every Ray process on the machine."""
+
+    def __init__(self, program: list[str], environment: Mapping[str, str], log: Path) -> None:
+        """Starts a `head_program` or `member_program`. `await_start` waits until it is up."""
+        self._log = log
+        with log.open("w") as output:
+            self.process = psutil.Popen(
+                [sys.executable, "-m", *program],
+                env={**environment, "PYTHONUNBUFFERED": "1"},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,  # out of reach of a signal to all, until the run has saved
+            )
+
+    def await_start(self) -> None:
+        deadline = time.monotonic() + LONGEST_START_S
+        while STARTED not in (said := self._log.read_text()):
+            if not self.is_running() or time.monotonic() > deadline:
+                raise RunError(f"A Ray node did not start on {socket.gethostname()}.\n{said}")
+            time.sleep(0.1)
+
+    def is_running(self) -> bool:
+        return self.process.poll() is None
+
+    def stop(self, grace_s: float = GRACE_S) -> None:
+        if not self.is_running():
+            return
+        family = [self.process, *self.process.children(recursive=True)]
+        if grace_s:
+            self.process.terminate()
+            psutil.wait_procs([self.process], grace_s)
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        self.process.wait()
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def head_program(port: int, cpus: int, dashboard_port: int | None) -> list[str]:
+    dashboard = f"--dashboard-port={dashboard_port}" if dashboard_port else "--include-dashboard=0"
+    ports = [f"--port={port}", f"--ray-client-server-port={free_port()}", *ANY_PORTS, dashboard]
+    return ["ray.scripts.scripts", "start", "--head", "--block", f"--num-cpus={cpus}", *ports]
+
+
+def member_program(address: str, cpus: int) -> list[str]:
+    return ["rl_platform.cluster.member", address, str(cpus)]

@@ -1,0 +1,131 @@
+"""Turns the ranks of `mpirun` or `srun` into a Ray cluster, for the length of one command.
+
+`ray symmetric-run` does the like for one rank on each machine, but tells the head by its address,
+so it can't put several ranks on one.
+"""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+import ray
+
+from rl_platform.cluster.connection import answers, make_quiet_home, provide_token
+from rl_platform.cluster.nodes import Node, free_port, head_program, member_program
+from rl_platform.errors import RunError, UserError
+
+GATHERING_S = 300
+# Each launcher's variables for: rank, ranks, ranks on this machine, and which launch it is.
+LAUNCHERS = (
+    (
+        "OMPI_COMM_WORLD_RANK",
+        "OMPI_COMM_WORLD_SIZE",
+        "OMPI_COMM_WORLD_LOCAL_SIZE",
+        "PMIX_NAMESPACE",
+    ),
+    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE", "SLURM_STEP_ID"),
+)
+
+
+class Rank(NamedTuple):
+    number: int
+    size: int
+    neighbours: int  # ranks on this machine, itself included
+    launch: str
+
+    @classmethod
+    def read(cls, environment: Mapping[str, str]) -> "Rank":
+        for names in LAUNCHERS:
+            if all(name in environment for name in names):
+                number, size, local, launch = (environment[name] for name in names)
+                neighbours = local.split(",")[0].partition("(")[0]  # Slurm writes 2(x3),1
+                job = environment.get("SLURM_JOB_ID", "mpi")
+                return cls(int(number), int(size), int(neighbours), f"{job}-{launch}")
+        raise UserError(
+            "This needs Open MPI's mpirun or Slurm's srun, as in: "
+            "mpirun -np 3 rlp launch -- rlp train merge-cartpole"
+        )
+
+    @property
+    def cpus(self) -> int:
+        if given := os.environ.get("SLURM_CPUS_PER_TASK"):
+            return int(given)
+        usable = len(psutil.Process().cpu_affinity()) if sys.platform == "linux" else os.cpu_count()
+        return max(1, min(usable or 1, (os.cpu_count() or 1) // self.neighbours))
+
+
+def launch(command: list[str], dashboard_port: int | None) -> int:
+    """Every rank is a node, and rank 0 also runs the command. Returns this rank's exit status."""
+    rank = Rank.read(os.environ)
+    notice = Path.home() / ".ray" / f"launch-{rank.launch}"  # how the others find the head
+    if rank.neighbours == rank.size:
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # which keeps Ray to loopback
+        ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    provide_token()
+    with tempfile.TemporaryDirectory(prefix="rlp-") as scratch:
+        if rank.number == 0:
+            return _lead(rank, command, dashboard_port, notice, Path(scratch))
+        _follow(rank, notice, Path(scratch))
+        return 0
+
+
+def _lead(
+    rank: Rank, command: list[str], dashboard_port: int | None, notice: Path, scratch: Path
+) -> int:
+    make_quiet_home(scratch)
+    host = "127.0.0.1" if rank.neighbours == rank.size else ray.util.get_node_ip_address()
+    port = free_port()
+    program = head_program(port, rank.cpus, dashboard_port)
+    with ExitStack() as stack:
+        head = Node(program, os.environ | {"HOME": str(scratch)}, scratch / "node.log")
+        stack.callback(head.stop)
+        head.await_start()
+        address = f"{host}:{port}"
+        notice.parent.mkdir(exist_ok=True)
+        notice.write_text(address)
+        stack.callback(notice.unlink, missing_ok=True)
+        with ray.init(address, logging_level="error"):
+            _await(lambda: len(ray.nodes()) >= rank.size, f"Not all {rank.size} ranks joined.")
+        print(f"A Ray cluster of {rank.size} nodes is up at {address}.", flush=True)
+        if dashboard_port:
+            print(f"Ray dashboard: http://127.0.0.1:{dashboard_port} on {socket.gethostname()}")
+        return _run(command, os.environ | {"RAY_ADDRESS": address})
+
+
+def _follow(rank: Rank, notice: Path, scratch: Path) -> None:
+    complaint = f"No head answered through {notice}. All ranks must share a home folder."
+    _await(lambda: notice.exists() and answers(notice.read_text()), complaint)
+    node = Node(member_program(notice.read_text(), rank.cpus), os.environ, scratch / "node.log")
+    try:
+        node.await_start()
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the command may need this node to save
+        while notice.exists() and node.is_running():
+            time.sleep(0.2)
+    finally:
+        node.stop()
+
+
+def _run(command: list[str], environment: Mapping[str, str]) -> int:
+    process = subprocess.Popen(command, env=environment)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: process.terminate())
+    status = process.wait()
+    return status if status >= 0 else 128 - status
+
+
+def _await(condition: Callable[[], bool], complaint: str) -> None:
+    deadline = time.monotonic() + GATHERING_S
+    while not condition():
+        if time.monotonic() > deadline:
+            raise RunError(complaint)
+        time.sleep(0.2)

@@ -1,0 +1,146 @@
+"""Ray Tune as the scheduler of a sweep's trials. What must last is in the sweep's own files."""
+
+import os
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+import ray
+from ray import cloudpickle, tune
+from ray.tune.schedulers import ASHAScheduler
+from ray.tune.search import Searcher
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from rl_platform.cluster.reservations import LEAST_CPUS, Resources
+from rl_platform.cluster.trainable import BUDGET_SPENT, FAILURE, RETOLD, Desk, Post, Report, Trial
+from rl_platform.config.sweep import SweepSettings
+from rl_platform.runs.files import save_text
+
+TUNE_SWITCHES = {
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # a run writes Tune's files itself
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # the first rows come before any validation
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",  # ours also covers SIGTERM
+    "TUNE_WARN_THRESHOLD_S": "60",  # preparing a trial takes a moment
+    "TUNE_WARN_SLOW_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "600",
+    "RAY_AIR_NEW_OUTPUT": "0",
+}
+
+
+class Order(NamedTuple):
+    name: str
+    config: dict[str, Any]
+    work: Callable[[Post], Report]
+    bundles: list[Resources] | None = None  # None for work that trains nothing
+
+
+class Agenda(Protocol):
+    total: int
+
+    def next_order(self) -> Order: ...
+
+    def conclude(self, name: str, report: Report) -> None: ...
+
+
+def run_trials(
+    agenda: Agenda,
+    sweep: SweepSettings,
+    at_once: int,
+    folder: Path,
+    stop_requested: Callable[[], bool],
+) -> None:
+    """Leaves in `folder` the file by which Tune's ExperimentAnalysis finds the trials."""
+    os.environ.update(TUNE_SWITCHES)
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    desk = (
+        ray.remote(Desk).options(num_cpus=0, max_concurrency=8, scheduling_strategy=here).remote()
+    )
+    searcher = _AgendaSearcher(agenda, desk, sweep)
+    bundles = searcher.bundles
+    trainable = tune.with_resources(
+        tune.with_parameters(Trial, desk=desk),
+        lambda config: tune.PlacementGroupFactory(bundles[config["trial"]]),
+    )
+    tuning = tune.TuneConfig(
+        search_alg=searcher,
+        scheduler=_Halving(sweep) if sweep.asha else None,
+        num_samples=agenda.total,
+        max_concurrent_trials=at_once,
+        reuse_actors=True,
+        trial_name_creator=_name,
+        trial_dirname_creator=_name,
+    )
+    with tempfile.TemporaryDirectory(prefix="rlp-") as scratch:
+        running = tune.RunConfig(
+            name="sweep",
+            storage_path=scratch,
+            stop=_Stopper(stop_requested),
+            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            verbose=0,
+        )
+        tune.Tuner(trainable, tune_config=tuning, run_config=running).fit()
+        for state in Path(scratch, "sweep").glob("experiment_state-*.json"):
+            save_text(folder / "experiment_state-latest.json", state.read_text())
+    ray.kill(desk)
+
+
+class _AgendaSearcher(Searcher):
+    def __init__(self, agenda: Agenda, desk: Any, sweep: SweepSettings) -> None:
+        super().__init__(sweep.metric, sweep.mode)
+        self._agenda, self._desk = agenda, desk
+        self._names: dict[str, str] = {}
+        self.bundles: dict[str, list[Resources]] = {}
+
+    def suggest(self, trial_id: str) -> dict[str, Any]:
+        order = self._agenda.next_order()
+        ray.get(self._desk.leave.remote(order.name, cloudpickle.dumps(order.work)))
+        self._names[trial_id] = order.name
+        self.bundles[order.name] = order.bundles or [{"CPU": LEAST_CPUS}]
+        return order.config | {"trial": order.name}
+
+    def on_trial_complete(
+        self, trial_id: str, result: Report | None = None, error: bool = False
+    ) -> None:
+        report = {FAILURE: "its process or its node was lost."} if error or not result else result
+        self._agenda.conclude(self._names[trial_id], report)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}  # Tune saves a searcher, but a sweep never resumes from that
+
+    def save(self, checkpoint_path: str) -> None:
+        pass
+
+
+class _Halving(ASHAScheduler):
+    """Counts a trial that ended in an earlier go at its rungs, but can't prune it now."""
+
+    def __init__(self, sweep: SweepSettings) -> None:
+        assert sweep.asha
+        super().__init__(
+            BUDGET_SPENT,
+            sweep.metric,
+            sweep.mode,
+            max_t=1,
+            grace_period=sweep.asha.grace,  # type: ignore[arg-type]
+            reduction_factor=sweep.asha.reduction,
+            stop_last_trials=False,
+        )
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: Report) -> str:
+        decision = super().on_trial_result(tune_controller, trial, result)
+        return self.CONTINUE if result.get(RETOLD) else decision
+
+
+class _Stopper(tune.Stopper):
+    def __init__(self, stop_requested: Callable[[], bool]) -> None:
+        self._stop_requested = stop_requested
+
+    def __call__(self, trial_id: str, result: Report) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        return self._stop_requested()
+
+
+def _name(trial: Any) -> str:
+    return trial.config["trial"]

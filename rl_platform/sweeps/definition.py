@@ -1,0 +1,103 @@
+"""A sweep's file, read and checked."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+from rl_platform import presets
+from rl_platform.config import Settings
+from rl_platform.config.sweep import Range, SweepSettings
+from rl_platform.errors import UserError
+from rl_platform.overrides import read_yaml_mapping, validated
+
+FILE_SETTINGS = {".".join(keys) for keys in presets.PATHS}
+
+Point = dict[str, Any]  # a value for each key of the space
+
+
+@dataclass(frozen=True)
+class Definition:
+    sweep: SweepSettings
+    base: dict[str, Any]  # the settings that every point changes
+    source: str
+
+    @classmethod
+    def read(
+        cls, path: Path, changes: Mapping[str, Any], minutes: float | None, steps: int | None
+    ) -> "Definition":
+        """`changes`, `minutes` and `steps` are for every trial."""
+        data = read_yaml_mapping(path)
+        if isinstance(data.get("space"), dict):
+            data["space"] = dict(_dimensions(data["space"], path))
+        sweep = validated(SweepSettings, data, str(path))
+        if clash := next((key for key in changes if key in sweep.space), None):
+            raise UserError(f"{path}: the sweep varies {clash}. Change it under 'space'.")
+        beside = path.parent / sweep.preset
+        try:
+            base = presets.read(beside if beside.suffix and beside.is_file() else sweep.preset)
+        except UserError as error:
+            raise UserError(f"{path}: preset: {error}") from error
+        fixed = {key: _beside(path, key, value) for key, value in _leaves(sweep.settings)}
+        base = presets.combined(presets.combined(base, fixed, None, None), changes, minutes, steps)
+        definition = cls(sweep, base, str(path))
+        for point in definition.corners():
+            definition.settings(point)
+        return definition
+
+    def settings(self, point: Point, repeat: int = 0) -> Settings:
+        data = presets.combined(self.base, point, None, None)
+        settings = validated(Settings, data, self.source)
+        return settings.model_copy(update={"seed": settings.seed + repeat})
+
+    def corners(self) -> list[Point]:
+        """A grid's points. Otherwise a first point, and that with each other value in turn."""
+        values = {
+            key: [each.low, each.high] if isinstance(each, Range) else each
+            for key, each in self.sweep.space.items()
+        }
+        if self.sweep.search == "grid":
+            combinations = itertools.product(*values.values())
+            return [dict(zip(values, each, strict=True)) for each in combinations]
+        first = {key: each[0] for key, each in values.items()}
+        return [first, *(first | {key: v} for key, each in values.items() for v in each[1:])]
+
+    def takes_whole_numbers(self, key: str) -> bool:
+        resolved = self.settings(self.corners()[0]).model_dump()
+        return isinstance(reduce(dict.__getitem__, key.split("."), resolved), int)
+
+
+def _dimensions(space: dict[Any, Any], path: Path, under: str = "") -> Iterator[tuple[str, Any]]:
+    """By dotted key, however the file nests them."""
+    for name, values in space.items():
+        key = f"{under}{name}"
+        if isinstance(values, list) and values:
+            yield key, [_beside(path, key, value) for value in values]
+        elif isinstance(values, dict) and values.keys() & {"low", "high", "log", "min", "max"}:
+            yield key, validated(Range, values, str(path), f"space.{key}")
+        elif isinstance(values, dict) and values:
+            yield from _dimensions(values, path, f"{key}.")
+        else:
+            raise UserError(
+                f"{path}: space.{key}: give a list of values, such as [1, 2], "
+                "or a range, such as {low: 0.001, high: 0.1, log: true}."
+            )
+
+
+def _leaves(data: Mapping[str, Any], under: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in data.items():
+        if isinstance(value, dict) and value:
+            yield from _leaves(value, f"{under}{name}.")
+        else:
+            yield f"{under}{name}", value
+
+
+def _beside(path: Path, key: str, value: Any) -> Any:
+    """A file that the sweep names is looked for beside the sweep's own first."""
+    if key in FILE_SETTINGS and isinstance(value, str):
+        is_shipped_name = key == "env.scenario" and not Path(value).suffix
+        if not is_shipped_name and (path.parent / value).exists():
+            return str((path.parent / value).absolute())
+    return value

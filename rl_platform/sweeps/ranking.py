@@ -1,0 +1,61 @@
+"""A sweep's points from best to worst."""
+
+import json
+from collections import Counter
+from typing import Any
+
+from rl_platform.intervals import estimate
+from rl_platform.sweeps.ledger import Ledger
+from rl_platform.tables import Table
+
+
+def ranked(ledger: Ledger) -> list[int]:
+    """A point whose trials all finished comes before one with a trial cut short, or failed."""
+    sign = -1 if ledger.sweep.mode == "max" else 1
+
+    def standing(point: int) -> tuple[bool, bool, bool, float]:
+        states, score = {each.state for each in ledger.outcomes_at(point)}, ledger.score(point)
+        return score is None, "failed" in states, "pruned" in states, sign * (score or 0)
+
+    return sorted(range(len(ledger.points)), key=standing)
+
+
+def ranking_table(ledger: Ledger) -> Table:
+    sweep = ledger.sweep
+
+    def row(point: int) -> list[str]:
+        outcomes = ledger.outcomes_at(point)
+        states = Counter(outcome.state for outcome in outcomes)
+        return [
+            f"point{point + 1:03}",
+            *(as_text(ledger.points[point][key]) for key in sweep.space),
+            _mean([outcome.score for outcome in outcomes]),
+            _mean([outcome.evaluation for outcome in outcomes]),
+            ", ".join(f"{count} {state}" for state, count in states.items()),
+        ]
+
+    intervals = ", with 95% intervals over seeds" if sweep.seeds > 1 else ""
+    return Table(
+        f"Points by {sweep.metric}, best first{intervals}",
+        ["point", *sweep.space, "score", "unseen return", "trials"],
+        list(map(row, ranked(ledger))),
+        [
+            f"{name} failed: {each.failure}"
+            for name, each in ledger.outcomes.items()
+            if each.failure
+        ],
+    )
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _mean(figures: list[float | None]) -> str:
+    known = [figure for figure in figures if figure is not None]
+    if not known:
+        return ""
+    mean = estimate(known)
+    return f"{mean:,.0f}" if abs(mean.mean) >= 1000 else f"{mean:.4g}"

@@ -1,0 +1,47 @@
+"""What a trial does, on whichever node Tune gives it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rl_platform.cluster.reservations import Plan
+from rl_platform.cluster.trainable import BUDGET_SPENT, Post, Report
+from rl_platform.config import Settings
+from rl_platform.errors import UserError, suggest
+from rl_platform.runs.logger import Row
+from rl_platform.training import launch
+from rl_platform.training.display import Display
+from rl_platform.training.venue import Announce, Stage, local_host
+
+
+class Reporter(Display):
+    def __init__(self, post: Post) -> None:
+        self.post = post
+        self.latest: Row = {}
+
+    def show(self, row: Row, budget_spent: float) -> None:
+        self.latest = row | {BUDGET_SPENT: budget_spent}
+        if not row["done"]:
+            self.post.report(self.latest)
+
+
+def train(
+    prepared: launch.Prepared, plan: Plan, location: str | Path, metric: str, post: Post
+) -> Report:
+    """From where it stood, if an earlier go at the sweep began it."""
+
+    @contextmanager
+    def venue(settings: Settings, run_name: str, announce: Announce) -> Iterator[Stage]:
+        on_ray = settings.actors or settings.algorithm.name == "rllib"
+        host = post.host(plan, run_name, announce) if on_ray else local_host(settings)
+        yield host, post.stop_requested
+        post.raise_if_stopped()
+
+    reporter = Reporter(post)
+    place = post.reach(location) if isinstance(location, Path) else location
+    result = launch.start_or_resume(prepared, place, reporter, venue)
+    if not isinstance(reporter.latest.get(metric), int | float):
+        raise UserError(
+            f"metric: no figure is called '{metric}'. {suggest(metric, reporter.latest)}"
+        )
+    return reporter.latest | {"unseen_return": result.evaluation["return_mean"]}

@@ -1,0 +1,61 @@
+"""With no cluster about, a run starts its own."""
+
+import ipaddress
+import re
+import sys
+import urllib.request
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from cluster_commands import QUICK, Command, private_environment, record, steps, survivors, wait_for
+from cluster_fixtures import home  # noqa: F401
+
+
+def addresses(process: psutil.Process) -> set[str]:
+    with suppress(psutil.NoSuchProcess):
+        sockets = process.net_connections("inet")
+        return {end.ip for each in sockets for end in (each.laddr, each.raddr) if end}
+    return set()
+
+
+def is_loopback(text: str) -> bool:
+    address = ipaddress.ip_address(text)
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def test_it_keeps_to_loopback_saves_on_ctrl_c_and_leaves_no_process(home):  # noqa: F811
+    run = home / "run"
+    train = ["rlp", "train", "ppo-cartpole", "--actors=1", "stop.target=null", *QUICK]
+    with Command([*train, "--out", run], private_environment(home), home) as training:
+        training.wait_for(lambda: steps(run))
+        processes = survivors(home)
+        used = set().union(*map(addresses, processes))
+        assert used
+        assert all(map(is_loopback, used)), used
+        (dashboard,) = (p for p in processes if "dashboard/dashboard.py" in " ".join(p.cmdline()))
+        assert (Path(dashboard.environ()["HOME"]) / "ray_bootstrap_config.yaml").exists()
+
+        url = re.search(r"Ray dashboard: (\S+) \(its token: ray get-auth-token\)", training.output)
+        with Command(["ray", "get-auth-token"], private_environment(home), home) as asking:
+            token = asking.finish().split()[-1]
+        request = urllib.request.Request(f"{url[1]}/api/jobs/")
+        request.add_header("Authorization", f"Bearer {token}")
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as jobs:
+            assert b"ppo-cartpole" in jobs.read()
+
+        training.press_ctrl_c()
+        assert "All is saved." in training.finish(130)
+        wait_for(lambda: not survivors(home), lambda: str(survivors(home)))
+    assert record(run)["steps"] == steps(run)
+
+
+def test_without_actors_ray_is_never_imported(home):  # noqa: F811
+    script = (
+        "import sys, rl_platform\n"
+        "rl_platform.train('ppo-cartpole', {'evaluation.episodes': 2}, actors=0, steps=100)\n"
+        "assert 'ray' not in sys.modules"
+    )
+    with Command([sys.executable, "-c", script], private_environment(home), home) as training:
+        assert f"The run is in {home / 'ray_results'}" in training.finish()

@@ -1,0 +1,102 @@
+"""Sweeps on real Tune: submitted as a job, interrupted, resumed and read back."""
+
+import json
+import shutil
+
+import pytest
+import yaml
+
+import cluster_envs
+from cluster_commands import CHECKOUT, assert_metrics_are_continuous, record, rows, steps
+from cluster_fixtures import cluster  # noqa: F401
+from rl_platform import presets
+from rl_platform.runs.listing import list_runs
+
+SMALL = {
+    "env.id": "moody:Moody",
+    "network": {"hidden": [8], "compiled": False},
+    "collect": {"envs": 4, "fragment": 32},
+    "evaluation": {"episodes": 2, "validation_episodes": 2},
+    "output.metrics_every_s": 0.001,
+    "stop": {"steps": 1200, "minutes": None},
+    "algorithm.epochs": 1,
+}
+ANALYSE = """
+import json, sys
+from ray.tune import ExperimentAnalysis
+analysis = ExperimentAnalysis(sys.argv[1])
+best = analysis.get_best_config("episode_return_mean", "max")
+print(json.dumps([best, sorted(len(table) for table in analysis.trial_dataframes.values())]))
+"""
+
+
+@pytest.fixture
+def write_sweep(tmp_path):
+    def write(**sweep):
+        shutil.copy(cluster_envs.__file__, tmp_path / "moody.py")
+        sweep["settings"] = SMALL | sweep.get("settings", {})
+        (tmp_path / "sweep.yaml").write_text(yaml.safe_dump({"preset": "ppo-cartpole"} | sweep))
+        return tmp_path / "sweep.yaml"
+
+    return write
+
+
+def test_it_outlasts_a_failure_and_a_stop_and_still_prunes(cluster, write_sweep, tmp_path):  # noqa: F811
+    """The last trial would be the first at its rung, had the resumed sweep forgotten the others."""
+    gate, out = tmp_path / "gate", tmp_path / "sweep"
+    moods = [{"bonus": 5}, {"broken": True}, {"bonus": 9, "gate": str(gate)}, {"bonus": 0}]
+    good, broken, best, poor = (out / f"point00{number}-trial1" for number in (1, 2, 3, 4))
+    file = write_sweep(
+        space={"env.args": moods}, at_once=1, asha=True, metric="episode_return_mean"
+    )
+
+    with cluster.run("rlp", "sweep", file, "--out", out, folder=tmp_path) as sweep:
+        sweep.wait_for(lambda: (best / "run.json").exists())
+        sweep.press_ctrl_c()
+        assert f"To continue: rlp resume {out}" in sweep.finish(130)
+    assert [record(run)["state"] for run in (good, broken, best)] == [
+        "finished",
+        "failed",
+        "stopped",
+    ]
+    untouched = (good / "run.json").stat().st_mtime_ns
+
+    gate.touch()
+    with cluster.run("rlp", "resume", out, folder=tmp_path) as sweep:
+        output = sweep.finish()
+    assert (good / "run.json").stat().st_mtime_ns == untouched
+    assert f"{poor.name} was pruned" in output
+    assert steps(poor) < 1200 <= steps(best)
+    assert f"{broken.name} failed: OverflowError: the boiler burst" in output
+    table = (out / "ranking.txt").read_text()
+    assert table in output
+    assert [line.split()[0] for line in table.splitlines()[4:8]] == [
+        run.name.partition("-")[0] for run in (best, good, poor, broken)
+    ]
+    assert presets.resolve(out / "best.yaml", {}).env.args == moods[2]
+    assert_metrics_are_continuous(best)
+
+    with cluster.run("python", "-c", ANALYSE, out, folder=tmp_path) as analysis:
+        config, lengths = json.loads(analysis.finish().splitlines()[-1])
+    assert config["env.args"] == moods[2]
+    assert lengths[-3:] == sorted(len(rows(run)) for run in (good, best, poor))
+
+
+def test_as_a_job_with_trials_that_have_actors_on_both_nodes(cluster, write_sweep, tmp_path):  # noqa: F811
+    """Each trial fills a node, so one of them writes from a node that isn't the driver's."""
+    out = tmp_path / "sweep"
+    file = write_sweep(
+        settings={"actors": 1, "resources": {"actor_cpus": 1, "learner_cpus": 1}},
+        space={"algorithm.learning_rate": {"low": 0.001, "high": 0.1, "log": True}},
+        **{"search": "optuna", "points": 1, "seeds": 2, "at_once": 2},
+    )
+    path = json.dumps({"env_vars": {"PYTHONPATH": str(tmp_path)}})
+    script = ["python", CHECKOUT / "experiments/sweep.py", file, "--out", out]
+    with cluster.job("submit", f"--runtime-env-json={path}", "--", *script, folder=tmp_path) as job:
+        assert "2 finished" in job.finish()
+    trials = sorted(out.glob("point*"))
+    assert [presets.resolve(run / "settings.yaml", {}).seed for run in trials] == [0, 1]
+    assert [entry["state"] for entry in list_runs(str(out))] == ["finished"] * 2
+    scores = [rows(run)[-1]["best_validation_return"] for run in trials]
+    (listed,) = list_runs(str(tmp_path))
+    assert (listed["kind"], listed["best_score"]) == ("sweep", pytest.approx(sum(scores) / 2))

@@ -1,0 +1,110 @@
+"""A real cluster of `ray start` nodes on loopback, which the tests that ask for it share."""
+
+import functools
+import json
+import secrets
+import shutil
+import tempfile
+import urllib.request
+from pathlib import Path
+
+import pytest
+
+from cluster_commands import Command, private_environment, wait_for
+from rl_platform.cluster.connection import make_quiet_home
+from rl_platform.cluster.nodes import Node, free_port, head_program, member_program
+
+CPUS_PER_NODE = 2
+# A dead node is noticed, and metrics are sent, sooner than usual. A slow node is left alone.
+PROMPT = {
+    "health_check_initial_delay_ms": 0,
+    "health_check_period_ms": 300,
+    "health_check_timeout_ms": 60_000,
+    "metrics_report_interval_ms": 1000,
+}
+
+
+def short_folder() -> Path:
+    """Ray's sockets lie below it, and a socket's path can't be long."""
+    return Path(tempfile.mkdtemp(prefix="rlp", dir="/tmp"))
+
+
+class Cluster:
+    def __init__(self) -> None:
+        self.home, self.token = short_folder(), secrets.token_hex(16)
+        make_quiet_home(self.home)
+        port, dashboard_port, self.metrics_port = free_port(), free_port(), free_port()
+        self.address, self.dashboard = f"127.0.0.1:{port}", f"http://127.0.0.1:{dashboard_port}"
+        self.environment = private_environment(self.home) | {
+            "RAY_AUTH_TOKEN": self.token,
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+            "RAY_USAGE_STATS_ENABLED": "0",
+        }
+        self.nodes: list[Node] = []
+        self._head = [
+            *head_program(port, CPUS_PER_NODE, dashboard_port),
+            f"--metrics-export-port={self.metrics_port}",
+            f"--system-config={json.dumps(PROMPT)}",
+        ]
+
+    def grow_to(self, count: int) -> None:
+        while len([node for node in self.nodes if node.is_running()]) < count:
+            program = member_program(self.address, CPUS_PER_NODE) if self.nodes else self._head
+            log = self.home / f"node-{len(self.nodes)}.log"
+            self.nodes.append(Node(program, self.environment, log))
+            self.nodes[-1].await_start()
+
+    def stop(self) -> None:
+        for node in self.nodes:
+            node.stop(grace_s=0)
+        shutil.rmtree(self.home, ignore_errors=True)
+        _shared.cache_clear()
+
+    def run(self, *words, folder: Path, **variables: str) -> Command:
+        return Command(words, self.environment | {"RAY_ADDRESS": self.address} | variables, folder)
+
+    def job(self, verb: str, *words, folder: Path) -> Command:
+        return self.run("ray", "job", verb, *words, folder=folder, RAY_ADDRESS=self.dashboard)
+
+    def get(self, url: str) -> str:
+        request = urllib.request.Request(url, headers={"Authorization": f"Bearer {self.token}"})
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(request, timeout=60) as response:
+            return response.read().decode()
+
+    def actors(self, run: Path) -> dict[str, dict]:
+        """A run's living actors by name, as the dashboard lists them."""
+        query = "detail=1&filter_keys=state&filter_predicates=%3D&filter_values=ALIVE"
+        found = json.loads(self.get(f"{self.dashboard}/api/v0/actors?{query}"))
+        listed = found["data"]["result"]["result"]
+        return {a["name"]: a for a in listed if a["ray_namespace"].startswith(f"{run.name}-")}
+
+    def actor(self, run: Path, name: str) -> dict:
+        return wait_for(lambda: self.actors(run).get(name))
+
+
+@functools.cache
+def _shared(config: pytest.Config) -> Cluster:
+    """A fixture that modules import can't have the session as its scope."""
+    made = Cluster()
+    config.add_cleanup(made.stop)
+    return made
+
+
+@pytest.fixture
+def cluster(request):
+    """Of two nodes. It stops after the last test that uses it."""
+    shared = _shared(request.config)
+    shared.grow_to(2)
+    yield shared
+    users = [item for item in request.session.items if "cluster" in item.fixturenames]
+    if request.node is users[-1]:
+        shared.stop()
+
+
+@pytest.fixture
+def home():
+    """An empty one, for a command that starts its own cluster."""
+    folder = short_folder()
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
