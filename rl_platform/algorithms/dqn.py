@@ -1,5 +1,7 @@
 """Deep Q-learning (Mnih et al., 2015), with double Q, n-step returns and action masks."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,7 +13,7 @@ from rl_platform.config.learning import DQNSettings, EpsilonSettings
 from rl_platform.errors import UserError
 from rl_platform.jit import compiled
 from rl_platform.models.blueprint import HeadKind
-from rl_platform.models.heads import FORBIDDEN
+from rl_platform.models.heads import FORBIDDEN, QValues
 from rl_platform.models.policy import Policy
 from rl_platform.progress import Progress
 from rl_platform.spaces import Spaces
@@ -29,6 +31,11 @@ def q_target(r_t: Tensor, discount_t: Tensor, q_t: Tensor, q_t_chooser: Tensor) 
     return r_t + discount_t * q_t.gather(-1, q_t_chooser.argmax(-1, keepdim=True)).squeeze(-1)
 
 
+def set_temperature(policy: Policy, settings: DQNSettings) -> None:
+    assert isinstance(policy.head, QValues)
+    policy.head.temperature = settings.epsilon.temperature or math.inf
+
+
 class EpsilonGreedy(Explorer):
     """With Ape-X's ladder of rates across environments (Horgan et al., 2018)."""
 
@@ -36,6 +43,7 @@ class EpsilonGreedy(Explorer):
 
     def prepare(self, weights: np.ndarray, progress: Progress) -> None:
         super().prepare(weights, progress)
+        set_temperature(self.policy, self.settings)
         schedule = self.settings.epsilon
         self.rates = epsilon(schedule, progress) ** (1 + schedule.ladder * self.ranks)
         self.gives_values = (
@@ -82,6 +90,7 @@ class DQN(OffPolicy):
 
     def __init__(self, policy: Policy, settings: DQNSettings, rng: np.random.Generator) -> None:
         super().__init__(policy, settings, rng)
+        set_temperature(policy, settings)
         self.optimiser = self.add_optimiser(policy)
         self.target = self.add_target("target", policy.network) if settings.target_every else None
         self.loss = functional.huber_loss if settings.loss == "huber" else functional.mse_loss
@@ -93,9 +102,7 @@ class DQN(OffPolicy):
                 f"dqn needs a Discrete action, and this environment's is {spaces.actions[0]}. "
                 "Use a ppo preset, or for a Box a sac one."
             )
-        if not settings.dueling:
-            return "q"
-        return "gap-q" if settings.centre == "best" else "dueling-q"
+        return "dueling-q" if settings.dueling else "q"
 
     def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
         goal = self.goal(batch)

@@ -5,7 +5,7 @@ import numpy as np
 from rl_platform.algorithms.base import Arrays, Metrics
 from rl_platform.algorithms.dqn import DQN
 from rl_platform.compiled.adam import CompiledAdam
-from rl_platform.compiled.inference import by_sample, head_outputs
+from rl_platform.compiled.inference import head_outputs
 from rl_platform.compiled.networks import Inputs, twin
 from rl_platform.config.learning import DQNSettings
 from rl_platform.jit import compiled
@@ -18,23 +18,23 @@ class CompiledDQN(DQN):
         self.adam, self.inputs = CompiledAdam(self.optimiser), Inputs(policy)
         self.online = twin(policy, policy.network, self.adam.gradients)
         self.valuer = twin(policy, self.target.network, {}) if self.target else self.online
-        self.head_form = policy.head.scores, policy.head.from_best
 
     def learn(self, arrays: Arrays) -> tuple[Metrics, np.ndarray]:
-        head, valid = self.head_form, arrays["valid"]
-        mask, next_mask = by_sample(arrays.get("mask")), by_sample(arrays.get("next_mask"))
+        head, next_mask = self.policy.head, arrays.get("next_mask")
         x_t = self.inputs(arrays["next_observation"])
-        q_t = chooser = head_outputs(self.valuer.forward(x_t), next_mask, *head)
+        q_t = chooser = head_outputs(head, self.valuer.forward(x_t), next_mask)[0]
         if self.target and self.settings.double:
-            chooser = head_outputs(self.online.forward(x_t), next_mask, *head)
+            chooser = head_outputs(head, self.online.forward(x_t), next_mask)[0]
         goal = _q_target(arrays["reward"].ravel(), arrays["discount"].ravel(), q_t, chooser)
 
         y = self.online.forward(self.inputs(arrays["observation"]))
-        q, huber = head_outputs(y, mask, *head), self.settings.loss == "huber"
-        action = arrays["action"].ravel()
-        loss, errors = _loss_slopes(
-            y, q, mask, action, goal, valid, arrays["weight"], huber, head[1]
+        q, chances = head_outputs(head, y, arrays.get("mask"))
+        action, valid, huber = (
+            arrays["action"].ravel(),
+            arrays["valid"],
+            self.settings.loss == "huber",
         )
+        loss, errors = _loss_slopes(y, q, chances, action, goal, valid, arrays["weight"], huber)
         self.online.backward(y)
         self.adam.descend(self.rate)
         self.count_update()
@@ -58,13 +58,12 @@ def _q_target(
 def _loss_slopes(
     d_y: np.ndarray,
     q: np.ndarray,
-    mask: np.ndarray,
+    chances: np.ndarray,
     action: np.ndarray,
     goal: np.ndarray,
     valid: np.ndarray,
     weight: np.ndarray,
     huber: bool,
-    from_best: bool,
 ) -> tuple[float, np.ndarray]:
     """Writes the loss's gradient into `d_y`. Returns the loss, and each step's largest error."""
     choices, acted = q.shape[1], valid.sum()
@@ -81,10 +80,6 @@ def _loss_slopes(
         d_y[action[i], i] = share * slope
         if len(d_y) > choices:  # dueling: Q is the value, plus the advantage, less the centre
             d_y[choices, i] = share * slope
-            if from_best:
-                d_y[q[i].argmax(), i] -= share * slope
-            else:
-                each = share * slope / (mask[i].sum() if len(mask) else choices)
-                for k in range(choices):
-                    d_y[k, i] -= each * (len(mask) == 0 or mask[i, k])
+            for k in range(choices):
+                d_y[k, i] -= share * slope * chances[i, k]
     return loss, errors

@@ -4,37 +4,53 @@ import numpy as np
 
 from rl_platform.compiled.networks import Inputs, twin
 from rl_platform.jit import compiled
-from rl_platform.models.heads import FORBIDDEN
+from rl_platform.models.heads import FORBIDDEN, Head
 from rl_platform.models.policy import Policy
 
 NO_MASK = np.empty((0, 0), bool)
+FLOOR = np.float32(FORBIDDEN)
+NEGLIGIBLE_LOGIT = np.float32(-14)  # a chance in a million, not worth an exponential
 
 
 class CompiledInference:
     def __init__(self, policy: Policy) -> None:
         self.inputs, self.network = Inputs(policy), twin(policy, policy.network, {})
-        self.head = policy.head.scores, policy.head.from_best
+        self.head = policy.head
 
     def __call__(self, observation: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
-        y = self.network.forward(self.inputs(observation))
-        return head_outputs(y, by_sample(mask), *self.head).reshape(*observation.shape[:2], -1)
+        outputs, _ = head_outputs(self.head, self.network.forward(self.inputs(observation)), mask)
+        return outputs.reshape(*observation.shape[:2], -1)
 
 
-def by_sample(mask: np.ndarray | None) -> np.ndarray:
-    return NO_MASK if mask is None else mask.reshape(-1, mask.shape[-1])
+def head_outputs(
+    head: Head, y: np.ndarray, mask: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Masked outputs, and for a dueling head the chances that centred them: `[sample, score]`."""
+    by_sample = NO_MASK if mask is None else mask.reshape(-1, mask.shape[-1])
+    return _head_outputs(y, by_sample, head.scores, getattr(head, "temperature", np.inf))
 
 
 @compiled
-def head_outputs(y: np.ndarray, mask: np.ndarray, scores: int, from_best: bool) -> np.ndarray:
-    """`[sample, score]`, masked. A row of `y` past the scores is a dueling head's value."""
+def _head_outputs(
+    y: np.ndarray, mask: np.ndarray, scores: int, temperature: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A row of `y` past the scores is a dueling head's value."""
     outputs = np.empty((y.shape[1], scores), np.float32)
+    chances, sharpness = np.zeros_like(outputs), np.float32(1 / temperature)
     for i in range(len(outputs)):
-        total, allowed, best = np.float32(0), np.float32(0), np.float32(FORBIDDEN)
+        best = FLOOR
         for k in range(scores):
-            if len(mask) == 0 or mask[i, k]:
-                total, allowed, best = total + y[k, i], allowed + np.float32(1), max(best, y[k, i])
-        centre = best if from_best else total / max(allowed, np.float32(1))
-        shift = y[scores, i] - centre if len(y) > scores else np.float32(0)
+            outputs[i, k] = y[k, i] if len(mask) == 0 or mask[i, k] else FLOOR
+            best = max(best, outputs[i, k])
+        if len(y) == scores or best == FLOOR:
+            continue
+        total = centre = np.float32(0)
         for k in range(scores):
-            outputs[i, k] = y[k, i] + shift if len(mask) == 0 or mask[i, k] else FORBIDDEN
-    return outputs
+            logit = (outputs[i, k] - best) * sharpness
+            if outputs[i, k] > FLOOR and logit > NEGLIGIBLE_LOGIT:
+                chances[i, k] = np.exp(logit) if logit else 1
+                total, centre = total + chances[i, k], centre + chances[i, k] * y[k, i]
+        for k in range(scores):
+            chances[i, k] /= total
+            outputs[i, k] += y[scores, i] - centre / total if outputs[i, k] > FLOOR else 0
+    return outputs, chances

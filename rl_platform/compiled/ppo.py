@@ -7,7 +7,7 @@ from torch import Tensor
 from rl_platform.algorithms.base import Metrics
 from rl_platform.algorithms.ppo import PPO, Samples
 from rl_platform.compiled.adam import CompiledAdam
-from rl_platform.compiled.inference import by_sample, head_outputs
+from rl_platform.compiled.inference import head_outputs
 from rl_platform.compiled.networks import Inputs, twin
 from rl_platform.config.learning import PPOSettings
 from rl_platform.jit import compiled
@@ -44,7 +44,7 @@ class CompiledPPO(PPO):
         d_y = self.actor.forward(x)
         gain, entropy = _policy_slopes(
             d_y,
-            head_outputs(d_y, by_sample(mask), len(d_y), False),
+            head_outputs(self.policy.head, d_y, mask)[0],
             self.edges,
             action.reshape(len(share), -1),
             log_prob.ravel(),

@@ -74,7 +74,8 @@ class EpsilonSettings(Section):
     ladder: NonNegativeFloat = 0.0
     """Environments explore at rates from ε down to ε to the power 1 + this."""
     temperature: PositiveFloat | None = None
-    """Explore by a softmax of Q over this, so that near ties are tried most. `null` is uniform."""
+    """Explore by a softmax of Q over this, so that near ties are tried most, and measure dueling
+    advantages from that softmax's mean. `null` treats all allowed actions alike."""
 
 
 class DQNSettings(OffPolicySettings):
@@ -84,9 +85,6 @@ class DQNSettings(OffPolicySettings):
     """Choose the next action with the policy network and value it with the target network."""
     dueling: bool = True
     """Learn a state's value apart from the actions' advantages."""
-    centre: Literal["mean", "best"] = "mean"
-    """What a dueling network measures advantages from. With `best`, errors in a state's value
-    can't disturb the ranking of actions, which matters when one action changes little."""
     trace: Share | None = None
     """λ for blending returns of 1 to `n_step` steps, with exploration's cost taken out, by the
     collector's own values: Q(λ). `null` gives plain n-step returns."""

@@ -17,7 +17,6 @@ def masked(outputs: Tensor, mask: Tensor | None) -> Tensor:
 
 
 class Head(nn.Module):
-    from_best = False
     scores: int  # outputs that it needs about actions
     values = 0  # and about the state
     gain = 0.01  # a policy starts out indifferent
@@ -27,26 +26,24 @@ class Head(nn.Module):
 
 
 class QValues(Head):
-    """Dueling (Wang et al., 2016) measures advantages from the allowed actions' mean, or best."""
+    """Dueling (Wang et al., 2016) measures advantages from their mean under exploration.
+
+    Measured from anything else, the usual action's advantage would soak up errors in the value.
+    """
 
     gain = 1.0
+    temperature = math.inf  # of that exploration; it shifts all values alike, so isn't saved
 
-    def __init__(self, choices: int, dueling: bool, from_best: bool = False) -> None:
+    def __init__(self, choices: int, dueling: bool) -> None:
         super().__init__()
-        self.scores, self.values, self.from_best = choices, int(dueling), from_best
+        self.scores, self.values = choices, int(dueling)
 
     def forward(self, outputs: Tensor, mask: Tensor | None) -> Tensor:
         if self.values:
             advantage, value = outputs[..., :-1], outputs[..., -1:]
-            outputs = advantage + (value - self._centre(advantage, mask))
+            chances = masked(advantage.detach() / self.temperature, mask).softmax(-1)
+            outputs = advantage + (value - (chances * advantage).sum(-1, keepdim=True))
         return masked(outputs, mask)
-
-    def _centre(self, advantage: Tensor, mask: Tensor | None) -> Tensor:
-        if self.from_best:
-            return advantage.gather(-1, self.best(masked(advantage, mask)))
-        if mask is None:
-            return advantage.mean(-1, keepdim=True)
-        return (advantage * mask).sum(-1, keepdim=True) / mask.sum(-1, keepdim=True).clamp(min=1)
 
     def best(self, outputs: Tensor) -> Tensor:
         return outputs.argmax(-1, keepdim=True)
@@ -126,8 +123,8 @@ def make_head(blueprint: Blueprint) -> Head:
     choices = blueprint.spaces.choices * blueprint.agents_per_controller
     size = blueprint.spaces.action_size * blueprint.agents_per_controller
     match blueprint.head:
-        case "q" | "dueling-q" | "gap-q":
-            return QValues(choices[0], blueprint.head != "q", from_best=blueprint.head == "gap-q")
+        case "q" | "dueling-q":
+            return QValues(choices[0], dueling=blueprint.head == "dueling-q")
         case "categorical":
             return Categorical(choices)
         case "gaussian":

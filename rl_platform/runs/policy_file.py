@@ -30,6 +30,8 @@ class SavedPolicy(NamedTuple):
         path = copy.path if copy else Path(run).expanduser()
         path = path / "policy.safetensors" if path.is_dir() else path
         if not path.is_file():
+            if RunDirectory.find(path.parent):
+                RunDirectory(path.parent).require_saved_weights()
             raise UserError(f"{run}: there is no policy here. Name a run's folder or policy file.")
         tree = load_tree(path, "policy")
         try:
