@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from rl_platform.models.policy import Policy
     from rl_platform.training.launch import Result
 
-__all__ = ["RunError", "UserError", "load_policy", "train"]
+__all__ = ["RunError", "UserError", "load_policy", "register_rllib_envs", "train"]
 
 
 def train(
@@ -53,3 +53,13 @@ def load_policy(run: str | os.PathLike[str], network: "CustomNetwork | None" = N
     from rl_platform.runs.policy_file import SavedPolicy
 
     return SavedPolicy.load(os.fspath(run)).build(network)
+
+
+def register_rllib_envs() -> None:
+    """Name two environments to RLlib: "rail", and "citylearn", which has an agent per building.
+
+    Their `env_config` takes the settings under `env`, such as `{"scenario": "harvest"}`.
+    """
+    from rl_platform.training.rllib import register_envs
+
+    register_envs()

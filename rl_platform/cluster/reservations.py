@@ -66,7 +66,9 @@ def bundles(reservations: Plan, actors: int) -> list[Resources]:
 def plan(settings: Settings, cpus: float, spare_gpu: bool = False) -> Plan:
     """Roles for which the settings name no CPUs share `cpus`."""
     asked, actors = settings.resources, settings.actors
-    merging = settings.schedule.name == "merge" and actors > 0
+    merging = (
+        settings.schedule.name == "merge" and actors > 0 and settings.algorithm.name != "rllib"
+    )
     usual = math.floor(100 * min(asked.threads, cpus / (actors + (not merging)))) / 100
 
     def reservation(count: int, cpus: float | None, gpus: float) -> Reservation:

@@ -12,7 +12,6 @@ from rl_platform.config.learning import (
     DQNSettings,
     MADDPGSettings,
     NetworkSettings,
-    OffPolicySettings,
     PPOSettings,
     SACSettings,
 )
@@ -27,6 +26,7 @@ from rl_platform.config.operation import (
     StopSettings,
     SyncSettings,
 )
+from rl_platform.config.rllib import RLlibSettings
 from rl_platform.config.section import Section
 
 
@@ -35,7 +35,8 @@ class Settings(Section):
     """The version of this format."""
     env: Annotated[UserEnvSettings | RailSettings | CitySettings, Field(discriminator="name")]
     algorithm: Annotated[
-        DQNSettings | PPOSettings | SACSettings | MADDPGSettings, Field(discriminator="name")
+        DQNSettings | PPOSettings | SACSettings | MADDPGSettings | RLlibSettings,
+        Field(discriminator="name"),
     ]
     schedule: Annotated[
         SyncSettings | ApexSettings | MergeSettings, Field(discriminator="name")
@@ -69,7 +70,9 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        if self.schedule.name == "apex" and not isinstance(self.algorithm, OffPolicySettings):
+        if self.algorithm.name == "rllib" and (self.init_from or self.network.custom):
+            raise ValueError("RLlib builds its own networks. Unset init_from and network.custom.")
+        if self.schedule.name == "apex" and self.algorithm.name == "ppo":
             raise ValueError("ppo learns from fresh steps only. Set schedule.name=sync.")
         if self.actors > self.collect.envs:
             raise ValueError(

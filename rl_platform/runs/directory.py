@@ -9,6 +9,7 @@ from pathlib import Path
 import yaml
 
 from rl_platform.config import Settings
+from rl_platform.errors import UserError
 from rl_platform.overrides import read_yaml_mapping, validated, with_values
 from rl_platform.runs import files
 from rl_platform.runs.remote import Store
@@ -38,6 +39,13 @@ class RunDirectory(Folder):
         """As they were saved."""
         path = self.path / "settings.yaml"
         return validated(Settings, read_yaml_mapping(path), str(path))
+
+    def require_saved_weights(self) -> None:
+        if self.settings().algorithm.name == "rllib":
+            raise UserError(
+                f"{self.location}: an RLlib run keeps metrics and evaluation.json but no weights, "
+                "so it can't be resumed, loaded or exported. Train with a built-in algorithm."
+            )
 
     def with_kept_inputs(self, settings: Settings) -> Settings:
         """Pointing at this folder's copies, since the originals may have moved or changed."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rl_platform import presets
 from rl_platform.config import Settings
@@ -21,9 +21,12 @@ from rl_platform.training.driver import Driver
 from rl_platform.training.preparation import first_networks, make_recipe
 from rl_platform.training.venue import Announce, Venue, usual_venue
 
+if TYPE_CHECKING:
+    from rl_platform.training.rllib import RLlibDriver
+
 ENDINGS = {"budget": "The budget is spent", "target": "The target is reached", "stopped": "Stopped"}
 
-MakeDriver = Callable[[RunDirectory, Host, Display, Announce], Driver]
+MakeDriver = Callable[[RunDirectory, Host, Display, Announce], "Driver | RLlibDriver"]
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,11 @@ class Prepared(NamedTuple):
 
 def prepare(settings: Settings) -> Prepared:
     """Raises UserError for whatever can be known to be wrong before a run starts."""
+    if settings.algorithm.name == "rllib":
+        return _prepare_for_rllib(settings)
     task = open_task(settings)
-    recipe = make_recipe(settings, task)
     target = _target(settings, task)
+    recipe = make_recipe(settings, task)
     driver = partial(Driver, recipe, target=target, first_networks=first_networks(recipe))
     return Prepared(settings, task, driver)
 
@@ -73,6 +78,7 @@ def resume(
     location: Location, minutes: float | None, steps: int | None, display: Display
 ) -> Result:
     run = RunDirectory.open(location)
+    run.require_saved_weights()
     with run.claimed():
         settings = presets.with_new_budget(run.settings(), minutes, steps)
         task = open_task(run.with_kept_inputs(settings))
@@ -86,6 +92,15 @@ def resume(
         run.save_settings(settings)
         driver = partial(Driver, recipe, target=_target(settings, task), first_networks=networks)
         return _conduct(run, Prepared(settings, task, driver), display, usual_venue)
+
+
+def _prepare_for_rllib(settings: Settings) -> Prepared:
+    from rl_platform.cluster.rllib import configure
+    from rl_platform.training.rllib import RLlibDriver
+
+    task = open_task(presets.changed(settings, {"collect.autoreset": False}))  # RLlib resets them
+    configure(settings, task.spaces)
+    return Prepared(settings, task, partial(RLlibDriver, settings, task, _target(settings, task)))
 
 
 def _begin(run: RunDirectory, prepared: Prepared, display: Display, venue: Venue) -> Result:

@@ -97,6 +97,8 @@ def controller_from_run(run: str | Path) -> MakeAct:
 
 
 def _controller(policy: Policy) -> Callable[[Districts], Act]:
+    if not isinstance(policy, Policy):  # RLlib's, which only acts on its own dataset
+        return lambda districts: policy.joint_action
     return lambda districts: _moved_to(districts, policy).joint_action
 
 

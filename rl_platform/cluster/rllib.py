@@ -1,0 +1,116 @@
+"""One of RLlib's algorithms, set to a task."""
+
+import logging
+import math
+import shutil
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from ray.rllib.algorithms import AlgorithmConfig
+from ray.rllib.algorithms.registry import ALGORITHMS
+from ray.rllib.core import DEFAULT_MODULE_ID, Columns
+from ray.tune.registry import get_trainable_cls
+
+from rl_platform.cluster import rllib_envs
+from rl_platform.cluster.reservations import Plan
+from rl_platform.config import Settings
+from rl_platform.config.rllib import RLlibSettings
+from rl_platform.errors import UserError, suggest
+from rl_platform.experience.fragment import Episode
+from rl_platform.spaces import Spaces
+
+ENV_NAME = "rl-platform-task"
+
+
+class Iteration(NamedTuple):
+    steps_total: int
+    episodes: list[Episode]
+    metrics: dict[str, float]
+
+
+def configure(settings: Settings, spaces: Spaces) -> AlgorithmConfig:
+    """Needs no cluster. Several agents share one policy."""
+    chosen, network = settings.algorithm, settings.network
+    assert isinstance(chosen, RLlibSettings)
+    if chosen.id not in ALGORITHMS:
+        raise UserError(
+            f"algorithm.id: RLlib has no '{chosen.id}'. {suggest(chosen.id, ALGORITHMS)}"
+        )
+    logging.getLogger("ray").setLevel(logging.ERROR)
+    config = get_trainable_cls(chosen.id).get_default_config()
+    known = [key.lstrip("_") for key in vars(config)]
+    if unknown := next((key for key in chosen.config if key not in known), None):
+        raise UserError(
+            f"algorithm.config: {chosen.id} has no setting '{unknown}'. {suggest(unknown, known):.200}"
+        )
+    config.environment(ENV_NAME, disable_env_checking=True)
+    config.debugging(seed=settings.seed % 2**31, log_level="ERROR", log_sys_usage=False)
+    config.env_runners(
+        num_env_runners=settings.actors,
+        num_envs_per_env_runner=settings.collect.envs // max(1, settings.actors),
+    )
+    config.rl_module(
+        model_config={"fcnet_hiddens": network.hidden, "fcnet_activation": network.activation}
+    )
+    if spaces.names is not None:
+        config.multi_agent(policies={DEFAULT_MODULE_ID}, policy_mapping_fn=_shared_policy)
+    try:
+        for key, value in chosen.config.items():
+            config.update_from_dict({f"_{key}" if f"_{key}" in vars(config) else key: value})
+        config.validate()
+    except (ValueError, TypeError, AssertionError) as error:
+        raise UserError(f"algorithm.config: RLlib refuses it: {error}") from error
+    return config
+
+
+class RLlibAgent:
+    def __init__(
+        self, settings: Settings, spaces: Spaces, make_envs: rllib_envs.MakeEnvs, plan: Plan
+    ) -> None:
+        torch.set_num_threads(settings.resources.threads)
+        rllib_envs.register(ENV_NAME, lambda env_config: make_envs)
+        config, each = configure(settings, spaces), plan["collector"]
+        config.env_runners(num_cpus_per_env_runner=each.cpus, num_gpus_per_env_runner=each.gpus)
+        config.learners(num_gpus_per_learner=settings.resources.learner_gpus or 0)
+        try:
+            self._algorithm = config.build_algo()
+        except ValueError as error:  # such as an algorithm for another kind of action
+            raise UserError(f"algorithm.id: RLlib can't set it to this task: {error}") from error
+        self._spaces = spaces
+        self._module = self._algorithm.env_runner.module
+        if spaces.names is not None:
+            self._module = self._module[DEFAULT_MODULE_ID]
+
+    def train(self) -> Iteration:
+        result = self._algorithm.train()
+        ended = self._algorithm.env_runner_group.foreach_env_runner(rllib_envs.take_ended_episodes)
+        learned = result.get("learners", {}).get(DEFAULT_MODULE_ID, {})
+        loss = float(learned.get("total_loss", math.nan))
+        return Iteration(
+            int(result.get("num_env_steps_sampled_lifetime", 0)),
+            [episode for episodes in ended for episode in episodes],
+            {"loss": loss} if math.isfinite(loss) else {},
+        )
+
+    def stop(self) -> None:
+        """It can still act afterwards."""
+        group = self._algorithm.env_runner_group
+        group.local_env_runner.set_state({"rl_module": self._algorithm.learner_group.get_weights()})
+        self._algorithm.stop()
+        shutil.rmtree(self._algorithm.logdir, ignore_errors=True)
+
+    @torch.inference_mode()
+    def joint_action(self, observation: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+        seen = torch.as_tensor(rllib_envs.flat(observation)).flatten(0, 1)
+        output = self._module.forward_inference({Columns.OBS: seen})
+        if (best := output.get(Columns.ACTIONS)) is None:
+            distribution = self._module.get_inference_action_dist_cls()
+            odds = distribution.from_logits(output[Columns.ACTION_DIST_INPUTS])
+            best = odds.to_deterministic().sample()
+        proposal = best.cpu().numpy().reshape(*observation.shape[:2], -1)
+        return rllib_envs.as_task_action(self._spaces, proposal, mask)
+
+
+def _shared_policy(agent: Any, episode: Any, **more: Any) -> str:
+    return DEFAULT_MODULE_ID

@@ -1,0 +1,134 @@
+"""Any task's environment in the two forms that RLlib takes."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
+from ray.rllib.env import MultiAgentEnv
+from ray.tune import register_env
+
+from rl_platform import seeds
+from rl_platform.experience.envs import Envs
+from rl_platform.experience.episodes import Games
+from rl_platform.experience.fragment import Episode
+from rl_platform.spaces import Spaces
+
+MakeEnvs = Callable[[int], Envs]
+ONLY = np.ones(1, bool)
+
+_ended: deque[Episode] = deque(maxlen=100_000)  # in this process, and not yet taken
+
+
+def register(name: str, maker_for: Callable[[dict[str, Any]], MakeEnvs]) -> None:
+    """`maker_for` gets RLlib's `env_config`."""
+
+    def create(env_config: dict[str, Any]) -> gymnasium.Env:
+        envs = maker_for(dict(env_config))(1)
+        return OneAgent(envs) if envs.spaces.names is None else ManyAgents(envs)
+
+    register_env(name, create)
+
+
+def take_ended_episodes(env_runner: Any) -> list[Episode]:
+    return [_ended.popleft() for _ in range(len(_ended))]
+
+
+def flat(observation: np.ndarray) -> np.ndarray:
+    """`[env, agent, value]`."""
+    scale = np.float32(255 if observation.dtype == np.uint8 else 1)
+    return observation.reshape(*observation.shape[:2], -1) / scale
+
+
+def as_task_action(spaces: Spaces, proposal: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    """RLlib proposes from -1 to 1, or a choice. It has no masks: the first allowed one stands in."""
+    if spaces.continuous:
+        low, high = spaces.bounds
+        ends = np.where(np.isfinite(high - low), (low, high), np.reshape((-1, 1), (2, 1, 1)))
+        spread = ends[0] + (proposal.clip(-1, 1) + 1) / 2 * (ends[1] - ends[0])
+        return spread.clip(low, high).astype(np.float32)
+    action = proposal.astype(np.int64)
+    parts = [] if mask is None else np.split(mask, np.cumsum(spaces.choices)[:-1], axis=-1)
+    for part, allowed in enumerate(parts):
+        is_legal = np.take_along_axis(allowed, action[..., [part]], axis=-1)[..., 0]
+        action[..., part] = np.where(is_legal, action[..., part], allowed.argmax(-1))
+    return action
+
+
+class _Game:
+    def __init__(self, envs: Envs) -> None:
+        self.envs, self._games = envs, Games(envs)
+        spaces = envs.spaces
+        self.seen = Box(-np.inf, np.inf, flat(envs.observation).shape[2:])
+        self.moves: gymnasium.Space = Box(-1, 1, (spaces.action_size,))
+        if choices := spaces.choices:
+            self.moves = Discrete(choices[0]) if len(choices) == 1 else MultiDiscrete(list(choices))
+
+    def begin(self, rng: np.random.Generator) -> np.ndarray:
+        self._games.start(rng.integers(seeds.TRAINING.start, seeds.TRAINING.stop, 1), ONLY)
+        return flat(self.envs.observation)[0]
+
+    def advance(self, proposal: np.ndarray) -> tuple[np.ndarray, ...]:
+        """By agent: observation, reward, terminated and truncated."""
+        envs, games = self.envs, self._games
+        reward = games.step(as_task_action(envs.spaces, proposal[None], games.mask()), ONLY)
+        if not games.playing[0]:
+            _ended.extend(games.records(ONLY))
+        terminated = envs.terminated[0].copy()
+        return flat(envs.observation)[0], reward[0], terminated, ~(envs.active[0] | terminated)
+
+
+class OneAgent(gymnasium.Env):
+    def __init__(self, envs: Envs) -> None:
+        self._game = _Game(envs)
+        self.observation_space, self.action_space = self._game.seen, self._game.moves
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
+        super().reset(seed=seed)
+        return self._game.begin(self.np_random)[0], {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        seen, reward, terminated, truncated = self._game.advance(np.reshape(action, (1, -1)))
+        return seen[0], float(reward[0]), bool(terminated[0]), bool(truncated[0]), {}
+
+    def close(self) -> None:
+        self._game.envs.close()
+
+
+class ManyAgents(MultiAgentEnv):
+    def __init__(self, envs: Envs) -> None:
+        super().__init__()
+        self._game = _Game(envs)
+        self.possible_agents = self.agents = list(envs.spaces.names or ())
+        self.observation_spaces = dict.fromkeys(self.agents, self._game.seen)
+        self.action_spaces = dict.fromkeys(self.agents, self._game.moves)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
+        super().reset(seed=seed)
+        seen = self._of(self._game.begin(self.np_random), self._game.envs.active[0])
+        self.agents = list(seen)
+        return seen, {}
+
+    def step(self, action_dict: dict) -> tuple[dict, dict, dict, dict, dict]:
+        envs = self._game.envs
+        idle, acted = np.zeros(envs.spaces.action_size), envs.active[0].copy()
+        proposal = np.array([np.ravel(action_dict.get(n, idle)) for n in self.possible_agents])
+        seen, reward, terminated, truncated = self._game.advance(proposal)
+        told, over = acted | envs.active[0], not envs.active.any()
+        cut_short = over and bool(truncated[told].any())
+        self.agents = list(self._of(told, told))
+        return (
+            self._of(seen, told),
+            self._of(reward.tolist(), told),
+            self._of(terminated.tolist(), told) | {"__all__": over and not cut_short},
+            self._of(truncated.tolist(), told) | {"__all__": cut_short},
+            {},
+        )
+
+    def close(self) -> None:
+        self._game.envs.close()
+
+    def _of(self, values: Any, where: np.ndarray) -> dict[Any, Any]:
+        return {self.possible_agents[i]: values[i] for i in np.flatnonzero(where)}

@@ -1,0 +1,15 @@
+"""Settings that hand a task to one of RLlib's algorithms."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from rl_platform.config.section import Section
+
+
+class RLlibSettings(Section):
+    name: Literal["rllib"] = "rllib"
+    id: str = "PPO"
+    """The algorithm's name in RLlib."""
+    config: dict[str, JsonValue] = {}
+    """Attributes of its AlgorithmConfig, such as `lr` or `train_batch_size_per_learner`."""

@@ -1,0 +1,84 @@
+"""Drives an RLlib algorithm, and records it in a run directory like any other."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any, cast
+
+from rl_platform.cluster import rllib_envs
+from rl_platform.cluster.host import RayHost
+from rl_platform.cluster.rllib import RLlibAgent
+from rl_platform.config import Settings
+from rl_platform.config.env import CitySettings, EnvSettings, RailSettings
+from rl_platform.hosting import Host, LocalHost
+from rl_platform.models.policy import Policy
+from rl_platform.overrides import validated
+from rl_platform.progress import Progress
+from rl_platform.runs.directory import RunDirectory
+from rl_platform.schedules.learner import Lesson
+from rl_platform.tasks.base import Task
+from rl_platform.tasks.catalogue import open_task
+from rl_platform.training.display import Display
+from rl_platform.training.driver import Ending
+from rl_platform.training.journal import Journal
+
+
+def register_envs() -> None:
+    for name, kind in (("rail", RailSettings), ("citylearn", CitySettings)):
+        rllib_envs.register(name, _maker_for(kind))
+
+
+def _maker_for(kind: type[EnvSettings]) -> Callable[[dict[str, Any]], rllib_envs.MakeEnvs]:
+    def maker(env_config: dict[str, Any]) -> rllib_envs.MakeEnvs:
+        data = {"env": validated(kind, env_config, "env_config"), "algorithm": {"name": "rllib"}}
+        return open_task(Settings.model_validate(data)).training_envs
+
+    return maker
+
+
+class RLlibDriver:
+    def __init__(
+        self,
+        settings: Settings,
+        task: Task,
+        target: float | None,
+        run: RunDirectory,
+        host: Host,
+        display: Display,
+        announce: Callable[[str], None],
+    ) -> None:
+        assert isinstance(host, RayHost)
+        self.settings, self.run, self.host, self.display = settings, run, host, display
+        self.target, self.announce, self.progress = target, announce, Progress()
+        self.agent = RLlibAgent(settings, task.spaces, task.training_envs, host.plan)
+        self.journal = Journal(LocalHost(), run, settings, announce)
+
+    def train(self, stop_requested: Callable[[], bool]) -> Ending:
+        try:
+            ending: Ending | None = None
+            while not ending:
+                ending = self._iterate() or ("stopped" if stop_requested() else None)
+            return ending
+        finally:
+            self.journal.crew.stop()
+            self.agent.stop()
+
+    def best_policy(self) -> Policy:
+        """The last one, as nothing is validated. A task's assessment only has it act."""
+        return cast(Policy, self.agent)
+
+    def _iterate(self) -> Ending | None:
+        started = time.monotonic()
+        total, episodes, metrics = self.agent.train()
+        steps = max(0, total - self.progress.steps)
+        self.progress = self.progress.plus(steps, len(episodes), time.monotonic() - started)
+        self.journal.add(Lesson(steps, 0, episodes, metrics, {}))
+        spent = self.progress.share_of(self.settings.stop)
+        recent = self.journal.last_row.get("episode_return_mean", -math.inf)
+        reached = self.target is not None and recent >= self.target
+        row = self.journal.write_row(self.progress, {"done": reached or spent >= 1})
+        self.run.amend(steps=self.progress.steps, seconds=self.progress.seconds)
+        self.run.publish(self.announce)
+        self.host.publish(row)
+        self.display.show(row, spent)
+        return "target" if reached else "budget" if spent >= 1 else None

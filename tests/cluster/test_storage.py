@@ -1,0 +1,127 @@
+"""Results under a URI, on a local S3 server, and `rlp runs`."""
+
+import json
+import os
+import socket
+import time
+
+import boto3
+import pytest
+from moto.server import ThreadedMotoServer
+from typer.testing import CliRunner
+
+import rl_platform
+from rl_platform import RunError, UserError
+from rl_platform.cli import app
+from rl_platform.runs import lease
+from rl_platform.runs.directory import RunDirectory
+from rl_platform.runs.locations import joined, lasting
+from rl_platform.runs.remote import ArrowStore
+
+SMALL = {
+    "actors": 0,
+    "network.hidden": [8],
+    "collect": {"envs": 4, "fragment": 50},
+    "evaluation": {"episodes": 2, "validation_episodes": 2},
+}
+
+
+@pytest.fixture(scope="module")
+def root():
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    address = f"127.0.0.1:{server.get_host_and_port()[1]}"
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+            patch.setenv(name, "testing")
+        patch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        patch.setenv("no_proxy", "127.0.0.1")
+        boto3.client("s3", endpoint_url=f"http://{address}").create_bucket(Bucket="team")
+        yield f"s3://team/results?region=us-east-1&scheme=http&endpoint_override={address}"
+    server.stop()
+
+
+def rlp(*words) -> str:
+    return CliRunner().invoke(app, list(map(str, words)), catch_exceptions=False).stdout
+
+
+def test_a_run_in_s3_is_listed_resumed_evaluated_and_loaded(root, monkeypatch):
+    monkeypatch.setenv("RLP_RESULTS", root)
+    run = rl_platform.train("ppo-cartpole", SMALL, steps=500).path
+    assert run.startswith("s3://team/results/ppo-cartpole_")
+    rlp("resume", run, "--steps=1000")
+
+    store = ArrowStore.at(run)
+    checkpoints = [name for name in store.names() if name.startswith("checkpoints/")]
+    assert checkpoints == ["checkpoints/000001.safetensors", "checkpoints/000002.safetensors"]
+    last = json.loads(store.read("result.json").splitlines()[-1])
+    (listed,) = json.loads(rlp("runs", "--json"))["runs"]
+    assert (listed["location"], listed["state"]) == (run, "finished")
+    assert listed["steps"] == last["timesteps_total"] >= 1000
+    assert listed["best_score"] == last["best_validation_return"]
+    assert json.loads(rlp("evaluate", run, "--json")) == json.loads(store.read("evaluation.json"))
+    assert rl_platform.load_policy(run).act([0.0, 0.0, 0.0, 0.0]) in (0, 1)
+
+    with pytest.raises(UserError, match="already holds something"):
+        rl_platform.train("ppo-cartpole", SMALL, steps=500, out=run)
+    with RunDirectory.open(run).claimed(), pytest.raises(UserError, match="a run is writing here"):
+        rlp("resume", run)
+
+
+def test_a_missing_bucket_is_named_before_training(root):
+    with pytest.raises(UserError, match="s3://absent/results"):
+        rl_platform.train("ppo-cartpole", SMALL, out=root.replace("team", "absent"))
+
+
+def hold(store, **terms) -> None:
+    usual = {"id": "other", "host": "elsewhere", "pid": os.getpid(), "renewed": time.time()}
+    store.write(lease.LEASE, json.dumps(usual | terms).encode())
+
+
+def test_the_lease_of_a_killed_run_is_taken_over(tmp_path, monkeypatch):
+    monkeypatch.setattr(lease, "LAPSE_S", 0.5)
+    store = ArrowStore.at(tmp_path)
+    for terms in ({}, {"host": socket.gethostname(), "pid": 2**22 + 1}):
+        hold(store, **terms)
+        with lease.Lease(store):
+            assert json.loads(store.read(lease.LEASE))["id"] != "other"
+        assert store.read(lease.LEASE) is None
+
+
+def test_a_run_that_lost_its_lease_keeps_its_files_to_itself(tmp_path):
+    store = ArrowStore.at(tmp_path)
+    run = RunDirectory.create(store, "run")
+
+    def write_while_taken_over():
+        with run.claimed():
+            hold(store)
+            (run.path / "result.json").write_text("{}")
+
+    with pytest.raises(RunError, match=f"All is kept in {run.path}"):
+        write_while_taken_over()
+    assert store.names() == [lease.LEASE]
+    assert (run.path / "result.json").exists()
+    run.empty()
+    run.path.rmdir()
+
+
+def test_results_are_moved_out_of_a_jobs_working_directory(tmp_path, monkeypatch):
+    job = tmp_path / "runtime_resources" / "working_dir_files" / "_ray_pkg_1"
+    job.mkdir(parents=True)
+    monkeypatch.chdir(job)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("RLP_RESULTS", str(tmp_path / "root"))
+    assert lasting("runs/a") == tmp_path / "root/runs/a"
+    monkeypatch.setenv("RLP_RESULTS", "relative")
+    assert lasting(joined("relative", "a")) == tmp_path / "ray_results/relative/a"
+
+
+def test_the_list_survives_strangers_and_damage(tmp_path):
+    rl_platform.train("ppo-cartpole", SMALL, steps=200, out=tmp_path / "sound")
+    (tmp_path / "notes.txt").touch()
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "damaged").mkdir()
+    (tmp_path / "damaged" / "run.json").write_text("{")
+    listed = [line.split()[:3] for line in rlp("runs", tmp_path).splitlines()[4:]]
+    assert listed == [["damaged", "run", "unreadable"], ["sound", "run", "finished"]]

@@ -1,0 +1,119 @@
+"""Reading a sweep's file, and the points that its search proposes."""
+
+import math
+from statistics import median
+
+import pytest
+
+from cluster_commands import CHECKOUT
+from rl_platform import UserError
+from rl_platform.sweeps.definition import Definition
+from rl_platform.sweeps.ledger import Ledger, Outcome, trial_name
+from rl_platform.sweeps.ranking import ranked
+from rl_platform.sweeps.search import Search
+
+RATE = "algorithm.learning_rate"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text: str, **options) -> Definition:
+        (tmp_path / "sweep.yaml").write_text(f"preset: dqn-cartpole\n{text}")
+        options = {"changes": {}, "minutes": None, "steps": None} | options
+        return Definition.read(tmp_path / "sweep.yaml", **options)
+
+    return read
+
+
+def explore(definition: Definition, score=lambda point: 0.0) -> list[dict]:
+    earlier: list = []
+    for _ in range(definition.sweep.size):
+        point = Search(definition).propose(earlier)  # a new search each time, as after a resume
+        earlier.append((point, score(point)))
+    return [point for point, _ in earlier]
+
+
+@pytest.mark.parametrize("name", ["rail", "citylearn", "lunarlander"])
+def test_the_shipped_sweeps_give_valid_settings(name):
+    definition = Definition.read(CHECKOUT / f"experiments/sweeps/{name}.yaml", {}, None, None)
+    distinct = {definition.settings(point).model_dump_json() for point in explore(definition)}
+    assert len(distinct) == definition.sweep.size > 1
+
+
+def test_a_grid_has_every_combination_however_its_keys_are_nested(read):
+    definition = read("space: {algorithm: {n_step: [1, 3]}, network.hidden: [[8], [8, 8]]}")
+    tried = map(definition.settings, explore(definition))
+    assert [(each.algorithm.n_step, each.network.hidden) for each in tried] == [
+        (n_step, hidden) for n_step in (1, 3) for hidden in ([8], [8, 8])
+    ]
+
+
+def test_a_range_gives_whole_numbers_only_to_a_setting_that_takes_them(read):
+    space = "{algorithm.n_step: {low: 1, high: 3}, algorithm.gamma: {low: 0, high: 1}}"
+    points = explore(read(f"search: random\npoints: 20\nspace: {space}"))
+    assert {point["algorithm.n_step"] for point in points} == {1, 2, 3}
+    assert len({point["algorithm.gamma"] for point in points}) == 20
+
+
+@pytest.mark.parametrize(("mode", "sign"), [("min", 1), ("max", -1)])
+def test_optuna_closes_in_where_random_search_does_not(read, mode, sign):
+    def miss(point):
+        return abs(math.log10(point[RATE]) + 3)
+
+    def late_miss(search):
+        space = f"{{{RATE}: {{low: 1e-9, high: 1, log: true}}}}"
+        definition = read(f"search: {search}\nmode: {mode}\npoints: 40\nspace: {space}")
+        return median(map(miss, explore(definition, lambda point: sign * miss(point))[20:]))
+
+    assert late_miss("optuna") < late_miss("random") / 2
+
+
+def test_options_reach_every_trial_and_files_are_found_beside_the_sweep(read, tmp_path):
+    (tmp_path / "mine.yaml").touch()
+    text = "settings: {env: {name: rail, scenario: mine.yaml}}"
+    settings = read(text, changes={"seed": 10}, steps=500).settings({}, repeat=2)
+    assert (settings.seed, settings.stop.steps, settings.stop.minutes) == (12, 500, None)
+    assert settings.env.scenario == str(tmp_path / "mine.yaml")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("spase: {}", "unknown setting 'spase'. Did you mean 'space'?"),
+        ("space: {algorithm.gama: [0.9]}", "'algorithm.gama'. Did you mean 'gamma'?"),
+        ("space: {algorithm.gamma: [0.9, 2]}", "algorithm.gamma: Input should be less than"),
+        ("space: {algorithm.gamma: 0.9}", "space.algorithm.gamma: give a list of values"),
+        ("space: {algorithm.gamma: []}", "space.algorithm.gamma: give a list of values"),
+        ("space: {algorithm.gamma: {low: 0, high: 1}}", "a grid needs a list of values"),
+        ("space: {algorithm.gamma: {low: 1, high: 0}}", "'low' must be less than 'high'"),
+        ("space: {algorithm.gamma: {low: 0, high: 1, log: true}}", "'low' must be above 0"),
+        ("space: {algorithm.gamma: {min: 0, max: 1}}", "Choose from: low, high, log"),
+        ("space: {seed: [1, 2]}", "write 'seeds: N' instead"),
+        ("search: random", "points: say how many"),
+        ("seeds: 100000", "the limit is 10,000"),
+        ("format_version: 2", "format_version"),
+        ("settings: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
+    ],
+)
+def test_a_mistake_is_named_with_its_file(read, text, message):
+    with pytest.raises(UserError) as error:
+        read(text)
+    assert message in str(error.value)
+    assert "sweep.yaml" in str(error.value)
+
+
+def test_points_are_ranked_by_their_mean_and_whole_ones_first(read):
+    definition = read("seeds: 2")
+    ended = [
+        [("finished", 9), ("finished", 1)],
+        [("failed", None), ("failed", None)],
+        [("pruned", 99), ("finished", 99)],
+        [("finished", 6), ("finished", 6)],
+    ]
+    outcomes = {
+        trial_name(point, repeat): Outcome(state=state, score=score)
+        for point, trials in enumerate(ended)
+        for repeat, (state, score) in enumerate(trials)
+    }
+    ledger = Ledger(sweep=definition.sweep, base={}, points=[{}] * 4, outcomes=outcomes)
+    assert ranked(ledger) == [3, 0, 2, 1]
