@@ -6,8 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from rl_platform.errors import as_user_error
-
 app = typer.Typer(help="Simulate and import CityLearn districts.", no_args_is_help=True)
 
 
@@ -45,15 +43,13 @@ def simulate(
     ] = False,
 ) -> None:
     """Play a whole dataset with one controller, and report CityLearn's KPIs."""
-    from citylearn_env import DatasetError, load_dataset
-    from rl_platform.tasks.city import simulation
+    from rl_platform.tasks.city import datasets, simulation
     from rl_platform.tasks.city.hourly import check_destination, write_hourly
 
     if hourly:
         check_destination(hourly)
-    with as_user_error(DatasetError):
-        dataset = load_dataset(source)
-        table, figures, rollout = simulation.simulate(dataset, controller, overrides or [])
+    dataset = datasets.open_dataset(source)
+    table, figures, rollout = simulation.simulate(dataset, controller, overrides or [])
     if hourly:
         write_hourly(rollout, hourly)
     print(json.dumps(figures) if as_json else table)
@@ -85,26 +81,24 @@ def import_(
     ] = False,
 ) -> None:
     """Build a dataset from your own meter readings, hourly or finer."""
-    from citylearn_env import DatasetError, import_meters
+    from rl_platform.tasks.city import datasets
 
-    with as_user_error(DatasetError):
-        notes = import_meters(
-            meters,
-            batteries,
-            out,
-            prices=prices,
-            weather=weather,
-            carbon=carbon,
-            timezone=timezone,
-            stamped_at_end=stamped_at_end,
-        )
+    notes = datasets.import_dataset(
+        meters,
+        batteries,
+        out,
+        prices=prices,
+        weather=weather,
+        carbon=carbon,
+        timezone=timezone,
+        stamped_at_end=stamped_at_end,
+    )
     print(f"Wrote {out}.", *notes, sep="\n")
 
 
 @app.command()
 def fetch() -> None:
     """Fetch the public datasets now (78 MB), to use them offline later."""
-    from citylearn_env import DatasetError, fetch_datasets
+    from rl_platform.tasks.city import datasets
 
-    with as_user_error(DatasetError):
-        print(f"The public datasets are in {fetch_datasets().parent}.")
+    print(f"The public datasets are in {datasets.fetch().parent}.")

@@ -8,14 +8,13 @@ from rl_platform.config.learning import NetworkSettings
 from rl_platform.config.section import Section
 from rl_platform.spaces import Spaces
 
-HeadKind = Literal[
-    "q", "dueling-q", "gap-q", "categorical", "gaussian", "squashed", "deterministic"
-]
+HeadKind = Literal["q", "dueling-q", "categorical", "gaussian", "squashed", "deterministic"]
 
 
 class FeatureMap(Section):
     """Features that a task derives from a flat observation, in its place."""
 
+    observed: list[str] = []  # the names of the observed values
     linear: list[list[list[float]]]  # [agent, observed value, feature]
     periods: dict[int, float]  # the observed values that become a sine and a cosine
 

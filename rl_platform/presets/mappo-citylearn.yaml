@@ -6,18 +6,18 @@ env:
   correction: 0.5
   district:
     reward: {relative: true, local_share: 1, global_share: 1, total_cost: 0, carbon: 0, peak: 0.01, cooperation: 0}
-network: {hidden: [64, 64]}
+network: {hidden: [32, 32]}
 algorithm:
   name: ppo
   central_critic: true
   gamma: 0.98
   gae_lambda: 0.9
-  learning_rate: 0.002
+  learning_rate: 0.004
   final_rate_share: 0.02
   max_gradient_norm: 0.5
   batch: 512
   epochs: 2
   initial_deviation: 0.25
-collect: {envs: 128, fragment: 48}
-stop: {minutes: 4}
-evaluation: {validation_episodes: 256, every_s: 10}
+collect: {envs: 128, fragment: 24}
+stop: {minutes: 1}
+evaluation: {validation_episodes: 50, every_s: 10}

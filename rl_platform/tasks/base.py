@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_platform.config import Settings
 from rl_platform.errors import UserError
 from rl_platform.experience.envs import Envs
 from rl_platform.models.blueprint import BaseRule, FeatureMap
@@ -36,6 +37,10 @@ class Task(ABC):
     @abstractmethod
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
         """The policy beside the task's baselines, on episodes with seeds from `seed` on."""
+
+    def cuts(self, settings: Settings) -> dict[str, int]:
+        """Smaller sizes, by dotted key, in place of any that its simulator can't bear."""
+        return {}
 
     def keep_inputs(self, folder: Path) -> dict[str, str]:
         """Copy small inputs into a run's folder. Returns their file names, by setting."""

@@ -53,6 +53,8 @@ def prepare(settings: Settings) -> Prepared:
     if settings.algorithm.name == "rllib":
         return _prepare_for_rllib(settings)
     task = open_task(settings)
+    if cuts := task.cuts(settings):
+        settings = presets.changed(settings, cuts)
     target = _target(settings, task)
     recipe = make_recipe(settings, task)
     driver = partial(Driver, recipe, target=target, first_networks=first_networks(recipe))
@@ -61,6 +63,9 @@ def prepare(settings: Settings) -> Prepared:
 
 def start(settings: Settings, label: str, out: Location | None, display: Display) -> Result:
     prepared = prepare(settings)
+    if cuts := prepared.task.cuts(settings):
+        listed = " ".join(f"{key}={size}" for key, size in cuts.items())
+        display.say(f"Note: this simulator is slow, so the run has {listed}.")
     return _begin(RunDirectory.create(out, label), prepared, display, usual_venue)
 
 

@@ -17,6 +17,7 @@ from citylearn_env import (
 from rl_platform.errors import UserError, suggest
 from rl_platform.overrides import apply_overrides, validated
 from rl_platform.tables import Table
+from rl_platform.tasks.city.datasets import explained
 from rl_platform.tasks.city.figures import LABELS, caveats, cell, extent
 from rl_platform.user_code import import_callable
 
@@ -31,6 +32,7 @@ class Controller(NamedTuple):
     trained_here: bool = False
 
 
+@explained
 def simulate(
     dataset: Dataset, name: str, overrides: Sequence[str] = ()
 ) -> tuple[Table, dict[str, Any], Rollout]:

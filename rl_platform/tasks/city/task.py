@@ -17,6 +17,7 @@ from citylearn_env import (
     MakeAct,
     load_dataset,
 )
+from rl_platform.config import Settings
 from rl_platform.config.env import CitySettings
 from rl_platform.errors import UserError, as_user_error
 from rl_platform.experience.envs import Envs
@@ -32,6 +33,7 @@ from rl_platform.tasks.city.comparison import compare
 from rl_platform.user_code import import_callable
 
 LEARNED = "learned"
+MOST_SLOW_COPIES, USUAL_SLOW_COPIES = 16, 4
 
 
 class CityEnvs(Envs):
@@ -79,6 +81,19 @@ class CityTask(Task):
             self.base_rule = stages.self_consumption(districts, settings.correction)
         self.training_envs = self.validation_envs = partial(CityEnvs, self.dataset, self.settings)
 
+    def cuts(self, settings: Settings) -> dict[str, int]:
+        """A copy of citylearn is slow to load and to step, so hundreds would never learn."""
+        if self.districts.engine_name == "fast":
+            return {}
+        envs, cuts = settings.collect.envs, {}
+        if envs > max(MOST_SLOW_COPIES, settings.actors):
+            cuts["collect.envs"] = copies = max(USUAL_SLOW_COPIES, settings.actors)
+            if settings.algorithm.name == "ppo":
+                cuts["algorithm.batch"] = max(1, settings.algorithm.batch * copies // envs)
+        if settings.evaluation.validation_episodes > MOST_SLOW_COPIES:
+            cuts["evaluation.validation_episodes"] = USUAL_SLOW_COPIES // 2
+        return cuts
+
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
         """Over the whole of each split, which leaves no episodes to choose."""
         with as_user_error(DatasetError):
@@ -115,8 +130,10 @@ def _moved_to(districts: Districts, policy: Policy) -> Policy:
     spaces, features = _spaces(districts), stages.feature_map(districts)
     if old.feature_map is None:
         raise UserError("This run is not a district's. Train one: rlp train mappo-citylearn")
-    sees_the_same = old.feature_map.linear[0] == features.linear[0]
-    if not sees_the_same or old.spaces.action_size != spaces.action_size:
+    if (
+        old.feature_map.observed != features.observed
+        or old.spaces.action_size != spaces.action_size
+    ):
         raise UserError(
             f"The policy was trained on other observations or actions than those of "
             f"{districts.dataset.name}. Train one on this dataset."
