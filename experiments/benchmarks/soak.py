@@ -118,7 +118,7 @@ def main(
     growth, gap = last / settled - 1, returns[0] / returns[1] - 1
     notes = [
         f"Killed: {', '.join(f'{count} × {kind}' for kind, count in killed.items())}.",
-        f"Memory: {settled:,.0f} MB in the second third, {last:,.0f} MB in the last ({growth:+.1%}).",
+        f"Memory: {settled:,.0f} MB in the middle third, {last:,.0f} MB after ({growth:+.1%}).",
         f"The disturbed router is {gap:+.2%} from the undisturbed one.",
     ]
     print(Table(f"\n{minutes:g} minutes each", ["run", "steps", "restarts", "return"], rows, notes))

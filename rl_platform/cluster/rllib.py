@@ -41,9 +41,9 @@ def configure(settings: Settings, spaces: Spaces) -> AlgorithmConfig:
     config = get_trainable_cls(chosen.id).get_default_config()
     known = [key.lstrip("_") for key in vars(config)]
     if unknown := next((key for key in chosen.config if key not in known), None):
-        raise UserError(
-            f"algorithm.config: {chosen.id} has no setting '{unknown}'. {suggest(unknown, known):.200}"
-        )
+        hint = suggest(unknown, known)
+        hint = hint if len(hint) < 80 else "See RLlib's AlgorithmConfig."
+        raise UserError(f"algorithm.config: {chosen.id} has no setting '{unknown}'. {hint}")
     config.environment(ENV_NAME, disable_env_checking=True)
     config.debugging(seed=settings.seed % 2**31, log_level="ERROR", log_sys_usage=False)
     config.env_runners(

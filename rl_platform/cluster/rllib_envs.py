@@ -43,7 +43,7 @@ def flat(observation: np.ndarray) -> np.ndarray:
 
 
 def as_task_action(spaces: Spaces, proposal: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
-    """RLlib proposes from -1 to 1, or a choice. It has no masks: the first allowed one stands in."""
+    """From -1 to 1, or a choice. RLlib has no masks, so the first legal choice may stand in."""
     if spaces.continuous:
         low, high = spaces.bounds
         ends = np.where(np.isfinite(high - low), (low, high), np.reshape((-1, 1), (2, 1, 1)))

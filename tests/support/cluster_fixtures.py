@@ -21,6 +21,7 @@ PROMPT = {
     "health_check_period_ms": 300,
     "health_check_timeout_ms": 60_000,
     "metrics_report_interval_ms": 1000,
+    "worker_niceness": 0,  # or they starve on a busy machine
 }
 
 

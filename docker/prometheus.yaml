@@ -1,0 +1,10 @@
+global:
+  scrape_interval: 10s
+
+scrape_configs:
+  - job_name: ray
+    authorization: {credentials_file: /run/secrets/ray_token}
+    http_sd_configs:  # the head lists every node, so new workers are found
+      - url: http://head:8265/api/prometheus/sd
+        refresh_interval: 15s
+        authorization: {credentials_file: /run/secrets/ray_token}

@@ -1,0 +1,60 @@
+"""What the deployment files promise, and that they agree with the code."""
+
+import json
+import re
+import shlex
+import tomllib
+
+import yaml
+from ray.scripts.scripts import start
+
+from cluster_commands import CHECKOUT
+from rl_platform import presets
+from rl_platform.cluster.gauges import GAUGES
+from rl_platform.overrides import parse_overrides
+
+DOCKER = CHECKOUT / "docker"
+SERVICES = yaml.safe_load((DOCKER / "compose.yaml").read_text())["services"]
+
+
+def test_the_image_is_not_root_and_copies_only_what_exists():
+    recipe = (DOCKER / "Dockerfile").read_text()
+    assert re.findall(r"^USER (.*)", recipe, re.MULTILINE) == ["1000:1000"]
+    admitted = (DOCKER / "Dockerfile.dockerignore").read_text().split()
+    for source in " ".join(re.findall(r"^COPY (.*) \S+$", recipe, re.MULTILINE)).split():
+        assert (CHECKOUT / source).exists()
+        assert f"!{source}" in admitted
+    project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
+    extras = re.search(r"'\.\[(.*)\]'", recipe)[1].split(",")
+    assert set(extras) <= project["optional-dependencies"].keys()
+
+
+def test_ports_are_published_to_localhost_only():
+    ports = [port for service in SERVICES.values() for port in service.get("ports", [])]
+    assert len(ports) == 3
+    assert all(port.startswith("127.0.0.1:") for port in ports)
+
+
+def test_nodes_need_a_token_and_their_commands_are_ones_that_ray_takes():
+    for name in ("head", "worker"):
+        assert SERVICES[name]["environment"]["RAY_AUTH_TOKEN"].startswith("${RAY_AUTH_TOKEN:?")
+        words = shlex.split(re.sub(r"\$\{\w+:-(\w+)\}", r"\1", SERVICES[name]["command"]))
+        options = start.make_context("start", words[2:]).params
+        assert (options["head"], options["block"]) == (name == "head", True)
+
+
+def test_grafana_has_a_panel_for_each_gauge():
+    panels = json.loads((DOCKER / "grafana/dashboards/training.json").read_text())["panels"]
+    drawn = [re.search(r"ray_rlp_(\w+)", panel["targets"][0]["expr"])[1] for panel in panels]
+    assert sorted(drawn) == sorted(GAUGES)
+
+
+def test_the_rayjob_has_a_token_and_can_grow_to_what_its_run_asks_for():
+    _, job = yaml.safe_load_all((DOCKER / "rayjob.yaml").read_text())
+    cluster, words = job["spec"]["rayClusterSpec"], job["spec"]["entrypoint"].split()
+    assert cluster["authOptions"] == {"mode": "token"}
+    asked = presets.resolve("apex-rail", parse_overrides(w for w in words if "=" in w)).resources
+    actors = int(words[words.index("--actors") + 1])
+    (workers,) = cluster["workerGroupSpecs"]
+    cpus = int(workers["template"]["spec"]["containers"][0]["resources"]["limits"]["cpu"])
+    assert actors * asked.actor_cpus + asked.learner_cpus <= workers["maxReplicas"] * cpus
