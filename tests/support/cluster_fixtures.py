@@ -94,12 +94,13 @@ def _shared(config: pytest.Config) -> Cluster:
 
 @pytest.fixture
 def cluster(request):
-    """Of two nodes. It stops after the last test that uses it."""
+    """Of two nodes. It stops after its last test, and after a failure, which may leave a job."""
     shared = _shared(request.config)
     shared.grow_to(2)
+    failed_before = request.session.testsfailed
     yield shared
     users = [item for item in request.session.items if "cluster" in item.fixturenames]
-    if request.node is users[-1]:
+    if request.node is users[-1] or request.session.testsfailed > failed_before:
         shared.stop()
 
 
