@@ -2,38 +2,55 @@
 
 import os
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rail_env import limits
 from rail_env.errors import ScenarioError, offer
-from rail_env.formats import pickles, text
+from rail_env.formats import pickles, sheets, tables, text
 from rail_env.scenario import FORMAT_VERSION, Scenario
 from rail_env.validation import validate_scenario
 
-_SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("scenarios/*.yaml"))}
+SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("scenarios/*.yaml"))}
 
 
 class _Format(NamedTuple):
-    read: Callable[[bytes], Any]
-    write: Callable[[dict[str, Any]], bytes]
+    read: Callable[[bytes, str], Scenario]  # from a file's content and name
+    write: Callable[[Scenario], bytes]
+
+
+def _nested(read: Callable[[bytes], Any], write: Callable[[dict[str, Any]], bytes]) -> _Format:
+    def plain_data(scenario: Scenario) -> dict[str, Any]:
+        data = scenario.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+        return {"format_version": FORMAT_VERSION} | data
+
+    return _Format(
+        lambda content, _: validate_scenario(read(content)),
+        lambda scenario: write(plain_data(scenario)),
+    )
 
 
 _FORMATS = {
-    ".yaml": _Format(text.read_yaml, text.write_yaml),
-    ".yml": _Format(text.read_yaml, text.write_yaml),
-    ".json": _Format(text.read_json, text.write_json),
-    ".dill": _Format(pickles.read_dill, pickles.write_dill),
+    ".yaml": _nested(text.read_yaml, text.write_yaml),
+    ".yml": _nested(text.read_yaml, text.write_yaml),
+    ".json": _nested(text.read_json, text.write_json),
+    ".dill": _nested(pickles.read_dill, pickles.write_dill),
+    ".xlsx": _Format(
+        tables.read_workbook, lambda each: sheets.write_workbook(tables.flatten(each))
+    ),
 }
+_CHOICES = f"a file that ends in {', '.join(_FORMATS)}, or a folder of CSV files"
 
 
 def load_scenario(name_or_path: str | os.PathLike[str]) -> Scenario:
-    """A scenario that ships with the package, or one from a YAML, JSON or `.dill` file."""
+    """A shipped scenario, a YAML, JSON, `.dill` or Excel file, or a folder of CSV files."""
     source = os.fspath(name_or_path)
     try:
         path = _locate(source)
-        return validate_scenario(_format_of(path).read(_read_bytes(path)))
+        if path.is_dir():
+            return _read_folder(path)
+        return _format_of(path).read(_read_bytes(path), path.stem)
     except ScenarioError as error:
         raise ScenarioError(f"{source}: {error}") from error
     except OSError as error:
@@ -41,47 +58,70 @@ def load_scenario(name_or_path: str | os.PathLike[str]) -> Scenario:
 
 
 def save_scenario(scenario: Scenario, path: str | os.PathLike[str]) -> None:
-    """Write the format that the path's ending names. An older file stays until the new is whole."""
-    data = {"format_version": FORMAT_VERSION}
-    data |= scenario.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    """Write the format that the path's ending names, or with no ending a folder of CSV files."""
+    target = Path(os.path.realpath(path))
     try:
-        _write_whole(Path(os.path.realpath(path)), _format_of(Path(path)).write(data))
+        if target.is_dir() or not Path(path).suffix:
+            rows = tables.flatten(scenario)
+            target.mkdir(exist_ok=True)
+            write_whole(target, {f"{name}.csv": sheets.write_csv(rows[name]) for name in rows})
+        else:
+            write_whole(target.parent, {target.name: _format_of(Path(path)).write(scenario)})
     except ScenarioError as error:
         raise ScenarioError(f"{path}: {error}") from error
     except OSError as error:
         raise ScenarioError(f"{path}: can't be written ({error.strerror}).") from error
 
 
+def write_whole(folder: Path, contents: Mapping[str, bytes]) -> None:
+    """Write files by name. Older ones stay until all the new are whole."""
+    with tempfile.TemporaryDirectory(dir=folder, prefix=".saving-") as drafts:
+        for name, content in contents.items():
+            Path(drafts, name).write_bytes(content)
+        for name in contents:
+            Path(drafts, name).replace(folder / name)
+
+
 def _locate(source: str) -> Path:
-    if source in _SHIPPED:
-        return _SHIPPED[source]
+    if source in SHIPPED:
+        return SHIPPED[source]
     path = Path(source)
-    if path.is_file():
+    if path.is_file() or path.is_dir():
         return path
     if path.exists():
-        raise ScenarioError(f"is not a file. Name one that ends in {', '.join(_FORMATS)}.")
+        raise ScenarioError(f"is not a file. Name {_CHOICES}.")
     if path.suffix or len(path.parts) > 1:
         raise ScenarioError("no such file. Check the path.")
-    raise ScenarioError(f"no such file or shipped scenario. {offer(source, _SHIPPED)}")
+    raise ScenarioError(f"no such file or shipped scenario. {offer(source, SHIPPED)}")
 
 
 def _format_of(path: Path) -> _Format:
     if path.suffix.lower() not in _FORMATS:
-        raise ScenarioError(f"unknown format. Use a name that ends in {', '.join(_FORMATS)}.")
+        raise ScenarioError(f"unknown format. Name {_CHOICES}.")
     return _FORMATS[path.suffix.lower()]
 
 
 def _read_bytes(path: Path) -> bytes:
-    if path.stat().st_size > limits.FILE_BYTES:
-        raise ScenarioError(f"is over the limit of {limits.FILE_BYTES:,} bytes. Split it up.")
+    _check_size(path)
     content = path.read_bytes()
     if not content.strip():
         raise ScenarioError("is empty. Save it again, or check the path.")
     return content
 
 
-def _write_whole(path: Path, content: bytes) -> None:
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".saving-") as folder:
-        draft = Path(folder, path.name)
-        draft.write_bytes(content)
-        draft.replace(path)
+def _check_size(*paths: Path) -> None:
+    if sum(path.stat().st_size for path in paths) > limits.FILE_BYTES:
+        raise ScenarioError(f"is over the limit of {limits.FILE_BYTES:,} bytes. Split it up.")
+
+
+def _read_folder(folder: Path) -> Scenario:
+    paths = {
+        path.stem: path
+        for path in sorted(folder.iterdir())
+        # Office's lock files and macOS's resource forks lie beside the real ones.
+        if path.suffix.lower() == ".csv" and not path.name.startswith((".", "~")) and path.is_file()
+    }
+    picked = {table: paths[stem] for table, stem in tables.pick_tables(paths, "CSV file").items()}
+    _check_size(*picked.values())
+    files = {table: (path.name, path.read_bytes()) for table, path in picked.items()}
+    return tables.read_csv_files(files, folder.resolve().name)

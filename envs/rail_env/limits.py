@@ -1,8 +1,12 @@
 """The largest scenario accepted, so that every accepted one fits in memory and comes to an end."""
 
-FILE_BYTES = 4_000_000
+FILE_BYTES = 4_000_000  # of a file, or of a folder's tables together
 VALUES = 400_000  # keys and values in a file, with every alias written out
 NESTING = 12
+WORKBOOK_BYTES = 20_000_000  # unpacked
+SHEET_ROWS = 25_100
+SHEET_CELLS = 1_000_000
+TITLE_ROWS = 30  # in which a sheet's header must lie
 NAME_LENGTH = 200
 
 TERMINALS = 500

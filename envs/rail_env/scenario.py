@@ -36,7 +36,11 @@ def _not_vanishing(value: float) -> float:
 def _tidy_name(name: str) -> str:
     if any(unicodedata.category(letter) == "Cc" for letter in name):
         raise ValueError(f"{name!r} holds a control character. Remove it.")
-    # Names that look alike must match, however an editor encodes a space or an accent.
+    return tidy_spelling(name)
+
+
+def tidy_spelling(name: str) -> str:
+    """Names that look alike must match, however an editor encodes a space or an accent."""
     return unicodedata.normalize("NFC", " ".join(name.split()))
 
 

@@ -6,16 +6,19 @@ import numpy as np
 import pytest
 
 from rail_env import ScenarioError, limits, load_scenario, save_scenario
-from rail_scenarios import random_scenario, shuttle
+from rail_scenarios import MONDAY, random_scenario, shuttle
 
 ENDINGS = [".yaml", ".json", ".dill"]
 
 
-@pytest.mark.parametrize("ending", ENDINGS)
+@pytest.mark.parametrize("ending", [*ENDINGS, ".xlsx", ""])
 def test_saving_loses_nothing(ending, tmp_path):
     shipped = map(load_scenario, ["corridor", "five-lines", "harvest", "national"])
-    odd_names = (shuttle(name=name) for name in ["No", "null", "010", "1e3", "a: #b", "<<", "港🚂"])
-    for scenario in [*shipped, *odd_names, *map(random_scenario, range(20))]:
+    names = ["No", "null", "010", "1e3", "a: #b", "<<", "港🚂", "=1+1", "'=1", "#N/A", 'a;"b", c']
+    odd_names = (shuttle(name=name, junctions=[{"name": name}]) for name in names)
+    odd_figures = shuttle(horizon_days=1.125, disturbances={"transit_spread": 0.1 + 0.2})
+    under_way = load_scenario(MONDAY)
+    for scenario in [*shipped, *odd_names, odd_figures, under_way, *map(random_scenario, range(8))]:
         save_scenario(scenario, tmp_path / f"saved{ending}")
         assert load_scenario(tmp_path / f"saved{ending}") == scenario
 
@@ -63,7 +66,11 @@ def test_a_file_that_is_no_scenario_is_refused(name, content, message, tmp_path)
 
 @pytest.mark.parametrize(
     ("source", "message"),
-    [("coridor", "Did you mean 'corridor'"), ("gone.yaml", "no such file"), (".", "not a file")],
+    [
+        ("coridor", "Did you mean 'corridor'"),
+        ("gone.yaml", "no such file"),
+        (".", "has no CSV file for"),
+    ],
 )
 def test_a_name_that_leads_nowhere_is_refused(source, message):
     with pytest.raises(ScenarioError, match=message):

@@ -1,10 +1,13 @@
 """Scenarios for the rail tests: one small enough to work out by hand, and random ones."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rail_env import Scenario
+
+MONDAY = Path(__file__).with_name("rail_monday.yaml")  # `harvest`, on its ninth day
 
 
 def shuttle_data(**changes: Any) -> dict[str, Any]:

@@ -1,0 +1,149 @@
+"""A sheet's rows as records: find the header, and read each cell as its column's type."""
+
+import difflib
+import functools
+import re
+import unicodedata
+import warnings
+from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime, time, timedelta
+from itertools import islice
+from typing import Any, NamedTuple
+
+from rail_env import limits
+from rail_env.errors import ScenarioError
+from rail_env.formats.notations import DATES, NUMBERS, Notation
+from rail_env.formats.sheets import Cells, Sheet, Unreadable
+
+Columns = Mapping[str, type]
+Record = dict[str, Any]
+
+_NOTATIONS = {int: NUMBERS, float: NUMBERS, datetime: DATES}
+
+
+class Records(NamedTuple):
+    sheet: Sheet
+    columns: Columns
+    rows: dict[int, Record]  # by row number, without blank cells
+
+    def texts(self, notation: Notation) -> list[str]:
+        """The cells that are written in this notation."""
+        columns = {name for name, kind in self.columns.items() if _NOTATIONS.get(kind) is notation}
+        cells = (row.get(name) for row in self.rows.values() for name in columns)
+        return [cell.removesuffix("%").strip() for cell in cells if isinstance(cell, str)]
+
+
+def plain_name(heading: Any) -> str:
+    """'Rate (t/h)' as 'rate_t_per_h'."""
+    text = unicodedata.normalize("NFKC", str(heading)[: limits.NAME_LENGTH]).casefold()
+    return re.sub(r"[\W_]+", "_", text.replace("/", " per ")).strip("_")
+
+
+def headings_in(columns: Collection[str], cells: Cells) -> int:
+    return len({plain_name(cell) for cell in cells if cell} & {*columns})
+
+
+def match_names(given: Iterable[Any], known: Collection[str], noun: str, place: str) -> Record:
+    """What was given for each known name. A near miss is refused, and anything else noted."""
+    found: Record = {}
+    others = []
+    for each in given:
+        if (name := plain_name(each)) not in known:
+            others.append(each)
+        elif name in found:
+            raise ScenarioError(f"{place}the {noun} '{name}' is there twice. Keep one.")
+        else:
+            found[name] = each
+    absent = [name for name in known if name not in found]
+    for each in others:
+        if nearest := difflib.get_close_matches(plain_name(each), absent, n=1, cutoff=0.65):
+            raise ScenarioError(f"{place}unknown {noun} '{each:.60}'. Did you mean '{nearest[0]}'?")
+    if others:
+        listed = ", ".join(f"'{each:.60}'" for each in others[:10])
+        warnings.warn(f"{place}ignored the {noun} {listed}.", stacklevel=1)
+    return found
+
+
+def find_records(sheet: Sheet, columns: Columns) -> Records:
+    """The rows under the header, which is the row near the top that names most columns."""
+    if not sheet.rows:
+        return Records(sheet, columns, {})
+    top = islice(sheet.rows, limits.TITLE_ROWS)
+    header_row = max(top, key=lambda number: headings_in(columns, sheet.rows[number]))
+    header = [cell if cell is None else str(cell) for cell in sheet.rows[header_row]]
+    if not headings_in(columns, header):
+        raise ScenarioError(
+            f"{sheet.label}: no row names the columns. Add one with: {', '.join(columns)}."
+        )
+    place = f"{sheet.label}, row {header_row}: "
+    found = match_names(filter(None, header), columns, "column", place)
+    indices = {name: header.index(heading) for name, heading in found.items()}
+    rows = {}
+    for number, cells in sheet.rows.items():
+        if number > header_row:
+            _check_headed(sheet, number, header)
+            filled = {index: cell for index, cell in enumerate(cells) if cell is not None}
+            if row := {name: filled[index] for name, index in indices.items() if index in filled}:
+                rows[number] = row
+    return Records(sheet, columns, rows)
+
+
+def _check_headed(sheet: Sheet, number: int, header: Cells) -> None:
+    for index, cell in enumerate(sheet.rows[number]):
+        if cell is not None and (index >= len(header) or header[index] is None):
+            quotes = f", or put quotes round a cell that holds {sheet.delimiter!r}"
+            raise ScenarioError(
+                f"{sheet.label}, row {number}, column {index + 1}: {cell!r:.40} has no heading "
+                f"above it. Add one{quotes if sheet.delimiter else ''}."
+            )
+
+
+def typed_rows(own: Records, everything: Collection[Records]) -> dict[int, Record]:
+    """A cell in doubt follows its own sheet, or failing that the others that were saved alike."""
+
+    @functools.cache
+    def convention(notation: Notation) -> int | None:
+        alike = [each for each in everything if each.sheet.delimiter == own.sheet.delimiter]
+        for scope in ([own], alike):
+            texts = (text for each in scope for text in each.texts(notation))
+            if (proved := notation.convention(texts)) is not None:
+                return proved
+        return None
+
+    def from_text(text: str, notation: Notation) -> Any:
+        readings = notation.readings(text)
+        possible = list(dict.fromkeys(each for each in readings if each is not None))
+        if len(possible) == 1:
+            return possible[0]
+        if not possible:
+            raise ScenarioError(f"'{text:.40}' can't be read. {notation.advice}")
+        if (proved := convention(notation)) is not None:
+            return readings[proved]
+        if own.sheet.delimiter == "," and notation is NUMBERS and "," not in text:
+            return readings[0]  # where commas part the cells, points are decimal
+        raise ScenarioError(f"'{text}' may be {possible[0]} or {possible[1]}. {notation.advice}")
+
+    def typed(number: int, column: str, cell: Any) -> Any:
+        notation = _NOTATIONS.get(own.columns[column])
+        try:
+            if isinstance(cell, Unreadable):
+                raise ScenarioError(cell.reason)
+            if notation is None or not isinstance(cell, str):
+                return _hours(cell) if column.endswith(("_h", "hours")) else cell
+            if column.endswith("_spread") and cell.endswith("%"):
+                return from_text(cell[:-1].strip(), notation) / 100
+            return from_text(cell, notation)
+        except ScenarioError as error:
+            raise ScenarioError(f"{own.sheet.label}, row {number}, {column}: {error}") from error
+
+    return {
+        number: {column: typed(number, column, cell) for column, cell in row.items()}
+        for number, row in own.rows.items()
+    }
+
+
+def _hours(cell: Any) -> Any:
+    """Excel makes a time of what is typed as 12:30."""
+    if isinstance(cell, time):
+        cell = timedelta(hours=cell.hour, minutes=cell.minute, seconds=cell.second)
+    return cell / timedelta(hours=1) if isinstance(cell, timedelta) else cell

@@ -1,0 +1,193 @@
+"""Grids of cells, in CSV files and Excel workbooks. What the cells mean is for `tables` to say."""
+
+import codecs
+import contextlib
+import csv
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from itertools import islice
+from typing import Any, NamedTuple
+
+from rail_env import limits
+from rail_env.errors import ScenarioError
+
+Cells = Sequence[Any]
+
+_DELIMITERS = "\t;,|"  # the first wins a tie: in a file of one column, commas are part of names
+_FORMULA = re.compile(r"'*[=+\-@]")  # text that a spreadsheet would run, or that looks escaped
+_MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]+(\d{1,7})"')
+_HAS_FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
+
+
+class Sheet(NamedTuple):
+    label: str  # as a message names it
+    rows: dict[int, list[Any]]  # by row number, without empty rows; a blank cell is None
+    delimiter: str | None = None
+
+
+class Unreadable(NamedTuple):
+    """In place of a cell that has no value to give."""
+
+    reason: str
+
+
+def _kept_rows(label: str, numbered: Iterable[tuple[int, Cells]]) -> dict[int, list[Any]]:
+    rows, count = {}, 0
+    for number, cells in numbered:
+        count += len(cells)
+        tidy = [(cell.strip() or None) if isinstance(cell, str) else cell for cell in cells]
+        if tidy.count(None) < len(tidy):
+            rows[number] = tidy
+        if len(rows) > limits.SHEET_ROWS or count > limits.SHEET_CELLS:
+            raise ScenarioError(
+                f"{label}: over the limit of {limits.SHEET_ROWS:,} rows or {limits.SHEET_CELLS:,} "
+                "cells, empty ones included. Delete what the scenario doesn't need."
+            )
+    return rows
+
+
+def read_csv(label: str, content: bytes, headings_in: Callable[[Cells], int]) -> Sheet:
+    """The delimiter is the one under which some row near the top has most headings."""
+    text = _decode(label, content)
+
+    def records(delimiter: str) -> Iterator[list[str]]:
+        file = io.StringIO(text, newline=None)
+        return csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+
+    def best_header(delimiter: str) -> int:
+        top = islice(records(delimiter), limits.TITLE_ROWS)
+        return max(map(headings_in, top), default=0)
+
+    try:
+        delimiter = max(_DELIMITERS, key=best_header)
+        unescaped = (list(map(_unescaped, cells)) for cells in records(delimiter))
+        return Sheet(label, _kept_rows(label, enumerate(unescaped, 1)), delimiter)
+    except csv.Error as error:
+        raise ScenarioError(f"{label}: can't be read ({error}). Check its quotes.") from error
+
+
+def _decode(label: str, content: bytes) -> str:
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ["utf-16"] if wide else ["utf-8-sig", "cp1252"]:
+        with contextlib.suppress(UnicodeDecodeError):
+            if "\0" not in (text := content.decode(encoding)):
+                return text
+    raise ScenarioError(f"{label}: can't be read as text. Save it as CSV in UTF-8.")
+
+
+def _unescaped(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def write_csv(rows: Iterable[Cells]) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a leading `'`."""
+    file = io.StringIO()
+    csv.writer(file).writerows(map(_csv_cell, cells) for cells in rows)
+    return file.getvalue().encode("utf-8-sig")  # Excel reads accents only after a byte-order mark
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat(" ", "seconds" if value.second else "minutes")
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+
+def read_workbook(content: bytes, pick: Callable[[list[str]], dict[str, str]]) -> dict[str, Sheet]:
+    """`pick` is given the sheets' titles, and returns those to read, each under a key."""
+    import openpyxl  # slow to import, and most scenarios do without it
+
+    try:
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        if sum(part.file_size for part in archive.infolist()) > limits.WORKBOOK_BYTES:
+            raise ScenarioError(
+                f"unpacks to over the limit of {limits.WORKBOOK_BYTES:,} bytes. Copy the "
+                "scenario's sheets to a new workbook."
+            )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
+            values, formulas = (
+                openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=data_only)
+                for data_only in (True, False)
+            )
+            titles = pick([sheet.title for sheet in values.worksheets])
+            return {
+                key: _read_sheet(archive, values[title], formulas[title])
+                for key, title in titles.items()
+            }
+    except ScenarioError:
+        raise
+    except Exception as error:  # a damaged workbook can raise nearly anything
+        raise ScenarioError(
+            "is damaged, cut short, locked by a password or not a workbook. Save it again as .xlsx."
+        ) from error
+
+
+def _read_sheet(archive: zipfile.ZipFile, values: Any, formulas: Any) -> Sheet:
+    label, source = f"sheet '{values.title}'", archive.read(values._worksheet_path)
+    for sheet in (values, formulas):
+        sheet.reset_dimensions()  # a sheet may misstate its size
+    if _HAS_FORMULA.search(source):
+        pairs = zip(values.iter_rows(), formulas.iter_rows(), strict=True)
+    else:
+        pairs = ((row, row) for row in values.iter_rows())
+    rows = _kept_rows(label, enumerate((list(map(_value, *pair)) for pair in pairs), 1))
+    _fill_merged(rows, source)
+    return Sheet(label, rows)
+
+
+def _value(cell: Any, as_typed: Any) -> Any:
+    if cell.data_type == "e":
+        return Unreadable(f"holds the error {cell.value}. Mend its formula.")
+    if as_typed.data_type == "f" and cell.value is None and cell.data_type != "str":
+        return Unreadable("its formula has no saved result. Open the workbook and save it again.")
+    return cell.value
+
+
+def _fill_merged(rows: dict[int, list[Any]], source: bytes) -> None:
+    """A cell that is merged down over several rows stands for each of them."""
+    from openpyxl.utils import column_index_from_string
+
+    for letters, first, last in _MERGED.findall(source):
+        column, top = column_index_from_string(letters.decode()) - 1, rows.get(int(first), [])
+        number = int(first) + 1
+        while column < len(top) and number <= int(last) and number in rows:
+            rows[number] += [None] * (column + 1 - len(rows[number]))
+            if rows[number][column] is not None:
+                break
+            rows[number][column] = top[column]
+            number += 1
+
+
+def write_workbook(sheets: Mapping[str, Sequence[Cells]]) -> bytes:
+    """Each sheet's first row is its header."""
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for number, cells in enumerate(rows, 1):
+            for column, value in enumerate(cells, 1):
+                _fill(sheet.cell(number, column), value)
+        for heading, cells in zip(sheet[1], zip(*rows, strict=True), strict=True):
+            heading.font = openpyxl.styles.Font(bold=True)
+            width = max(len(str(value)) for value in cells)
+            sheet.column_dimensions[heading.column_letter].width = min(width + 3, 50)
+        sheet.freeze_panes = "A2"
+    file = io.BytesIO()
+    book.save(file)
+    return file.getvalue()
+
+
+def _fill(cell: Any, value: Any) -> None:
+    if isinstance(value, float) and float(f"{value:.16g}") != value:
+        value = repr(value)  # as a number it would lose its last digit
+    cell.value = value
+    if isinstance(value, str):
+        cell.data_type, cell.quotePrefix = "s", bool(_FORMULA.match(value))  # never a formula
+    elif isinstance(value, datetime):
+        cell.number_format = "yyyy-mm-dd hh:mm"

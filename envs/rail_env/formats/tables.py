@@ -1,0 +1,188 @@
+"""A scenario as flat tables: the sheets of a workbook, or the CSV files of a folder."""
+
+import functools
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any, get_args
+
+from pydantic import BaseModel
+
+from rail_env import scenario as model
+from rail_env.errors import ScenarioError, offer
+from rail_env.formats import sheets
+from rail_env.formats.records import (
+    Columns,
+    Record,
+    find_records,
+    headings_in,
+    match_names,
+    typed_rows,
+)
+from rail_env.scenario import Scenario
+from rail_env.validation import validate_scenario
+
+
+def _leaf_type(annotation: Any) -> Any:
+    while get_args(annotation):
+        annotation = get_args(annotation)[0]
+    return annotation if isinstance(annotation, type) else type(annotation)
+
+
+def _columns(table: type[BaseModel]) -> dict[str, type]:
+    types = {f.alias or name: _leaf_type(f.annotation) for name, f in table.model_fields.items()}
+    return {name: kind for name, kind in types.items() if not issubclass(kind, BaseModel)}
+
+
+COLUMNS: dict[str, Columns] = {
+    "scenario": _columns(Scenario),
+    "terminals": _columns(model.Terminal),
+    "stocks": {"terminal": str} | _columns(model.Stock),
+    "junctions": _columns(model.Junction),
+    "links": _columns(model.Link),
+    "flows": _columns(model.Flow),
+    "fleet": _columns(model.TrainGroup),
+    "maintenance": _columns(model.Maintenance),
+    "disturbances": _columns(model.Disturbances),
+    "state": _columns(model.StateTable),
+    "state_trains": _columns(model.TrainState),
+    "state_stocks": _columns(model.StockState),
+    "state_delivered": _columns(model.Delivery),
+}
+_REQUIRED = "terminals", "links", "flows", "fleet"
+_LISTS = *_REQUIRED, "junctions", "maintenance"
+_STATE_LISTS = "trains", "stocks", "delivered"
+_NAMING_A_PLACE = "from", "to", "mine", "port", "start", "terminal", "place"
+
+
+def flatten(scenario: Scenario) -> dict[str, list[list[Any]]]:
+    """Every table under its header. Empty ones are kept, so that the result is a template."""
+    data = scenario.model_dump(by_alias=True)
+    state = data["state"]
+    stocks = [
+        {"terminal": terminal["name"]} | stock
+        for terminal in data["terminals"]
+        for stock in terminal["stocks"]
+    ]
+    records = {name: data[name] for name in _LISTS}
+    records |= {"scenario": [data], "stocks": stocks, "disturbances": [data["disturbances"]]}
+    if state:
+        records |= {"state": [state]} | {f"state_{name}": state[name] for name in _STATE_LISTS}
+    return {table: _grid(columns, records.get(table, [])) for table, columns in COLUMNS.items()}
+
+
+def _grid(columns: Columns, records: list[Record]) -> list[list[Any]]:
+    return [list(columns), *([_tidy(record[name]) for name in columns] for record in records)]
+
+
+def _tidy(value: Any) -> Any:
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def pick_tables(titles: Iterable[str], noun: str) -> dict[str, str]:
+    """The title of each table, among a workbook's sheets or a folder's files."""
+    found = match_names(titles, COLUMNS, noun, "")
+    if missing := [table for table in _REQUIRED if table not in found]:
+        raise ScenarioError(
+            f"has no {noun} for {', '.join(missing)}. 'rlp rail convert' makes a template."
+        )
+    return found
+
+
+def read_workbook(content: bytes, name: str) -> Scenario:
+    found = sheets.read_workbook(content, functools.partial(pick_tables, noun="sheet"))
+    return _Assembly(found).scenario(name)
+
+
+def read_csv_files(files: Mapping[str, tuple[str, bytes]], name: str) -> Scenario:
+    """`files` holds each table's file name and content."""
+    found = {
+        table: sheets.read_csv(*file, functools.partial(headings_in, COLUMNS[table]))
+        for table, file in files.items()
+    }
+    return _Assembly(found).scenario(name)
+
+
+class _Assembly:
+    """Nests the tables, and remembers where each row came from, to name it in a message."""
+
+    def __init__(self, found: Mapping[str, sheets.Sheet]) -> None:
+        records = {table: find_records(sheet, COLUMNS[table]) for table, sheet in found.items()}
+        self.labels = {table: sheet.label for table, sheet in found.items()}
+        self.rows = {table: typed_rows(own, records.values()) for table, own in records.items()}
+        self.sources: dict[str, str] = {}  # by the place that a check would name
+
+    def scenario(self, default_name: str) -> Scenario:
+        self._respell(_NAMING_A_PLACE, self._values("name", "terminals", "junctions"))
+        self._respell(["product"], self._values("product", "stocks"))
+        data = {"name": default_name} | self._only_row("scenario", "")
+        data |= {table: self._listed(table, table) for table in _LISTS}
+        data["disturbances"] = self._only_row("disturbances", "disturbances")
+        self._nest_stocks(data["terminals"])
+        state = {name: self._listed(f"state_{name}", f"state, {name}") for name in _STATE_LISTS}
+        state |= self._only_row("state", "state")
+        data["state"] = state if any(state.values()) else None
+        try:
+            return validate_scenario(data)
+        except ScenarioError as error:
+            raise ScenarioError(self._relocated(str(error))) from error
+
+    def _values(self, column: str, *tables: str) -> set[str]:
+        rows = (row for table in tables for row in self.rows.get(table, {}).values())
+        return {row[column] for row in rows if isinstance(row.get(column), str)}
+
+    def _respell(self, columns: Iterable[str], names: set[str]) -> None:
+        """Let a name be referred to in another letter case, where that leaves no doubt."""
+        spellings: dict[str, list[str]] = {}
+        for name in names:
+            spellings.setdefault(_folded(name), []).append(name)
+        for rows in self.rows.values():
+            for row in rows.values():
+                for column in row.keys() & columns:
+                    if len(matches := spellings.get(_folded(row[column]), [])) == 1:
+                        row[column] = matches[0]
+
+    def _source(self, table: str, number: int) -> str:
+        return f"{self.labels[table]}, row {number}"
+
+    def _listed(self, table: str, place: str) -> list[Record]:
+        rows = self.rows.get(table, {})
+        self.sources[place] = self.labels.get(table, table)
+        for index, number in enumerate(rows, 1):
+            self.sources[f"{place}, row {index}"] = self._source(table, number)
+        return list(rows.values())
+
+    def _only_row(self, table: str, place: str) -> Record:
+        if not (rows := self.rows.get(table)):
+            return {}
+        first, *others = rows
+        if others:
+            raise ScenarioError(f"{self._source(table, others[0])}: this table has one row only.")
+        source = self._source(table, first)
+        if place:
+            self.sources[place] = source
+        else:
+            self.sources |= {column: f"{source}, {column}" for column in COLUMNS[table]}
+        return rows[first]
+
+    def _nest_stocks(self, terminals: list[Record]) -> None:
+        numbers = {str(row.get("name")): index for index, row in enumerate(terminals)}
+        for number, stock in self.rows.get("stocks", {}).items():
+            name, source = str(stock.pop("terminal", "")), self._source("stocks", number)
+            if name not in numbers:
+                raise ScenarioError(
+                    f"{source}, terminal: unknown terminal '{name:.60}'. {offer(name, numbers)}"
+                )
+            held = terminals[numbers[name]].setdefault("stocks", [])
+            held.append(stock)
+            self.sources[f"terminals, row {numbers[name] + 1}, stocks, row {len(held)}"] = source
+
+    def _relocated(self, message: str) -> str:
+        place, colon, reason = message.partition(": ")
+        for cut in reversed([match.start() for match in re.finditer(",|$", place)]):
+            if place[:cut] in self.sources:
+                return self.sources[place[:cut]] + place[cut:] + colon + reason
+        return message
+
+
+def _folded(name: Any) -> Any:
+    return model.tidy_spelling(name).casefold() if isinstance(name, str) else name
