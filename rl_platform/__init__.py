@@ -42,7 +42,7 @@ def train(
     from rl_platform.training import display, launch
 
     with display.console_display() as console:
-        return launch.start(settings, Path(preset).stem, out and os.fspath(out), console)
+        return launch.start(settings, Path(preset).stem, os.fspath(out) if out else None, console)
 
 
 def load_policy(run: str | os.PathLike[str], network: "CustomNetwork | None" = None) -> "Policy":

@@ -145,4 +145,5 @@ class RayHost:
 @functools.cache
 def _actor_class(role: Role) -> Any:
     """A class for each role, as the dashboard lists actors by class."""
-    return ray.remote(enable_task_events=False)(type(CLASS_NAMES[role], (Hosted,), {}))
+    options: Any = {"enable_task_events": False}  # or the head keeps a record of every call
+    return ray.remote(**options)(type(CLASS_NAMES[role], (Hosted,), {}))

@@ -4,6 +4,7 @@
 so it can't put several ranks on one.
 """
 
+import logging
 import os
 import signal
 import socket
@@ -94,7 +95,7 @@ def _lead(
         notice.parent.mkdir(exist_ok=True)
         notice.write_text(address)
         stack.callback(notice.unlink, missing_ok=True)
-        with ray.init(address, logging_level="error"):
+        with ray.init(address, logging_level=logging.ERROR):
             _await(lambda: len(ray.nodes()) >= rank.size, f"Not all {rank.size} ranks joined.")
         print(f"A Ray cluster of {rank.size} nodes is up at {address}.", flush=True)
         if dashboard_port:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from ray.rllib.algorithms import AlgorithmConfig
 from ray.rllib.algorithms.registry import ALGORITHMS
 from ray.rllib.core import DEFAULT_MODULE_ID, Columns
 from ray.tune.registry import get_trainable_cls
@@ -29,8 +28,8 @@ class Iteration(NamedTuple):
     metrics: dict[str, float]
 
 
-def configure(settings: Settings, spaces: Spaces) -> AlgorithmConfig:
-    """Needs no cluster. Several agents share one policy."""
+def configure(settings: Settings, spaces: Spaces) -> Any:
+    """Its AlgorithmConfig, which needs no cluster. Several agents share one policy."""
     chosen, network = settings.algorithm, settings.network
     assert isinstance(chosen, RLlibSettings)
     if chosen.id not in ALGORITHMS:

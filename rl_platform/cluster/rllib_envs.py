@@ -111,7 +111,7 @@ class ManyAgents(MultiAgentEnv):
         self.agents = list(seen)
         return seen, {}
 
-    def step(self, action_dict: dict) -> tuple[dict, dict, dict, dict, dict]:
+    def step(self, action_dict: dict) -> Any:
         envs = self._game.envs
         idle, acted = np.zeros(envs.spaces.action_size), envs.active[0].copy()
         proposal = np.array([np.ravel(action_dict.get(n, idle)) for n in self.possible_agents])

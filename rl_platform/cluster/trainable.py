@@ -3,8 +3,6 @@
 import queue
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import ray
@@ -13,7 +11,6 @@ from ray import cloudpickle, tune
 from rl_platform.cluster.actors import explained
 from rl_platform.cluster.host import RayHost
 from rl_platform.cluster.reservations import Plan
-from rl_platform.runs.remote import ArrowStore, Store
 
 Report = dict[str, Any]
 # Keys of a report, beside a run's own metrics.
@@ -21,7 +18,7 @@ BUDGET_SPENT, FINISHED, FAILURE, RETOLD = "budget_spent", "finished", "failure",
 
 
 class Desk:
-    """On the driver's node. It holds each trial's work, and writes for trials on other nodes."""
+    """On the driver's node. It holds each trial's work, and runs errands for trials."""
 
     def __init__(self) -> None:
         self._work: dict[str, bytes] = {}
@@ -35,35 +32,8 @@ class Desk:
     def node(self) -> str:
         return ray.get_runtime_context().get_node_id()
 
-    def relay(self, folder: Path, method: str, *args: Any) -> Any:
-        return getattr(ArrowStore.at(folder), method)(*args)
-
-
-@dataclass(frozen=True)
-class RelayedStore:
-    desk: Any
-    folder: Path
-
-    def __str__(self) -> str:
-        return str(self.folder)
-
-    def names(self, deep: bool = True) -> list[str]:
-        return self._ask("names", deep)
-
-    def read(self, name: str) -> bytes | None:
-        return self._ask("read", name)
-
-    def write(self, name: str, content: bytes) -> None:
-        self._ask("write", name, content)
-
-    def delete(self, name: str) -> None:
-        self._ask("delete", name)
-
-    def _ask(self, method: str, *args: Any) -> Any:
-        try:
-            return ray.get(self.desk.relay.remote(self.folder, method, *args))
-        except ray.exceptions.RayActorError as error:
-            raise OSError("the sweep's driver is gone") from error
+    def run(self, errand: Callable[[], Any]) -> Any:
+        return errand()
 
 
 class Stopped(BaseException):
@@ -99,14 +69,22 @@ class Post:
     def host(self, plan: Plan, run_name: str, announce: Callable[[str], None]) -> RayHost:
         return RayHost(plan, run_name, announce, self._group)
 
-    def reach(self, folder: Path) -> Path | Store:
-        """A folder of the driver's machine."""
-        is_here = ray.get(self._desk.node.remote()) == ray.get_runtime_context().get_node_id()
-        return folder if is_here else RelayedStore(self._desk, folder)
+    def is_on_drivers_node(self) -> bool:
+        return ray.get(self._desk.node.remote()) == ray.get_runtime_context().get_node_id()
+
+    def run_on_drivers_node(self, errand: Callable[[], Any]) -> Any:
+        try:
+            return ray.get(self._desk.run.remote(errand))
+        except ray.exceptions.RayActorError as error:
+            raise OSError("the sweep's driver is gone") from error
 
 
 class Trial(tune.Trainable):
     """The work runs in a thread, so that it can save when Tune stops it between two steps."""
+
+    @classmethod
+    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
+        return tune.PlacementGroupFactory(config["bundles"])
 
     def setup(self, config: dict[str, Any], desk: Any = None) -> None:
         self._desk = desk

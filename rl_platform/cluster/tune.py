@@ -15,7 +15,6 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from rl_platform.cluster.reservations import LEAST_CPUS, Resources
 from rl_platform.cluster.trainable import BUDGET_SPENT, FAILURE, RETOLD, Desk, Post, Report, Trial
 from rl_platform.config.sweep import SweepSettings
-from rl_platform.runs.files import save_text
 
 TUNE_SWITCHES = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # a run writes Tune's files itself
@@ -43,26 +42,15 @@ class Agenda(Protocol):
 
 
 def run_trials(
-    agenda: Agenda,
-    sweep: SweepSettings,
-    at_once: int,
-    folder: Path,
-    stop_requested: Callable[[], bool],
-) -> None:
-    """Leaves in `folder` the file by which Tune's ExperimentAnalysis finds the trials."""
+    agenda: Agenda, sweep: SweepSettings, at_once: int, stop_requested: Callable[[], bool]
+) -> str:
+    """Returns Tune's record of the experiment, by which ExperimentAnalysis finds the trials."""
     os.environ.update(TUNE_SWITCHES)
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    desk = (
-        ray.remote(Desk).options(num_cpus=0, max_concurrency=8, scheduling_strategy=here).remote()
-    )
-    searcher = _AgendaSearcher(agenda, desk, sweep)
-    bundles = searcher.bundles
-    trainable = tune.with_resources(
-        tune.with_parameters(Trial, desk=desk),
-        lambda config: tune.PlacementGroupFactory(bundles[config["trial"]]),
-    )
+    desks = ray.remote(Desk).options(num_cpus=0, max_concurrency=8, scheduling_strategy=here)
+    desk: Any = desks.remote()
     tuning = tune.TuneConfig(
-        search_alg=searcher,
+        search_alg=_AgendaSearcher(agenda, desk, sweep),
         scheduler=_Halving(sweep) if sweep.asha else None,
         num_samples=agenda.total,
         max_concurrent_trials=at_once,
@@ -78,10 +66,11 @@ def run_trials(
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,
         )
-        tune.Tuner(trainable, tune_config=tuning, run_config=running).fit()
-        for state in Path(scratch, "sweep").glob("experiment_state-*.json"):
-            save_text(folder / "experiment_state-latest.json", state.read_text())
-    ray.kill(desk)
+        tune.Tuner(
+            tune.with_parameters(Trial, desk=desk), tune_config=tuning, run_config=running
+        ).fit()
+        ray.kill(desk)
+        return next(Path(scratch, "sweep").glob("experiment_state-*.json")).read_text()
 
 
 class _AgendaSearcher(Searcher):
@@ -89,14 +78,13 @@ class _AgendaSearcher(Searcher):
         super().__init__(sweep.metric, sweep.mode)
         self._agenda, self._desk = agenda, desk
         self._names: dict[str, str] = {}
-        self.bundles: dict[str, list[Resources]] = {}
 
     def suggest(self, trial_id: str) -> dict[str, Any]:
         order = self._agenda.next_order()
         ray.get(self._desk.leave.remote(order.name, cloudpickle.dumps(order.work)))
         self._names[trial_id] = order.name
-        self.bundles[order.name] = order.bundles or [{"CPU": LEAST_CPUS}]
-        return order.config | {"trial": order.name}
+        bundles = order.bundles or [{"CPU": LEAST_CPUS}]
+        return order.config | {"trial": order.name, "bundles": bundles}
 
     def on_trial_complete(
         self, trial_id: str, result: Report | None = None, error: bool = False

@@ -88,7 +88,8 @@ def _conduct(folder: SweepDirectory, definition: Definition, ledger: Ledger, say
             at_once, cpus = share_among_trials(kinds, sweep.at_once, embedded, announce)
             agenda = Agenda(definition, ledger, folder, cpus, announce)
             with deferred_signals() as stop_requested:
-                run_trials(agenda, sweep, at_once, folder.path, stop_requested)
+                experiment = run_trials(agenda, sweep, at_once, stop_requested)
+                save_text(folder.path / "experiment_state-latest.json", experiment)
                 if stop_requested():
                     announce(f"Stopped. To continue: rlp resume {folder.location}")
         table, best = ranking_table(ledger), ranked(ledger)[0]

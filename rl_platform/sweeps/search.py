@@ -10,6 +10,7 @@ from optuna.distributions import (
     FloatDistribution,
     IntDistribution,
 )
+from optuna.study import StudyDirection
 
 from rl_platform.config.sweep import Range
 from rl_platform.sweeps.definition import Definition, Point
@@ -40,7 +41,7 @@ class Search:
             random_starts = min(MOST_RANDOM_STARTS, max(2, sweep.size // 3))
             sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=random_starts)
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        direction = "maximize" if sweep.mode == "max" else "minimize"
+        direction = StudyDirection.MAXIMIZE if sweep.mode == "max" else StudyDirection.MINIMIZE
         study = optuna.create_study(sampler=sampler, direction=direction)
         study.add_trials(
             self._as_trial(point, score)

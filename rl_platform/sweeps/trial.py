@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from rl_platform.cluster.reservations import Plan
 from rl_platform.cluster.trainable import BUDGET_SPENT, Post, Report
 from rl_platform.config import Settings
 from rl_platform.errors import UserError, suggest
+from rl_platform.runs.locations import Location
 from rl_platform.runs.logger import Row
+from rl_platform.runs.remote import ArrowStore
 from rl_platform.training import launch
 from rl_platform.training.display import Display
 from rl_platform.training.venue import Announce, Stage, local_host
@@ -25,6 +29,29 @@ class Reporter(Display):
             self.post.report(self.latest)
 
 
+@dataclass(frozen=True)
+class RelayedStore:
+    """A folder of the driver's machine, as a trial on another node reaches it."""
+
+    post: Post
+    store: ArrowStore
+
+    def __str__(self) -> str:
+        return str(self.store)
+
+    def names(self, deep: bool = True) -> list[str]:
+        return self.post.run_on_drivers_node(partial(self.store.names, deep))
+
+    def read(self, name: str) -> bytes | None:
+        return self.post.run_on_drivers_node(partial(self.store.read, name))
+
+    def write(self, name: str, content: bytes) -> None:
+        self.post.run_on_drivers_node(partial(self.store.write, name, content))
+
+    def delete(self, name: str) -> None:
+        self.post.run_on_drivers_node(partial(self.store.delete, name))
+
+
 def train(
     prepared: launch.Prepared, plan: Plan, location: str | Path, metric: str, post: Post
 ) -> Report:
@@ -38,7 +65,9 @@ def train(
         post.raise_if_stopped()
 
     reporter = Reporter(post)
-    place = post.reach(location) if isinstance(location, Path) else location
+    place: Location = location
+    if isinstance(location, Path) and not post.is_on_drivers_node():
+        place = RelayedStore(post, ArrowStore.at(location))
     result = launch.start_or_resume(prepared, place, reporter, venue)
     if not isinstance(reporter.latest.get(metric), int | float):
         raise UserError(

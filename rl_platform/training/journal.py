@@ -26,7 +26,10 @@ class Journal:
         make = partial(make_logger, run.path, settings.model_dump(mode="json"))
         self.crew = Crew(host, "logger", ["logger"], make, settings.faults, announce)
         self.run_name = run.name
-        self.load_state_dict({"mark": Mark(), "row": {}, "reported": Progress(), "latest": {}})
+        self.last_row: Row = {}
+        self._latest: Row = {}
+        self._mark = Mark()
+        self._start_row(Progress())
 
     def add(self, lesson: Lesson) -> None:
         self._episodes += lesson.episodes
@@ -70,8 +73,8 @@ class Journal:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._mark = Mark(*state["mark"])
-        self.last_row: Row = state["row"]
-        self._latest: Row = state["latest"]
+        self.last_row = state["row"]
+        self._latest = state["latest"]
         self._start_row(Progress(*state["reported"]))
 
     def _start_row(self, progress: Progress) -> None:
