@@ -13,7 +13,7 @@ from rail_env.snapshot import read_snapshot
 Kind = Literal["train", "terminal", "stock", "demand"]
 
 STEP_T = 1000.0  # of stock or demand; a terminal's step is an hour of one slot
-_MOST_OF_A_KIND = 5
+MOST_OF_A_KIND = 5
 _NEGLIGIBLE_T = 0.5
 
 
@@ -65,9 +65,9 @@ def binding_limits(scenario: Scenario) -> list[Worth]:
     for kind, numbers in candidates.items():
         gains = [
             Worth(kind, number, solution.fun - eased(kind, number).solve().fun)
-            for number in numbers[: 2 * _MOST_OF_A_KIND]
+            for number in numbers[: 2 * MOST_OF_A_KIND]
         ]
-        worths += sorted(gains, key=lambda each: -round(each.gain_t))[:_MOST_OF_A_KIND]
+        worths += sorted(gains, key=lambda each: -round(each.gain_t))[:MOST_OF_A_KIND]
     return [each for each in worths if each.gain_t > _NEGLIGIBLE_T]
 
 

@@ -2,116 +2,184 @@
 
 import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from rl_platform import seeds
-from rl_platform.errors import UserError, as_user_error
+from rl_platform.cli.options import Json
+from rl_platform.cli.rail_options import (
+    Changes,
+    Effort,
+    Episodes,
+    FirstSeed,
+    PlanFile,
+    RouterName,
+    Source,
+    Target,
+)
+from rl_platform.errors import UserError
 
-app = typer.Typer(help="Simulate, compare and convert rail scenarios.", no_args_is_help=True)
+app = typer.Typer(help="Simulate, compare and plan on rail scenarios.", no_args_is_help=True)
 
-MONTHS = 200
-MOST_MONTHS = 100_000
 
-ScenarioArgument = Annotated[
-    str,
-    typer.Argument(
-        metavar="SCENARIO",
-        help="A YAML, JSON or .dill file, or corridor, five-lines, harvest or national.",
-    ),
-]
-SeedOption = Annotated[
-    int,
-    typer.Option(min=0, max=seeds.EVALUATION[-1], help="The first month's seed; the rest follow."),
-]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+def _show(text: object, figures: dict[str, Any], as_json: bool) -> None:
+    print(json.dumps(figures, default=lambda moment: moment.isoformat()) if as_json else text)
 
 
 @app.command()
 def simulate(
-    source: ScenarioArgument,
-    router_name: Annotated[
-        str,
-        typer.Option(
-            "--router",
-            metavar="NAME|RUN",
-            help="A trained run's folder, or dedicated, random, most-behind, earliest, "
-            "least-idle, lp-guided or tuned.",
-        ),
-    ],
-    episodes: Annotated[
-        int | None,
-        typer.Option(
-            min=1, max=MOST_MONTHS, help="Months to play.", show_default=f"{MONTHS}, or 1 if calm"
-        ),
-    ] = None,
-    seed: SeedOption = 0,
-    calm: Annotated[bool, typer.Option("--calm", help="Turn all disturbances off.")] = False,
-    plan: Annotated[
-        Path | None, typer.Option(metavar="FILE.csv", help="Write the first month's trips here.")
-    ] = None,
-    as_json: JsonOption = False,
+    source: Source,
+    router_name: RouterName,
+    changes: Changes = None,
+    episodes: Episodes = None,
+    seed: FirstSeed = 0,
+    calm: Annotated[bool, typer.Option("--calm", help="One month with no disturbances.")] = False,
+    plan: PlanFile = None,
+    effort: Effort = 1.0,
+    as_json: Json = False,
 ) -> None:
     """Play months with one router, and report what each flow delivers."""
     from rl_platform.tasks.rail import catalogue, simulation
-    from rl_platform.tasks.rail.plan import make_plan, write_plan
+    from rl_platform.tasks.rail.plan import check_plan_path, make_plan, write_plan
 
-    if plan and plan.suffix.lower() != ".csv":
-        raise UserError(f"--plan: a plan is a CSV file. Give '{plan}' the ending .csv.")
-    scenario = catalogue.open_scenario(source)
-    router = catalogue.open_router(router_name, scenario)
+    check_plan_path(plan, source)
+    scenario = catalogue.open_scenario(source, changes)
+    router = catalogue.open_router(router_name, scenario, effort)
     if plan:
-        write_plan(make_plan(scenario, router, seed, calm), plan)
-    episodes = episodes or (1 if calm else MONTHS)
-    table, figures = simulation.simulate(scenario, router_name, router, episodes, seed, calm)
-    print(json.dumps(figures) if as_json else table)
+        write_plan(scenario, make_plan(scenario, router, seed, calm), plan)
+    episodes = episodes or (1 if calm else router.usual_months)
+    _show(*simulation.simulate(scenario, router_name, router, episodes, seed, calm), as_json)
 
 
 @app.command()
 def compare(
-    source: ScenarioArgument,
-    runs: Annotated[
-        list[Path] | None, typer.Argument(metavar="[RUN]...", help="Trained runs' folders.")
+    source: Source,
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[RUN|lookahead[:BASE]|KEY=VALUE]...",
+            help="Routers to set beside the rules, and changes to the scenario.",
+        ),
     ] = None,
-    episodes: Annotated[int, typer.Option(min=1, max=MOST_MONTHS, help="Months to play.")] = MONTHS,
-    seed: SeedOption = 0,
-    as_json: JsonOption = False,
+    episodes: Episodes = None,
+    seed: FirstSeed = 0,
+    effort: Effort = 1.0,
+    as_json: Json = False,
 ) -> None:
-    """Play the same months with every rule and the given runs, and say which won."""
+    """Play the same months with every rule and the given routers, and say which won."""
     from rl_platform.tasks.rail import catalogue, comparison
+    from rl_platform.tasks.rail.routers import Router
 
-    scenario = catalogue.open_scenario(source)
-    learned = {str(run): catalogue.open_router(str(run), scenario) for run in runs or []}
-    table, figures = comparison.compare(scenario, learned, episodes, seed)
-    print(json.dumps(figures) if as_json else table)
+    changes = [each for each in arguments or [] if catalogue.is_change(each)]
+    names = [each for each in arguments or [] if each not in (*changes, *catalogue.RULES)]
+    scenario = catalogue.open_scenario(source, changes)
+    entrants = {name: catalogue.open_router(name, scenario, effort) for name in names}
+    episodes = episodes or min(each.usual_months for each in (Router, *entrants.values()))
+    _show(*comparison.compare(scenario, entrants, episodes, seed), as_json)
 
 
 @app.command()
-def convert(
-    source: ScenarioArgument,
-    target: Annotated[
-        Path,
-        typer.Argument(metavar="OUT", help="Its ending picks the format: .yaml, .json or .dill."),
-    ],
+def dispatch(
+    source: Source,
+    router_name: RouterName,
+    changes: Changes = None,
+    plan: PlanFile = None,
+    episodes: Annotated[
+        int, typer.Option(min=1, max=2000, help="Disturbed months behind P10 and P90.")
+    ] = 100,
+    seed: FirstSeed = 0,
+    effort: Effort = 1.0,
+    as_json: Json = False,
 ) -> None:
-    """Check a scenario and write it in another format. A shipped one makes a good template."""
-    from rl_platform.tasks.rail.catalogue import convert_scenario
+    """Give each train its next order, going on from the scenario's state."""
+    from rl_platform.tasks.rail import catalogue
+    from rl_platform.tasks.rail.dispatch import dispatch_plan, next_orders
+    from rl_platform.tasks.rail.plan import check_plan_path, write_plan
 
-    convert_scenario(source, target)
+    check_plan_path(plan, source)
+    scenario = catalogue.open_scenario(source, changes)
+    router = catalogue.open_router(router_name, scenario, effort)
+    trips = dispatch_plan(scenario, router, episodes, seed)
+    if plan:
+        write_plan(scenario, trips, plan)
+    _show(*next_orders(scenario, router_name, trips, episodes, seed), as_json)
+
+
+@app.command()
+def report(
+    source: Source,
+    router_name: RouterName,
+    changes: Changes = None,
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page.")] = Path("rail.html"),
+    episodes: Episodes = None,
+    seed: FirstSeed = 0,
+    effort: Effort = 1.0,
+) -> None:
+    """Write a page that shows the month: trains, queues, stocks, deliveries and their spread."""
+    from rl_platform.tasks.rail import catalogue
+    from rl_platform.tasks.rail.page import write_rail_page
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"--out: give '{out}' the ending .html.")
+    scenario = catalogue.open_scenario(source, changes)
+    router = catalogue.open_router(router_name, scenario, effort)
+    write_rail_page(scenario, router_name, router, episodes or router.usual_months, seed, out)
+    print(f"Wrote {out}.")
+
+
+@app.command()
+def limits(source: Source, changes: Changes = None, as_json: Json = False) -> None:
+    """Say what one more train, terminal hour, or lot of stock or demand is worth."""
+    from rl_platform.tasks.rail import capacity, catalogue
+
+    sentences, figures = capacity.limits_in_words(catalogue.open_scenario(source, changes))
+    _show("\n".join(sentences), figures, as_json)
+
+
+@app.command()
+def fleet(
+    source: Source,
+    router_name: RouterName,
+    changes: Changes = None,
+    trains: Annotated[
+        list[int] | None,
+        typer.Option(help="A fleet size to try; repeat it.", show_default="60% to 140% of now"),
+    ] = None,
+    episodes: Episodes = None,
+    seed: FirstSeed = 0,
+    effort: Effort = 1.0,
+    as_json: Json = False,
+) -> None:
+    """Play the same months with smaller and larger fleets."""
+    from rl_platform.tasks.rail import capacity, catalogue
+
+    scenario = catalogue.open_scenario(source, changes)
+    router = catalogue.open_router(router_name, scenario, effort)
+    sizes = trains or capacity.usual_fleet_sizes(scenario)
+    episodes = episodes or router.usual_months
+    _show(*capacity.fleet_curve(scenario, router_name, router, sizes, episodes, seed), as_json)
+
+
+@app.command()
+def convert(source: Source, target: Target, changes: Changes = None) -> None:
+    """Check a scenario and write it in another format. A shipped one makes a good template."""
+    from rl_platform.tasks.rail import catalogue
+
+    if Path(source).exists() and target.exists() and target.samefile(source):
+        raise UserError(f"{target}: is the file being read. Give OUT another name.")
+    catalogue.store_scenario(catalogue.open_scenario(source, changes), target)
     print(f"Wrote {target}.")
 
 
 @app.command()
 def generate(
     kind: Annotated[Literal["corridor", "harvest"], typer.Argument(help="The kind to make.")],
-    target: Annotated[Path, typer.Argument(metavar="OUT", help="Its ending picks the format.")],
+    target: Target,
     seed: Annotated[int, typer.Option(min=0, help="Each seed makes another railway.")] = 0,
 ) -> None:
     """Write a new scenario like a shipped one, with its own layout, rates, demand and fleet."""
-    from rail_env import ScenarioError, save_scenario
     from rail_env.generator import generate_scenario
+    from rl_platform.tasks.rail import catalogue
 
-    with as_user_error(ScenarioError):
-        save_scenario(generate_scenario(kind, seed), target)
+    catalogue.store_scenario(generate_scenario(kind, seed), target)
     print(f"Wrote {target}.")

@@ -120,7 +120,7 @@ def test_the_importers_remarks_stay_off_standard_output(rail):
         ("simulate corridor --router least-idel", "Did you mean 'least-idle'?"),
         ("simulate corridor --router ./gone/run", "there is no policy here"),
         ("simulate corridor --router random --episodes 0", "--episodes"),
-        ("simulate corridor --router random --plan shuttle.yaml", "a plan is a CSV file"),
+        ("simulate corridor --router random --plan shuttle.yaml", "the ending .csv or .xlsx"),
         ("simulate corridor --router random --plan gone/plan.csv", "can't be written"),
     ],
 )

@@ -1,15 +1,18 @@
 """Find the scenarios and routers that a user names."""
 
+import math
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rail_env import Scenario, ScenarioError, load_scenario, save_scenario
 from rl_platform.errors import UserError, as_user_error, suggest
 from rl_platform.tasks.rail import routers
+from rl_platform.tasks.rail.lookahead import Lookahead
 from rl_platform.tasks.rail.routers import Router
 from rl_platform.tasks.rail.tuned import tuned_router
+from rl_platform.tasks.rail.what_if import changed
 
 RULES: dict[str, Callable[[Scenario], Router]] = {
     "dedicated": lambda _: routers.Dedicated(),
@@ -22,30 +25,44 @@ RULES: dict[str, Callable[[Scenario], Router]] = {
 }
 
 
-def open_scenario(name_or_path: str | Path) -> Scenario:
+def open_scenario(name_or_path: str | Path, changes: Sequence[str] | None = None) -> Scenario:
     """Load a scenario for a command, with the importer's remarks on standard error."""
     with as_user_error(ScenarioError), warnings.catch_warnings(record=True) as remarks:
         warnings.simplefilter("always", UserWarning)
         scenario = load_scenario(name_or_path)
     for remark in remarks:
         print(f"Note: {name_or_path}: {remark.message}", file=sys.stderr)
-    return scenario
+    return changed(scenario, changes or [])
 
 
-def convert_scenario(source: str, target: Path) -> None:
-    if Path(source).is_file() and target.exists() and target.samefile(source):
-        raise UserError(f"{target}: is the file being read. Give OUT another name.")
+def store_scenario(scenario: Scenario, target: Path) -> None:
     with as_user_error(ScenarioError):
-        save_scenario(open_scenario(source), target)
+        save_scenario(scenario, target)
 
 
-def open_router(name_or_run: str, scenario: Scenario) -> Router:
+def is_lookahead(name: str) -> bool:
+    return name.partition(":")[0] == "lookahead"
+
+
+def is_change(argument: str) -> bool:
+    """As against a router's name: a run's folder may have '=' in it too."""
+    return "=" in argument and not is_lookahead(argument) and not Path(argument[:255]).is_dir()
+
+
+def open_router(name_or_run: str, scenario: Scenario, effort: float = 1.0) -> Router:
     if name_or_run in RULES:
         return RULES[name_or_run](scenario)
+    if is_lookahead(name_or_run):
+        base = name_or_run.partition(":")[2] or "tuned"
+        if is_lookahead(base):
+            raise UserError(f"{name_or_run}: the base of lookahead is a rule or a run. Name one.")
+        if math.isnan(effort):
+            raise UserError("--effort: should be a number, such as 10.")
+        return Lookahead(open_router(base, scenario), effort)
     run = Path(name_or_run)
-    if len(run.parts) <= 1 and not run.is_dir():
+    if len(run.parts) <= 1 and not run.exists():
         raise UserError(
-            f"'{name_or_run}' is neither a rule nor a run's folder. {suggest(name_or_run, RULES)}"
+            f"'{name_or_run}' is neither a rule nor a run's folder. {suggest(name_or_run, [*RULES, 'lookahead'])}"
         )
     from rl_platform.tasks.rail.adoption import router_from_run  # only a run needs torch
 

@@ -8,9 +8,9 @@ import numpy as np
 from rail_env import Railways, Scenario
 from rl_platform.intervals import estimate
 from rl_platform.tables import Table
-from rl_platform.tasks.rail.catalogue import RULES
+from rl_platform.tasks.rail.catalogue import RULES, is_lookahead
 from rl_platform.tasks.rail.episodes import monthly_results
-from rl_platform.tasks.rail.figures import BOUND_NOTE, Unit, months_in_words, summarise
+from rl_platform.tasks.rail.figures import BOUND_NOTE, Unit, means_in_words, summarise
 from rl_platform.tasks.rail.routers import Router
 
 Results = dict[str, np.ndarray]
@@ -39,7 +39,7 @@ def compare(
     lead = estimate(ranked[winner]["value_t"] - ranked[runner_up]["value_t"])
     decisive = lead.margin is not None and lead.mean > lead.margin
     table = Table(
-        title=f"Routers on {scenario.name}: {months_in_words(episodes, seed, calm)}",
+        title=f"Routers on {scenario.name}: {means_in_words(episodes, seed, calm)}",
         columns=[
             "router",
             f"value, {unit.name}",
@@ -92,4 +92,6 @@ def _verdicts(ranked: dict[str, Results], decisive: bool, unit: Unit) -> list[st
 
 
 def _titled(name: str) -> str:
-    return f"the rule '{name}'" if name in RULES else f"the trained router '{name}'"
+    if name in RULES:
+        return f"the rule '{name}'"
+    return f"'{name}'" if is_lookahead(name) else f"the trained router '{name}'"

@@ -33,4 +33,8 @@ def months_in_words(episodes: int, seed: int, calm: bool = False) -> str:
     month = "calm month" if calm else "month"
     if episodes == 1:
         return f"1 {month} (seed {seed})"
-    return f"{episodes:,} {month}s (seeds {seed} to {seed + episodes - 1}), with 95% intervals"
+    return f"{episodes:,} {month}s (seeds {seed} to {seed + episodes - 1})"
+
+
+def means_in_words(episodes: int, seed: int, calm: bool = False) -> str:
+    return months_in_words(episodes, seed, calm) + (", with 95% intervals" if episodes > 1 else "")

@@ -12,6 +12,7 @@ Act = Callable[[np.ndarray, np.ndarray], np.ndarray]  # observations and masks t
 
 class Router(ABC):
     parking = True  # whether it keeps to the demand, and parks a train that has none left
+    usual_months = 200  # to judge it on, unless the user asks for another number
 
     def begin(self, seeds: np.ndarray) -> None:  # noqa: B027 (most routers remember nothing)
         """Get ready for a batch of episodes."""

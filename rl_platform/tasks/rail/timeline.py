@@ -1,0 +1,86 @@
+"""What a plan implies hour by hour: each train's activity, queues, terminal use and stocks."""
+
+import numpy as np
+
+from rail_env import Scenario
+from rail_env.railways import TRIP_TIMES
+from rail_env.scenario import Stock, Terminal
+from rl_platform.tasks.rail.plan import Trip
+
+# Steps of a trip, by their place in TRIP_TIMES. The start and end of a service follow each arrival.
+_ARRIVAL = {"mine": TRIP_TIMES.index("at_mine_h"), "port": TRIP_TIMES.index("at_port_h")}
+ACTIVITIES = {  # each from one step to another
+    "running empty": [(0, 1)],
+    "waiting": [(1, 2), (5, 6)],
+    "service and release": [(2, 4), (6, 8)],
+    "running loaded": [(4, 5)],
+}
+
+
+class Timeline:
+    def __init__(self, scenario: Scenario, plan: list[Trip]) -> None:
+        self.scenario, self.plan = scenario, plan
+        self.first_h = scenario.state.hour_of(scenario.state.now) if scenario.state else 0.0
+        self.last_h = 24 * scenario.horizon_days
+        self.train, self.flow = (np.array([t[key] for t in plan], int) for key in ("train", "flow"))
+        steps = [[trip[step] for step in TRIP_TIMES] for trip in plan]
+        self._known_h = known_h = np.reshape(steps, (len(plan), len(TRIP_TIMES)))
+        # A step with no time lies before the first hour if a later one has, and else past the last.
+        is_past = np.logical_or.accumulate(np.isfinite(known_h[:, ::-1]), axis=1)[:, ::-1]
+        filled_h = np.where(np.isnan(known_h), np.where(is_past, -np.inf, np.inf), known_h)
+        self.steps_h = filled_h.clip(self.first_h, self.last_h)  # [trip, step]
+
+    def spans_h(self, activity: str) -> tuple[np.ndarray, np.ndarray]:
+        """[trip, span]: when the activity starts, and how long it lasts."""
+        first, last = np.transpose(ACTIVITIES[activity])
+        return self.steps_h[:, first], self.steps_h[:, last] - self.steps_h[:, first]
+
+    def cycle_h(self, activity: str) -> np.ndarray:
+        """[flow]: the mean over whole trips, or NaN where there is none."""
+        whole = np.isfinite(self._known_h).all(axis=1)
+        hours = self.spans_h(activity)[1][whole].sum(axis=1)
+        flow, flows = self.flow[whole] - 1, len(self.scenario.flows)
+        trips = np.bincount(flow, minlength=flows)
+        return np.bincount(flow, hours, flows) / np.where(trips, trips, np.nan)
+
+    def busy_share(self, terminal: Terminal) -> float:
+        service = _ARRIVAL[terminal.kind] + 1
+        busy_h = np.diff(self.steps_h[self._visits(terminal)])[:, service].sum()
+        return busy_h / (terminal.slots * (self.last_h - self.first_h))
+
+    def queue_lengths(self, terminal: Terminal, edges_h: np.ndarray) -> np.ndarray:
+        """The mean number of trains that wait, between each edge and the next."""
+        visits_h, queue = self.steps_h[self._visits(terminal)], _ARRIVAL[terminal.kind]
+        arrival_h, start_h = visits_h[:, queue, None], visits_h[:, queue + 1, None]
+        return np.diff(edges_h.clip(arrival_h, start_h).sum(axis=0)) / np.diff(edges_h)
+
+    def stock_curve(self, terminal: Terminal, stock: Stock) -> list[tuple[float, float]]:
+        """The corners of the curve, as hours and tonnes."""
+        pace = stock.refill_t_per_h - stock.drain_t_per_h
+        limit_t, sign = (stock.capacity_t, -1) if terminal.kind == "mine" else (0.0, 1)
+        starts_h = self._known_h[:, _ARRIVAL[terminal.kind] + 1]
+        services = sorted(
+            (starts_h[row], sign * self.plan[row]["load_t"])
+            for row in np.flatnonzero(self._visits(terminal) & np.isfinite(starts_h))
+            if self.plan[row]["product"] == stock.product
+        )
+        curve = [(self.first_h, self._opening_t(terminal, stock))]
+        for next_h, change_t in [*services, (self.last_h, 0.0)]:
+            hour, level_t = curve[-1]
+            if pace and (limit_h := hour + (limit_t - level_t) / pace) < next_h:
+                curve.append((limit_h, limit_t))
+                level_t = limit_t
+            else:
+                level_t += pace * (next_h - hour)
+            curve += [(next_h, level_t), (next_h, level_t + change_t)]
+        return curve
+
+    def _visits(self, terminal: Terminal) -> np.ndarray:
+        return np.array([trip[terminal.kind] == terminal.name for trip in self.plan], bool)
+
+    def _opening_t(self, terminal: Terminal, stock: Stock) -> float:
+        for given in self.scenario.state.stocks if self.scenario.state else ():
+            the_only_one = given.product is None and len(terminal.stocks) == 1
+            if given.terminal == terminal.name and (given.product == stock.product or the_only_one):
+                return given.stock_t
+        return stock.initial_t
