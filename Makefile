@@ -18,7 +18,10 @@ lint: .venv/.installed
 
 bench: setup
 	$(INSTALL) --editable '.[bench]'
-	$(BIN)/python experiments/benchmarks/peers.py $(ARGS)
+	$(BIN)/python experiments/benchmarks/peers.py
+	$(BIN)/python experiments/benchmarks/prioritized_replay.py
+	$(BIN)/python experiments/benchmarks/scale.py
+	$(BIN)/python experiments/benchmarks/lunarlander.py
 
 setup: .venv/.installed
 	$(BIN)/rlp city fetch

@@ -1,5 +1,6 @@
 """Turns a behaviour and some environments into fragments."""
 
+import time
 from collections import defaultdict
 from typing import Any, NamedTuple, Protocol
 
@@ -58,7 +59,7 @@ class Collector:
             fragment.returns = self.window.release(fragment, extras.arrays)
         else:
             fragment.next_observation = self.envs.observation.copy()
-        fragment.seconds = self.stopwatch.read("environment")
+        fragment.seconds, fragment.finished_at = self.stopwatch.read("environment"), time.time()
         return fragment
 
     def state_dict(self) -> dict[str, Any] | None:

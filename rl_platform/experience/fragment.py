@@ -34,6 +34,7 @@ class Fragment:
     valid: np.ndarray
     episodes: list[Episode] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)  # that making it took, by activity
+    finished_at: float = 0.0  # by the wall clock
     next_observation: np.ndarray | None = None  # on-policy: the slot after the last
     returns: Returns | None = None  # off-policy
 

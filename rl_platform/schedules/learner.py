@@ -1,5 +1,6 @@
 """The learner: an algorithm, and for an off-policy one its replay."""
 
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,6 +36,7 @@ class Learner:
         self.steps = 0
         self.owed_samples = 0.0
         self._weights = WeightVector(self.algorithm.policy)
+        self._free_since = time.time()
         self.replay = None
         if isinstance(settings := recipe.settings.algorithm, OffPolicySettings):
             fragment = recipe.settings.collect.fragment
@@ -43,7 +45,7 @@ class Learner:
     def learn(self, progress: Progress, *fragments: Fragment) -> tuple[Lesson, np.ndarray]:
         """Also returns the policy's new weights."""
         algorithm, updates_before = self.algorithm, self.algorithm.updates
-        stopwatch = Stopwatch()
+        idle, stopwatch = self._idle_time(fragments), Stopwatch()
         steps = sum(fragment.steps for fragment in fragments)
         self.steps += steps
         algorithm.anneal(progress.share_of(self.budget))
@@ -55,7 +57,8 @@ class Learner:
             else:
                 metrics = self._learn_by_replay(fragments, steps)
         episodes = [episode for fragment in fragments for episode in fragment.episodes]
-        seconds = Counter(stopwatch.read("learning"))
+        seconds = Counter(stopwatch.read("learning") | idle)
+        self._free_since = time.time()
         for fragment in fragments:
             seconds.update(fragment.seconds)
         updates = algorithm.updates - updates_before
@@ -86,6 +89,13 @@ class Learner:
 
     def close(self) -> None:
         self.replay = None
+
+    def _idle_time(self, fragments: tuple[Fragment, ...]) -> dict[str, float]:
+        """Since the last lesson: until these fragments were finished, and then until they came."""
+        now = time.time()
+        finished_at = max(self._free_since, *(fragment.finished_at for fragment in fragments))
+        finished_at = min(finished_at, now)  # another machine's clock may run ahead
+        return {"waiting": finished_at - self._free_since, "transfer": now - finished_at}
 
     def _adapt_features(self, fragment: Fragment) -> None:
         features = self.algorithm.policy.features

@@ -1,0 +1,74 @@
+"""What limits a run as it grows: cores, actors, the learner, the scenario, memory and start-up."""
+
+import os
+from pathlib import Path
+from statistics import median
+from typing import Annotated
+
+import typer
+from harness import RLP, run, training
+
+BRIEF = ("evaluation.episodes=2", "evaluation.validation_episodes=2", "evaluation.every_s=1e6")
+
+
+def cores() -> None:
+    """The preset as it ships. One core has the same processes to run."""
+    rates = {}
+    for count in (2, 1):
+        with training("apex-rail", "--minutes", 0.5, "evaluation.episodes=2", cores=count) as rail:
+            rates[count], last = rail.steps_per_s, rail.rows.iloc[-1]
+        if count == 2:
+            intake = last["timesteps_total"] / last["time_learning_s"]
+            actor = last["timesteps_total"] / (
+                last["time_environment_s"] + last["time_inference_s"]
+            )
+    print(f"Ape-X on corridor: {rates[2]:,.0f} steps/s on two cores, {rates[1]:,.0f} on one")
+    print(f"Two cores against one: {rates[2] / rates[1]:.2f}×")
+    print(f"While busy, the learner takes in {intake:,.0f} steps/s, an actor makes {actor:,.0f}")
+
+
+def actors() -> None:
+    os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+    waiting = ["env.id=waiting_env:WaitingCartPole", "env.max_steps=50", "schedule.name=apex"]
+    rates = {}
+    for count in (1, 16):
+        sizes = ["--actors", count, f"collect.envs={count}", "collect.fragment=50"]
+        with training("dqn-cartpole", "--minutes", 0.8, *waiting, *sizes, *BRIEF) as each:
+            later = each.rows["steps_per_s"].iloc[len(each.rows) // 2 : -1]  # all have started
+            rates[count] = later.mean()
+    print(f"With 10 ms waits, 16 actors collect {rates[16]:,.0f} steps/s, and one {rates[1]:,.0f}")
+    print(f"16 against one: {rates[16] / rates[1]:.1f}×")
+
+
+def scenario() -> None:
+    costs = {}
+    for name in ("corridor", "national"):
+        with training("apex-rail", "--minutes", 0.4, f"env.scenario={name}", *BRIEF) as rail:
+            costs[name], peak_mb = 1e6 / rail.steps_per_s, max(rail.outcome.memory_mb)
+        print(f"{name}: {costs[name]:.1f} µs a decision, {peak_mb:,.0f} MB at the peak")
+    print(f"national against corridor: {costs['national'] / costs['corridor']:.1f}×")
+
+
+def memory() -> None:
+    with training("dqn-cartpole", "--steps", 1_300_000, *BRIEF) as each:
+        samples = each.outcome.memory_mb
+    early, late = (samples[int(share * len(samples))] for share in (0.18, 0.95))  # replay is full
+    print(f"Over a million steps, memory went from {early:,.0f} to {late:,.0f} MB")
+
+
+def start() -> None:
+    for command in ("--help", "rail simulate corridor --router least-idle"):
+        seconds = median(run([RLP, *command.split()]).seconds for _ in range(5))
+        print(f"rlp {command}: {seconds:.2f} s")
+
+
+PARTS = {part.__name__: part for part in (start, cores, actors, scenario, memory)}
+
+
+def main(parts: Annotated[list[str] | None, typer.Argument(help=", ".join(PARTS))] = None) -> None:
+    for name in parts or PARTS:
+        PARTS[name]()
+
+
+if __name__ == "__main__":
+    typer.run(main)
