@@ -9,19 +9,21 @@ import ray
 from ray._private import state
 from ray.util import placement_group, remove_placement_group
 
+from rl_platform.cluster.autoscaling import autoscaling
 from rl_platform.config import Settings
 from rl_platform.errors import UserError
 from rl_platform.hosting import Role
 
 DEFAULT_SHARE = 0.5  # of the free CPUs, so that the next job finds room too
 LEAST_CPUS = 0.01
-REMINDER_S = 15
+REMINDER_S = 10
+STANDSTILL_S = 45  # an autoscaler that has begun no launch by then never will
 
 Resources = dict[str, float]
 
 
 class Reservation(NamedTuple):
-    count: int = 1
+    actors: int = 1
     cpus: float = 0.0
     gpus: float = 0.0
     firm: bool = False  # the user asked for these CPUs, so fewer won't do
@@ -83,25 +85,18 @@ def plan(settings: Settings, cpus: float, spare_gpu: bool = False) -> Plan:
 
 def requests(reservations: Plan) -> list[Resources]:
     """One for each actor, in the order in which they start."""
-    return [{"CPU": r.cpus, "GPU": r.gpus} for r in reservations.values() for _ in range(r.count)]
+    return [{"CPU": r.cpus, "GPU": r.gpus} for r in reservations.values() for _ in range(r.actors)]
 
 
 def require_room(demands: list[Resources], announce: Callable[[str], None]) -> None:
     if _fits(demands, nodes := free_by_node()):
         return
-    shortage = _shortage(demands, nodes)
-    if not _can_grow_to(demands):
-        raise UserError(f"{shortage} Ask for fewer actors, or for less under 'resources'.")
+    shortage, remedy = _shortage(demands, nodes), "Ask for fewer actors, or less under 'resources'."
+    if not autoscaling().present:
+        raise UserError(f"{shortage} {remedy}")
     announce(f"{shortage} Waiting for the cluster to grow.")
-    group = placement_group([demand for demand in demands if any(demand.values())])
-    try:  # while the group is pending, the autoscaler sees the demand
-        started = time.monotonic()
-        while not group.wait(REMINDER_S):
-            announce(
-                f"Still waiting for the cluster to grow, {time.monotonic() - started:.0f} s on."
-            )
-    finally:
-        remove_placement_group(group)
+    if not _grows_to(demands, announce):
+        raise UserError(f"{_shortage(demands, free_by_node())} It is not growing. {remedy}")
 
 
 def free(kind: str) -> float:
@@ -138,13 +133,19 @@ def _shortage(demands: list[Resources], nodes: list[Resources]) -> str:
     )
 
 
-def _can_grow_to(demands: list[Resources]) -> bool:
-    config = state.state.get_cluster_config()
-    largest = [
-        dict(group.resources)
-        for group in (config.node_group_configs if config else [])
-        for _ in range(len(demands) if group.max_count < 0 else min(group.max_count, 10_000))
-    ]
-    present = ray.cluster_resources()
-    grows = any(_total(largest, kind) > present.get(kind, 0) for kind in ("CPU", "GPU"))
-    return grows and _fits(demands, largest)
+def _grows_to(demands: list[Resources], announce: Callable[[str], None]) -> bool:
+    """Waits for as long as nodes keep coming."""
+    group = placement_group([demand for demand in demands if any(demand.values())])
+    try:  # while the group is pending, the autoscaler sees the demand
+        started = last_sign = time.monotonic()
+        size = len(ray.nodes())
+        while not group.wait(REMINDER_S):
+            now, size_before, size = time.monotonic(), size, len(ray.nodes())
+            if autoscaling().launching or size > size_before:
+                last_sign = now
+            if now - last_sign > STANDSTILL_S:
+                return False
+            announce(f"Still waiting for the cluster to grow, after {now - started:.0f} s.")
+        return True
+    finally:
+        remove_placement_group(group)

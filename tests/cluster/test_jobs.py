@@ -77,6 +77,7 @@ def test_more_cpus_than_the_cluster_has_is_refused_with_both_numbers(cluster, tm
     with cluster.run(*train, folder=tmp_path) as training:
         output = training.finish(2)
     assert re.search(r"asks for 6 CPUs, and the cluster has [\d.]+ free of 4", output)
+    assert "Waiting" not in output
     assert not list((tmp_path / "big").glob("[!.]*"))  # the corrected command can use the folder
 
 
