@@ -25,3 +25,8 @@ def _line(cells: list[str], widths: list[int]) -> str:
     pads = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
     figures = [pad + cell for pad, cell in zip(pads[1:], cells[1:], strict=True)]
     return "  ".join([cells[0] + pads[0], *figures]).rstrip()
+
+
+def spreadsheet_text(text: str) -> str:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

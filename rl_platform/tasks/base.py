@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from rl_platform.models.blueprint import BaseRule, FeatureMap
 from rl_platform.models.policy import Policy
 from rl_platform.spaces import Spaces
 from rl_platform.tables import Table
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
 
 
 class Assessment(NamedTuple):
@@ -37,6 +40,10 @@ class Task(ABC):
     @abstractmethod
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
         """The policy beside the task's baselines, on episodes with seeds from `seed` on."""
+
+    def pictures(self, policy: Policy) -> dict[str, "Figure"]:
+        """What the policy does, by title, for the run's report."""
+        return {}
 
     def cuts(self, settings: Settings) -> dict[str, int]:
         """Smaller sizes, by dotted key, in place of any that its simulator can't bear."""

@@ -1,0 +1,55 @@
+"""`rlp report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rl_platform.errors import UserError
+
+PAGE = "report.html"
+
+
+def report(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Runs' or sweeps' folders.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE.html",
+            help="The page to write.",
+            show_default=f"{PAGE}, in a lone RUN or else here",
+        ),
+    ] = None,
+    table: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FORMAT|FILE",
+            help="Print the summary over seeds as csv, markdown or latex in place of the page, "
+            "or write it to a .csv, .md or .tex file.",
+        ),
+    ] = None,
+) -> None:
+    """Write one self-contained page for a run, several runs or a sweep."""
+    from rl_platform.reports.page import write_report
+    from rl_platform.reports.paper_table import FORMATS
+    from rl_platform.reports.results import Study
+    from rl_platform.runs.files import save_text
+
+    render = FORMATS.get((table or "csv").rpartition(".")[2].lower())
+    if render is None:
+        raise UserError(f"--table: '{table}' is not csv, markdown, latex, or a file of theirs.")
+    if out and out.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"--out: give '{out}' the ending .html.")
+    study = Study.read(runs)
+    if table and "." not in table:
+        print(render(study.summary()), end="")
+    elif table:
+        save_text(Path(table), render(study.summary()))
+        print(f"Wrote {table}.")
+    if out or not table:
+        out = out or (
+            Path(runs[0], PAGE) if len(runs) == 1 and Path(runs[0]).is_dir() else Path(PAGE)
+        )
+        write_report(study, out)
+        if not table or "." in table:
+            print(f"Wrote {out}.")

@@ -1,0 +1,1 @@
+"""Runs as pages, tables and data frames. It reads only data, and runs nothing that they name."""

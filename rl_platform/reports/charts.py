@@ -1,0 +1,89 @@
+"""Learning curves with bands over seeds, and where the time went."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
+import numpy as np
+import plotly.graph_objects as go
+from plotly.colors import qualitative
+
+from rl_platform.pages import as_text
+from rl_platform.reports.results import Run
+
+Groups = Mapping[str, Sequence[Run]]
+
+POINTS = 200
+AXES = {"timesteps_total": "steps", "time_total_s": "seconds of training"}
+RETURNS = {"episode_return_mean": "solid", "validation_return": "dot"}
+ACTIVITIES = {
+    "environment": "actors",
+    "inference": "actors",
+    "learning": "learner",
+    "transfer": "learner",
+    "waiting": "learner",
+}
+
+
+def band(runs: Sequence[Run], x: str, y: str) -> tuple[np.ndarray, np.ndarray] | None:
+    """A grid of x, and each run's y on it. A run is NaN outside its own span."""
+    curves = [run.curves[[x, y]].dropna() for run in runs if y in run.curves]
+    if not curves:
+        return None
+    grid = np.unique(np.concatenate([curve[x] for curve in curves]))
+    grid = grid[np.unique(np.linspace(0, len(grid) - 1, POINTS).round().astype(int))]
+    return grid, np.stack([np.interp(grid, c[x], c[y], np.nan, np.nan) for c in curves])
+
+
+def learning_curves(groups: Groups, x: str) -> go.Figure:
+    traces = []
+    for (name, runs), colour in zip(groups.items(), cycle(qualitative.Safe)):
+        look = {"legendgroup": name, "name": as_text(name), "line_color": colour}
+        for y, dash in RETURNS.items():
+            if (found := band(runs, x, y)) is None:
+                continue
+            grid, values = found
+            is_training = dash == "solid"
+            if is_training and len(values) > 1:
+                edge = np.concatenate([np.nanmax(values, 0), np.nanmin(values, 0)[::-1]])
+                shade = {"fill": "toself", "opacity": 0.3, "line_width": 0, "hoverinfo": "skip"}
+                around = np.concatenate([grid, grid[::-1]])
+                traces.append(
+                    go.Scatter(x=around, y=edge, mode="lines", showlegend=False, **shade, **look)
+                )
+            mode = "lines" if len(grid) > 1 else "markers"
+            line = {"mode": mode, "line_dash": dash, "showlegend": is_training}
+            traces.append(go.Scatter(x=grid, y=np.nanmean(values, 0), **line, **look))
+    return _figure(traces, 380 + 20 * min(len(groups), 10), AXES[x], yaxis_title="return")
+
+
+def time_spent(groups: Groups) -> go.Figure:
+    """Means over the seeds. A bar for the actors, summed over them, and one for the learner."""
+
+    def seconds(runs: Sequence[Run], column: str) -> float:
+        totals = [run.curves[column].iloc[-1] for run in runs if column in run.curves]
+        return float(np.mean(totals)) if totals else 0.0
+
+    traces = [
+        go.Bar(
+            name=activity,
+            orientation="h",
+            marker_color=colour,
+            y=[f"{as_text(name)}: {who}" if len(groups) > 1 else who for name in groups],
+            x=[seconds(runs, f"time_{activity}_s") for runs in groups.values()],
+        )
+        for (activity, who), colour in zip(ACTIVITIES.items(), qualitative.Safe, strict=False)
+    ]
+    rows = {"categoryorder": "category descending"}
+    return _figure(traces, 150 + 50 * len(groups), "seconds", barmode="stack", yaxis=rows)
+
+
+def _figure(traces: list, height: int, x_title: str, **layout: object) -> go.Figure:
+    legend = {"orientation": "h", "yanchor": "bottom", "y": 1.02, "traceorder": "normal"}
+    return go.Figure(traces).update_layout(
+        template="plotly_white",
+        height=height,
+        margin={"l": 10, "r": 10, "t": 30, "b": 50},
+        legend=legend,
+        xaxis_title=x_title,
+        **layout,
+    )

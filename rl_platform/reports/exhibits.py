@@ -1,0 +1,45 @@
+"""A task's own table and pictures, kept with a run so that a report needs no simulator."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+from plotly.graph_objects import Figure
+
+from rl_platform.errors import UserError
+from rl_platform.runs import files
+from rl_platform.tables import Table
+
+FILE = "exhibits.json"
+
+
+class Exhibits(NamedTuple):
+    comparison: Table
+    pictures: Mapping[str, Figure]
+
+    def save(self, folder: Path) -> None:
+        document = {
+            "format_version": files.FORMAT_VERSION,
+            "comparison": asdict(self.comparison),
+            "pictures": {
+                title: json.loads(each.to_json()) for title, each in self.pictures.items()
+            },
+        }
+        files.save_text(folder / FILE, json.dumps(document))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Exhibits | None":
+        if not (path := folder / FILE).exists():
+            return None
+        try:
+            document = json.loads(path.read_bytes())
+            version, comparison = document["format_version"], Table(**document["comparison"])
+            pictures = {k: Figure(v, skip_invalid=True) for k, v in document["pictures"].items()}
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise UserError(
+                f"{path}: can't be read ({error}). 'rlp resume' rewrites it."
+            ) from error
+        files.require_known_version(path, version)
+        return cls(comparison, pictures)

@@ -1,0 +1,81 @@
+"""The report: one page for a run, several runs or a sweep."""
+
+from pathlib import Path
+
+from rl_platform.pages import Block, write_page
+from rl_platform.reports.charts import AXES, learning_curves, time_spent
+from rl_platform.reports.exhibits import Exhibits
+from rl_platform.reports.paper_table import summary_table
+from rl_platform.reports.results import Run, Study, shown
+from rl_platform.tables import Table
+
+MOST_TASKS = 6  # whose comparisons and pictures are shown
+CURVES_NOTE = (
+    "Solid lines are training episodes, with exploration. Dotted lines are the policy's latest "
+    "validation. Over several seeds a line is their mean, and a band spans the lowest to the highest."
+)
+TIME_NOTE = (
+    "The actors' time is summed over them. The learner is waiting while its next fragment is "
+    "still being collected, and transfer lasts from then until the fragment has reached it."
+)
+
+
+def write_report(study: Study, path: Path) -> None:
+    alone = len(study.runs) == 1
+    sections: dict[str, list[Block]] = {"Result": [] if alone else [summary_table(study.summary())]}
+    pictures: dict[str, list[Block]] = {}
+    for name, run in _best_of_each_task(study):
+        if exhibits := Exhibits.load(run.directory.path):
+            whose = [] if alone else [f"The best run on this task: {run.directory.name}, {name}."]
+            sections["Result"] += [*whose, exhibits.comparison]
+            for title, picture in exhibits.pictures.items():
+                pictures.setdefault(title, []).extend([*whose, picture])
+    if not sections["Result"]:
+        sections["Result"] = [f"There is no final evaluation, as the run is {study.runs[0].state}."]
+    sections["Learning"] = [CURVES_NOTE, *(learning_curves(study.groups, x) for x in AXES)]
+    sections["Where the time went"] = [TIME_NOTE, time_spent(study.groups)]
+    sections |= pictures
+    sections["Settings"] = _settings(study)
+    sections["Runs"] = [_runs_table(study)]
+    write_page(path, next(iter(study.groups)) if alone else f"{len(study.runs)} runs", sections)
+
+
+def _best_of_each_task(study: Study) -> list[tuple[str, Run]]:
+    """By validation, so that the figure shown is not the luckiest of the final evaluations."""
+    best: dict[str, tuple[float, str, Run]] = {}
+    for name, runs in study.groups.items():
+        for run in (run for run in runs if run.evaluation):
+            task = shown([run.settings.get(f"env.{key}") for key in ("id", "scenario", "dataset")])
+            score = run.directory.record().get("best_score") or 0
+            if task not in best or score > best[task][0]:
+                best[task] = score, name, run
+    return [(name, run) for _, name, run in best.values()][:MOST_TASKS]
+
+
+def _settings(study: Study) -> list[Block]:
+    firsts = {name: runs[0].settings for name, runs in study.groups.items()}
+    rows = [
+        [name, *(shown(settings.get(key, "")) for key in study.differing)]
+        for name, settings in firsts.items()
+    ]
+    differing = [Table("Those that differ", ["setting", *study.differing], rows)]
+    shared = [
+        [key, shown(value)]
+        for key, value in study.runs[0].settings.items()
+        if all(run.settings.get(key, "") == value for run in study.runs)
+    ]
+    title = "Those that all share" if len(study.runs) > 1 else ""
+    return [*differing[: len(firsts) > 1], Table(title, ["key", "value"], shared)]
+
+
+def _runs_table(study: Study) -> Table:
+    def row(name: str, run: Run) -> list[str]:
+        last = run.curves.iloc[-1] if len(run.curves) else {}
+        figures = (last.get(key, 0) for key in ("timesteps_total", "time_total_s", "restarts"))
+        score = f"{run.evaluation['return_mean']:,.2f}" if run.evaluation else ""
+        head = [run.directory.name, name, str(run.settings["seed"]), run.state]
+        return [*head, *(f"{figure:,.0f}" for figure in figures), score]
+
+    columns = ["run", "setting", "seed", "state", "steps", "seconds", "restarts", "return"]
+    rows = [row(name, run) for name, runs in study.groups.items() for run in runs]
+    return Table("", columns, rows)

@@ -1,0 +1,157 @@
+"""Reads runs and sweeps, and groups the runs that differ only in their seed."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from rl_platform.errors import UserError
+from rl_platform.intervals import estimate
+from rl_platform.runs.directory import RunDirectory, SweepDirectory
+from rl_platform.runs.locations import joined
+from rl_platform.runs.logger import read_rows
+
+UNIMPORTANT = ("seed", "output.", "resources.", "faults.")  # to which group a run belongs
+
+
+@dataclass(frozen=True)
+class Run:
+    directory: RunDirectory
+    state: str  # as in run.json, or a sweep's "pruned"
+    settings: dict[str, Any]  # by dotted key
+    curves: pd.DataFrame
+    evaluation: dict[str, Any]
+
+
+class Results(NamedTuple):
+    """What `load_results` gives. All three frames have a `setting` column."""
+
+    runs: pd.DataFrame  # a row for each run: its state, final figures and settings
+    curves: pd.DataFrame  # every row of every run's metrics
+    summary: pd.DataFrame  # a row for each setting, over its training seeds
+
+
+class Study:
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self.runs = runs
+        keys = dict.fromkeys(key for run in runs for key in run.settings)
+        self.differing = [
+            key
+            for key in keys
+            if not key.startswith(UNIMPORTANT)
+            and len({shown(run.settings.get(key, "")) for run in runs}) > 1
+        ]
+        groups: dict[tuple[str, ...], list[Run]] = {}
+        for run in runs:
+            groups.setdefault(self._values(run, self.differing), []).append(run)
+        naming = self._keys_that_tell_apart()
+        self.groups = {self._name(each[0], naming): each for each in groups.values()}
+
+    @classmethod
+    def read(cls, locations: Sequence[str]) -> "Study":
+        if not locations:
+            raise UserError("Name at least one run or sweep.")
+        runs = {str(run.directory.location): run for each in locations for run in _runs_at(each)}
+        if not runs:
+            raise UserError(f"{locations[0]}: no trial of this sweep has begun.")
+        return cls(list(runs.values()))
+
+    def results(self) -> Results:
+        labelled = [
+            ({"run": str(run.directory.location), "setting": name}, run)
+            for name, runs in self.groups.items()
+            for run in runs
+        ]
+        rows = [
+            labels | {"state": run.state} | _numbers(run.evaluation) | run.settings
+            for labels, run in labelled
+        ]
+        curves = [run.curves.assign(**labels) for labels, run in labelled]
+        return Results(pd.DataFrame(rows), pd.concat(curves, ignore_index=True), self.summary())
+
+    def summary(self) -> pd.DataFrame:
+        return pd.DataFrame([{"setting": name} | _over_seeds(r) for name, r in self.groups.items()])
+
+    def _keys_that_tell_apart(self) -> list[str]:
+        """Few, so that two algorithms are named by that and not by all their settings."""
+        chosen: list[str] = []
+
+        def distinguished(keys: list[str]) -> int:
+            return len({self._values(run, keys) for run in self.runs})
+
+        for key in sorted(self.differing, key=lambda key: not key.endswith((".name", ".id"))):
+            if distinguished([*chosen, key]) > distinguished(chosen):
+                chosen.append(key)
+        shared = all(key in run.settings for run in self.runs for key in self.differing)
+        return self.differing if shared and len(self.differing) <= 3 else chosen
+
+    @staticmethod
+    def _values(run: Run, keys: list[str]) -> tuple[str, ...]:
+        return tuple(shown(run.settings.get(key, "")) for key in keys)
+
+    @staticmethod
+    def _name(run: Run, keys: list[str]) -> str:
+        if parts := [f"{key}={shown(run.settings[key])}" for key in keys if key in run.settings]:
+            return " ".join(parts)
+        task = next(
+            v for k, v in run.settings.items() if k in ("env.id", "env.scenario", "env.dataset")
+        )
+        return f"{run.settings['algorithm.name']} on {task}"
+
+
+def shown(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _runs_at(location: str) -> Iterator[Run]:
+    if not SweepDirectory.find(location):
+        yield read_run(RunDirectory.open(location))
+        return
+    sweep = SweepDirectory.open(location)
+    outcomes = sweep.record()["outcomes"]
+    for name in sweep.trial_names():
+        if RunDirectory.find(trial := joined(sweep.location, name)):
+            yield read_run(RunDirectory.open(trial), outcomes.get(name, {}).get("state"))
+
+
+def read_run(directory: RunDirectory, state: str | None = None) -> Run:
+    folder, state = directory.path, state or directory.record()["state"]
+    try:
+        rows = list(read_rows(folder)) if (folder / "result.json").exists() else []
+        # That of a run which was resumed, and then cut short, is out of date.
+        scored = state == "finished"
+        evaluation = json.loads((folder / "evaluation.json").read_bytes()) if scored else {}
+    except (OSError, ValueError) as error:
+        raise UserError(f"{directory.location}: its results can't be read ({error}).") from error
+    settings = dict(_flattened(directory.settings().model_dump(mode="json")))
+    return Run(directory, state, settings, pd.DataFrame(rows), evaluation)
+
+
+def _flattened(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in data.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _numbers(figures: Mapping[str, Any]) -> dict[str, float]:
+    return {key: value for key, value in figures.items() if isinstance(value, int | float)}
+
+
+def _over_seeds(runs: list[Run]) -> dict[str, Any]:
+    """Two runs with one seed are one sample, or the interval would be too narrow."""
+    finished = [run for run in runs if run.evaluation]
+    returns = pd.Series([run.evaluation["return_mean"] for run in finished], dtype=float)
+    by_seed = returns.groupby([run.settings["seed"] for run in finished]).mean()
+    mean, margin = estimate(by_seed) if finished else (None, None)
+    failed = sum(run.state == "failed" for run in runs)
+    return {
+        "return_mean": mean,
+        "return_margin": margin,
+        "seeds": len(by_seed),
+        "failed": failed,
+        "unfinished": len(runs) - len(finished) - failed,
+    }
