@@ -13,9 +13,10 @@ from rl_platform.errors import RunError, UserError
 if TYPE_CHECKING:
     from rl_platform.models.networks import CustomNetwork
     from rl_platform.models.policy import Policy
+    from rl_platform.reports.results import Results
     from rl_platform.training.launch import Result
 
-__all__ = ["RunError", "UserError", "load_policy", "register_rllib_envs", "train"]
+__all__ = ["RunError", "UserError", "load_policy", "load_results", "register_rllib_envs", "train"]
 
 
 def train(
@@ -53,6 +54,13 @@ def load_policy(run: str | os.PathLike[str], network: "CustomNetwork | None" = N
     from rl_platform.runs.policy_file import SavedPolicy
 
     return SavedPolicy.load(os.fspath(run)).build(network)
+
+
+def load_results(*runs: str | os.PathLike[str]) -> "Results":
+    """Runs and sweeps as three pandas frames: `runs`, `curves` and `summary`."""
+    from rl_platform.reports.results import Study
+
+    return Study.read([os.fspath(run) for run in runs]).results()
 
 
 def register_rllib_envs() -> None:

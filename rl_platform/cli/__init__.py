@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from rl_platform.cli import city, cluster, rail, runs, sweep, training
+from rl_platform.cli import city, cluster, rail, report, runs, sweep, training
 from rl_platform.errors import RunError, UserError
 
 
@@ -18,6 +18,7 @@ for command in (training.train, training.resume, training.evaluate, training.exp
     app.command()(command)
 app.command()(sweep.sweep)
 app.command()(runs.runs)
+app.command()(report.report)
 app.command()(cluster.launch)
 app.add_typer(rail.app, name="rail")
 app.add_typer(city.app, name="city")

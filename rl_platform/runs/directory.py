@@ -1,4 +1,4 @@
-"""The folder that holds everything about one run."""
+"""The folders that hold everything about a run, and about a sweep."""
 
 import platform
 from collections.abc import Mapping
@@ -51,6 +51,23 @@ class RunDirectory(Folder):
         """Pointing at this folder's copies, since the originals may have moved or changed."""
         copies = {key: str(self.path / name) for key, name in self.record()["kept"].items()}
         return validated(Settings, with_values(settings.model_dump(), copies), str(self.path))
+
+
+class SweepDirectory(Folder):
+    kind = "sweep"
+
+    def trial_names(self) -> list[str]:
+        record = self.record()
+        points, seeds = range(len(record["points"])), range(record["sweep"]["seeds"])
+        return [trial_name(point, repeat) for point in points for repeat in seeds]
+
+    @staticmethod
+    def _owns(name: str) -> bool:
+        return "/" not in name  # its trials are run directories, which look after themselves
+
+
+def trial_name(point: int, repeat: int) -> str:
+    return f"point{point + 1:03}-trial{repeat + 1}"
 
 
 def as_yaml(settings: Settings) -> str:

@@ -12,11 +12,12 @@ from rl_platform.cluster.tune import Order
 from rl_platform.config import Settings
 from rl_platform.errors import UserError
 from rl_platform.progress import Progress
+from rl_platform.runs.directory import SweepDirectory, trial_name
 from rl_platform.runs.locations import joined
 from rl_platform.runs.remote import ArrowStore
 from rl_platform.sweeps import trial
 from rl_platform.sweeps.definition import Definition
-from rl_platform.sweeps.ledger import Ledger, Outcome, SweepDirectory, trial_name
+from rl_platform.sweeps.ledger import Ledger, Outcome
 from rl_platform.sweeps.ranking import as_text, ranked
 from rl_platform.sweeps.search import Search
 from rl_platform.training import launch

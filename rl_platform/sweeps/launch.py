@@ -9,12 +9,12 @@ from rl_platform.cluster.tune import run_trials
 from rl_platform.config import Settings
 from rl_platform.errors import RunError, UserError
 from rl_platform.overrides import validated
-from rl_platform.runs.directory import as_yaml
+from rl_platform.runs.directory import SweepDirectory, as_yaml
 from rl_platform.runs.files import save_text
 from rl_platform.runs.locations import joined
 from rl_platform.sweeps.agenda import Agenda
 from rl_platform.sweeps.definition import Definition
-from rl_platform.sweeps.ledger import Ledger, SweepDirectory
+from rl_platform.sweeps.ledger import Ledger
 from rl_platform.sweeps.ranking import ranked, ranking_table
 from rl_platform.training import launch
 from rl_platform.training.interruption import deferred_signals

@@ -1,4 +1,4 @@
-"""A sweep's folder, and its record of the points tried and how their trials ended."""
+"""A sweep's record of the points tried and how their trials ended."""
 
 from statistics import fmean
 from typing import Literal
@@ -6,15 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, JsonValue
 
 from rl_platform.config.sweep import SweepSettings
-from rl_platform.runs.storage import Folder
-
-
-class SweepDirectory(Folder):
-    kind = "sweep"
-
-    @staticmethod
-    def _owns(name: str) -> bool:
-        return "/" not in name  # its trials are run directories, which look after themselves
+from rl_platform.runs.directory import trial_name
 
 
 class Outcome(BaseModel):
@@ -39,7 +31,3 @@ class Ledger(BaseModel):
         outcomes = self.outcomes_at(point)
         scores = [outcome.score for outcome in outcomes if outcome.score is not None]
         return fmean(scores) if scores and len(outcomes) == self.sweep.seeds else None
-
-
-def trial_name(point: int, repeat: int) -> str:
-    return f"point{point + 1:03}-trial{repeat + 1}"

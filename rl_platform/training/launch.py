@@ -10,6 +10,9 @@ from rl_platform import presets
 from rl_platform.config import Settings
 from rl_platform.errors import UserError
 from rl_platform.hosting import Host
+from rl_platform.reports.exhibits import Exhibits
+from rl_platform.reports.page import write_report
+from rl_platform.reports.results import Study, read_run
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.files import save_json
 from rl_platform.runs.locations import Location, lasting
@@ -137,9 +140,13 @@ def _conduct(run: RunDirectory, prepared: Prepared, display: Display, venue: Ven
             announce(f"{ENDINGS[ending]} after {steps:,} steps and {seconds:,.0f} s of training.")
             if ending == "stopped" and run.checkpoints.exists():
                 announce(f"All is saved. To continue: rlp resume {run.location}")
-        table, figures = task.assess(driver.best_policy(), settings.evaluation.episodes, seed=0)
+        policy = driver.best_policy()
+        table, figures = task.assess(policy, settings.evaluation.episodes, seed=0)
         save_json(run.path / "evaluation.json", figures)
-    display.say(f"\n{table}\n\nThe run is in {run.location}")
+        display.say(f"\n{table}\n")
+        Exhibits(table, task.pictures(policy)).save(run.path)
+        write_report(Study([read_run(run, "finished")]), run.path / "report.html")
+    display.say(f"The run, with its report.html, is in {run.location}")
     return Result(run.location, figures)
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from citylearn_env import Rollout
 from rl_platform.errors import UserError
+from rl_platform.tables import spreadsheet_text
 
 FLOWS = {
     "battery_kwh": "battery",
@@ -55,7 +56,9 @@ def _table(rollout: Rollout) -> pd.DataFrame:
             **({} if times is None else {"time": times[rows]}),
             "month": flows["month"],
             "hour": flows["hour"],
-            "building": np.resize([_as_text(name) for name in districts.building_names], len(rows)),
+            "building": np.resize(
+                [spreadsheet_text(name) for name in districts.building_names], len(rows)
+            ),
             **{
                 f"action_{name}": rollout.actions[..., index].ravel()
                 for index, name in enumerate(districts.action_names)
@@ -63,8 +66,3 @@ def _table(rollout: Rollout) -> pd.DataFrame:
             **{heading: flows[name] for heading, name in FLOWS.items()},
         }
     )
-
-
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a name that starts like a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
+from plotly.graph_objects import Figure
 
 from citylearn_env import (
     Act,
@@ -30,6 +31,7 @@ from rl_platform.spaces import Spaces
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.city import stages
 from rl_platform.tasks.city.comparison import compare
+from rl_platform.tasks.city.pictures import week_picture
 from rl_platform.user_code import import_callable
 
 LEARNED = "learned"
@@ -102,6 +104,11 @@ class CityTask(Task):
         own = scored["controllers"][LEARNED]
         headline = {"return_mean": own["return"], "scored_on": scored["label"]}
         return Assessment(table, headline | own | figures)
+
+    def pictures(self, policy: Policy) -> dict[str, Figure]:
+        return {
+            "A week in the district": week_picture(self.dataset, self.settings, _controller(policy))
+        }
 
     def adopt(self, policy: Policy) -> Policy:
         return _moved_to(self.districts, policy)

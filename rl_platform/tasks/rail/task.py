@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from plotly.graph_objects import Figure
 
 from rail_env import Railways, Scenario, save_scenario
 from rl_platform.config.env import RailSettings
@@ -15,6 +16,8 @@ from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.rail.adoption import moved_to, rail_spaces, router_from_policy
 from rl_platform.tasks.rail.catalogue import open_scenario
 from rl_platform.tasks.rail.comparison import compare
+from rl_platform.tasks.rail.pictures import pictures
+from rl_platform.tasks.rail.simulation import play_months
 
 LEARNED = "learned"
 
@@ -69,6 +72,10 @@ class RailTask(Task):
         own = figures["routers"][LEARNED]
         returns = {"return_mean": own["value_t"], "return_margin": own["margins"]["value_t"]}
         return Assessment(table, returns | own | figures)
+
+    def pictures(self, policy: Policy) -> dict[str, Figure]:
+        router = router_from_policy(policy)
+        return pictures(self.scenario, router, 0, play_months(self.scenario, router, 50, 0))
 
     def adopt(self, policy: Policy) -> Policy:
         return moved_to(self.scenario, policy)
