@@ -11,6 +11,7 @@ from rl_platform.overrides import read_yaml_mapping, validated, with_values
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
 USUAL_KINDS = {"env": "user", "algorithm": None, "schedule": "sync"}
 PATHS = (("env", "scenario"), ("env", "dataset"), ("init_from",))
+SHIPPED_SCENARIOS = {"corridor", "five-lines", "harvest", "national"}  # no folder shadows these
 
 Data = dict[str, Any]
 
@@ -84,8 +85,8 @@ def _anchored(data: Data, folder: Path) -> Data:
         holder = data.get(sections[0]) if sections else data
         if isinstance(holder, dict) and isinstance(name := holder.get(key), str | Path):
             places = [base / Path(name).expanduser() for base in (folder, Path.cwd())]
-            # A bare word may be a shipped scenario's name, which a folder must not shadow.
-            found = [p for p in places if _exists(p) and (key != "scenario" or str(name) != p.stem)]
+            shipped = key == "scenario" and str(name) in SHIPPED_SCENARIOS
+            found = [place for place in places if _exists(place) and not shipped]
             holder[key] = str(found[0].absolute()) if found else str(name)
     return data
 
