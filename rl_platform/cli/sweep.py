@@ -36,7 +36,7 @@ def sweep(
 
 def resume_if_sweep(location: str, has_new_budget: bool) -> bool:
     from rl_platform.errors import UserError
-    from rl_platform.sweeps.ledger import SweepDirectory
+    from rl_platform.runs.directory import SweepDirectory
 
     if not SweepDirectory.find(location):
         return False

@@ -60,6 +60,10 @@ class Settings(Section):
         """Where evaluation cuts off an episode."""
         return max(self.evaluation.max_steps, getattr(self.env, "max_steps", None) or 0)
 
+    @property
+    def cost_limit(self) -> float | None:
+        return getattr(self.algorithm, "cost_limit", None)
+
     @model_validator(mode="before")
     @classmethod
     def _name_the_usual_kinds(cls, data: Any) -> Any:

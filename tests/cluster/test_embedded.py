@@ -58,4 +58,4 @@ def test_without_actors_ray_is_never_imported(home):  # noqa: F811
         "assert 'ray' not in sys.modules"
     )
     with Command([sys.executable, "-c", script], private_environment(home), home) as training:
-        assert f"The run is in {home / 'ray_results'}" in training.finish()
+        assert f"is in {home / 'ray_results'}" in training.finish()

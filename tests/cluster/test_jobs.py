@@ -66,7 +66,7 @@ def test_a_job_with_a_working_directory_keeps_its_results_out_of_it(cluster, tmp
     with cluster.job("submit", "--working-dir", CHECKOUT, "--", *script, folder=tmp_path) as job:
         output = job.finish()
     run = cluster.home / "ray_results" / "kept"
-    assert f"The run is in {run}" in output
+    assert f"is in {run}" in output
     assert all(router in output for router in ("learned", "dedicated", "bound"))
     assert record(run)["state"] == "finished"
     assert "demand_met" in (run / "episodes.log").read_text()

@@ -1,52 +1,56 @@
 """RLlib as a second back end."""
 
 import json
+import re
 
 import pytest
+from ray.rllib.utils.pre_checks.env import check_multiagent_environments
+from ray.tune.registry import ENV_CREATOR, _global_registry
 
 import rl_platform
 from city_data import write_district
 from cluster_commands import assert_metrics_are_continuous, record, rows
 from cluster_fixtures import cluster  # noqa: F401
-from rl_platform import UserError
+from rl_platform import UserError, presets
+from rl_platform.cluster.rllib_envs import take_ended_episodes
 from rl_platform.training import launch
 from rl_platform.training.display import Display
 
-PLAY = """
-import sys, rl_platform
-from ray.rllib.utils.pre_checks.env import check_multiagent_environments
-from ray.tune.registry import ENV_CREATOR, _global_registry
 
-rl_platform.register_rllib_envs()
-city = _global_registry.get(ENV_CREATOR, "citylearn")({"dataset": sys.argv[1]})
-check_multiagent_environments(city)
-print(city.possible_agents)
-
-rail = _global_registry.get(ENV_CREATOR, "rail")({"scenario": "five-lines"})
-seen, _ = rail.reset(seed=0)
-steps, over = 0, False
-while not over:
-    assert seen in rail.observation_space
-    seen, _, over, _, _ = rail.step(rail.action_space.sample())
-    steps += 1
-print(steps)
-
-for key, value in {"algorithm.id": "PP0", "algorithm.config.learning_rat": 1}.items():
-    try:
-        rl_platform.train("ppo-cartpole", {"algorithm.name": "rllib", key: value})
-    except rl_platform.UserError as error:
-        print(error)
-"""
+def registered(name: str, **env_config):
+    rl_platform.register_rllib_envs()
+    return _global_registry.get(ENV_CREATOR, name)(env_config)
 
 
-def test_our_environments_register_and_wrong_settings_are_named(cluster, tmp_path):  # noqa: F811
-    dataset = write_district(tmp_path / "city", hours=24 * 40)
-    with cluster.run("python", "-c", PLAY, dataset, folder=tmp_path) as script:
-        agents, steps, wrong_name, wrong_key = script.finish().splitlines()[-4:]
-    assert agents == "['B1', 'B2']"
-    assert int(steps) > 10
-    assert "Did you mean 'PPO'?" in wrong_name
-    assert "PPO has no setting 'learning_rat'" in wrong_key
+def test_citylearn_registers_with_an_agent_for_each_building(tmp_path):
+    city = registered("citylearn", dataset=str(write_district(tmp_path / "city", hours=24 * 40)))
+    check_multiagent_environments(city)
+    assert city.possible_agents == ["B1", "B2"]
+
+
+def test_rail_registers_and_takes_any_action_to_the_months_end():
+    rail = registered("rail", scenario="five-lines")
+    rail.action_space.seed(0)
+    seen, _ = rail.reset(seed=0)
+    steps, over = 0, False
+    while not over:
+        assert seen in rail.observation_space
+        seen, _, over, _, _ = rail.step(rail.action_space.sample())
+        steps += 1
+    assert take_ended_episodes(None)[-1]["length"] == steps > 10
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"algorithm.id": "PP0"}, "Did you mean 'PPO'?"),
+        ({"algorithm.config.gama": 1}, "PPO has no setting 'gama'. Did you mean 'gamma'?"),
+        ({"algorithm.config.entropy_coeff": -1.0}, "algorithm.config: RLlib refuses it"),
+    ],
+)
+def test_a_wrong_setting_is_named_before_a_cluster_starts(change, message):
+    with pytest.raises(UserError, match=re.escape(message)):
+        launch.prepare(presets.resolve("ppo-cartpole", {"algorithm.name": "rllib"} | change))
 
 
 def test_ppo_trains_a_district_into_a_normal_run_directory(cluster, tmp_path):  # noqa: F811

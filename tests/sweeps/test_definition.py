@@ -7,8 +7,9 @@ import pytest
 
 from cluster_commands import CHECKOUT
 from rl_platform import UserError
+from rl_platform.runs.directory import trial_name
 from rl_platform.sweeps.definition import Definition
-from rl_platform.sweeps.ledger import Ledger, Outcome, trial_name
+from rl_platform.sweeps.ledger import Ledger, Outcome
 from rl_platform.sweeps.ranking import ranked
 from rl_platform.sweeps.search import Search
 
