@@ -10,7 +10,7 @@ from citylearn_env.importer import import_meters
 from citylearn_env.metrics import measure
 from citylearn_env.parallel_env import CityLearnParallelEnv
 from citylearn_env.rollout import Act, MakeAct, Rollout, play
-from citylearn_env.settings import DistrictSettings, RewardSettings, Split, Tariff
+from citylearn_env.settings import DistrictSettings, Limits, RewardSettings, Split, Tariff
 
 __all__ = [
     "BASELINES",
@@ -22,6 +22,7 @@ __all__ = [
     "DatasetError",
     "DistrictSettings",
     "Districts",
+    "Limits",
     "MakeAct",
     "RewardSettings",
     "Rollout",

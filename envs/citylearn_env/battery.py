@@ -22,6 +22,7 @@ BATTERY = np.dtype(
         ("standby_loss", np.float64),  # share of the charge, per step
         ("wear", np.float64),  # share of the capacity, per cycle
         ("best_efficiency", np.float64),  # there and back
+        ("worst_efficiency", np.float64),
         ("efficiency_by_power", CURVE),
         ("power_by_soc", CURVE),
     ]
@@ -93,8 +94,9 @@ def battery_of(dataset: Dataset, building: Building) -> np.ndarray:
     battery["standby_loss"] = _either(given.loss_coefficient, between(0.001, 0.009))
     battery["wear"] = _either(given.capacity_loss_coefficient, between(1e-5, 1e-4))
     battery["best_efficiency"] = max(y for _, y in efficiency_by_power)
-    battery["efficiency_by_power"] = _curve(efficiency_by_power)
-    battery["power_by_soc"] = _curve(power_by_soc)
+    battery["worst_efficiency"] = min(y for _, y in efficiency_by_power)
+    battery["efficiency_by_power"] = curve(efficiency_by_power)
+    battery["power_by_soc"] = curve(power_by_soc)
     return battery
 
 
@@ -113,7 +115,7 @@ def _device_seed(dataset: Dataset, building: Building, device: Device) -> int:
     return int(str(total * ((dataset.schema.random_seed or 0) + 1))[:9])
 
 
-def _curve(knots: Knots) -> tuple[int, np.ndarray, np.ndarray]:
+def curve(knots: Knots) -> tuple[int, np.ndarray, np.ndarray]:
     x, y = np.pad(np.array(knots, dtype=np.float64).T, [(0, 0), (0, MAX_KNOTS - len(knots))])
     return len(knots), x, y
 

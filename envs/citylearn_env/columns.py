@@ -8,6 +8,7 @@ NET = "net_electricity_consumption"
 SOC = "electrical_storage_soc"
 BATTERY = "electrical_storage"
 PRICE = "electricity_pricing"
+DISTRICT_PEAK = "district_peak_today"
 CARBON = "carbon_intensity"
 DAYLIGHT_SAVING = "daylight_savings_status"
 TEMPERATURE = "indoor_dry_bulb_temperature"
@@ -24,6 +25,10 @@ WEATHER = (
     "direct_solar_irradiance",
 )
 FORECAST_HOURS = {"predicted_1": 6, "predicted_2": 12, "predicted_3": 24}
+
+
+def last_action(name: str) -> str:
+    return f"last_{name}_action"
 
 
 def with_forecasts(*names: str) -> tuple[str, ...]:

@@ -9,6 +9,8 @@ from citylearn_env import columns, tally
 from citylearn_env.billing import Billing, by_hour
 from citylearn_env.dataset import Dataset
 from citylearn_env.engine_choice import make_engine
+from citylearn_env.extras import Extras
+from citylearn_env.limits import Inspector
 from citylearn_env.rewards import make_rewarder
 from citylearn_env.settings import DistrictSettings, Split
 from citylearn_env.splits import Episodes, buildings_of
@@ -19,7 +21,8 @@ class Districts:
 
     `reset` and `step` write `observation` [count, buildings, features], `reward` and `flows`
     [count, buildings] and `done` [count] in place. `where` picks the copies that take part. An
-    episode ends only by running out of time, and stays ended until it is reset.
+    episode ends only by running out of time, and stays ended until it is reset. Where
+    limits are set, `cost` is like `reward`, and is 1 for a building whose step broke one.
 
     A battery's action is the share of its capacity to charge in an hour; a discharge is negative.
     """
@@ -46,14 +49,20 @@ class Districts:
         self.has_comfort = district.has_comfort
         self.observation_names, self.action_names = engine.observation_names, engine.action_names
         self.action_low, self.action_high = engine.action_low, engine.action_high
-        self.batteries = engine.batteries
+        self.batteries, self.hvac_kw = engine.batteries, engine.hvac_kw
         self.capacity_kwh = engine.batteries["capacity"].copy()
         self.power_kw = engine.batteries["power"].copy()
         is_battery = [name == columns.BATTERY for name in self.action_names]
         self.battery_limit = self.action_high[:, is_battery].sum(1)  # 0 where none is controlled
 
         self.observation, self.flows = engine.observation, engine.flows
+        self._extras = Extras(engine, settings.also_observe) if settings.also_observe else None
+        if self._extras:
+            self.observation, self.observation_names = self._extras.observation, self._extras.names
         self.reward: np.ndarray = np.zeros(self.flows.shape, np.float32)
+        self.inspector = Inspector(settings.limits, dataset, engine.batteries)
+        self.cost = np.zeros_like(self.reward) if settings.limits.any else None
+        self._day_steps = dataset.steps_in(24)
         self.done = np.ones(count, bool)
         self.rows = np.zeros(count, np.int64)  # the dataset's row that the next action applies to
         self._stops = np.zeros(count, np.int64)
@@ -69,6 +78,9 @@ class Districts:
         self._totals[chosen] = 0
         self._billing.reset(chosen)
         self._engine.reset(self.rows, self._stops, chosen)
+        if self._extras:
+            at_rest = np.zeros((self.count, *self.action_low.shape))
+            self._extras.show(at_rest, self._totals["day_peak"], chosen)
 
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> None:
         """Apply actions [count, buildings, actions], clipped to their bounds."""
@@ -82,8 +94,12 @@ class Districts:
             raise RuntimeError("An episode has ended, or has not begun. Reset it first.")
         self._engine.step(self.rows, actions, chosen)
         self._billing.charge(self.flows, chosen)
+        tally.add_step(self._totals, self.flows, self.rows, self._day_steps, chosen)
         self._write_rewards(self.reward, self.flows, chosen)
-        tally.add_step(self._totals, self.flows, chosen)
+        if self._extras:
+            self._extras.show(actions, self._totals["day_peak"], chosen)
+        if self.cost is not None:
+            np.greater(self.inspector.breaches(self.flows), 0, out=self.cost)
         self.rows += chosen
         np.greater_equal(self.rows, self._stops, out=self.done)
 
@@ -106,6 +122,8 @@ class Districts:
         if (physics := self._engine.state()) is None:
             return {}
         episode = {"rows": self.rows, "stops": self._stops, "done": self.done}
+        if self._extras:
+            episode["shown"] = self.observation
         accounts = {"reward": self.reward, "totals": self._totals, "peaks": self._billing.peaks}
         return {
             key: plain

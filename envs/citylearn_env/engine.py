@@ -18,6 +18,8 @@ FLOWS = np.dtype(
         ("carbon_intensity", np.float64),
         ("bill", np.float64),
         ("idle_bill", np.float64),
+        ("peak_rise", np.float64),  # of the district's highest import today, per building
+        ("idle_peak_rise", np.float64),
         ("occupied", np.float64),  # 1 if anyone is in a building with an indoor temperature
         ("too_hot", np.float64),  # °C above the cooling set point, while occupied
         ("too_cold", np.float64),  # °C below the heating set point, while occupied
@@ -37,9 +39,10 @@ class Engine(Protocol):
     action_names: list[str]
     action_low: np.ndarray  # [buildings, actions]; both bounds are 0 for a device that is absent
     action_high: np.ndarray
+    hvac_kw: np.ndarray  # [buildings, actions]; what heating or cooling draws at an action of 1
     batteries: np.ndarray  # [buildings] of battery.BATTERY
     observation: np.ndarray  # [count, buildings, features]
-    flows: np.ndarray  # [count, buildings] of FLOWS, all but the bills
+    flows: np.ndarray  # [count, buildings] of FLOWS, all but bills and peaks
 
     def reset(self, rows: np.ndarray, stops: np.ndarray, where: np.ndarray) -> None: ...
 

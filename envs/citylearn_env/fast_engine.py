@@ -39,6 +39,7 @@ class FastEngine:
         self._limit = action_limit(self.batteries) * controlled
         self.action_high = self._limit[:, None].astype(np.float32)
         self.action_low = -self.action_high
+        self.hvac_kw = np.zeros(self.action_high.shape)
 
         series = [_series_in_kwh(dataset, each) for each in buildings]
         self._rows = np.stack([_rows(each) for each in series], axis=1)

@@ -24,6 +24,7 @@ def measure(rollout: Rollout) -> Figures:
         by_building = _energy_kpis(flows) | _comfort_kpis(flows) | _supply_kpis(flows)
         figures = {name: _mean(values) for name, values in by_building.items()}
         figures |= _load_shape_kpis(rollout) | _plain_figures(rollout)
+    figures |= rollout.districts.inspector.report(flows)
     return {name: _or_none(value) for name, value in figures.items()}
 
 

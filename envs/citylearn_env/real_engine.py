@@ -10,7 +10,7 @@ from citylearn.citylearn import CityLearnEnv
 from citylearn.energy_model import HeatPump
 
 from citylearn_env import columns
-from citylearn_env.battery import BATTERY, action_limit
+from citylearn_env.battery import BATTERY, MAX_KNOTS, action_limit, curve
 from citylearn_env.dataset import Dataset
 from citylearn_env.engine import FLOWS
 from citylearn_env.real_setup import Workspace
@@ -43,6 +43,9 @@ class RealEngine:
         is_battery = [name == columns.BATTERY for name in self.action_names]
         self._scale = np.where(is_battery, action_limit(self.batteries)[:, None], 1.0)
         self.action_low, self.action_high = (self._bounds(side) for side in ("low", "high"))
+        self.hvac_kw = np.array(
+            [[_hvac_kw(b, key) for key in self.action_names] for b in buildings]
+        )
 
         self._delayed = [_delayed_meters(b) for b in buildings] if settings.delay else None
         lookbacks = [b.dynamics.lookback + 1 for b in buildings if getattr(b, "dynamics", None)]
@@ -122,7 +125,7 @@ def _union(*lists: Iterable[str]) -> list[str]:
 
 
 def _battery(building: Any, step_hours: float) -> np.ndarray:
-    """What rules and plans need to know. The curves stay with citylearn."""
+    """What controllers need to know. The efficiency curve stays with citylearn."""
     battery, storage = np.zeros((), BATTERY), building.electrical_storage
     if storage.capacity and storage.nominal_power:
         battery["capacity"], battery["power"] = storage.capacity, storage.nominal_power
@@ -130,7 +133,18 @@ def _battery(building: Any, step_hours: float) -> np.ndarray:
         battery["initial_soc"] = max(storage.initial_soc, battery["min_soc"])
         battery["standby_loss"] = storage.loss_coefficient / step_hours
         battery["best_efficiency"] = storage.power_efficiency_curve[1].max()
+        battery["worst_efficiency"] = storage.power_efficiency_curve[1].min()
+        knots = storage.capacity_power_curve.T
+        kept = np.linspace(0, len(knots) - 1, min(len(knots), MAX_KNOTS)).round().astype(int)
+        battery["power_by_soc"] = curve(knots[kept])
     return battery
+
+
+def _hvac_kw(building: Any, action: str) -> float:
+    if action not in HVAC_ACTIONS or action not in building.active_actions:
+        return 0.0
+    devices = [f"{use}_device" for use in ("cooling", "heating") if use in action]
+    return max(getattr(building, device).nominal_power for device in devices)
 
 
 def _delayed_meters(building: Any) -> np.ndarray:

@@ -1,7 +1,8 @@
 """Each building's reward for a step.
 
     local        −(comfort · °C off the set points + cost · its bill)
-    global       −(total_cost · mean bill + peak · mean import² + carbon · mean emissions)
+    global       −(total_cost · mean bill + peak · mean import² + carbon · mean emissions
+                   + daily_peak · rise in the day's highest mean import)
     cooperative  local_share · local + global_share · global + cooperation · kWh offset
 
 Means are over the buildings, so weights carry over between districts of any size. The kWh offset
@@ -36,6 +37,7 @@ def make_rewarder(settings: RewardSettings) -> Rewarder:
         "cost": local * settings.cost,
         "total_cost": shared * settings.total_cost,
         "peak": shared * settings.peak,
+        "daily_peak": shared * settings.daily_peak,
         "carbon": shared * settings.carbon,
         "cooperation": cooperation,
         "own_generation": settings.own_generation,
@@ -81,6 +83,8 @@ def _reward(reward: np.ndarray, flows: np.ndarray, record: np.ndarray, where: np
             shared -= weight.idle * _for_district(weight, flow, flow.idle_net, flow.idle_bill)
         peak = max(net, 0.0) ** 2 - weight.idle * max(idle_net, 0.0) ** 2
         shared = shared / buildings - weight.peak * peak / buildings**2
+        first = flows[district, 0]
+        shared -= weight.daily_peak * (first.peak_rise - weight.idle * first.idle_peak_rise)
         for building in range(buildings):
             flow = flows[district, building]
             offset = abs(net - (flow.net - flow.idle_net)) - abs(net)

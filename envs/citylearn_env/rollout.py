@@ -1,7 +1,7 @@
 """Play a controller through every hour of a split, and keep what happened."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,7 @@ class Rollout:
     flows: np.ndarray  # [steps, buildings] of engine.FLOWS
     actions: np.ndarray  # [steps, buildings, actions], within their bounds
     rewards: np.ndarray  # [steps, buildings]
+    accounts: dict[str, np.ndarray] = field(default_factory=dict)  # the controller's own, likewise
 
     @property
     def periods(self) -> list[np.ndarray]:

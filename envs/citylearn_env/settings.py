@@ -7,12 +7,14 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeFloat,
+    PositiveFloat,
     PositiveInt,
     field_validator,
 )
 
 Split = Literal["train", "test", "all"]
 RewardType = Literal["local", "global", "cooperative"]
+Extra = Literal["last_action", "district_peak"]
 Prices = float | tuple[float, ...]
 
 
@@ -50,6 +52,7 @@ class RewardSettings(_Settings):
 
     total_cost: NonNegativeFloat = 1.0
     peak: NonNegativeFloat = 0.05
+    daily_peak: NonNegativeFloat = 0.0
     carbon: NonNegativeFloat = 0.1
 
     local_share: NonNegativeFloat = 0.5
@@ -59,10 +62,24 @@ class RewardSettings(_Settings):
     own_generation: NonNegativeFloat = 0.0
 
 
+class Limits(_Settings):
+    """Steps that break these are counted. Keeping them is the controller's business."""
+
+    import_kw: NonNegativeFloat | None = None  # of all the dataset's buildings together
+    reserve: Annotated[float, Field(gt=0, lt=1)] | None = None  # each battery's least charge
+    comfort: PositiveFloat | None = None  # °C outside the set points, while occupied
+
+    @property
+    def any(self) -> bool:
+        return self != Limits()
+
+
 class DistrictSettings(_Settings):
     engine: Literal["auto", "fast", "citylearn"] = "auto"
     reward: RewardSettings = RewardSettings()
     tariff: Tariff = Tariff()
+    limits: Limits = Limits()
+    also_observe: tuple[Extra, ...] = ()  # its own last action; today's highest import per building
     window_hours: PositiveInt | None = 168  # of a training episode; None: whole periods
     score_hours: PositiveInt | None = None  # cuts whole periods off after so many hours in all
     held_out_weeks: tuple[PositiveInt, ...] = ()  # week 1 is the dataset's first 168 hours

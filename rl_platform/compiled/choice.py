@@ -7,6 +7,7 @@ import numpy as np
 from rl_platform.algorithms import ALGORITHMS
 from rl_platform.algorithms.base import Algorithm
 from rl_platform.algorithms.explorer import Inference, TorchInference
+from rl_platform.algorithms.lagrangian import LagrangianPPO
 from rl_platform.compiled.dqn import CompiledDQN
 from rl_platform.compiled.inference import CompiledInference
 from rl_platform.compiled.ppo import CompiledPPO
@@ -14,6 +15,8 @@ from rl_platform.models.policy import Policy
 
 
 def fastest_algorithm(policy: Policy, settings: Any) -> type[Algorithm]:
+    if settings.name == "ppo" and settings.cost_limit is not None:
+        return LagrangianPPO
     if _has_twin(policy) and not policy.spaces.continuous:
         if settings.name == "dqn":
             return CompiledDQN
@@ -33,6 +36,7 @@ def _has_twin(policy: Policy) -> bool:
         and network.custom is None
         and network.agents == "shared"
         and blueprint.feature_map is None
+        and blueprint.cooperation is None
         and policy.spaces.observation_dtype == np.float32
         and next(policy.parameters()).is_cpu
     )

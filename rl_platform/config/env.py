@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import JsonValue, PositiveInt
 
+from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.config.section import Section, Share
 
 
@@ -31,6 +32,9 @@ class UserEnvSettings(EnvSettings):
     """Truncate episodes here. Replaces a registered limit."""
     native_vector: bool = True
     """Train on the environment's own vector form, if it has one and there are no wrappers."""
+    cost: str | None = None
+    """The key under which each step's `info` reports a constraint's cost, to count it in the
+    results. With `algorithm.cost_limit` it is `cost` unless given."""
 
 
 class RailSettings(EnvSettings):
@@ -48,6 +52,7 @@ class CitySettings(EnvSettings):
     dataset: str = "citylearn_challenge_2022_phase_1"
     """A CityLearn dataset's name, or a folder."""
     district: dict[str, JsonValue] = {}
-    """Engine, reward, tariff and held-out data: see the CityLearn page."""
+    """Engine, reward, tariff, limits and held-out data: see the CityLearn page."""
     correction: Share | None = None
     """Learn a correction to self-consumption, of at most this share of a battery's range."""
+    cooperation: CooperationSettings = CooperationSettings()

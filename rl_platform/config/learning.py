@@ -131,3 +131,8 @@ class PPOSettings(AlgorithmSettings):
     """The first deviation of continuous actions, which span -1 to 1."""
     normalise_values: bool = True
     """Train the critic on standardised returns."""
+    cost_limit: NonNegativeFloat | None = None
+    """Keep the mean constraint cost of a step under this, which makes it Lagrangian PPO. In a
+    district, that is the share of steps that may break a limit."""
+    multiplier_rate: PositiveFloat = 0.1
+    """How fast the price of that cost follows its excess over the limit, in each round."""

@@ -91,7 +91,9 @@ class Collector:
         slots.add(observation=envs.observation, mask=mask, valid=envs.active)
         extras.add(**decision.extras)
         reward = self.games.step(decision.action, playing)
-        slots.add(action=decision.proposal, reward=reward, terminated=envs.terminated)
+        slots.add(
+            action=decision.proposal, reward=reward, cost=envs.cost, terminated=envs.terminated
+        )
 
         ended = playing & ~self.games.playing
         episodes = self.games.records(ended) if np.count_nonzero(ended) else []
@@ -126,5 +128,7 @@ class _Tape:
 def _credit_one_controller(fragment: Fragment) -> None:
     """A central controller earns the agents' mean reward, and plays until the last one leaves."""
     fragment.reward = fragment.reward.mean(axis=2, keepdims=True)
+    if fragment.cost is not None:
+        fragment.cost = (fragment.cost * fragment.valid).mean(axis=2, keepdims=True)
     fragment.terminated = (fragment.terminated | ~fragment.valid).all(axis=2, keepdims=True)
     fragment.valid = fragment.valid.any(axis=2, keepdims=True)

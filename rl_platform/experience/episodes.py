@@ -19,13 +19,14 @@ class Games:
     def __init__(self, envs: Envs, first_number: int = 0) -> None:
         self.envs, self.first_number = envs, first_number
         self.returns = np.zeros(envs.active.shape)
+        self.costs = np.zeros(envs.active.shape)
         self.lengths = np.zeros(envs.count, np.int64)
         self.playing = np.zeros(envs.count, bool)
         self._edges = np.cumsum((0, *envs.spaces.choices))  # of each part of the action
 
     def start(self, seeds: np.ndarray, where: np.ndarray) -> None:
         self.envs.reset(seeds, where)
-        self.returns[where], self.lengths[where] = 0, 0
+        self.returns[where], self.costs[where], self.lengths[where] = 0, 0, 0
         self.playing = self.envs.active.any(axis=1)
         self._require_finite("observation", self.envs.observation)
 
@@ -38,6 +39,9 @@ class Games:
         )
         self._require_finite("observation", envs.observation)
         self._require_finite("reward", reward)
+        if envs.cost is not None:
+            self._require_finite("cost", envs.cost)
+            self.costs += envs.cost * (acted & where[:, None])
         return reward
 
     def mask(self) -> np.ndarray | None:
@@ -53,11 +57,13 @@ class Games:
         """With several agents, the return is their mean."""
         returns = self.returns[where].sum(axis=1) / self.envs.spaces.agents
         columns = {"return": returns, "length": self.lengths[where]} | self.envs.results(where)
+        if self.envs.cost is not None:
+            columns["constraint_cost"] = self.costs[where].mean(axis=1)
         rows = zip(*(column.tolist() for column in columns.values()), strict=True)
         return [dict(zip(columns, row, strict=True)) for row in rows]
 
     def state_dict(self) -> dict[str, np.ndarray]:
-        return {"returns": self.returns, "lengths": self.lengths, "playing": self.playing}
+        return {name: getattr(self, name) for name in ("returns", "costs", "lengths", "playing")}
 
     def load_state_dict(self, state: dict[str, np.ndarray]) -> None:
         for name, array in self.state_dict().items():

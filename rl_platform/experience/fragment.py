@@ -8,6 +8,11 @@ import numpy as np
 Episode = dict[str, float]  # `return`, `length` and the task's own figures
 
 
+def cost_per_step(episodes: list[Episode]) -> float:
+    steps = sum(episode["length"] for episode in episodes)
+    return sum(episode["constraint_cost"] for episode in episodes) / steps
+
+
 class Returns(NamedTuple):
     """N-step returns of the steps that lie n slots before a fragment's own."""
 
@@ -35,6 +40,7 @@ class Fragment:
     episodes: list[Episode] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)  # that making it took, by activity
     finished_at: float = 0.0  # by the wall clock
+    cost: np.ndarray | None = None  # like the reward, where there is a constraint
     next_observation: np.ndarray | None = None  # on-policy: the slot after the last
     returns: Returns | None = None  # off-policy
 

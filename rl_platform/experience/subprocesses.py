@@ -15,7 +15,7 @@ from rl_platform.errors import UserError
 from rl_platform.experience.envs import Envs
 from rl_platform.spaces import Spaces
 
-ARRAYS = ("observation", "mask", "reward", "terminated", "active")
+ARRAYS = ("observation", "mask", "reward", "cost", "terminated", "active")
 
 
 def divide(count: int, parts: int) -> list[range]:
@@ -69,6 +69,8 @@ class SubprocessEnvs(Envs):
             if isinstance(result, Exception):
                 raise result
             results.append(result)
+            if "cost" in shown and self.cost is None:
+                self.cost = np.zeros_like(self.reward)
             for name, array in shown.items():
                 getattr(self, name)[rows] = array
         return results

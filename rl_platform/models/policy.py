@@ -1,6 +1,7 @@
 """A policy: from all agents' raw observations to their joint action."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from torch import Tensor, nn
 
 from rl_platform.errors import UserError
 from rl_platform.models.blueprint import Blueprint
+from rl_platform.models.channels import informed_network
 from rl_platform.models.heads import make_head
 from rl_platform.models.networks import CustomNetwork, Networks
 from rl_platform.models.stages import ActionStages, Features
@@ -26,7 +28,8 @@ class Policy(nn.Module):
         self.networks = Networks(blueprint.network, blueprint.controllers, custom)
         self.features = Features(blueprint)
         head = make_head(blueprint)
-        self.network = self.networks.local(self.features.shape, head.scores, head.values, head.gain)
+        make = partial(self.networks.local, scores=head.scores, values=head.values, gain=head.gain)
+        self.network = informed_network(blueprint, self.features.shape, make)
         self.head = head
         self.stages = ActionStages(blueprint) if self.spaces.continuous else None
 

@@ -7,7 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from rl_platform.models.blueprint import Blueprint
+from rl_platform.models.constants import add_constants
 from rl_platform.models.normaliser import Normaliser
+from rl_platform.models.settlement import ComfortGuard, Settlement
 
 
 class Features(nn.Module):
@@ -24,17 +26,23 @@ class Features(nn.Module):
         linear = torch.tensor(feature_map.linear) if feature_map else None
         periods = feature_map.periods if feature_map else {}
         self.cyclic = list(periods)
-        _constant(self, "linear", linear)
-        _constant(self, "frequencies", math.tau / torch.tensor(list(periods.values())))
+        frequencies = math.tau / torch.tensor(list(periods.values()))
+        add_constants(self, linear=linear, frequencies=frequencies)
 
         own = spaces.observation_shape if linear is None else (linear.shape[2] + 2 * len(periods),)
         self.shape = (spaces.agents * math.prod(own),) if self.central else own
         self.normaliser = Normaliser(own) if blueprint.normalise else None
+        # Followers can't tell what a leader's correction amounts to without what it corrects.
+        self.scaling = Scaling(blueprint) if blueprint.is_led else None
+        if self.scaling is not None:
+            self.shape = (own[0] + spaces.action_size,)
 
     def forward(self, observation: Tensor) -> Tensor:
         x = self._derive(observation)
         if self.normaliser is not None:
             x = self.normaliser(x)
+        if self.scaling is not None:
+            x = torch.cat([x, self.scaling.base(observation).expand(x.shape[0], -1, -1)], dim=-1)
         return x.flatten(1).unsqueeze(1) if self.central else x
 
     def adapt(self, observation: Tensor, valid: Tensor) -> None:
@@ -50,7 +58,7 @@ class Features(nn.Module):
         return torch.cat([_each_agent(x, self.linear), angles.sin(), angles.cos()], dim=-1)
 
 
-class ActionStages(nn.Module):
+class Scaling(nn.Module):
     """A continuous proposal, -1 to 1, as an action in the environment's units and bounds."""
 
     low: Tensor
@@ -64,23 +72,52 @@ class ActionStages(nn.Module):
         low, high = map(torch.from_numpy, blueprint.spaces.bounds)
         bounded, rule = (high - low).isfinite(), blueprint.base_rule
         scale = torch.where(bounded, (high - low) / 2, 1.0)
-        _constant(self, "low", low)
-        _constant(self, "high", high)
-        _constant(self, "centre", torch.where(bounded, (high + low) / 2, 0.0))
-        _constant(self, "scale", scale * torch.tensor(rule.reach) if rule else scale)
-        _constant(self, "rule", torch.tensor(rule.linear) if rule else None)
+        add_constants(
+            self,
+            low=low,
+            high=high,
+            centre=torch.where(bounded, (high + low) / 2, 0.0),
+            scale=scale * torch.tensor(rule.reach) if rule else scale,
+            rule=torch.tensor(rule.linear) if rule else None,
+        )
 
     def forward(self, proposal: Tensor, observation: Tensor) -> Tensor:
-        base = self.centre
-        if self.rule is not None:
-            base = (base + _each_agent(observation, self.rule)).clamp(self.low, self.high)
+        return self.corrected(self.base(observation), proposal)
+
+    def base(self, observation: Tensor) -> Tensor:
+        """The action for a proposal of 0."""
+        if self.rule is None:
+            return self.centre
+        return (self.centre + _each_agent(observation, self.rule)).clamp(self.low, self.high)
+
+    def corrected(self, base: Tensor, proposal: Tensor) -> Tensor:
         return (base + self.scale * proposal).clamp(self.low, self.high)
+
+
+class ActionStages(nn.Module):
+    """From a proposal to the action taken: scaling, and then whatever keeps a district's limits."""
+
+    def __init__(self, blueprint: Blueprint) -> None:
+        super().__init__()
+        cooperation, self.scaling = blueprint.cooperation, Scaling(blueprint)
+        self.guard = self.settlement = None
+        if cooperation and cooperation.thermostat:
+            self.guard = ComfortGuard(cooperation.thermostat, self.scaling.low, self.scaling.high)
+        if cooperation and cooperation.batteries:
+            self.settlement = Settlement(blueprint)
+
+    def forward(self, proposal: Tensor, observation: Tensor) -> Tensor:
+        action = self._intended(proposal, observation)
+        return action if self.settlement is None else self.settlement(action, observation)
+
+    def market_accounts(self, proposal: Tensor, observation: Tensor) -> dict[str, Tensor]:
+        assert self.settlement
+        return self.settlement.market_accounts(self._intended(proposal, observation), observation)
+
+    def _intended(self, proposal: Tensor, observation: Tensor) -> Tensor:
+        action = self.scaling(proposal, observation)
+        return action if self.guard is None else self.guard(action, observation)
 
 
 def _each_agent(x: Tensor, matrices: Tensor) -> Tensor:
     return (x.transpose(0, 1) @ matrices).transpose(0, 1)
-
-
-def _constant(module: nn.Module, name: str, value: Tensor | None) -> None:
-    """It follows the module between devices, but comes from the blueprint, not the weights."""
-    module.register_buffer(name, value, persistent=False)

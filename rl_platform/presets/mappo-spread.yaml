@@ -1,6 +1,6 @@
 # Three agents must cover three landmarks. Needs `pip install mpe2`.
 env:
-  id: mpe2.simple_spread_v3:parallel_env
+  id: mpe2.simple_spread_v4:parallel_env
   args: {continuous_actions: true}
   normalise: true
 network: {hidden: [64, 64]}

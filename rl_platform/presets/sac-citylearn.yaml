@@ -1,6 +1,6 @@
-# Independent learners. `network.agents=central` makes one controller of them.
+# Independent learners: no building's critic sees another. `network.agents=separate` gives each
+# its own weights too, and `network.agents=central` makes one controller of them.
 preset: mappo-citylearn
-network: {agents: separate}
 algorithm:
   name: sac
   gamma: 0.97

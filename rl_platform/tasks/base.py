@@ -10,7 +10,7 @@ import numpy as np
 from rl_platform.config import Settings
 from rl_platform.errors import UserError
 from rl_platform.experience.envs import Envs
-from rl_platform.models.blueprint import BaseRule, FeatureMap
+from rl_platform.models.blueprint import BaseRule, Cooperation, FeatureMap
 from rl_platform.models.policy import Policy
 from rl_platform.spaces import Spaces
 from rl_platform.tables import Table
@@ -35,7 +35,9 @@ class Task(ABC):
     solved: float | None = None
     feature_map: FeatureMap | None = None
     base_rule: BaseRule | None = None
+    cooperation: Cooperation | None = None
     choice_names: list[str] | None = None
+    reports_cost = False  # of a constraint, in `Envs.cost`
 
     @abstractmethod
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:

@@ -13,7 +13,7 @@ def open_task(settings: Settings) -> Task:
     if env.name == "citylearn":
         from rl_platform.tasks.city.task import CityTask
 
-        return CityTask(env)
+        return CityTask(env, settings)
     from rl_platform.tasks.user.task import UserTask
 
     return UserTask(env, settings)

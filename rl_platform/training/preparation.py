@@ -32,8 +32,14 @@ def make_recipe(settings: Settings, task: Task) -> Recipe:
         normalise=settings.env.normalise,
         feature_map=task.feature_map,
         base_rule=task.base_rule,
+        cooperation=task.cooperation,
         choice_names=task.choice_names,
     )
+    if settings.cost_limit is not None and not task.reports_cost:
+        raise UserError(
+            f"algorithm.cost_limit: {task.label} reports no cost to limit. Leave it out, "
+            "or for a district set env.district.limits."
+        )
     _require_network_to_suit(settings, task.spaces)
     _require_memory(settings, task.spaces)
     return Recipe(

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rl_platform import seeds
 from rl_platform.experience.episodes import play
+from rl_platform.experience.fragment import Episode, cost_per_step
 from rl_platform.intervals import Estimate, estimate
 from rl_platform.models.weights import NamedWeights, load_weights
 from rl_platform.schedules.recipe import Recipe
@@ -17,7 +18,7 @@ MOST_SIDE_BY_SIDE = 64
 
 class Verdict(NamedTuple):
     score: Estimate
-    complete: bool  # false if the first episodes already ruled the candidate out
+    complete: bool  # false if the first episodes already ruled the candidate out, or its cost did
     seconds: float
 
 
@@ -27,22 +28,27 @@ class Validator:
         self.seeds = seeds.VALIDATION[:episodes]
         self.screened = min(episodes, max(FEWEST_SCREENED, math.ceil(SCREENED_SHARE * episodes)))
         self.max_steps = recipe.settings.evaluation_steps
+        self.cost_limit = recipe.settings.cost_limit
         self.policy = recipe.policy().eval()
         self.envs = recipe.validation_envs(min(self.screened, MOST_SIDE_BY_SIDE))
 
     def judge(self, networks: NamedWeights, score_to_beat: float) -> Verdict:
         started = time.monotonic()
         load_weights(self.policy, networks, prefix="policy.")
-        returns = self._returns(self.seeds[: self.screened])
-        mean, margin = estimate(returns)
+        episodes = self._play(self.seeds[: self.screened])
+        mean, margin = _score(episodes)
         if mean + (margin or 0) >= score_to_beat:
-            returns += self._returns(self.seeds[self.screened :])
-        complete = len(returns) == len(self.seeds)
-        return Verdict(estimate(returns), complete, time.monotonic() - started)
+            episodes += self._play(self.seeds[self.screened :])
+        within_limit = self.cost_limit is None or cost_per_step(episodes) <= self.cost_limit
+        complete = within_limit and len(episodes) == len(self.seeds)
+        return Verdict(_score(episodes), complete, time.monotonic() - started)
 
     def close(self) -> None:
         self.envs.close()
 
-    def _returns(self, episode_seeds: range) -> list[float]:
-        episodes = play(self.envs, self.policy.joint_action, episode_seeds, self.max_steps)
-        return [episode["return"] for episode in episodes]
+    def _play(self, episode_seeds: range) -> list[Episode]:
+        return play(self.envs, self.policy.joint_action, episode_seeds, self.max_steps)
+
+
+def _score(episodes: list[Episode]) -> Estimate:
+    return estimate([episode["return"] for episode in episodes])

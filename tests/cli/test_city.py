@@ -11,9 +11,10 @@ import pytest
 
 from city_data import BATTERY, write_district
 from citylearn_env import BASELINES, DistrictSettings, download, foresight, load_dataset
+from rl_platform import load_policy
 from rl_platform.cli import main
 from rl_platform.tasks.city.comparison import score
-from rl_platform.tasks.city.task import controller_from_run
+from rl_platform.tasks.city.controller import controller
 
 
 @pytest.fixture
@@ -57,7 +58,7 @@ def test_a_run_is_scored_under_its_own_settings_and_on_other_buildings(city):
     assert city(training, command="train").status == 0
     figures = json.loads(city("simulate town --controller run --json").out)
     settings = DistrictSettings(delay=True, held_out_weeks=[2])
-    expected = score(load_dataset("town"), settings, controller_from_run("run"), "test")
+    expected = score(load_dataset("town"), settings, controller(load_policy("run")), "test")
     assert figures["test"]["total_cost"] == pytest.approx(expected["total_cost"])
 
     write_district(Path("village"), batteries=(BATTERY,) * 3)

@@ -24,6 +24,9 @@ HEADINGS = {
     "ramping_average": "ramping",
     "total_cost": "total cost",
     "comfort_score": "comfort",
+    "import_violations": "import violations",
+    "reserve_violations": "reserve violations",
+    "comfort_violations": "comfort violations",
 }
 RELATIVE_NOTE = "Cost, carbon, daily peak and ramping are relative to no battery; lower is better."
 LP_NOTE = "'lp' replays a plan made with perfect foresight; 'bound' is that plan's cost on paper."
@@ -45,7 +48,8 @@ def compare(
     results: dict[str, Any] = {
         split: _results(dataset, settings, learned, split) for split in splits
     }
-    keys = [key for key in HEADINGS if dataset.has_comfort or key != "comfort_score"]
+    measured = results["train"]["controllers"]["no-battery"]
+    keys = [k for k in HEADINGS if k in measured and (dataset.has_comfort or k != "comfort_score")]
     table = Table(
         title=f"Controllers on {dataset.name}",
         columns=["controller", "scored on", *(HEADINGS[key] for key in keys)],

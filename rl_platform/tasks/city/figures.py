@@ -12,7 +12,11 @@ LABELS: dict[Split, str] = {"all": "whole dataset", "train": "training data", "t
 def cell(name: str, value: float | None) -> str:
     if value is None:
         return "n/a"
-    return f"{value:,.2f}" if name in ("total_cost", "return") else f"{value:.3f}"
+    if name.endswith("_violations"):
+        return f"{value:,.0f}"
+    return (
+        f"{value:,.2f}" if name in ("total_cost", "return", "import_excess_kwh") else f"{value:.3f}"
+    )
 
 
 def extent(rollout: Rollout) -> dict[str, Any]:
@@ -29,6 +33,8 @@ def caveats(dataset: Dataset, settings: DistrictSettings) -> list[str]:
     notes = []
     if not dataset.has_prices and settings.tariff.import_price is None:
         notes.append("The dataset has no prices. Set tariff.import_price to compare costs.")
+    if settings.limits.any:
+        notes.append("A violation is a step in which a limit was broken. No baseline heeds limits.")
     if settings.delay:
         notes.append("Every controller but 'lp' sees load and PV a step late.")
     if dataset.has_comfort:

@@ -64,5 +64,6 @@ def _table(rollout: Rollout) -> pd.DataFrame:
                 for index, name in enumerate(districts.action_names)
             },
             **{heading: flows[name] for heading, name in FLOWS.items()},
+            **{heading: values.ravel() for heading, values in rollout.accounts.items()},
         }
     )

@@ -1,6 +1,7 @@
 """One controller on one dataset, with every metric."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,6 @@ from citylearn_env import (
     Rollout,
     Split,
     measure,
-    play,
 )
 from rl_platform.errors import UserError, suggest
 from rl_platform.overrides import apply_overrides, validated
@@ -75,18 +75,19 @@ def _run(dataset: Dataset, name: str) -> Controller:
         )
     # These import torch, which the baselines don't need.
     from rl_platform.runs.directory import RunDirectory
-    from rl_platform.tasks.city.task import controller_from_run
+    from rl_platform.runs.policy_file import SavedPolicy
+    from rl_platform.tasks.city.controller import district_settings, play_policy
 
     run = RunDirectory.open(name)
-    make_act = controller_from_run(run.path)
+    policy, env = SavedPolicy.load(run.path).build(), run.settings().env
     trained_here = run.record()["inputs"].get("dataset") == dataset.digest
     # Opening a run imports no code that it names, and what it held out is of its own dataset.
     left_out: dict[str, Any] = {"reward": {"function"}, "score_hours": True, "engine": True}
     if not trained_here:
         left_out |= {"held_out_weeks": True, "held_out_buildings": True}
-    trained_under = validated(DistrictSettings, getattr(run.settings().env, "district", {}), name)
+    trained_under = district_settings(env) if env.name == "citylearn" else DistrictSettings()
     return Controller(
-        lambda settings, split: play(dataset, settings, make_act, split),
+        partial(play_policy, dataset, policy),
         trained_under.model_dump(exclude=left_out),
         trained_here,
     )

@@ -19,12 +19,18 @@ def feature_map(districts: Districts) -> FeatureMap:
     """The calendar as angles, the rest as it is, and then the differences that matter most."""
     names = districts.observation_names
     kept = np.eye(len(names))[:, [name not in PERIODS for name in names]]
-    differences = [_difference(names, *pair) for pair in DIFFERENCES if set(pair) <= set(names)]
+    differences = [difference(names, *pair) for pair in _pairs_in(names)]
     return FeatureMap(
-        observed=names,
+        observed=tuple(names),
         linear=[np.column_stack([kept, *differences]).tolist()] * len(districts.building_names),
         periods={names.index(name): period for name, period in PERIODS.items() if name in names},
     )
+
+
+def feature_names(districts: Districts) -> list[str | tuple[str, str]]:
+    """Of those before the angles, in order. A difference goes by its two terms."""
+    names = districts.observation_names
+    return [*(name for name in names if name not in PERIODS), *_pairs_in(names)]
 
 
 def self_consumption(districts: Districts, reach: float) -> BaseRule:
@@ -36,10 +42,14 @@ def self_consumption(districts: Districts, reach: float) -> BaseRule:
             f"env.correction: self-consumption needs a battery, and the observations "
             f"{columns.LOAD} and {columns.SOLAR}. Set env.correction=null."
         )
-    surplus = _difference(names, columns.SOLAR, columns.LOAD)
+    surplus = difference(names, columns.SOLAR, columns.LOAD)
     linear = np.einsum("b,o,a->boa", action_per_kwh(districts), surplus, is_battery)
     return BaseRule(linear=linear.tolist(), reach=np.where(is_battery, reach, 1.0).tolist())
 
 
-def _difference(names: list[str], first: str, second: str) -> np.ndarray:
+def difference(names: list[str], first: str, second: str) -> np.ndarray:
     return np.equal(names, first).astype(float) - np.equal(names, second)
+
+
+def _pairs_in(names: list[str]) -> list[tuple[str, str]]:
+    return [pair for pair in DIFFERENCES if set(pair) <= set(names)]

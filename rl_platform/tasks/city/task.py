@@ -1,36 +1,22 @@
 """A CityLearn district as a task to train on, with a building for each agent."""
 
-from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box
 from plotly.graph_objects import Figure
 
-from citylearn_env import (
-    Act,
-    Dataset,
-    DatasetError,
-    Districts,
-    DistrictSettings,
-    MakeAct,
-    load_dataset,
-)
+from citylearn_env import Dataset, DatasetError, Districts, DistrictSettings
 from rl_platform.config import Settings
 from rl_platform.config.env import CitySettings
 from rl_platform.errors import UserError, as_user_error
 from rl_platform.experience.envs import Envs
-from rl_platform.models.blueprint import Blueprint
 from rl_platform.models.policy import Policy
-from rl_platform.models.weights import load_weights, named_weights
-from rl_platform.overrides import validated
-from rl_platform.runs.policy_file import SavedPolicy
-from rl_platform.spaces import Spaces
 from rl_platform.tasks.base import Assessment, Task
-from rl_platform.tasks.city import stages
+from rl_platform.tasks.city import cooperation, stages
 from rl_platform.tasks.city.comparison import compare
+from rl_platform.tasks.city.controller import controller, district_settings, moved_to, spaces_of
+from rl_platform.tasks.city.datasets import explained, open_dataset
 from rl_platform.tasks.city.pictures import week_picture
 from rl_platform.user_code import import_callable
 
@@ -43,8 +29,9 @@ class CityEnvs(Envs):
 
     def __init__(self, dataset: Dataset, settings: DistrictSettings, count: int) -> None:
         self.districts = districts = Districts(dataset, count, settings, "train")
-        super().__init__(_spaces(districts), count)
+        super().__init__(spaces_of(districts), count)
         self.observation, self.reward = districts.observation, districts.reward
+        self.cost = districts.cost
 
     def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
         self.districts.reset(seeds, where)
@@ -70,17 +57,21 @@ class CityEnvs(Envs):
 
 
 class CityTask(Task):
-    def __init__(self, settings: CitySettings) -> None:
-        self.settings = validated(DistrictSettings, settings.district, "settings", "env.district")
+    @explained
+    def __init__(self, env: CitySettings, settings: Settings) -> None:
+        self.settings, self._cooperation_settings = district_settings(env), env.cooperation
+        _require_learner_to_suit(env, settings)
         if function := self.settings.reward.function:
             import_callable(function, "env.district.reward.function")
-        with as_user_error(DatasetError):
-            self.dataset = load_dataset(settings.dataset)
-            self.districts = districts = Districts(self.dataset, 1, self.settings, "train")
+        self.dataset = open_dataset(env.dataset)
+        self.districts = districts = Districts(self.dataset, 1, self.settings, "train")
         self.label, self.inputs = self.dataset.name, {"dataset": self.dataset.digest}
-        self.spaces, self.feature_map = _spaces(districts), stages.feature_map(districts)
-        if settings.correction is not None:
-            self.base_rule = stages.self_consumption(districts, settings.correction)
+        self.spaces, self.feature_map = spaces_of(districts), stages.feature_map(districts)
+        if env.correction is not None:
+            self.base_rule = stages.self_consumption(districts, env.correction)
+        cooperation.require_known_names(env.cooperation, self.dataset)
+        self.cooperation = cooperation.describe(districts, env.cooperation)
+        self.reports_cost = self.settings.limits.any
         self.training_envs = self.validation_envs = partial(CityEnvs, self.dataset, self.settings)
 
     def cuts(self, settings: Settings) -> dict[str, int]:
@@ -96,10 +87,10 @@ class CityTask(Task):
             cuts["evaluation.validation_episodes"] = USUAL_SLOW_COPIES // 2
         return cuts
 
+    @explained
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
         """Over the whole of each split, which leaves no episodes to choose."""
-        with as_user_error(DatasetError):
-            table, figures = compare(self.dataset, self.settings, {LEARNED: _controller(policy)})
+        table, figures = compare(self.dataset, self.settings, {LEARNED: controller(policy)})
         scored = figures.get("test", figures["train"])
         own = scored["controllers"][LEARNED]
         headline = {"return_mean": own["return"], "scored_on": scored["label"]}
@@ -107,51 +98,28 @@ class CityTask(Task):
 
     def pictures(self, policy: Policy) -> dict[str, Figure]:
         return {
-            "A week in the district": week_picture(self.dataset, self.settings, _controller(policy))
+            "A week in the district": week_picture(self.dataset, self.settings, controller(policy))
         }
 
     def adopt(self, policy: Policy) -> Policy:
-        return _moved_to(self.districts, policy)
+        return moved_to(self.districts, policy, self._cooperation_settings)
 
 
-def controller_from_run(run: str | Path) -> MakeAct:
-    return _controller(SavedPolicy.load(run).build())
-
-
-def _controller(policy: Policy) -> Callable[[Districts], Act]:
-    if not isinstance(policy, Policy):  # RLlib's, which only acts on its own dataset
-        return lambda districts: policy.joint_action
-    return lambda districts: _moved_to(districts, policy).joint_action
-
-
-def _spaces(districts: Districts) -> Spaces:
-    seen = Box(-np.inf, np.inf, (len(districts.observation_names),))
-    bounds = zip(districts.action_low, districts.action_high, strict=True)
-    actions = tuple(Box(low, high) for low, high in bounds)
-    return Spaces((seen,) * len(actions), actions, names=tuple(districts.building_names))
-
-
-def _moved_to(districts: Districts, policy: Policy) -> Policy:
-    """The same weights, with these buildings' batteries and bounds around them."""
-    old: Blueprint = policy.blueprint
-    spaces, features = _spaces(districts), stages.feature_map(districts)
-    if old.feature_map is None:
-        raise UserError("This run is not a district's. Train one: rlp train mappo-citylearn")
-    if (
-        old.feature_map.observed != features.observed
-        or old.spaces.action_size != spaces.action_size
-    ):
+def _require_learner_to_suit(env: CitySettings, settings: Settings) -> None:
+    if settings.algorithm.name == "rllib" and not env.cooperation.is_off:
         raise UserError(
-            f"The policy was trained on other observations or actions than those of "
-            f"{districts.dataset.name}. Train one on this dataset."
+            "env.cooperation: RLlib's policies have no channel, protocol or shield. "
+            "Use a built-in algorithm."
         )
-    if old.network.agents != "shared" and old.spaces.agents != spaces.agents:
+    network = settings.network
+    informs = env.cooperation.channel != "none" or env.cooperation.protocol == "leader-follower"
+    if network.agents == "central" and informs:
         raise UserError(
-            f"The policy is for {old.spaces.agents} buildings, and here there are {spaces.agents}. "
-            "Train with network.agents=shared for one that suits any number."
+            "env.cooperation: a central controller already sees every building, and needs no "
+            "channel or leader. Set network.agents=shared."
         )
-    rule = old.base_rule and stages.self_consumption(districts, min(old.base_rule.reach))
-    new = old.model_copy(update={"spaces": spaces, "feature_map": features, "base_rule": rule})
-    moved = Policy(new, policy.networks.custom)
-    load_weights(moved, named_weights(policy))
-    return moved.eval()
+    if network.agents != "shared" and env.district.get("held_out_buildings"):
+        raise UserError(
+            "env.district.held_out_buildings: only shared weights can run a building that they "
+            "never trained on. Set network.agents=shared, or hold out weeks."
+        )

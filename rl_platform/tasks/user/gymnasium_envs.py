@@ -42,8 +42,9 @@ def _mask_of(env: gymnasium.Env, observation: Any, info: dict[str, Any]) -> Any:
 class GymnasiumEnvs(Envs):
     """Steps them one after another."""
 
-    def __init__(self, make: Any, spaces: Spaces, count: int) -> None:
+    def __init__(self, make: Any, spaces: Spaces, count: int, cost_key: str | None = None) -> None:
         super().__init__(spaces, count)
+        self.cost_key, self.cost = cost_key, np.zeros_like(self.reward) if cost_key else None
         self.members: list[gymnasium.Env] = [make() for _ in range(count)]
 
     def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
@@ -57,6 +58,8 @@ class GymnasiumEnvs(Envs):
             outcome = self.members[i].step(decode(0, action[i, 0]))
             observation, self.reward[i], terminated, truncated, info = outcome
             self._show(i, observation, info)
+            if self.cost is not None:
+                self.cost[i] = info.get(self.cost_key or "", 0)
             if terminated or truncated:
                 self.active[i], self.terminated[i] = False, terminated
 

@@ -29,8 +29,16 @@ def pettingzoo_spaces(env: Any) -> Spaces:
 class PettingZooEnvs(Envs):
     """Agents may leave, and join late. An absent one is inactive, and shows what it last saw."""
 
-    def __init__(self, make: Any, spaces: Spaces, max_steps: int | None, count: int) -> None:
+    def __init__(
+        self,
+        make: Any,
+        spaces: Spaces,
+        max_steps: int | None,
+        count: int,
+        cost_key: str | None = None,
+    ) -> None:
         super().__init__(spaces, count)
+        self.cost_key, self.cost = cost_key, np.zeros_like(self.reward) if cost_key else None
         self.members = [make() for _ in range(count)]
         self.max_steps = max_steps
         self._numbers = {name: agent for agent, name in enumerate(spaces.names or ())}
@@ -51,6 +59,8 @@ class PettingZooEnvs(Envs):
             self._steps[i] += 1
             for name, agent in acting.items():
                 self.reward[i, agent] = rewards.get(name, 0)
+                if self.cost is not None:
+                    self.cost[i, agent] = infos.get(name, {}).get(self.cost_key, 0)
                 self.terminated[i, agent] = terminated.get(name, False)
                 if terminated.get(name) or truncated.get(name):
                     self.active[i, agent] = False

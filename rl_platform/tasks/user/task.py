@@ -16,10 +16,12 @@ from rl_platform.config.env import UserEnvSettings
 from rl_platform.errors import UserError
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.episodes import Act, play, random_actions
+from rl_platform.experience.fragment import cost_per_step
 from rl_platform.intervals import estimate
 from rl_platform.models.policy import Policy
 from rl_platform.tables import Table
 from rl_platform.tasks.base import Assessment, Task
+from rl_platform.tasks.user.costs import require_cost
 from rl_platform.tasks.user.gymnasium_envs import GymnasiumEnvs, NativeVectorEnvs, gymnasium_spaces
 from rl_platform.tasks.user.maker import Maker
 from rl_platform.tasks.user.pettingzoo_envs import PettingZooEnvs, pettingzoo_spaces
@@ -33,20 +35,28 @@ class UserTask(Task):
     def __init__(self, env: UserEnvSettings, settings: Settings) -> None:
         self.label, self.max_steps = env.id, settings.evaluation_steps
         self.make = Maker.from_settings(env)
+        self.cost_key = env.cost or (None if settings.cost_limit is None else "cost")
+        self.reports_cost = self.cost_key is not None
         probe = _first_env(self.make, env.id)
         with closing(probe):
             self.alone = isinstance(probe, gymnasium.Env)
             self.spaces = gymnasium_spaces(probe) if self.alone else pettingzoo_spaces(probe)
+            if self.cost_key:
+                require_cost(probe, self.cost_key, env.id)
         self.solved = getattr(getattr(probe, "spec", None), "reward_threshold", None)
         self.inputs = _source_hash(getattr(probe, "unwrapped", probe))
         self.training_envs = self.validation_envs = self._envs(self.make)
-        wants_native = env.native_vector and settings.collect.autoreset
+        wants_native = env.native_vector and settings.collect.autoreset and not self.cost_key
         if wants_native and NativeVectorEnvs.suits(self.make, self.spaces):
             self.training_envs = partial(NativeVectorEnvs, self.make, self.spaces)
 
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
+        costs: list[float] = []
+
         def played(act: Act, count: int) -> tuple[np.ndarray, np.ndarray]:
             records = play(envs, act, range(seed, seed + count), self.max_steps)
+            if self.reports_cost:
+                costs.append(cost_per_step(records))
             return np.array([(each["return"], each["length"]) for each in records]).T  # type: ignore[return-value]
 
         with closing(self.validation_envs(min(episodes, SIDE_BY_SIDE))) as envs:
@@ -58,6 +68,10 @@ class UserTask(Task):
             [_row("learned", returns, lengths), _row("random", *by_chance)],
             [] if self.solved is None else [f"It counts as solved at {self.solved:g}."],
         )
+        if costs:
+            table.columns.append("cost per step")
+            for row, cost in zip(table.rows, costs, strict=True):
+                row.append(f"{cost:.4g}")
         score = estimate(returns)
         return Assessment(
             table,
@@ -68,6 +82,7 @@ class UserTask(Task):
                 "return_max": returns.max(),
                 "length_mean": lengths.mean(),
                 "random_return_mean": by_chance[0].mean(),
+                **({"cost_per_step": costs[0]} if costs else {}),
                 "episodes": episodes,
                 "seed": seed,
             },
@@ -90,8 +105,10 @@ class UserTask(Task):
 
     def _envs(self, make: Callable[[], Any]) -> Callable[[int], Envs]:
         if self.alone:
-            return partial(GymnasiumEnvs, make, self.spaces)
-        return partial(PettingZooEnvs, make, self.spaces, self.make.max_steps)
+            return partial(GymnasiumEnvs, make, self.spaces, cost_key=self.cost_key)
+        return partial(
+            PettingZooEnvs, make, self.spaces, self.make.max_steps, cost_key=self.cost_key
+        )
 
 
 def _first_env(make: Maker, name: str) -> Any:

@@ -1,0 +1,120 @@
+"""A trained policy at work in a district, which need not be the one that it was trained in."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from gymnasium.spaces import Box
+
+from citylearn_env import Act, Dataset, Districts, DistrictSettings, MakeAct, Rollout, Split, play
+from rl_platform.config.cooperation import CooperationSettings
+from rl_platform.config.env import CitySettings
+from rl_platform.errors import UserError
+from rl_platform.models.blueprint import Blueprint
+from rl_platform.models.policy import Policy
+from rl_platform.models.weights import load_weights, named_weights
+from rl_platform.overrides import validated
+from rl_platform.spaces import Spaces
+from rl_platform.tasks.city import stages
+from rl_platform.tasks.city.cooperation import describe
+
+
+def district_settings(env: CitySettings) -> DistrictSettings:
+    """A policy has no memory, so the district shows it the last action that a channel sends."""
+    settings = validated(DistrictSettings, env.district, "settings", "env.district")
+    if env.cooperation.channel == "none":
+        return settings
+    return settings.model_copy(update={"also_observe": (*settings.also_observe, "last_action")})
+
+
+def spaces_of(districts: Districts) -> Spaces:
+    seen = Box(-np.inf, np.inf, (len(districts.observation_names),))
+    bounds = zip(districts.action_low, districts.action_high, strict=True)
+    actions = tuple(Box(low, high) for low, high in bounds)
+    return Spaces((seen,) * len(actions), actions, names=tuple(districts.building_names))
+
+
+def controller(policy: Policy) -> MakeAct:
+    if not isinstance(policy, Policy):  # RLlib's, which only acts on its own dataset
+        return lambda districts: policy.joint_action
+    return lambda districts: moved_to(districts, policy).joint_action
+
+
+def play_policy(
+    dataset: Dataset, policy: Policy, settings: DistrictSettings, split: Split
+) -> Rollout:
+    """With the market's accounts, if it has a market."""
+    if _cooperation_of(policy.blueprint).protocol != "market":
+        return play(dataset, settings, controller(policy), split)
+    seen: dict[int, np.ndarray] = {}
+
+    def watched(districts: Districts) -> Act:
+        act = controller(policy)(districts)
+
+        def note_and_act(observation: np.ndarray) -> np.ndarray:
+            running = ~districts.done
+            seen.update(zip(districts.rows[running].tolist(), observation[running], strict=True))
+            return act(observation)
+
+        return note_and_act
+
+    rollout = play(dataset, settings, watched, split)
+    observations = torch.from_numpy(np.stack([seen[row] for row in rollout.rows]))
+    return replace(rollout, accounts=_accounts(moved_to(rollout.districts, policy), observations))
+
+
+def moved_to(
+    districts: Districts, policy: Policy, cooperation: CooperationSettings | None = None
+) -> Policy:
+    """The same weights, with these buildings' batteries, bounds, graph and limits around them."""
+    old, spaces = policy.blueprint, spaces_of(districts)
+    cooperation = cooperation or _cooperation_of(old)
+    _require_fit(old, districts, cooperation)
+    surroundings = {
+        "spaces": spaces,
+        "feature_map": stages.feature_map(districts),
+        "base_rule": old.base_rule and stages.self_consumption(districts, min(old.base_rule.reach)),
+        "cooperation": describe(districts, cooperation),
+    }
+    moved = Policy(old.model_copy(update=surroundings), policy.networks.custom)
+    load_weights(moved, named_weights(policy))
+    return moved.eval()
+
+
+@torch.inference_mode()
+def _accounts(policy: Policy, observations: torch.Tensor) -> dict[str, np.ndarray]:
+    assert policy.stages
+    proposal = policy.head.best(policy.outputs(policy.features(observations)))
+    proposal = proposal.reshape(*observations.shape[:2], -1)
+    accounts = policy.stages.market_accounts(proposal, observations)
+    return {name: values.numpy() for name, values in accounts.items()}
+
+
+def _cooperation_of(blueprint: Blueprint) -> CooperationSettings:
+    return blueprint.cooperation.settings if blueprint.cooperation else CooperationSettings()
+
+
+def _require_fit(old: Blueprint, districts: Districts, cooperation: CooperationSettings) -> None:
+    if old.feature_map is None:
+        raise UserError("This run is not a district's. Train one: rlp train mappo-citylearn")
+    trained = _cooperation_of(old)
+    is_led = cooperation.protocol == "leader-follower"
+    if cooperation.channel != trained.channel or is_led != old.is_led:
+        raise UserError(
+            f"env.cooperation: the network learned with channel={trained.channel} and "
+            f"protocol={trained.protocol}. Keep the channel, and whether there is a leader."
+        )
+    before, now = old.feature_map.observed, tuple(districts.observation_names)
+    if before != now or old.spaces.action_size != len(districts.action_names):
+        odd = min(set(before) ^ set(now), default=None)
+        raise UserError(
+            f"The policy was trained on other observations or actions than those of "
+            f"{districts.dataset.name}{f', such as {odd!r}' if odd else ''}. "
+            "Train one on this dataset."
+        )
+    buildings = len(districts.building_names)
+    if old.network.agents != "shared" and old.spaces.agents != buildings:
+        raise UserError(
+            f"The policy is for {old.spaces.agents} buildings, and here there are {buildings}. "
+            "Train with network.agents=shared for one that suits any number."
+        )
