@@ -35,6 +35,8 @@ class AlgorithmSettings(Section):
     """Longer gradients are scaled down to this."""
     batch: PositiveInt = 256
     """Steps in each gradient update."""
+    custom: str | None = None
+    """`module:class`, your own subclass of the algorithm that `name` names."""
 
 
 class ReplaySettings(Section):

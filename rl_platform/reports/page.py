@@ -12,7 +12,7 @@ from rl_platform.tables import Table
 MOST_TASKS = 6  # whose comparisons and pictures are shown
 CURVES_NOTE = (
     "Solid lines are training episodes, with exploration. Dotted lines are the policy's latest "
-    "validation. Over several seeds a line is their mean, and a band spans the lowest to the highest."
+    "validation. Over several seeds a line is their mean, and a band spans their range."
 )
 TIME_NOTE = (
     "The actors' time is summed over them. The learner is waiting while its next fragment is "

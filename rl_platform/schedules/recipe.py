@@ -30,6 +30,7 @@ class Recipe:
     training_envs: Callable[[int], Envs]
     validation_envs: Callable[[int], Envs]
     custom_network: CustomNetwork | None = None
+    custom_algorithm: type[Algorithm] | None = None
 
     @property
     def env_groups(self) -> list[range]:
@@ -49,7 +50,8 @@ class Recipe:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
             policy = self.policy(gpu)
-            return fastest_algorithm(policy, settings.algorithm)(policy, settings.algorithm, rng)
+            kind = self.custom_algorithm or fastest_algorithm(policy, settings.algorithm)
+            return kind(policy, settings.algorithm, rng)
 
     def collector(self, numbers: range, life: Life, gpu: bool = False) -> Collector:
         settings, algorithm = self.settings, self.settings.algorithm

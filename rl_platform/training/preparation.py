@@ -7,6 +7,7 @@ import numpy as np
 import psutil
 
 from rl_platform.algorithms import ALGORITHMS
+from rl_platform.algorithms.base import Algorithm
 from rl_platform.config import Settings
 from rl_platform.config.learning import OffPolicySettings
 from rl_platform.errors import UserError
@@ -43,7 +44,12 @@ def make_recipe(settings: Settings, task: Task) -> Recipe:
     _require_network_to_suit(settings, task.spaces)
     _require_memory(settings, task.spaces)
     return Recipe(
-        settings, blueprint, task.training_envs, task.validation_envs, custom_network(settings)
+        settings,
+        blueprint,
+        task.training_envs,
+        task.validation_envs,
+        custom_network(settings),
+        _custom_algorithm(settings),
     )
 
 
@@ -72,6 +78,20 @@ def first_networks(recipe: Recipe) -> NamedWeights | None:
             "'network' settings and env.normalise, and an environment with the same spaces."
         )
     return fresh | {name: a for name, a in saved.networks.items() if name.split(".")[0] in fitting}
+
+
+def _custom_algorithm(settings: Settings) -> type[Algorithm] | None:
+    if (reference := settings.algorithm.custom) is None:
+        return None
+    found, ours = (
+        import_callable(reference, "algorithm.custom"),
+        ALGORITHMS[settings.algorithm.name],
+    )
+    if not (isinstance(found, type) and issubclass(found, ours)):
+        raise UserError(
+            f"algorithm.custom: '{reference}' must be a subclass of {ours.__module__}.{ours.__name__}."
+        )
+    return found
 
 
 def _require_network_to_suit(settings: Settings, spaces: Spaces) -> None:
