@@ -63,6 +63,7 @@ def test_a_submitted_job_can_be_watched_and_saves_when_stopped(cluster, tmp_path
 
 def test_a_job_with_a_working_directory_keeps_its_results_out_of_it(cluster, tmp_path):  # noqa: F811
     script = ["python", "experiments/apex_rail.py", *SMALL_RAIL, "--steps=2000", "--out=kept"]
+    script += ["--actors=1", "network.compiled=false"]  # a new upload compiles all that it uses
     with cluster.job("submit", "--working-dir", CHECKOUT, "--", *script, folder=tmp_path) as job:
         output = job.finish()
     run = cluster.home / "ray_results" / "kept"

@@ -1,5 +1,6 @@
 """Stopping and resuming changes nothing, and no run harms another's folder."""
 
+import itertools
 import json
 from contextlib import contextmanager
 
@@ -9,6 +10,7 @@ import pytest
 import rl_platform
 from city_data import write_district
 from cluster_commands import assert_metrics_are_continuous, record, rows, steps
+from cluster_fixtures import cluster  # noqa: F401
 from rl_platform import UserError, presets
 from rl_platform.hosting import LocalHost
 from rl_platform.runs.checkpoints import load_checkpoint
@@ -27,40 +29,59 @@ SMALL = {
 }
 
 
-def stopped_early(settings, run, rounds: int) -> None:
-    asked = iter(range(rounds))
+def here(rounds: int):
+    """A venue in this process, where Ctrl-C is pressed after so many rounds."""
+    asked = itertools.count()
 
     @contextmanager
     def venue(*_):
-        yield LocalHost(), lambda: next(asked, None) is None
-        raise KeyboardInterrupt
+        yield LocalHost(), lambda: next(asked) >= rounds
+        if next(asked) > rounds:
+            raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt):
-        launch.start_or_resume(launch.prepare(settings), run, Display(), venue)
+    return venue
 
 
 def learned(run) -> dict:
     return load_checkpoint(run / "checkpoints", warn=pytest.fail)["schedule"]
 
 
-@pytest.mark.parametrize("preset", ["apex-rail", "ppo-rail", "mappo-citylearn"])
-def test_a_sync_run_resumes_bit_for_bit(preset, tmp_path):
-    own = {
-        "apex-rail": {"algorithm.warm_up": 300, "algorithm.replay.capacity": 1500},
-        "ppo-rail": {},
-        "mappo-citylearn": {"env.dataset": str(write_district(tmp_path / "city", hours=24 * 40))},
-    }[preset]
-    settings = presets.resolve(preset, SMALL | own, steps=4000)
-    whole, broken = tmp_path / "whole", tmp_path / "broken"
-    launch.start(settings, preset, whole, Display())
-    stopped_early(settings, broken, rounds=9)
-    assert 1000 < steps(broken) < 3000
-    launch.resume(broken, None, None, Display())
-
+def assert_same_run(broken, whole) -> None:
     np.testing.assert_equal(learned(broken), learned(whole))
     for name in ("policy.safetensors", "episodes.log", "evaluation.json"):
         assert (broken / name).read_bytes() == (whole / name).read_bytes()
     assert_metrics_are_continuous(broken)
+
+
+def whole_and_stopped(settings, folder):
+    """The same run twice, both in this process. The second is stopped near its middle."""
+    whole, broken = folder / "whole", folder / "broken"
+    launch.start_or_resume(launch.prepare(settings), whole, Display(), here(rounds=10**6))
+    with pytest.raises(KeyboardInterrupt):
+        launch.start_or_resume(launch.prepare(settings), broken, Display(), here(rounds=9))
+    assert 1000 < steps(broken) < 3000
+    return whole, broken
+
+
+def test_a_sync_run_with_replay_resumes_bit_for_bit_on_ray(cluster, tmp_path):  # noqa: F811
+    own = {"actors": 1, "algorithm.warm_up": 300, "algorithm.replay.capacity": 1500}
+    settings = presets.resolve("apex-rail", SMALL | own, steps=4000)
+    whole, broken = whole_and_stopped(settings, tmp_path)
+    with cluster.run("rlp", "resume", broken, folder=tmp_path) as resuming:
+        assert "Attached to the Ray cluster" in resuming.finish()
+    assert_same_run(broken, whole)
+
+
+@pytest.mark.parametrize("preset", ["ppo-rail", "mappo-citylearn"])
+def test_a_sync_run_resumes_bit_for_bit(preset, tmp_path):
+    own = {
+        "ppo-rail": {},
+        "mappo-citylearn": {"env.dataset": str(write_district(tmp_path / "city", hours=24 * 40))},
+    }[preset]
+    settings = presets.resolve(preset, SMALL | own, steps=4000)
+    whole, broken = whole_and_stopped(settings, tmp_path)
+    launch.resume(broken, None, None, Display())
+    assert_same_run(broken, whole)
 
 
 @pytest.fixture
