@@ -4,6 +4,7 @@ import html
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TypeAlias
 
 import jinja2
 from plotly.graph_objects import Figure
@@ -13,7 +14,7 @@ from rl_platform.errors import RunError, UserError
 from rl_platform.runs.files import save_text
 from rl_platform.tables import Table
 
-Block = str | Table | Figure  # a string is a paragraph
+Block: TypeAlias = str | Table | Figure  # a string is a paragraph
 Sections = Mapping[str, Sequence[Block]]  # by heading
 
 

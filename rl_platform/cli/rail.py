@@ -74,7 +74,9 @@ def compare(
     names = [each for each in arguments or [] if each not in (*changes, *catalogue.RULES)]
     scenario = catalogue.open_scenario(source, changes)
     entrants = {name: catalogue.open_router(name, scenario, effort) for name in names}
-    episodes = episodes or min(each.usual_months for each in (Router, *entrants.values()))
+    episodes = episodes or min(
+        (router.usual_months for router in entrants.values()), default=Router.usual_months
+    )
     _show(*comparison.compare(scenario, entrants, episodes, seed), as_json)
 
 

@@ -4,16 +4,21 @@ import csv
 import json
 import subprocess
 import sys
+from datetime import datetime
 from pathlib import Path
 from types import SimpleNamespace
 
+import openpyxl
 import platformdirs
 import pytest
 
 import rl_platform
 from rail_env import load_scenario, save_scenario
+from rail_env.files import SHIPPED
+from rail_env.generator import generate_scenario
 from rail_models import railroad_des_model
-from rail_scenarios import flow, shuttle, shuttle_data, terminals
+from rail_scenarios import MONDAY, flow, shuttle, shuttle_data, terminals
+from rl_platform import presets
 from rl_platform.cli import main
 
 
@@ -97,9 +102,59 @@ def test_a_trained_run_routes_its_own_scenario_and_a_changed_one(rail):
 
 
 def test_convert_goes_through_every_format_without_loss(rail):
-    for pair in ["harvest a.dill", "a.dill a.json", "a.json a.yaml"]:
+    for pair in ["harvest a.dill", "a.dill a.json", "a.json a.xlsx", "a.xlsx a", "a a.yaml"]:
         assert rail(f"convert {pair}").status == 0
     assert load_scenario("a.yaml") == load_scenario("harvest")
+
+
+def test_training_finds_a_folder_by_a_bare_word_but_never_for_a_shipped_name(rail, tmp_path):
+    (tmp_path / "work").mkdir()
+    for name in ["march", *SHIPPED]:
+        rail(f"convert shuttle.yaml work/{name}")
+        Path("work/train.yaml").write_text(f"{{preset: ppo-rail, env: {{scenario: {name}}}}}")
+        found = presets.resolve("work/train.yaml", {}).env.scenario
+        assert found == (str(tmp_path / "work/march") if name == "march" else name)
+
+
+def test_generate_writes_a_scenario(rail):
+    rail("generate harvest --seed 3 new.xlsx")
+    assert load_scenario("new.xlsx") == generate_scenario("harvest", 3)
+
+
+def test_dispatch_gives_each_train_an_order_and_writes_a_dated_plan(rail):
+    save_scenario(load_scenario(MONDAY), "monday.xlsx")
+    command = "dispatch monday.xlsx --router lp-guided --episodes 20"
+    orders = json.loads(rail(f"{command} --json --plan plan.csv").out)["orders"]
+    assert sorted(order["train"] for order in orders) == list(range(1, 19))
+    assert (orders[0]["train"], orders[0]["decided"]) == (1, "2026-03-09T06:00:00")
+    assert all(order["at_port_p10"] < order["at_port_p90"] for order in orders)
+
+    assert "as of Monday 09 March 2026, 06:00" in rail(f"{command} --plan plan.xlsx").out
+    header, *rows = openpyxl.load_workbook("plan.xlsx")["plan"].values
+    assert (list(header), len(rows)) == (list(read_plan()[0]), len(read_plan()))
+    assert rows[0][header.index("at_mine")] == datetime(2026, 3, 10, 2)
+    assert read_plan()[0]["at_mine"] == "2026-03-10 02:00"
+
+
+def test_a_month_with_nothing_left_to_do_has_no_orders(rail):
+    delivered = [{"flow": 1, "delivered_t": 1000}]
+    save_scenario(shuttle(state={"now": "2026-03-09", "delivered": delivered}), "done.yaml")
+    printed = rail("dispatch done.yaml --router earliest --plan plan.csv").out
+    assert "No further order before the horizon for train 1." in printed
+    assert read_plan() == []
+    assert rail("report done.yaml --router earliest --episodes 2").status == 0
+    assert "100.0 ± 0.0% of all demand" in Path("rail.html").read_text("utf-8")
+
+
+def test_changes_reach_each_command(rail):
+    def figures(command):
+        return json.loads(rail(f"{command} trains=2 flows.2.priority=5 --json").out)
+
+    assert figures("simulate shuttle.yaml --router lookahead:earliest")["value_t"] == 2000
+    assert figures("limits shuttle.yaml")["bound_t"] == pytest.approx(2400)
+    assert figures("fleet shuttle.yaml --router tuned --trains 1")["fleets"][0]["value_t"] == 1000
+    compared = figures("compare shuttle.yaml lookahead")
+    assert (compared["episodes"], compared["routers"]["lookahead"]["value_t"]) == (12, 2000)
 
 
 def test_the_importers_remarks_stay_off_standard_output(rail):
@@ -119,6 +174,11 @@ def test_the_importers_remarks_stay_off_standard_output(rail):
         ("convert corridor out.txt", "out.txt: unknown format"),
         ("simulate corridor --router least-idel", "Did you mean 'least-idle'?"),
         ("simulate corridor --router ./gone/run", "there is no policy here"),
+        ("simulate corridor --router lookahead:lookahead", "a rule or a run"),
+        ("dispatch month.xlsx --router random --plan month.xlsx", "holds the scenario"),
+        ("report corridor --router random --out shuttle.yaml", "the ending .html"),
+        ("fleet corridor --router random --trains 0", "Use 1 to 2,000"),
+        ("compare corridor flows.demand=1", "Did you mean 'demand_t'?"),
         ("simulate corridor --router random --episodes 0", "--episodes"),
         ("simulate corridor --router random --plan shuttle.yaml", "the ending .csv or .xlsx"),
         ("simulate corridor --router random --plan gone/plan.csv", "can't be written"),

@@ -58,14 +58,18 @@ def read_csv(label: str, content: bytes, headings_in: Callable[[Cells], int]) ->
         file = io.StringIO(text, newline=None)
         return csv.reader(file, delimiter=delimiter, skipinitialspace=True)
 
-    def best_header(delimiter: str) -> int:
+    def best_header(delimiter: str) -> tuple[int, int]:
         top = islice(records(delimiter), limits.TITLE_ROWS)
-        return max(map(headings_in, top), default=0)
+        return max(((headings_in(cells), len(cells)) for cells in top), default=(0, 0))
 
     try:
         delimiter = max(_DELIMITERS, key=best_header)
-        unescaped = (list(map(_unescaped, cells)) for cells in records(delimiter))
-        return Sheet(label, _kept_rows(label, enumerate(unescaped, 1)), delimiter)
+        numbered = (
+            (number, list(map(_unescaped, cells)))
+            for number, cells in enumerate(records(delimiter), 1)
+            if "".join(cells).strip(_DELIMITERS)
+        )
+        return Sheet(label, _kept_rows(label, numbered), delimiter)
     except csv.Error as error:
         raise ScenarioError(f"{label}: can't be read ({error}). Check its quotes.") from error
 
@@ -130,6 +134,7 @@ def _read_sheet(archive: zipfile.ZipFile, values: Any, formulas: Any) -> Sheet:
     label, source = f"sheet '{values.title}'", archive.read(values._worksheet_path)
     for sheet in (values, formulas):
         sheet.reset_dimensions()  # a sheet may misstate its size
+    pairs: Iterable[tuple[Cells, Cells]]
     if _HAS_FORMULA.search(source):
         pairs = zip(values.iter_rows(), formulas.iter_rows(), strict=True)
     else:

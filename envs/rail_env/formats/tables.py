@@ -114,7 +114,7 @@ class _Assembly:
     def scenario(self, default_name: str) -> Scenario:
         self._respell(_NAMING_A_PLACE, self._values("name", "terminals", "junctions"))
         self._respell(["product"], self._values("product", "stocks"))
-        data = {"name": default_name} | self._only_row("scenario", "")
+        data: Record = {"name": default_name} | self._only_row("scenario", "")
         data |= {table: self._listed(table, table) for table in _LISTS}
         data["disturbances"] = self._only_row("disturbances", "disturbances")
         self._nest_stocks(data["terminals"])
@@ -153,6 +153,7 @@ class _Assembly:
 
     def _only_row(self, table: str, place: str) -> Record:
         if not (rows := self.rows.get(table)):
+            self.sources[table] = self.labels.get(table, table)
             return {}
         first, *others = rows
         if others:

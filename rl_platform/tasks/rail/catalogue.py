@@ -61,9 +61,8 @@ def open_router(name_or_run: str, scenario: Scenario, effort: float = 1.0) -> Ro
         return Lookahead(open_router(base, scenario), effort)
     run = Path(name_or_run)
     if len(run.parts) <= 1 and not run.exists():
-        raise UserError(
-            f"'{name_or_run}' is neither a rule nor a run's folder. {suggest(name_or_run, [*RULES, 'lookahead'])}"
-        )
+        remedy = suggest(name_or_run, [*RULES, "lookahead"])
+        raise UserError(f"'{name_or_run}' is neither a rule nor a run's folder. {remedy}")
     from rl_platform.tasks.rail.adoption import router_from_run  # only a run needs torch
 
     return router_from_run(run, scenario)

@@ -1,0 +1,82 @@
+from datetime import datetime
+
+import pytest
+
+from rail_env import load_scenario
+from rail_scenarios import MONDAY, flow, shuttle, terminals
+from rl_platform.errors import UserError
+from rl_platform.tasks.rail.what_if import changed
+
+HARVEST = load_scenario("harvest")
+
+
+def demands_kt(*changes):
+    return [each.demand_t / 1000 for each in changed(HARVEST, changes).flows]
+
+
+def test_rows_are_picked_all_together_by_number_or_by_name():
+    assert demands_kt() == [150, 72, 84, 132, 54, 66, 90, 108, 60]
+    assert demands_kt("flows.demand_t=-50%") == [75, 36, 42, 66, 27, 33, 45, 54, 30]
+    assert demands_kt("flows.2.demand_t=1000", "flows.2.demand_t=+500")[:3] == [150, 1.5, 84]
+    assert demands_kt("flows.corn.demand_t=0", "flows.Planalto=null") == [150, 72, 0, 132, 54, 0, 0]
+
+
+def test_changes_reach_every_table():
+    scenario = changed(
+        HARVEST,
+        [
+            "horizon_days=20",
+            "terminals.Chapada.stocks.corn.initial_t=5",
+            "terminals.Três Rios.slots=+1",
+            "maintenance.new={terminal: Planalto, start_h: 1, hours: 2}",
+            "disturbances=null",
+            "state.now=2026-03-09 06:00",
+        ],
+    )
+    assert (scenario.horizon_days, scenario.terminals[2].slots) == (20, 2)
+    assert [stock.initial_t for stock in scenario.terminals[0].stocks] == [30000, 5]
+    assert scenario.maintenance[-1].terminal == "Planalto"
+    assert scenario.disturbances.transit_spread == 0
+    assert scenario.state.now == datetime(2026, 3, 9, 6)
+
+
+def test_a_name_may_hold_a_dot():
+    links = [{"from": "St. Pit", "to": "Quay", "loaded_h": 5, "empty_h": 2}]
+    flows = [flow(mine="St. Pit")]
+    scenario = shuttle(terminals=terminals({"name": "St. Pit"}), links=links, flows=flows)
+    assert changed(scenario, ["terminals.St. Pit.slots=3"]).terminals[0].slots == 3
+
+
+def test_a_resized_fleet_keeps_its_mix():
+    larger, smaller = (changed(HARVEST, [f"trains={size}"]).trains for size in ("+100%", 9))
+    assert [each.capacity_t for each in larger] == [each.capacity_t for each in HARVEST.trains] * 2
+    assert [each.capacity_t for each in smaller] == [7200] * 4 + [4800] * 3 + [6000] * 2
+
+
+def test_the_state_follows_the_trains_that_remain():
+    monday = load_scenario(MONDAY)
+    fewer = changed(monday, ["trains=9"]).state.trains
+    assert [each.train for each in fewer] == list(range(1, 9))
+    assert [each.arrival for each in fewer] == [each.arrival for each in monday.state.trains[1::2]]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ("trains", "is not a change"),
+        ("flow.demand_t=1", "Did you mean 'flows'"),
+        ("flows.demand=1", "Did you mean 'demand_t'"),
+        ("flows.10.demand_t=1", "there is no row 10"),
+        ("flows.1=5", "names a whole row"),
+        ("flows.1.demand_t=lots", "flows, row 1, demand_t: should be a plain number"),
+        ("flows.1.mine=+1", "no figure to change"),
+        ("name.first=x", "is a single value"),
+        ("trains=0", "Use 1 to 2,000"),
+        ("trains=2.5", "whole number"),
+        ("flows.9=null", "Set demand_t=0"),
+        ("fleet.1.count=9", "trains=N"),
+    ],
+)
+def test_a_wrong_change_is_named(change, message):
+    with pytest.raises(UserError, match=message):
+        changed(load_scenario(MONDAY), [change])
