@@ -3,7 +3,9 @@
 It stands in for `ray start --address`, which refuses to join a cluster that keeps to loopback.
 """
 
+import os
 import sys
+import tempfile
 import time
 
 from ray._private.node import Node
@@ -13,7 +15,8 @@ from ray._private.services import get_node_ip_address
 from rl_platform.cluster.nodes import STARTED
 
 
-def join(address: str, cpus: int) -> None:
+def join(address: str, cpus: int, sockets: str) -> None:
+    """`sockets` is a folder of its own. Nodes that start together would pick the same names."""
     params = RayParams(
         gcs_address=address,
         node_ip_address=get_node_ip_address(address),
@@ -21,6 +24,8 @@ def join(address: str, cpus: int) -> None:
         min_worker_port=0,
         max_worker_port=0,
         dashboard_agent_listen_port=0,
+        plasma_store_socket_name=f"{sockets}/plasma",
+        raylet_socket_name=f"{sockets}/raylet",
     )
     node = Node(params, head=False, shutdown_at_exit=True, spawn_reaper=True)
     print(STARTED, flush=True)
@@ -29,4 +34,7 @@ def join(address: str, cpus: int) -> None:
 
 
 if __name__ == "__main__":
-    join(sys.argv[1], int(sys.argv[2]))
+    with tempfile.TemporaryDirectory(
+        prefix="rlp-", dir=os.environ.get("RAY_TMPDIR", "/tmp")
+    ) as own:
+        join(sys.argv[1], int(sys.argv[2]), own)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+from ray._private.utils import detect_fate_sharing_support, set_kill_on_parent_death_linux
 
 from rl_platform.errors import RunError
 
@@ -33,6 +34,9 @@ class Node:
                 stdout=output,
                 stderr=output,
                 start_new_session=True,  # out of reach of a signal to all, until the run has saved
+                preexec_fn=set_kill_on_parent_death_linux
+                if detect_fate_sharing_support()
+                else None,
             )
 
     def await_start(self) -> None:
