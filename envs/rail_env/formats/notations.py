@@ -8,6 +8,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 _DATE = re.compile(r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4}),?(.*)")
+_WITH_MONTH_NAMES = "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y"
 _CLOCKS = "", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"
 
 
@@ -45,7 +46,8 @@ def _dates(text: str) -> tuple[datetime | None, datetime | None]:
     with contextlib.suppress(ValueError):
         return (datetime.fromisoformat(text),) * 2
     if not (match := _DATE.fullmatch(text)):
-        return None, None
+        spelt = (_date(text, order) for order in _WITH_MONTH_NAMES)
+        return (next(filter(None, spelt), None),) * 2
     first, mark, second, last, clock = match.groups()
     year = "%Y" if 4 in (len(first), len(last)) else "%y"
     orders = [f"%d-%m-{year}", f"%m-%d-{year}"]

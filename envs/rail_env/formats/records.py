@@ -66,7 +66,7 @@ def match_names(given: Iterable[Any], known: Collection[str], noun: str, place: 
 
 def find_records(sheet: Sheet, columns: Columns) -> Records:
     """The rows under the header, which is the row near the top that names most columns."""
-    if not sheet.rows:
+    if not sheet.rows:  # a blank sheet of a workbook
         return Records(sheet, columns, {})
     top = islice(sheet.rows, limits.TITLE_ROWS)
     header_row = max(top, key=lambda number: headings_in(columns, sheet.rows[number]))

@@ -52,7 +52,10 @@ def _kept_rows(label: str, numbered: Iterable[tuple[int, Cells]]) -> dict[int, l
 
 def read_csv(label: str, content: bytes, headings_in: Callable[[Cells], int]) -> Sheet:
     """The delimiter is the one under which some row near the top has most headings."""
-    text = _decode(label, content)
+    if not (text := _decode(label, content)).strip():
+        raise ScenarioError(
+            f"{label}: is empty, without even a header. Save it again, or delete it."
+        )
 
     def records(delimiter: str) -> Iterator[list[str]]:
         file = io.StringIO(text, newline=None)

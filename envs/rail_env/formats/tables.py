@@ -166,7 +166,9 @@ class _Assembly:
         return rows[first]
 
     def _nest_stocks(self, terminals: list[Record]) -> None:
-        numbers = {str(row.get("name")): index for index, row in enumerate(terminals)}
+        if not terminals or not all("name" in row for row in terminals):
+            return  # the check of the terminals names the cause
+        numbers = {str(row["name"]): index for index, row in enumerate(terminals)}
         for number, stock in self.rows.get("stocks", {}).items():
             name, source = str(stock.pop("terminal", "")), self._source("stocks", number)
             if name not in numbers:

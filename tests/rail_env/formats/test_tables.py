@@ -1,6 +1,5 @@
 """Workbooks and CSV folders, as people save them."""
 
-import contextlib
 import re
 import zipfile
 from datetime import time
@@ -54,6 +53,7 @@ def brazilian(text):
         (lambda text: "sep=;\n" + text.replace(",", " ; ").replace("\n", " ;;\r"), "utf-8-sig"),
         (lambda text: text.replace("demand_t", "Demand (t)").replace("t_per_h", "T/h"), "utf-8"),
         (lambda text: re.sub(r"(\d+)000\b", r'"\1,000"', text), "utf-8"),
+        (lambda text: re.sub(r"2026-03-(\d\d)", r"\1 Mar 2026", text), "utf-8"),
         (lambda text: text.replace("0.15,0.15", "15%,15 %"), "utf-8"),
     ],
 )
@@ -98,6 +98,8 @@ def test_what_is_not_part_of_the_scenario_is_noted(folder):
         ("fleet", "Fleet\ncapacity_t,cuont", "row 2: unknown column 'cuont'. Did you mean 'count'"),
         ("fleet", "capacity_t,Capacity (t)", "the column 'capacity_t' is there twice"),
         ("fleet", "6000,18", "fleet.csv: no row names the columns"),
+        ("maintenance", "", "maintenance.csv: is empty"),
+        ("terminals", "kind\nmine", "terminals.csv, row 2, name: is missing"),
         ("fleet", "capacity_t,count", "fleet.csv: is empty"),
         ("fleet", "Fleet\n\ncapacity_t,count\n,18", "fleet.csv, row 4, capacity_t: is missing"),
         ("fleet", "capacity_t\n" + "1\n" * limits.SHEET_ROWS, "fleet.csv: over the limit"),
@@ -176,9 +178,9 @@ def test_a_damaged_table_loads_or_is_refused_but_never_crashes(folder):
         whole = path.read_bytes()
         place = generator.integers(len(whole))
         path.write_bytes(whole[:place] + generator.bytes(1) + whole[place + 3 :])
-        with contextlib.suppress(ScenarioError):
-            refused += 1
+        try:
             load_scenario(folder)
-            refused -= 1
+        except ScenarioError:
+            refused += 1
         path.write_bytes(whole)
     assert refused > 40
