@@ -3,6 +3,7 @@
 import logging
 import math
 import shutil
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from rl_platform.experience.fragment import Episode
 from rl_platform.spaces import Spaces
 
 ENV_NAME = "rl-platform-task"
+SHARED = "shared"  # under the default name, RLlib would take the agents for one
 
 
 class Iteration(NamedTuple):
@@ -36,7 +38,8 @@ def configure(settings: Settings, spaces: Spaces) -> Any:
         raise UserError(
             f"algorithm.id: RLlib has no '{chosen.id}'. {suggest(chosen.id, ALGORITHMS)}"
         )
-    logging.getLogger("ray").setLevel(logging.ERROR)
+    logging.getLogger("ray.rllib").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", module="gymnasium")  # about the examples that RLlib imports
     config = get_trainable_cls(chosen.id).get_default_config()
     known = [key.lstrip("_") for key in vars(config)]
     if unknown := next((key for key in chosen.config if key not in known), None):
@@ -49,11 +52,12 @@ def configure(settings: Settings, spaces: Spaces) -> Any:
         num_env_runners=settings.actors,
         num_envs_per_env_runner=settings.collect.envs // max(1, settings.actors),
     )
+    config.fault_tolerance(max_num_env_runner_restarts=settings.faults.tolerated)
     config.rl_module(
         model_config={"fcnet_hiddens": network.hidden, "fcnet_activation": network.activation}
     )
     if spaces.names is not None:
-        config.multi_agent(policies={DEFAULT_MODULE_ID}, policy_mapping_fn=_shared_policy)
+        config.multi_agent(policies={SHARED}, policy_mapping_fn=_shared_policy)
     try:
         for key, value in chosen.config.items():
             config.update_from_dict({f"_{key}" if f"_{key}" in vars(config) else key: value})
@@ -79,12 +83,13 @@ class RLlibAgent:
         self._spaces = spaces
         self._module = self._algorithm.env_runner.module
         if spaces.names is not None:
-            self._module = self._module[DEFAULT_MODULE_ID]
+            self._module = self._module[SHARED]
 
     def train(self) -> Iteration:
         result = self._algorithm.train()
         ended = self._algorithm.env_runner_group.foreach_env_runner(rllib_envs.take_ended_episodes)
-        learned = result.get("learners", {}).get(DEFAULT_MODULE_ID, {})
+        learners = result.get("learners", {})
+        learned = learners.get(SHARED) or learners.get(DEFAULT_MODULE_ID, {})
         loss = float(learned.get("total_loss", math.nan))
         return Iteration(
             int(result.get("num_env_steps_sampled_lifetime", 0)),
@@ -94,8 +99,6 @@ class RLlibAgent:
 
     def stop(self) -> None:
         """It can still act afterwards."""
-        group = self._algorithm.env_runner_group
-        group.local_env_runner.set_state({"rl_module": self._algorithm.learner_group.get_weights()})
         self._algorithm.stop()
         shutil.rmtree(self._algorithm.logdir, ignore_errors=True)
 
@@ -112,4 +115,4 @@ class RLlibAgent:
 
 
 def _shared_policy(agent: Any, episode: Any, **more: Any) -> str:
-    return DEFAULT_MODULE_ID
+    return SHARED
