@@ -6,7 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
-app = typer.Typer(help="Simulate and import CityLearn districts.", no_args_is_help=True)
+from rl_platform.errors import UserError
+
+app = typer.Typer(help="Simulate, import and compare CityLearn districts.", no_args_is_help=True)
 
 
 def _file_option(description: str) -> Any:
@@ -94,6 +96,27 @@ def import_(
         stamped_at_end=stamped_at_end,
     )
     print(f"Wrote {out}.", *notes, sep="\n")
+
+
+@app.command()
+def pareto(
+    folders: Annotated[
+        list[Path],
+        typer.Argument(metavar="SWEEP|RUN...", help="Runs with different reward weights."),
+    ],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a page with the plot.")
+    ] = None,
+) -> None:
+    """Show which runs and baselines are on the Pareto front of cost, carbon and peak."""
+    from rl_platform.tasks.city.pareto import front_of
+
+    if out and out.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"--out: this is a web page. Give '{out}' the ending .html.")
+    front = front_of(folders)
+    if out:
+        front.write(out)
+    print(front.table())
 
 
 @app.command()

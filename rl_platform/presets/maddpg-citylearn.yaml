@@ -1,14 +1,16 @@
 preset: mappo-citylearn
+env: {correction: 0.25}
 algorithm:
   name: maddpg
-  gamma: 0.97
-  n_step: 4
-  learning_rate: 0.002
+  gamma: 0.98
+  n_step: 5
+  learning_rate: 0.003
   final_rate_share: 0.1
   batch: 128
   samples_per_insert: 2
+  replay: {capacity: 200000}
   warm_up: 4000
-  target_rate: 0.03
-  noise: 0.2
-  saturation_penalty: 0.02
-collect: {envs: 64, fragment: 8}
+  target_rate: 0.1
+  noise: 0.3
+  saturation_penalty: 0.3  # holds the actor to the rule wherever the critic's slope is only noise
+collect: {fragment: 8}

@@ -20,4 +20,4 @@ algorithm:
   initial_deviation: 0.25
 collect: {envs: 128, fragment: 24}
 stop: {minutes: 1}
-evaluation: {validation_episodes: 50, every_s: 10}
+evaluation: {validation_episodes: 30, every_s: 10}

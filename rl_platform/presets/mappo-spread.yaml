@@ -17,4 +17,4 @@ algorithm:
   initial_deviation: 0.6
 collect: {envs: 32, fragment: 26}
 stop: {minutes: 2}
-evaluation: {episodes: 300, validation_episodes: 50, every_s: 20}
+evaluation: {episodes: 300, validation_episodes: 20, every_s: 20}

@@ -17,6 +17,7 @@ from citylearn_env import (
 from rl_platform.tables import Table
 from rl_platform.tasks.city.figures import LABELS, Figures, caveats, cell, extent
 
+LEARNED = "learned"
 HEADINGS = {
     "cost_total": "cost",
     "carbon_emissions_total": "carbon",

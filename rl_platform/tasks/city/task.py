@@ -14,13 +14,12 @@ from rl_platform.experience.envs import Envs
 from rl_platform.models.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.city import cooperation, stages
-from rl_platform.tasks.city.comparison import compare
+from rl_platform.tasks.city.comparison import LEARNED, compare
 from rl_platform.tasks.city.controller import controller, district_settings, moved_to, spaces_of
 from rl_platform.tasks.city.datasets import explained, open_dataset
 from rl_platform.tasks.city.pictures import week_picture
 from rl_platform.user_code import import_callable
 
-LEARNED = "learned"
 MOST_SLOW_COPIES, USUAL_SLOW_COPIES = 16, 4
 
 
