@@ -3,8 +3,8 @@ global:
 
 scrape_configs:
   - job_name: ray
-    authorization: {credentials_file: /run/secrets/ray_token}
+    authorization: {type: Bearer, credentials_file: /run/secrets/ray_token}
     http_sd_configs:  # the head lists every node, so new workers are found
       - url: http://head:8265/api/prometheus/sd
         refresh_interval: 15s
-        authorization: {credentials_file: /run/secrets/ray_token}
+        authorization: {type: Bearer, credentials_file: /run/secrets/ray_token}

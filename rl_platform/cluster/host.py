@@ -113,9 +113,8 @@ class RayHost:
             num_gpus=reservation.gpus,
             scheduling_strategy=self._placement(role, name),
         )
-        line = (
-            f"{title} is still waiting for a node with {cpus:g} CPUs and {reservation.gpus:g} GPUs."
-        )
+        needs = f"{cpus:g} CPUs and {reservation.gpus:g} GPUs"
+        line = f"{title} has not started yet. It needs a node with {needs} free."
         return RayWorker(actor.remote(title), make, lambda: self._announce(line))
 
     def wait(self, calls: Sequence[Any], timeout: float) -> list[Call]:
