@@ -1,3 +1,5 @@
+# Some environments hold random actions for long spells, which finds rare rewards. Others barely
+# explore, which shows the learner what good play leads to.
 env: {id: CartPole-v1, normalise: true}
 network: {hidden: [64, 64]}
 algorithm:
@@ -5,11 +7,12 @@ algorithm:
   n_step: 5
   learning_rate: 0.001
   final_rate_share: 0.1
+  reward_scale: 0.1
   batch: 128
-  samples_per_insert: 16
-  target_every: 50
-  persistence: 0.5
-  epsilon: {start: 1, end: 0.05, decay: 0.9999}
-collect: {envs: 16, fragment: 8}
+  samples_per_insert: 8
+  target_every: 30
+  persistence: 0.92
+  epsilon: {start: 1, end: 0.5, decay: 0.9999, ladder: 6}
+collect: {envs: 16, fragment: 16}
 stop: {minutes: 4, target: solved}
 evaluation: {every_s: 2}

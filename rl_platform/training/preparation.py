@@ -89,7 +89,7 @@ def _custom_algorithm(settings: Settings) -> type[Algorithm] | None:
     )
     if not (isinstance(found, type) and issubclass(found, ours)):
         raise UserError(
-            f"algorithm.custom: '{reference}' must be a subclass of {ours.__module__}.{ours.__name__}."
+            f"algorithm.custom: {reference} must subclass {ours.__module__}.{ours.__name__}."
         )
     return found
 
