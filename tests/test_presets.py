@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from rl_platform import UserError, presets
 from rl_platform.overrides import parse_overrides
 
-CLEAN = "preset: ppo-cartpole\nalgorithm:\n  learning_rate: 3e-4  # café\nenv.id: Acrobot-v1\n"
+CLEAN = (
+    "preset: ppo-cartpole\nalgorithm:\n  learning_rate: 3e-4  # café\nenv.id: Acrobot-v1\nstop:\n"
+)
 
 
 def resolved(source, *overrides, **budget):
@@ -34,6 +36,7 @@ def test_a_file_as_editors_save_it_lays_its_settings_over_a_preset(tmp_path, enc
         ("preset: ppo-cartpole\nalgorithm: {gama: 1}", "'algorithm.gama'. Did you mean 'gamma'"),
         ("preset: ppo-cartpole\nseed: 1\nseed: 2", "line 3: 'seed' is given twice"),
         ("env: {id: CartPole-v1", "line 1"),
+        ("env:\n\tid: CartPole-v1", r"line 2.*in '\\tid: CartPole-v1'"),
         ("env: {id: CartPole-v1}", "'algorithm' is missing"),
         ("seed: !!python/object/apply:os.getpid []", "could not determine a constructor"),
         ("a: &a [1]\nb: *a", "aliases are not supported"),

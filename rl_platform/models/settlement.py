@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from rl_platform.models.blueprint import Batteries, Blueprint, Thermostat
 from rl_platform.models.constants import add_constants
-from rl_platform.models.protocols import PROTOCOLS, Market, Plan, pro_rata
+from rl_platform.models.protocols import Market, Plan, make_protocol, pro_rata
 
 
 class Reach(NamedTuple):
@@ -99,9 +99,10 @@ class Settlement(nn.Module):
         settings, batteries = cooperation.settings, cooperation.batteries
         low, high = map(torch.from_numpy, blueprint.spaces.bounds)
         kwh = torch.tensor(batteries.kwh_per_action)
+        readings = [batteries.load, batteries.charge, batteries.price, batteries.ratchet]
         add_constants(
             self,
-            readings=torch.tensor([batteries.load, batteries.charge, batteries.price]).T,
+            readings=torch.tensor(readings).T,
             draw=torch.tensor(batteries.other_draw),
             is_battery=torch.arange(blueprint.spaces.action_size) == batteries.action,
             kwh_per_action=kwh,
@@ -109,24 +110,22 @@ class Settlement(nn.Module):
             low=low[:, batteries.action].clone(),
             high=high[:, batteries.action].clone(),
         )
-        self.battery, self.limit = batteries.action, cooperation.import_kwh
+        self.battery, limit = batteries.action, cooperation.import_kwh
+        self.allowance = (limit or 0.0) / blueprint.spaces.agents
         self.has_other_loads = bool(self.draw.any())
-        self.shields_import = settings.shield and self.limit is not None
+        self.shields_import = settings.shield and limit is not None
         self.reserve = (settings.shield and cooperation.reserve) or 0.0
         self.storage = Storage(batteries, self.reserve)
-        self.protocol = None
-        if settings.protocol != "none" and self.limit is not None:
-            self.protocol = PROTOCOLS[settings.protocol](cooperation, self.limit)
+        self.protocol = None if limit is None else make_protocol(cooperation)
 
     def forward(self, action: Tensor, observation: Tensor) -> Tensor:
         asked, possible, plan = self._foresee(action, observation)
         cuts = torch.zeros_like(asked) if self.protocol is None else self.protocol(plan)
         falls_short = None
         if self.shields_import:
-            assert self.limit is not None
-            rest = plan.after(cuts)
-            needed, available = rest.excess(self.limit), rest.room.sum(dim=1, keepdim=True)
-            cuts, falls_short = cuts + pro_rata(rest.room, needed, available), needed > available
+            room, excess = plan.room - cuts, plan.net - cuts - self.allowance
+            needed, available = excess.sum(dim=1, keepdim=True), room.sum(dim=1, keepdim=True)
+            cuts, falls_short = cuts + pro_rata(room, needed, available), needed > available
         settled = torch.where(cuts > 0, possible - cuts, asked) * self.action_per_kwh
         if falls_short is not None and not self.reserve:
             # The batteries may hold a little more than the cautious model says.
@@ -141,7 +140,7 @@ class Settlement(nn.Module):
 
     def _foresee(self, action: Tensor, observation: Tensor) -> tuple[Tensor, Tensor, Plan]:
         """The kWh asked of each battery, the part that it can do, and the step that follows."""
-        load, last_charge, price = (observation @ self.readings).unbind(-1)
+        load, last_charge, price, ratchet = (observation @ self.readings).unbind(-1)
         reach = self.storage(last_charge)
         asked = action[..., self.battery] * self.kwh_per_action
         if self.reserve:
@@ -150,4 +149,5 @@ class Settlement(nn.Module):
             load = load + (action.abs() * self.draw).sum(-1)
         possible = asked.clamp(reach.least, reach.most)
         worth = price * (1 - reach.charge)  # the emptier a battery, the dearer what is left in it
-        return asked, possible, Plan(load + possible, possible - reach.least, worth)
+        allowance = ratchet.clamp(min=self.allowance)
+        return asked, possible, Plan(load + possible, possible - reach.least, worth, allowance)

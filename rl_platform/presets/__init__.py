@@ -58,7 +58,9 @@ def read(source: str | Path) -> Data:
         raise UserError(
             f"'{source}' is neither a preset nor a file. {suggest(str(source), PRESETS)}"
         )
-    data = _anchored(with_values({}, read_yaml_mapping(path)), path.parent)
+    # A section whose lines are all commented out reads as null.
+    given = {key: value for key, value in read_yaml_mapping(path).items() if value is not None}
+    data = _anchored(with_values({}, given), path.parent)
     base = data.pop("preset", None)
     if base is not None and str(base) not in PRESETS:
         raise UserError(f"{source}: preset: unknown '{base}'. {suggest(str(base), PRESETS)}")

@@ -18,6 +18,8 @@ from rl_platform.models.weights import NamedWeights, WeightVector, load_weights,
 from rl_platform.progress import Progress, Stopwatch
 from rl_platform.schedules.recipe import Recipe
 
+STEPS_TO_ADAPT_TO = 1024  # of a fragment, at least
+
 
 class Lesson(NamedTuple):
     """What came of learning from some fragments."""
@@ -100,7 +102,9 @@ class Learner:
     def _adapt_features(self, fragment: Fragment) -> None:
         features = self.algorithm.policy.features
         if features.normaliser is not None:
-            arrays = (fragment.observation, fragment.valid)
+            # Neighbouring steps are so alike that a sample of them gives the same statistics.
+            stride = max(1, fragment.steps // STEPS_TO_ADAPT_TO)
+            arrays = (fragment.observation[::stride], fragment.valid[::stride])
             features.adapt(*(self.algorithm.tensor(a.copy()).flatten(0, 1) for a in arrays))
 
     def _learn_by_replay(self, fragments: tuple[Fragment, ...], steps: int) -> Metrics:
