@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
@@ -156,12 +157,13 @@ class Railways:
         keys = "demand_t", "operated_t", "delivered_t"
         return {key: self._states.flows[key].copy() for key in keys}
 
-    def latest_trips(self) -> dict[str, np.ndarray]:
+    def latest_trips(self, index: Any = ...) -> dict[str, np.ndarray]:
         """[count, trains]: each train's latest flow and load, and the hour of each step.
 
-        A train that has made no trip has flow -1, and a step not yet reached is NaN.
+        A train that has made no trip has flow -1, and a step not yet reached is NaN. `index` picks
+        some of them, as it would from each array, and saves copying the rest.
         """
-        trains = self._states.trains
+        trains = self._states.trains[index]
         began_h = np.where(trains["flow"][..., None] == NOBODY, np.nan, trains["began_h"])
         times = {name: began_h[..., phase] for phase, name in enumerate(TRIP_TIMES)}
         return {"flow": trains["flow"].copy(), "load_t": trains["load_t"].copy(), **times}

@@ -24,7 +24,8 @@ def dispatch_plan(scenario: Scenario, router: Router, months: int, seed: int) ->
     disturbed_h = np.concatenate([follow(scenario, plan, seeds) for seeds in batches])
     by_step = dict(zip(TRIP_TIMES, np.nan_to_num(disturbed_h, nan=np.inf).T, strict=True))
 
-    columns = dict(zip(TRIP_TIMES, follow(scenario, plan, [seed], calm=True)[0].T, strict=True))
+    (calm_h,) = follow(scenario, plan, np.array([seed]), calm=True)
+    columns = dict(zip(TRIP_TIMES, calm_h.T, strict=True))
     for arrival in ("at_mine", "at_port"):
         hours = by_step[f"{arrival}_h"]
         columns[f"{arrival}_p10_h"] = np.quantile(hours, 0.1, axis=1, method="lower")
@@ -36,17 +37,20 @@ def dispatch_plan(scenario: Scenario, router: Router, months: int, seed: int) ->
     ]
 
 
-def follow(scenario: Scenario, plan: list[Trip], seeds: Any, calm: bool = False) -> np.ndarray:
+def follow(
+    scenario: Scenario, plan: list[Trip], seeds: np.ndarray, calm: bool = False
+) -> np.ndarray:
     """[month, trip, step]: the hours when each train keeps to its planned flows, then parks."""
     longer = scenario.model_copy(update={"horizon_days": scenario.horizon_days + _OVERTIME_DAYS})
     railways = Railways(longer, len(seeds), calm=calm, shaping=False, parking=False)
-    trips, flows = _trips_by_train(scenario, plan), np.array([t["flow"] - 1 for t in plan] + [0])
+    trips = _trips_by_train(scenario, plan)
+    flows = np.array([trip["flow"] - 1 for trip in plan] + [0])  # the last for no trip
     turn = np.zeros((len(seeds), len(trips)), int)  # each train's place in its row of `trips`
-    times_h = np.full((len(seeds), len(plan) + 1, len(TRIP_TIMES)), np.nan)  # the last for no trip
+    times_h = np.full((len(seeds), len(plan) + 1, len(TRIP_TIMES)), np.nan)
 
     def record(month: np.ndarray, train: np.ndarray) -> None:
-        latest = railways.latest_trips()
-        steps = [latest[step][month, train] for step in TRIP_TIMES]
+        latest = railways.latest_trips((month, train))
+        steps = [latest[step] for step in TRIP_TIMES]
         times_h[month, trips[train, turn[month, train]]] = np.column_stack(steps)
 
     railways.reset(seeds)
@@ -131,4 +135,6 @@ def next_orders(
 
 
 def _listed(numbers: list[int]) -> str:
-    return ", ".join(map(str, numbers))
+    """Such as '2, 5 to 9'."""
+    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
+    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)

@@ -41,7 +41,7 @@ def make_plan(scenario: Scenario, router: Router, seed: int, calm: bool) -> list
 
 
 def _latest_trip(railway: Railways, train: int) -> Trip:
-    figures = {key: values[0, train].item() for key, values in railway.latest_trips().items()}
+    figures = {key: value.item() for key, value in railway.latest_trips((0, [train])).items()}
     if (flow := figures.pop("flow")) < 0:
         return {}
     names = railway.scenario.flows[flow].model_dump(include={"mine", "port", "product"})
