@@ -61,7 +61,7 @@ class RayWorker:
         self._ready_at: float | None = None
 
         def check_placed() -> None:  # Ray leaves an actor that doesn't fit pending in silence
-            if not ray.wait([placed], timeout=0)[0]:
+            if ray.is_initialized() and not ray.wait([placed], timeout=0)[0]:
                 if_late()
 
         self._watch = threading.Timer(USUAL_START_S, check_placed)

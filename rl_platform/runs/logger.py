@@ -6,15 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from tensorboardX.proto.event_pb2 import Event
-from tensorboardX.proto.summary_pb2 import Summary
-from tensorboardX.record_writer import RecordWriter
-
 from rl_platform.experience.fragment import Episode
+from rl_platform.runs.curves import Curves
 from rl_platform.runs.files import save_json, writing
 
 Row = dict[str, Any]
-NOT_CURVES = {"done", "timestamp", "timesteps_total", "training_iteration"}
 
 
 class Mark(NamedTuple):
@@ -37,7 +33,7 @@ class Logger:
         self.table = folder / "progress.csv"
         self._mark: Mark | None = None
         self._columns: list[str] = []
-        self._curves: RecordWriter | None = None
+        self._curves: Curves | None = None
         save_json(folder / "params.json", params)
 
     def write(self, mark: Mark, row: Row, episodes: Sequence[Episode]) -> Mark:
@@ -48,7 +44,8 @@ class Logger:
             episode_bytes = _append(self.episodes, "".join(f"{line}\n" for line in lines))
             result_bytes = _append(self.results, json.dumps(row) + "\n")
             self._add_to_table(row)
-            self._add_to_curves(row)
+            assert self._curves
+            self._curves.add(row)
         self._mark = Mark(mark.episodes + len(episodes), episode_bytes, result_bytes)
         return self._mark
 
@@ -62,10 +59,9 @@ class Logger:
                 file.truncate(min(size, file.tell()))
         self._columns = []
         self.close()
-        self._curves = RecordWriter(str(self.folder / "events.out.tfevents.0.rl-platform"))
-        self._curves.write(Event(file_version="brain.Event:2").SerializeToString())
+        self._curves = Curves(self.folder)
         for row in read_rows(self.folder):
-            self._add_to_curves(row)
+            self._curves.add(row)
 
     def _add_to_table(self, row: Row) -> None:
         """A new column, such as the first loss, means writing the table again."""
@@ -78,18 +74,6 @@ class Logger:
             if widened:
                 writer.writeheader()
             writer.writerows(read_rows(self.folder) if widened else [row])
-
-    def _add_to_curves(self, row: Row) -> None:
-        assert self._curves
-        values = [
-            Summary.Value(tag=f"ray/tune/{key}", simple_value=value)
-            for key, value in row.items()
-            if isinstance(value, int | float) and key not in NOT_CURVES
-        ]
-        step, summary = row["timesteps_total"], Summary(value=values)
-        event = Event(wall_time=row["timestamp"], step=step, summary=summary)
-        self._curves.write(event.SerializeToString())
-        self._curves.flush()
 
 
 def make_logger(folder: Path, params: dict[str, Any], index: int, restarts: int) -> Logger:

@@ -36,7 +36,7 @@ class FaultRecord:
         if max(self.losses_in_a_row, len(self.error_times)) > self.tolerated:
             raise RunError(f"{self.name} keeps failing. The last time:\n{fault}") from fault
         self.restarts += 1
-        return f"{self.name} failed: {str(fault).strip().splitlines()[-1]}"
+        return f"{self.name} failed: {str(fault).strip().splitlines()[-1].rstrip('.')}."
 
 
 class Crew:

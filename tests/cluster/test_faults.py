@@ -62,7 +62,7 @@ def test_training_goes_on_through_every_kind_of_fault(cluster, project, tmp_path
 
         (orders / "raise").touch()
         (orders / "hang").touch()
-        training.wait_to_say("failed: OverflowError: the boiler burst Replacing it.")
+        training.wait_to_say("failed: OverflowError: the boiler burst. Replacing it.")
         training.wait_to_say("failed: it hung")
         await_progress(training, run)
         streams = [path.read_text().split() for path in orders.glob("seeds-*")]
