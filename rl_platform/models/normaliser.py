@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 CLIP = 10.0  # deviations; a feature that has hardly varied yet must not swamp the rest
+STILL = 1e-4  # the deviation of a feature that has never varied
 
 
 class Normaliser(nn.Module):
@@ -17,11 +18,16 @@ class Normaliser(nn.Module):
         self.register_buffer("deviation", torch.ones(shape))
         self.register_buffer("count", torch.zeros(()))
 
+    @property
+    def scale(self) -> Tensor:
+        """A feature that was constant in training is only centred, in case it differs later."""
+        return torch.where(self.deviation > STILL, self.deviation, 1.0)
+
     def forward(self, x: Tensor) -> Tensor:
-        return ((x - self.mean) / self.deviation).clamp(-CLIP, CLIP)
+        return ((x - self.mean) / self.scale).clamp(-CLIP, CLIP)
 
     def undo(self, x: Tensor) -> Tensor:
-        return x * self.deviation + self.mean
+        return x * self.scale + self.mean
 
     def update(self, samples: Tensor) -> None:
         """Pool the moments so far with those of `samples`, which lie along the first axis."""
@@ -33,4 +39,4 @@ class Normaliser(nn.Module):
         share, shift = len(samples) / self.count, mean - self.mean
         pooled = torch.lerp(self.deviation**2, variance, share) + share * (1 - share) * shift**2
         self.mean += share * shift
-        self.deviation.copy_(pooled.sqrt().clamp(min=1e-4))
+        self.deviation.copy_(pooled.sqrt().clamp(min=STILL))

@@ -37,3 +37,9 @@ def test_the_normaliser_pools_batches_as_if_they_were_one():
         normaliser.update(batch)
     assert torch.allclose(normaliser.mean, samples.mean(0))
     assert torch.allclose(normaliser.deviation, samples.std(0, correction=0), atol=1e-3)
+
+
+def test_a_feature_that_never_varied_is_not_blown_up_when_it_does():
+    normaliser = Normaliser((2,))
+    normaliser.update(torch.tensor([[1.0, 0], [1, 4]]))
+    assert normaliser(torch.tensor([1.5, 4])).tolist() == [0.5, 1]
