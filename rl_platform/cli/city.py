@@ -100,8 +100,8 @@ def import_(
 
 @app.command()
 def pareto(
-    folders: Annotated[
-        list[Path],
+    locations: Annotated[
+        list[str],
         typer.Argument(metavar="SWEEP|RUN...", help="Runs with different reward weights."),
     ],
     out: Annotated[
@@ -109,11 +109,13 @@ def pareto(
     ] = None,
 ) -> None:
     """Show which runs and baselines are on the Pareto front of cost, carbon and peak."""
+    from rl_platform.reports.results import Study
     from rl_platform.tasks.city.pareto import front_of
 
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--out: this is a web page. Give '{out}' the ending .html.")
-    front = front_of(folders)
+    groups = Study.read(locations).groups
+    front = front_of({name: [run.evaluation for run in runs] for name, runs in groups.items()})
     if out:
         front.write(out)
     print(front.table())

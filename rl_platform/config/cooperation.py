@@ -16,6 +16,9 @@ class CooperationSettings(Section):
     mean of all the messages."""
     protocol: Literal["none", "consensus", "leader-follower", "market"] = "none"
     """How proposed actions become the joint action, within `env.district.limits.import_kw`."""
+    ratchet: bool = False
+    """Once the district has gone over that limit, let the protocol allow as much for the rest of
+    the day, and save the batteries for a higher peak. For a low daily peak, not a hard limit."""
     shield: bool = False
     """Correct actions that would break `env.district.limits`, in training and ever after."""
     neighbours: dict[str, list[str]] | None = None
@@ -28,4 +31,4 @@ class CooperationSettings(Section):
 
     @property
     def is_off(self) -> bool:
-        return self.channel == self.protocol == "none" and not self.shield
+        return self.channel == self.protocol == "none" and not (self.shield or self.ratchet)

@@ -31,9 +31,10 @@ class Batteries(Section):
     """What it takes to foresee each agent's net load. Energy is in kWh a step."""
 
     action: int  # which of an agent's actions moves its battery
-    load: list[float]  # these three are linear in the observation: [observed value]
+    load: list[float]  # these four are linear in the observation: [observed value]
     charge: list[float]
     price: list[float]
+    ratchet: list[float]  # the import per agent that a protocol allows, whatever the limit
     other_draw: list[list[float]]  # [agent, action], at an action of 1
     kwh_per_action: list[float]  # the rest are [agent, ...]
     capacity: list[float]

@@ -85,7 +85,9 @@ class Policy(nn.Module):
 
     def _act_on(self, batch: list[dict[int, tuple[Any, Any]]]) -> np.ndarray:
         spaces, shape = self.spaces, (len(batch), self.spaces.agents)
-        observations = np.zeros(shape + spaces.observation_shape, spaces.observation_dtype)
+        observations: np.ndarray = np.zeros(
+            shape + spaces.observation_shape, spaces.observation_dtype
+        )
         masks = None if spaces.full_mask is None else np.tile(spaces.full_mask, (len(batch), 1, 1))
         for row, agents in enumerate(batch):
             for agent, (observation, mask) in agents.items():
@@ -109,7 +111,7 @@ class Policy(nn.Module):
 def _batch_size(space: gym_spaces.Space, observation: Any) -> int | None:
     """None for a single observation."""
     if isinstance(space, gym_spaces.Dict | gym_spaces.Tuple):
-        first: Any = next(iter(space.spaces)) if isinstance(space, Mapping) else 0
+        first: Any = next(iter(space)) if isinstance(space, Mapping) else 0
         return _batch_size(space[first], observation[first])
     shape = np.shape(observation)
     if shape == space.shape:

@@ -20,12 +20,11 @@ class Plan(NamedTuple):
     net: Tensor  # kWh from the grid
     room: Tensor  # kWh by which the battery can surely lower that
     worth: Tensor  # what a kWh of that room is worth to its owner
+    allowance: Tensor  # an agent's even share of the limit
 
-    def excess(self, limit: float) -> Tensor:
-        return self.net.sum(dim=1, keepdim=True) - limit
-
-    def after(self, cuts: Tensor) -> "Plan":
-        return Plan(self.net - cuts, self.room - cuts, self.worth)
+    @property
+    def excess(self) -> Tensor:
+        return (self.net - self.allowance).sum(dim=1, keepdim=True)
 
 
 def pro_rata(room: Tensor, needed: Tensor, available: Tensor) -> Tensor:
@@ -41,18 +40,17 @@ class Consensus(nn.Module):
 
     mixing: Tensor
 
-    def __init__(self, cooperation: Cooperation, limit: float) -> None:
+    def __init__(self, cooperation: Cooperation) -> None:
         super().__init__()
         links = torch.tensor(cooperation.neighbours).double()
         degree = links.sum(dim=1)
         one_round = links / (1 + torch.maximum(degree, degree[:, None]))
         one_round += torch.diag(1 - one_round.sum(dim=1))
         add_constants(self, mixing=one_round.matrix_power(cooperation.settings.rounds).float())
-        self.limit_each = limit / len(links)
 
     def forward(self, plan: Plan) -> Tensor:
         mean_net, mean_room = plan.net @ self.mixing, plan.room @ self.mixing
-        return pro_rata(plan.room, mean_net - self.limit_each, mean_room)
+        return pro_rata(plan.room, mean_net - plan.allowance, mean_room)
 
 
 class FollowersYield(nn.Module):
@@ -60,14 +58,13 @@ class FollowersYield(nn.Module):
 
     follows: Tensor
 
-    def __init__(self, cooperation: Cooperation, limit: float) -> None:
+    def __init__(self, cooperation: Cooperation) -> None:
         super().__init__()
         add_constants(self, follows=torch.arange(len(cooperation.neighbours)) != cooperation.leader)
-        self.limit = limit
 
     def forward(self, plan: Plan) -> Tensor:
         room = plan.room * self.follows
-        return pro_rata(room, plan.excess(self.limit), room.sum(dim=1, keepdim=True))
+        return pro_rata(room, plan.excess, room.sum(dim=1, keepdim=True))
 
 
 class Market(nn.Module):
@@ -76,23 +73,28 @@ class Market(nn.Module):
     Each bids its `worth` for the kWh that its battery could replace. The lowest bids lose.
     """
 
-    def __init__(self, cooperation: Cooperation, limit: float) -> None:
-        super().__init__()
-        self.limit = limit
-
     def forward(self, plan: Plan) -> Tensor:
         outbids = (plan.worth.unsqueeze(2) - plan.worth.unsqueeze(1)).sign()  # [batch, one, other]
         rooms = plan.room.unsqueeze(1)
         cheaper, tied = (outbids.relu() * rooms).sum(2), ((1 - outbids.abs()) * rooms).sum(2)
-        return pro_rata(plan.room, plan.excess(self.limit) - cheaper, tied)
+        return pro_rata(plan.room, plan.excess - cheaper, tied)
 
     def accounts(self, plan: Plan) -> dict[str, Tensor]:
         """The highest losing bid is the price. All own equal shares, and trade the difference."""
         cuts = self(plan)
         price = (plan.worth * (cuts > 0)).amax(dim=1, keepdim=True).expand_as(cuts)
         net = plan.net - cuts
-        bought = (net - net.mean(dim=1, keepdim=True)) * (plan.excess(self.limit) > 0)
+        bought = (net - net.mean(dim=1, keepdim=True)) * (plan.excess > 0)
         return {"market_price": price, "bought_kwh": bought, "market_payment": price * bought}
 
 
-PROTOCOLS = {"consensus": Consensus, "leader-follower": FollowersYield, "market": Market}
+def make_protocol(cooperation: Cooperation) -> nn.Module | None:
+    match cooperation.settings.protocol:
+        case "none":
+            return None
+        case "consensus":
+            return Consensus(cooperation)
+        case "leader-follower":
+            return FollowersYield(cooperation)
+        case "market":
+            return Market()

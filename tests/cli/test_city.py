@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from city_data import BATTERY, write_district
+from city_policies import train_briefly
 from citylearn_env import BASELINES, DistrictSettings, download, foresight, load_dataset
 from rl_platform import load_policy
 from rl_platform.cli import main
@@ -102,3 +103,12 @@ def test_a_mistake_exits_2_with_one_line(city, arguments, message):
     result = city(arguments)
     assert (result.status, result.out, result.err.count("\n")) == (2, "", 1)
     assert message in result.err
+
+
+def test_the_pareto_front_of_two_runs_is_printed_and_plotted(city):
+    for peak in (0, 1):
+        train_briefly("town", f"run{peak}", {"env.district.reward.peak": peak})
+    lines = city("pareto run0 run1 --out front.html").out.splitlines()
+    assert {"peak=0", "peak=1", *BASELINES} <= {line.partition(" ")[0] for line in lines}
+    assert "peak=1" in Path("front.html").read_text()
+    assert city("pareto run0 --out front.png").status == 2

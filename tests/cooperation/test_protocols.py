@@ -6,12 +6,13 @@ import torch
 
 from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.models.blueprint import Cooperation
-from rl_platform.models.protocols import PROTOCOLS, Plan
+from rl_platform.models.protocols import Plan, make_protocol
 
-LIMIT = 8.0
+PROTOCOLS = ("consensus", "leader-follower", "market")
+ALLOWANCE = torch.tensor(2.0)  # so the limit is 8 kWh
 LINE = np.eye(4, k=1, dtype=bool) | np.eye(4, k=-1, dtype=bool)
 # 11 kWh planned, so 3 must go. The last building has a surplus, and a full battery.
-PLAN = Plan(*torch.tensor([[[5.0, 4, 3, -1]], [[1.0, 2, 3, 0]], [[0.3, 0.1, 0.2, 0]]]))
+PLAN = Plan(*torch.tensor([[[5.0, 4, 3, -1]], [[1.0, 2, 3, 0]], [[0.3, 0.1, 0.2, 0]]]), ALLOWANCE)
 
 
 def protocol(name, leader=0, rounds=200):
@@ -20,12 +21,12 @@ def protocol(name, leader=0, rounds=200):
     district = Cooperation(
         settings=settings, neighbours=LINE.tolist(), leader=leader, message=[], **unused
     )
-    return PROTOCOLS[name](district, LIMIT)
+    return make_protocol(district)
 
 
 def random_plans():
     net, room, worth = torch.rand(3, 500, 4, generator=torch.Generator().manual_seed(0))
-    return Plan(8 * net - 2, 2 * room, worth.round(decimals=1))  # with some tied bids
+    return Plan(8 * net - 2, 2 * room, worth.round(decimals=1), ALLOWANCE)  # with some tied bids
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)
@@ -33,7 +34,7 @@ def test_it_cuts_the_excess_as_far_as_there_is_room_and_no_more(name):
     plans = random_plans()
     cuts = protocol(name)(plans)
     room = plans.room[:, 1:] if name == "leader-follower" else plans.room
-    due = torch.minimum(plans.excess(LIMIT)[:, 0].relu(), room.sum(1))
+    due = torch.minimum((plans.net.sum(1) - 8).relu(), room.sum(1))
     assert cuts.sum(1).numpy() == pytest.approx(due.numpy(), abs=1e-4)
     assert ((cuts >= 0) & (cuts <= plans.room)).all()
 
@@ -73,7 +74,7 @@ def test_in_the_market_the_lowest_bids_lose_and_the_surplus_is_paid_for():
 def test_one_price_clears_the_market_and_energy_and_payments_balance():
     plans, market = random_plans(), protocol("market")
     cuts, accounts = market(plans), market.accounts(plans)
-    price, scarce = accounts["market_price"], plans.excess(LIMIT)[:, 0] > 0
+    price, scarce = accounts["market_price"], plans.net.sum(1) > 8
     assert 100 < scarce.sum() < 400
     assert (price[~scarce] == 0).all()
     assert (cuts[plans.worth > price] == 0).all()

@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+import torch
 
 from city_data import BATTERY, COMFORT, PHASE_1, write_district
 from city_policies import situations, task_and_policy
-from citylearn_env import Districts, measure, play
+from citylearn_env import Districts, columns, measure, play
 from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.tasks.city.controller import controller, moved_to
 
@@ -57,6 +58,17 @@ def test_a_limit_that_is_never_near_changes_no_action(town):
     _, free = limited(town, {"import_kw": 1000})
     seen = situations(task)
     assert shielded.joint_action(seen) == pytest.approx(free.joint_action(seen), abs=1e-6)
+
+
+def test_a_ratchet_cuts_only_to_the_days_peak_so_far(town):
+    task, policy = limited(town, {"import_kw": 2}, protocol="market", ratchet=True)
+    names, seen = task.districts.observation_names, situations(task, 1)
+    for name, value in ((columns.LOAD, 2), (columns.SOLAR, 0), (columns.SOC, 0.5)):
+        seen[..., names.index(name)] = value
+    for peak_each, expected in ((0.25, 2), (1.5, 6)):
+        seen[..., names.index(columns.DISTRICT_PEAK)] = peak_each
+        action = policy.finish(torch.ones(1, 4, 1), torch.from_numpy(seen))[0, :, 0].numpy()
+        assert 8 + action @ task.districts.capacity_kwh == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_reserve_is_filled_at_once_and_then_kept(town):

@@ -95,6 +95,7 @@ def test_a_shield_can_be_put_on_a_trained_policy_but_a_channel_cannot(town, tmp_
     ("changes", "message"),
     [
         ({"env.cooperation.protocol": "market"}, "env.district.limits.import_kw"),
+        ({"env.cooperation.ratchet": True}, "Set env.cooperation.protocol"),
         ({"env.cooperation.shield": True}, "no limit to keep"),
         ({"env.cooperation.leader": "B33"}, "leader: .* no 'B33'. Did you mean 'B3'"),
         ({"env.cooperation.neighbours": {"B1": [7]}}, "neighbours: .* no '7'"),

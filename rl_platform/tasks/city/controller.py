@@ -20,11 +20,14 @@ from rl_platform.tasks.city.cooperation import describe
 
 
 def district_settings(env: CitySettings) -> DistrictSettings:
-    """A policy has no memory, so the district shows it the last action that a channel sends."""
+    """A policy has no memory, so the district shows it what a channel or a ratchet must recall."""
     settings = validated(DistrictSettings, env.district, "settings", "env.district")
-    if env.cooperation.channel == "none":
-        return settings
-    return settings.model_copy(update={"also_observe": (*settings.also_observe, "last_action")})
+    needs = {
+        "last_action": env.cooperation.channel != "none",
+        "district_peak": env.cooperation.ratchet,
+    }
+    shown = tuple(name for name, needed in needs.items() if needed or name in settings.also_observe)
+    return settings.model_copy(update={"also_observe": shown})
 
 
 def spaces_of(districts: Districts) -> Spaces:

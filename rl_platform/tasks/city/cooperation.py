@@ -36,6 +36,11 @@ def describe(districts: Districts, settings: CooperationSettings) -> Cooperation
             f"env.cooperation.protocol: {settings.protocol} shares out the district's connection. "
             "Give its size as env.district.limits.import_kw."
         )
+    if settings.ratchet and (settings.protocol == "none" or limits.import_kw is None):
+        raise UserError(
+            "env.cooperation.ratchet: it loosens a protocol's limit. Set env.cooperation.protocol "
+            "and env.district.limits.import_kw."
+        )
     if settings.shield and not limits.any:
         raise UserError(
             "env.cooperation.shield: there is no limit to keep. Set env.district.limits.import_kw, "
@@ -52,7 +57,7 @@ def describe(districts: Districts, settings: CooperationSettings) -> Cooperation
         message=[] if settings.channel == "none" else _message(districts),
         import_kwh=import_kwh,
         reserve=limits.reserve,
-        batteries=_batteries(districts) if moves_batteries else None,
+        batteries=_batteries(districts, settings.ratchet) if moves_batteries else None,
         thermostat=_thermostat(districts, comfort) if comfort else None,
     )
 
@@ -70,10 +75,11 @@ def _links(names: list[str], graph: dict[str, list[str]] | None) -> np.ndarray:
 def _message(districts: Districts) -> list[int]:
     own = [columns.SOC, *map(columns.last_action, districts.action_names)]
     _require_observed(districts, "channel", *NET_LOAD, *own)
-    return [feature_names(districts).index(name) for name in (NET_LOAD, *own)]
+    features = feature_names(districts)
+    return [features.index(NET_LOAD), *map(features.index, own)]
 
 
-def _batteries(districts: Districts) -> Batteries:
+def _batteries(districts: Districts, ratchet: bool) -> Batteries:
     if columns.BATTERY not in districts.action_names:
         raise UserError(
             f"env.cooperation: {districts.dataset.name} controls no batteries, by which a protocol "
@@ -93,6 +99,7 @@ def _batteries(districts: Districts) -> Batteries:
         load=difference(names, *NET_LOAD).tolist(),
         charge=np.equal(names, columns.SOC).astype(float).tolist(),
         price=np.equal(names, columns.PRICE).astype(float).tolist(),
+        ratchet=(np.equal(names, columns.DISTRICT_PEAK) * float(ratchet)).tolist(),
         other_draw=(districts.hvac_kw * hours).tolist(),
         kwh_per_action=(capacity * hours).tolist(),
         capacity=capacity.tolist(),

@@ -1,8 +1,6 @@
 """The trade-off between cost, carbon and peak, over runs with different reward weights."""
 
-import json
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +12,6 @@ from citylearn_env import BASELINES
 from rl_platform.errors import UserError
 from rl_platform.intervals import Estimate, estimate
 from rl_platform.pages import as_text, write_page
-from rl_platform.runs.directory import RunDirectory
 from rl_platform.tables import Table
 from rl_platform.tasks.city.comparison import HEADINGS, LEARNED, RELATIVE_NOTE
 
@@ -33,11 +30,12 @@ class Point(NamedTuple):
     on_front: bool = False
 
 
-class Run(NamedTuple):
-    settings: dict[str, Any]  # by dotted key, without the seed
-    scores: dict[str, list[float]]  # of each controller
-    scored_on: str
-    hours: tuple[Any, ...]  # what must agree for scores to be comparable
+class Scores(NamedTuple):
+    """Of one run, on what it held out or else on its training data."""
+
+    controllers: dict[str, list[float]]
+    title: str
+    basis: tuple[Any, ...]  # what must agree for scores to be comparable
 
 
 class Front(NamedTuple):
@@ -59,36 +57,39 @@ class Front(NamedTuple):
         write_page(path, "Pareto front", {self.title: [_plot(self.points), self.table()]})
 
 
-def front_of(folders: Sequence[Path]) -> Front:
-    """Each folder is a run or holds runs. Those that differ only in their seed are one point."""
-    runs = [_read(path) for folder in folders for path in _finished_runs(folder)]
-    if len({run.hours for run in runs}) > 1:
+def front_of(evaluations: Mapping[str, Sequence[dict[str, Any]]]) -> Front:
+    """From the final evaluations of each setting's runs. Those of unfinished runs are empty."""
+    groups = {
+        name.replace("env.district.reward.", ""): [_scores(name, run) for run in runs if run]
+        for name, runs in evaluations.items()
+    }
+    if not (every := [run for runs in groups.values() for run in runs]):
+        raise UserError("None of these runs has finished. Continue them with 'rlp resume'.")
+    if len({run.basis for run in every}) > 1:
         raise UserError(
             "These runs were scored on different data, or under different tariffs. "
             "Name those of one sweep."
         )
-    keys = dict.fromkeys(key for run in runs for key in run.settings)
-    varied = [key for key in keys if len({repr(run.settings.get(key)) for run in runs}) > 1]
-    groups = defaultdict(list)
-    for run in runs:
-        name = " ".join(f"{_short(key, varied)}={run.settings.get(key)}" for key in varied)
-        groups[name or LEARNED].append(run.scores[LEARNED])
     points = [
-        Point(name, len(each), [*map(estimate, np.transpose(each))])
-        for name, each in groups.items()
+        Point(
+            name, len(runs), [*map(estimate, np.transpose([r.controllers[LEARNED] for r in runs]))]
+        )
+        for name, runs in groups.items()
+        if runs
     ]
     points += [
         Point(name, 0, [*map(estimate, scores)])
-        for name, scores in runs[0].scores.items()
+        for name, scores in every[0].controllers.items()
         if name in BASELINES
     ]
-    return Front(runs[0].scored_on, sorted(_marked(points), key=lambda point: point.scores[0].mean))
+    return Front(every[0].title, sorted(_marked(points), key=lambda point: point.scores[0].mean))
 
 
 def undominated(scores: np.ndarray) -> np.ndarray:
     """Of `[point, objective]`, where lower is better."""
     others, own = scores[None], scores[:, None]
-    return ~((others <= own).all(axis=2) & (others < own).any(axis=2)).any(axis=1)
+    beaten_by = np.all(others <= own, axis=2) & np.any(others < own, axis=2)
+    return np.count_nonzero(beaten_by, axis=1) == 0
 
 
 def _marked(points: list[Point]) -> list[Point]:
@@ -98,44 +99,21 @@ def _marked(points: list[Point]) -> list[Point]:
     return [point._replace(on_front=flag) for point, flag in zip(points, flags, strict=True)]
 
 
-def _finished_runs(folder: Path) -> list[Path]:
-    found = [*folder.glob("evaluation.json")] or sorted(folder.glob("*/evaluation.json"))
-    if not found:
-        raise UserError(f"{folder}: there is no finished run here. Name a run or a sweep's folder.")
-    return [path.parent for path in found]
-
-
-def _read(folder: Path) -> Run:
-    settings = dict(_flat(RunDirectory.open(folder).settings().model_dump(exclude={"seed"})))
+def _scores(setting: str, figures: dict[str, Any]) -> Scores:
     try:
-        figures = json.loads((folder / "evaluation.json").read_text())
         scored = figures.get("test") or figures["train"]
-        scores = {
+        controllers = {
             name: [float(each[key]) for key in OBJECTIVES]
             for name, each in scored["controllers"].items()
         }
         idle_bill = scored["controllers"]["no-battery"]["total_cost"]
-        hours = (figures["digest"], scored["hours"], *scored["buildings"], idle_bill)
-        return Run(settings, scores, f"{figures['dataset']}: {scored['label']}", hours)
-    except (KeyError, TypeError, ValueError) as error:
+        basis = (figures["digest"], scored["hours"], *scored["buildings"], round(idle_bill, 6))
+        return Scores(controllers, f"{figures['dataset']}: {scored['label']}", basis)
+    except (KeyError, TypeError) as error:
         raise UserError(
-            f"{folder}: its evaluation has no cost, carbon and peak. Name runs of a district "
+            f"{setting}: its evaluation has no cost, carbon and peak. Name runs of a district "
             "that has prices and carbon intensities."
         ) from error
-
-
-def _flat(section: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in section.items():
-        if isinstance(value, dict):
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
-
-
-def _short(key: str, keys: list[str]) -> str:
-    """Its last part, unless another key ends the same."""
-    last = key.rpartition(".")[2]
-    return last if sum(other.endswith(f".{last}") for other in keys) == 1 else key
 
 
 def _plot(points: list[Point]) -> go.Figure:
