@@ -16,6 +16,7 @@ import psutil
 
 RLP = str(Path(sys.executable).with_name("rlp"))
 SAMPLE_S = 1.0
+FIRST_SEED = 11  # the presets were tuned on lower ones
 
 
 class Outcome(NamedTuple):

@@ -4,7 +4,7 @@ from statistics import median
 from typing import Annotated
 
 import typer
-from harness import training
+from harness import FIRST_SEED, training
 
 from rl_platform.intervals import estimate
 from rl_platform.tables import Table
@@ -17,7 +17,6 @@ PRESETS = (
     "dqn-lunarlander",
     "sac-pendulum",
 )
-FIRST_SEED = 11  # the presets were tuned on lower ones
 
 
 def row(case: str, seeds: int) -> list[str]:

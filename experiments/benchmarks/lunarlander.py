@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 import torch
 import typer
-from harness import training
+from harness import FIRST_SEED, training
 from stable_baselines3 import DQN, PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
@@ -80,7 +80,8 @@ def main(
     rows = []
     for name in algorithms or ZOO:
         pairs = [
-            (our_seconds(name, s), peer_seconds(name, s, limit)) for s in range(11, 11 + seeds)
+            (our_seconds(name, s), peer_seconds(name, s, limit))
+            for s in range(FIRST_SEED, FIRST_SEED + seeds)
         ]
         ours, theirs = zip(*pairs, strict=True)
         ratio = min(median(theirs), limit) / median(ours)
