@@ -13,14 +13,14 @@ UNSEEN = {"env.dataset": "citylearn_challenge_2022_phase_2"}
 SHOWN = ("cost_total", "daily_peak_average")
 
 DISTRICT = {
-    "mappo-citylearn": Case("mappo-citylearn", 300_000),
+    "mappo-citylearn": Case("mappo-citylearn", 600_000),
     "ppo-citylearn": Case("ppo-citylearn", 200_000),
-    "maddpg-citylearn": Case("maddpg-citylearn", 150_000),
-    "sac-citylearn": Case("sac-citylearn", 100_000),
+    "maddpg-citylearn": Case("maddpg-citylearn", 100_000),
+    "sac-citylearn": Case("sac-citylearn", 60_000),
 }
 SPREAD = {
     "mappo-spread": Case("mappo-spread", 70_000),
-    "maddpg-spread": Case("maddpg-spread", 45_000),
+    "maddpg-spread": Case("maddpg-spread", 36_000),
 }
 COMFORT = {"mappo-citylearn-comfort": Case("mappo-citylearn-comfort", 3_000)}
 # One round of experience, at a rate too small to move a weight.

@@ -1,0 +1,11 @@
+# For a low daily peak: a market holds the district to the day's highest import so far, and the
+# buildings learn to keep charge in hand for it. The limit suits five homes.
+preset: mappo-citylearn
+env:
+  cooperation: {channel: centralized, protocol: market, ratchet: true}
+  district:
+    limits: {import_kw: 5}
+    also_observe: [district_peak]
+    reward: {peak: 0, daily_peak: 1}
+algorithm: {initial_deviation: 0.4}
+stop: {minutes: 2}
