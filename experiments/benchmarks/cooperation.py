@@ -9,7 +9,7 @@ from city_runs import Case, Figures, Out, Run, Seeds, cells, cpu_cell, print_mar
 from rl_platform.training.evaluation import evaluate
 
 PRESET = "cooperative-citylearn"
-STEPS, LONG_STEPS, FINE_TUNING_STEPS = 150_000, 400_000, 30_000
+STEPS, LONG_STEPS, FINE_TUNING_STEPS = 120_000, 300_000, 25_000
 HELD_OUT = {
     "env.district.held_out_weeks": list(range(4, 53, 4)),
     "evaluation.validation_episodes": 10,

@@ -6,6 +6,6 @@ env:
   district:
     limits: {import_kw: 5}
     also_observe: [district_peak]
-    reward: {peak: 0, daily_peak: 1}
+    reward: {peak: 0, daily_peak: 2}
 algorithm: {initial_deviation: 0.4}
 stop: {minutes: 2}

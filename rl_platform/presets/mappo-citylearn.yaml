@@ -19,5 +19,5 @@ algorithm:
   epochs: 2
   initial_deviation: 0.25
 collect: {envs: 128, fragment: 24}
-stop: {minutes: 1}
+stop: {minutes: 1.5}
 evaluation: {validation_episodes: 30, every_s: 10}

@@ -16,5 +16,5 @@ algorithm:
   epochs: 5
   initial_deviation: 0.6
 collect: {envs: 32, fragment: 26}
-stop: {minutes: 2}
+stop: {minutes: 3}
 evaluation: {episodes: 300, validation_episodes: 20, every_s: 20}
