@@ -23,12 +23,12 @@ def autoscaling() -> Autoscaling:
     if is_autoscaler_v2():
         status = get_cluster_status(ray.get_runtime_context().gcs_address)
         types = [node.ray_node_type_name for node in (*status.active_nodes, *status.idle_nodes)]
-        launching = status.pending_launches or status.pending_nodes
+        launching = bool(status.pending_launches or status.pending_nodes)
     else:
         report = _first_autoscalers_report()
         types = list(report.get("active_nodes", ()))
-        launching = report.get("pending_launches") or report.get("pending_nodes")
-    return Autoscaling(any(not name.startswith(UNMANAGED) for name in types), bool(launching))
+        launching = bool(report.get("pending_launches") or report.get("pending_nodes"))
+    return Autoscaling(any(not name.startswith(UNMANAGED) for name in types), launching)
 
 
 def _first_autoscalers_report() -> dict:
