@@ -59,7 +59,7 @@ def rows(model: type[BaseModel], prefix: str) -> list[str]:
 
 def table(heading: str, lines: list[str]) -> str:
     head = [heading, "", "| Key | Default | Meaning |", "|---|---|---|"]
-    return "\n".join([*head, *lines, ""] if lines else [heading, ""])
+    return "\n".join([*head, *lines, ""])
 
 
 def page() -> str:
@@ -69,14 +69,14 @@ def page() -> str:
         if len(kinds) == 1:
             parts.append(table(f"## {key}", *kinds.values()))
         elif kinds:
-            parts.append(f"## {key}\n")
-            everything = [line for lines in kinds.values() for line in lines]
-            shared = [line for line in dict.fromkeys(everything) if everything.count(line) > 2]
-            for kind, lines in kinds.items():
-                own = [line for line in lines if line not in shared]
-                parts.append(table(f"### `{key}.name: {kind.model_fields['name'].default}`", own))
-            if shared:
-                parts.append(table("### For each of these to which it applies", shared))
+            names = ", ".join(f"`{kind.model_fields['name'].default}`" for kind in kinds)
+            parts.append(f"## {key}\n\n`{key}.name` is one of {names}.\n")
+            by_users: dict[str, list[str]] = {}
+            for line in dict.fromkeys(line for lines in kinds.values() for line in lines):
+                users = [k.model_fields["name"].default for k in kinds if line in kinds[k]]
+                by_users.setdefault(", ".join(users), []).append(line)
+            for users in sorted(by_users, key=lambda names: -names.count(",")):
+                parts.append(table(f"### For {users}", by_users[users]))
     return "\n".join(parts)
 
 

@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from rl_platform.errors import UserError, suggest
 
 MOST_BYTES = 200_000
+FREE_FORM = {"args", "config", "neighbours"}  # under these, keys are the user's own
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -27,6 +28,12 @@ class _Loader(yaml.SafeLoader):
                 problem_mark=self.get_mark(),
             )
         return super().compose_node(parent, index)
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        """YAML 1.1 would read 12:30 in base 60, and 010 in base 8."""
+        if kind is yaml.ScalarNode and re.fullmatch(r"[-+]?(0\d+|[\d.]+(:[\d.]+)+)", value):
+            return "tag:yaml.org,2002:str"
+        return super().resolve(kind, value, implicit)
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
         seen = set()
@@ -85,11 +92,13 @@ def parse_overrides(overrides: Iterable[str]) -> dict[str, Any]:
     return parsed
 
 
-def with_values(data: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+def with_values(
+    data: Mapping[str, Any], values: Mapping[str, Any], dotted: bool = True
+) -> dict[str, Any]:
     """A copy of nested data with values set by dotted key. Mappings merge with what is there."""
     result = copy.deepcopy(dict(data))
     for key, value in values.items():
-        *parents, leaf = str(key).split(".")
+        *parents, leaf = str(key).split(".") if dotted else [key]
         section = result
         for parent in parents:
             if section.get(parent) is None:
@@ -99,7 +108,8 @@ def with_values(data: Mapping[str, Any], values: Mapping[str, Any]) -> dict[str,
                 raise UserError(f"{key}: '{parent}' is a single value, with nothing under it.")
         if isinstance(value, Mapping):
             there = section.get(leaf)
-            value = with_values(there if isinstance(there, dict) else {}, value)
+            still_ours = dotted and FREE_FORM.isdisjoint([*parents, leaf])
+            value = with_values(there if isinstance(there, dict) else {}, value, still_ours)
         section[leaf] = value
     return result
 

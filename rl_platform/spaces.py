@@ -105,17 +105,15 @@ class Spaces:
         exists = np.concatenate(parts, axis=1)
         return exists if self.has_masks or not exists.all() else None
 
-    def require_fit(self, agent: int, observation: Any) -> None:
+    def fits(self, agent: int, observation: Any) -> bool:
+        """In form, whatever its values."""
         space = self.observations[agent]
         try:
-            size = np.size(spaces.flatten(space, observation))  # type: ignore[arg-type]
+            if isinstance(space, Box) and np.ndim(observation) > len(space.shape or (1,)):
+                return False
+            return np.size(spaces.flatten(space, observation)) == spaces.flatdim(space)  # type: ignore[arg-type]
         except (KeyError, IndexError, TypeError, ValueError):
-            size = None
-        if size != spaces.flatdim(space):
-            raise UserError(
-                f"env: its first observation doesn't fit its observation_space, {space}. "
-                "Correct one of them."
-            )
+            return False
 
     def encode_observation(self, agent: int, observation: Any, out: np.ndarray) -> None:
         if self._same_box:

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rail_env.files import SHIPPED
 from rl_platform import UserError, presets
 from rl_platform.overrides import parse_overrides
 
@@ -112,3 +113,12 @@ def test_a_path_in_a_file_is_found_beside_that_file(tmp_path):
     (tmp_path / "lines.yaml").touch()
     (tmp_path / "mine.yaml").write_text("preset: apex-rail\nenv: {scenario: lines.yaml}")
     assert resolved(tmp_path / "mine.yaml").env.scenario == str(tmp_path / "lines.yaml")
+
+
+def test_an_environments_arguments_reach_it_as_written():
+    settings = resolved("ppo-cartpole", "env.args={files: {a.csv: 1}, opens: 12:30, code: 010}")
+    assert settings.env.args == {"files": {"a.csv": 1}, "opens": "12:30", "code": "010"}
+
+
+def test_the_shipped_scenarios_are_those_that_no_folder_shadows():
+    assert set(SHIPPED) == presets.SHIPPED_SCENARIOS

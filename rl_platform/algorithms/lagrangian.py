@@ -35,7 +35,8 @@ class Multiplier(nn.Module):
     def follow(self, reward: Tensor, cost: Tensor) -> float:
         """Take in a round's steps. Returns the price of a unit of cost, in reward."""
         self.moments.update(torch.stack([reward, cost], dim=1))
-        typical_reward, typical_cost = torch.hypot(self.moments.mean, self.moments.deviation)
+        typical = torch.hypot(self.moments.mean, self.moments.deviation)
+        typical_reward, typical_cost = typical.clamp(min=1e-4)
         typical_cost = typical_cost.clamp(min=abs(self.limit))
         push = self.rate * (cost.mean() - self.limit) / typical_cost
         self.integral.add_(push).clamp_(min=0)

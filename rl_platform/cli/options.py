@@ -1,8 +1,12 @@
 """Arguments and options that several commands share."""
 
+import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from rl_platform.errors import UserError
 
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's folder or URI.")]
 Overrides = Annotated[
@@ -24,3 +28,11 @@ Out = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+
+
+def require_writable(path: Path | None, *endings: str) -> None:
+    """Before any work is done for it."""
+    if path and endings and path.suffix.lower() not in endings:
+        raise UserError(f"Give '{path}' the ending {endings[0]}.")
+    if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):
+        raise UserError(f"Can't write {path}. Name a file, in a folder that exists and is yours.")

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from rl_platform.cli.options import require_writable
 from rl_platform.errors import UserError
 
 PAGE = "report.html"
@@ -38,8 +39,8 @@ def report(
     render = FORMATS.get((table or "csv").rpartition(".")[2].lower())
     if render is None:
         raise UserError(f"--table: '{table}' is not csv, markdown, latex, or a file of theirs.")
-    if out and out.suffix.lower() not in (".html", ".htm"):
-        raise UserError(f"--out: give '{out}' the ending .html.")
+    require_writable(out, ".html", ".htm")
+    require_writable(Path(table) if table and "." in table else None)
     study = Study.read(runs)
     if table and "." not in table:
         print(render(study.summary()), end="")

@@ -11,7 +11,6 @@ import typer
 import rl_platform
 from rl_platform import seeds
 from rl_platform.cli import options, sweep
-from rl_platform.errors import UserError
 
 PRESET_FOLDER = Path(rl_platform.__file__).with_name("presets")
 PRESET_NAMES = ", ".join(sorted(path.stem for path in PRESET_FOLDER.glob("*.yaml")))
@@ -68,6 +67,7 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Score a run's best policy on episodes that it was neither trained nor chosen on."""
+    options.require_writable(gif, ".gif")
     from rl_platform.overrides import parse_overrides
     from rl_platform.training import evaluation
 
@@ -86,8 +86,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a run's best policy as an ONNX model, and check it with onnxruntime."""
-    if file.suffix.lower() != ".onnx":
-        raise UserError(f"Give '{file}' the ending .onnx.")
+    options.require_writable(file, ".onnx")
     from rl_platform.runs.onnx_export import export_onnx
     from rl_platform.user_code import import_callable
 

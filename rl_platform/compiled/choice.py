@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from rl_platform.algorithms import ALGORITHMS
+from rl_platform.algorithms import algorithm_for
 from rl_platform.algorithms.base import Algorithm
+from rl_platform.algorithms.dqn import DQN
 from rl_platform.algorithms.explorer import Inference, TorchInference
-from rl_platform.algorithms.lagrangian import LagrangianPPO
+from rl_platform.algorithms.ppo import PPO
 from rl_platform.compiled.dqn import CompiledDQN
 from rl_platform.compiled.inference import CompiledInference
 from rl_platform.compiled.ppo import CompiledPPO
@@ -15,14 +16,13 @@ from rl_platform.models.policy import Policy
 
 
 def fastest_algorithm(policy: Policy, settings: Any) -> type[Algorithm]:
-    if settings.name == "ppo" and settings.cost_limit is not None:
-        return LagrangianPPO
+    plain = algorithm_for(settings)
     if _has_twin(policy) and not policy.spaces.continuous:
-        if settings.name == "dqn":
+        if plain is DQN:
             return CompiledDQN
-        if settings.name == "ppo" and not settings.central_critic:
+        if plain is PPO and not settings.central_critic:
             return CompiledPPO
-    return ALGORITHMS[settings.name]
+    return plain
 
 
 def fastest_inference(policy: Policy) -> Inference:

@@ -6,7 +6,7 @@ from torch import nn
 from rl_platform.compiled.layers import Dense, Gradients, Scratch, Stack, array_of
 from rl_platform.jit import compiled
 from rl_platform.models.networks import Scorer
-from rl_platform.models.normaliser import CLIP, STILL
+from rl_platform.models.normaliser import CLIP, ROUNDING
 from rl_platform.models.policy import Policy
 
 
@@ -103,7 +103,7 @@ def _standardise_and_turn(
                 row[i] = samples[i, choice, feature]
             if clip < np.inf:
                 centre, scale = mean[choice, feature], deviation[choice, feature]
-                scale = scale if scale > np.float32(STILL) else np.float32(1)
+                scale = scale if scale > np.float32(ROUNDING) * abs(centre) else np.float32(1)
                 for i in range(count):
                     row[i] = min(max((row[i] - centre) / scale, -clip), clip)
 

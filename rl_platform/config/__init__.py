@@ -78,6 +78,8 @@ class Settings(Section):
             raise ValueError("RLlib builds its own networks. Unset init_from and network.custom.")
         if self.schedule.name == "apex" and self.algorithm.name == "ppo":
             raise ValueError("ppo learns from fresh steps only. Set schedule.name=sync.")
+        if self.algorithm.name == "ppo" and self.collect.envs * self.collect.fragment < 8:
+            raise ValueError("ppo compares the steps of a round. Set collect.fragment=64 or more.")
         if self.actors > self.collect.envs:
             raise ValueError(
                 f"{self.actors} actors can't share {self.collect.envs} environments. "

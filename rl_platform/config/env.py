@@ -31,7 +31,8 @@ class UserEnvSettings(EnvSettings):
     max_steps: PositiveInt | None = None
     """Truncate episodes here. Replaces a registered limit."""
     native_vector: bool = True
-    """Train on the environment's own vector form, if it has one and there are no wrappers."""
+    """Train on the environment's own vector form, if it has one. Not with wrappers, masks or a
+    cost, or without autoreset."""
     cost: str | None = None
     """The key under which each step's `info` reports a constraint's cost, to count it in the
     results. With `algorithm.cost_limit` it is `cost` unless given."""

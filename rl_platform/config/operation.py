@@ -61,7 +61,7 @@ class EvaluationSettings(Section):
     episodes: Episodes = 100
     """Unseen episodes in the final evaluation."""
     validation_episodes: Episodes = 100
-    """Episodes by which the best policy is chosen."""
+    """Episodes by which the best policy is chosen. A slow environment gets as few as a fifth."""
     every_s: PositiveFloat = 5.0
     """The least time between validations, which are also held to a fifth of the run. With no
     budget in minutes they come at each twentieth of the budget instead, so that runs repeat."""

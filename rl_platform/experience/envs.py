@@ -45,3 +45,8 @@ class Envs(ABC):
 
     def close(self) -> None:  # noqa: B027 - most have nothing to release
         pass
+
+
+def divide(count: int, parts: int) -> list[range]:
+    """`range(count)` in nearly equal pieces."""
+    return [range(count * part // parts, count * (part + 1) // parts) for part in range(parts)]

@@ -2,25 +2,22 @@
 
 import multiprocessing
 import signal
+import sys
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 from gymnasium.vector.utils import CloudpickleWrapper
 
 from rl_platform.errors import UserError
-from rl_platform.experience.envs import Envs
+from rl_platform.experience.envs import Envs, divide
 from rl_platform.spaces import Spaces
 
 ARRAYS = ("observation", "mask", "reward", "cost", "terminated", "active")
-
-
-def divide(count: int, parts: int) -> list[range]:
-    """`range(count)` in nearly equal pieces."""
-    return [range(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
 class SubprocessEnvs(Envs):
@@ -35,7 +32,8 @@ class SubprocessEnvs(Envs):
             ours, theirs = context.Pipe()
             arguments = (theirs, CloudpickleWrapper(make_envs), len(group))  # type: ignore[arg-type]
             self._processes.append(context.Process(target=_serve, args=arguments, daemon=True))
-            self._processes[-1].start()
+            with _main_hidden():
+                self._processes[-1].start()
             theirs.close()
             self._groups.append((slice(group.start, group.stop), ours))
 
@@ -74,6 +72,16 @@ class SubprocessEnvs(Envs):
             for name, array in shown.items():
                 getattr(self, name)[rows] = array
         return results
+
+
+@contextmanager
+def _main_hidden() -> Iterator[None]:
+    """Or each child would run the user's script again. What it defines travels by value."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 def _serve(pipe: Connection, make_envs: CloudpickleWrapper, count: int) -> None:

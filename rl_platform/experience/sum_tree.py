@@ -13,16 +13,8 @@ class SumTree:
         self._nodes = np.zeros(2 * first_leaf)
         self.weights = self._nodes[first_leaf : first_leaf + size]
 
-    @property
-    def total(self) -> float:
-        return float(self._nodes[1])
-
     def set(self, indices: np.ndarray, weights: np.ndarray) -> None:
         _set(self._nodes, indices, weights.astype(np.float64))
-
-    def find(self, masses: np.ndarray) -> np.ndarray:
-        """For each mass, the first index at which the running sum of weights passes it."""
-        return _find(self._nodes, masses)
 
     def spread(self, offsets: np.ndarray) -> np.ndarray:
         """An index from each of so many equal bands of weight, at that share of its band."""
@@ -43,6 +35,7 @@ def _set(nodes: np.ndarray, indices: np.ndarray, weights: np.ndarray) -> None:
 
 @compiled
 def _find(nodes: np.ndarray, masses: np.ndarray) -> np.ndarray:
+    """For each mass, the first index at which the running sum of weights passes it."""
     first_leaf = len(nodes) // 2
     found, left_over = np.ones(len(masses), np.int64), masses.copy()
     while len(found) and found[0] < first_leaf:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_platform.config.learning import NetworkSettings
+from rl_platform.errors import UserError
 
 CustomNetwork = Callable[[tuple[int, ...], int], nn.Module]  # input shape, outputs
 
@@ -27,7 +28,7 @@ class Networks:
         """Sees one agent. Gives `scores`, about actions, and then `values`, about the state."""
         if self.custom:
             copies = self.agents if self.settings.agents == "separate" else 1
-            return Custom([self.custom(shape, scores + values) for _ in range(copies)])
+            return Custom([_checked(self.custom, shape, scores + values) for _ in range(copies)])
         if self.settings.kind == "scorer":
             return Scorer(self, shape, scores, values, gain)
         sizes = [math.prod(shape), *self.settings.hidden]
@@ -141,3 +142,19 @@ class Custom(nn.Module):
         if len(self.copies) == 1:
             return self.copies[0](x.flatten(0, 1)).unflatten(0, (-1, x.shape[1]))
         return torch.stack([copy(x[:, agent]) for agent, copy in enumerate(self.copies)], dim=1)
+
+
+def _checked(custom: CustomNetwork, shape: tuple[int, ...], outputs: int) -> nn.Module:
+    """After one pass, which also gives lazy layers their weights."""
+    try:
+        module = custom(shape, outputs)
+        with torch.no_grad():
+            given = tuple(module.eval()(torch.zeros(2, *shape)).shape)
+    except Exception as error:
+        raise UserError(
+            f"network.custom: called with ({shape}, {outputs}), or then on a batch, it raised "
+            f"{type(error).__name__}: {error}"
+        ) from error
+    if given != (2, outputs):
+        raise UserError(f"network.custom: a batch of 2 must give {(2, outputs)}, not {given}.")
+    return module.train()

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 CLIP = 10.0  # deviations; a feature that has hardly varied yet must not swamp the rest
-STILL = 1e-4  # the deviation of a feature that has never varied
+ROUNDING = 1e-6  # a deviation under this share of the mean is no variation
 
 
 class Normaliser(nn.Module):
@@ -21,7 +21,7 @@ class Normaliser(nn.Module):
     @property
     def scale(self) -> Tensor:
         """A feature that was constant in training is only centred, in case it differs later."""
-        return torch.where(self.deviation > STILL, self.deviation, 1.0)
+        return torch.where(self.deviation > ROUNDING * self.mean.abs(), self.deviation, 1.0)
 
     def forward(self, x: Tensor) -> Tensor:
         return ((x - self.mean) / self.scale).clamp(-CLIP, CLIP)
@@ -33,10 +33,10 @@ class Normaliser(nn.Module):
         """Pool the moments so far with those of `samples`, which lie along the first axis."""
         if not len(samples):
             return
-        mean = samples.mean(dim=0)
+        mean = samples[0] + (samples - samples[0]).mean(dim=0)  # exact, if they are all equal
         variance = (samples - mean).square().mean(dim=0)
         self.count += len(samples)
         share, shift = len(samples) / self.count, mean - self.mean
         pooled = torch.lerp(self.deviation**2, variance, share) + share * (1 - share) * shift**2
         self.mean += share * shift
-        self.deviation.copy_(pooled.sqrt().clamp(min=STILL))
+        self.deviation.copy_(pooled.sqrt())

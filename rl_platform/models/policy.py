@@ -49,6 +49,10 @@ class Policy(nn.Module):
         """
         spaces = self.spaces
         if spaces.names is not None:
+            if not (isinstance(observation, Mapping) and observation.keys() <= set(spaces.names)):
+                raise UserError(
+                    f"Give observations in a dictionary by agent: {list(spaces.names)}."
+                )
             present = {spaces.names.index(name): name for name in observation}
             seen = {i: (observation[name], (mask or {}).get(name)) for i, name in present.items()}
             action = self._act_on([seen])[0]
@@ -91,11 +95,15 @@ class Policy(nn.Module):
         masks = None if spaces.full_mask is None else np.tile(spaces.full_mask, (len(batch), 1, 1))
         for row, agents in enumerate(batch):
             for agent, (observation, mask) in agents.items():
+                if not spaces.fits(agent, observation):
+                    raise _misfit(spaces.observations[agent])
                 spaces.encode_observation(agent, observation, observations[row, agent])
+                mask = find_mask(observation, {}) if mask is None else mask
                 if masks is not None:
-                    mask = find_mask(observation, {}) if mask is None else mask
                     spaces.encode_mask(agent, mask, masks[row, agent])
-                elif mask is not None:
+                    if spaces.has_masks and (mask is None or not masks[row, agent].any()):
+                        raise UserError("This policy needs a mask that allows some action.")
+                elif mask is not None and not spaces.has_masks:
                     raise UserError("This policy was trained without action masks. Pass none.")
         if not np.isfinite(observations).all():
             raise UserError("The observation holds NaN or infinity.")
@@ -110,12 +118,19 @@ class Policy(nn.Module):
 
 def _batch_size(space: gym_spaces.Space, observation: Any) -> int | None:
     """None for a single observation."""
-    if isinstance(space, gym_spaces.Dict | gym_spaces.Tuple):
-        first: Any = next(iter(space)) if isinstance(space, Mapping) else 0
-        return _batch_size(space[first], observation[first])
-    shape = np.shape(observation)
+    try:
+        if isinstance(space, gym_spaces.Dict | gym_spaces.Tuple):
+            first: Any = next(iter(space)) if isinstance(space, Mapping) else 0
+            return _batch_size(space[first], observation[first])
+        shape = np.shape(observation)
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise _misfit(space) from error
     if shape == space.shape:
         return None
     if shape[1:] != space.shape:
         raise UserError(f"The policy takes observations of shape {space.shape}, not {shape}.")
     return shape[0]
+
+
+def _misfit(space: gym_spaces.Space) -> UserError:
+    return UserError(f"That is not an observation from {space}. Pass one, without its info.")

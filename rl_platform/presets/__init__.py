@@ -44,10 +44,11 @@ def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
 
 
 def with_new_budget(settings: Settings, minutes: float | None, steps: int | None) -> Settings:
-    """Whoever asks for more training wants it even past the target."""
+    """Whoever asks for more training wants it even past the target, or the last order."""
     if minutes is None and steps is None:
         return settings
-    data = combined(settings.model_dump(), {"stop.target": None}, minutes, steps)
+    limits = ["stop.target", *(["schedule.orders"] if settings.schedule.name == "merge" else [])]
+    data = combined(settings.model_dump(), dict.fromkeys(limits), minutes, steps)
     return validated(Settings, data, "resume")
 
 

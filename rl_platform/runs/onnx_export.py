@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from gymnasium.spaces import Discrete, MultiDiscrete
 from torch import Tensor, nn
 
 from rl_platform.errors import RunError, require_extra
@@ -17,22 +16,25 @@ CHECKED_OBSERVATIONS = 256
 
 
 class _Exported(nn.Module):
-    """A lone agent has no agent axis, and its action has the shape and values of its space."""
+    """Gives actions as the environment takes them. A lone agent has no agent axis."""
 
     def __init__(self, policy: Policy) -> None:
         super().__init__()
-        self.policy, self.alone = policy, policy.spaces.names is None
-        space = policy.spaces.actions[0]
-        self.action_shape = space.shape or ()
-        counted = isinstance(space, Discrete | MultiDiscrete)
-        self.start = torch.tensor(space.start) if counted else None  # type: ignore[attr-defined]
+        spaces = policy.spaces
+        self.policy, self.alone = policy, spaces.names is None
+        self.action_shape = spaces.actions[0].shape or ()
+        starts = [np.ravel(getattr(space, "start", 0)) for space in spaces.actions]
+        self.start = torch.tensor(_padded(starts, spaces.action_size))
+        whole = [np.issubdtype(space.dtype, np.integer) for space in spaces.actions]
+        self.whole = torch.tensor(whole)[:, None] if spaces.continuous and any(whole) else None
 
     def forward(self, observation: Tensor, mask: Tensor | None = None) -> Tensor:
-        if not self.alone:
-            return self.policy(observation, mask)
-        action = self.policy(observation.unsqueeze(1), None if mask is None else mask.unsqueeze(1))
-        action = action.reshape(-1, *self.action_shape)
-        return action if self.start is None else action + self.start
+        if self.alone:
+            observation, mask = observation[:, None], None if mask is None else mask[:, None]
+        action = self.policy(observation, mask) + self.start
+        if self.whole is not None:
+            action = torch.where(self.whole, action.round(), action)
+        return action.reshape(-1, *self.action_shape) if self.alone else action
 
 
 def export_onnx(policy: Policy, path: Path) -> None:
@@ -55,7 +57,7 @@ def export_onnx(policy: Policy, path: Path) -> None:
     assert program
     with replacing(path) as draft:
         draft.write_bytes(program.model_proto.SerializeToString())
-        _require_same_actions(draft, inputs, model(*tensors).numpy())
+        _require_same_actions(draft, inputs, _own_actions(policy, inputs))
 
 
 def _sample_inputs(policy: Policy) -> dict[str, np.ndarray]:
@@ -72,12 +74,23 @@ def _sample_inputs(policy: Policy) -> dict[str, np.ndarray]:
     return inputs if spaces.names else {name: array[:, 0] for name, array in inputs.items()}
 
 
+def _own_actions(policy: Policy, inputs: dict[str, np.ndarray]) -> np.ndarray:
+    spaces = policy.spaces
+    joint = policy.joint_action(*(a if spaces.names else a[:, None] for a in inputs.values()))
+    decoded = [np.ravel(spaces.decode_action(*each)) for row in joint for each in enumerate(row)]
+    return _padded(decoded, spaces.action_size)
+
+
+def _padded(rows: list[np.ndarray], size: int) -> np.ndarray:
+    return np.stack([np.pad(row, (0, size - len(row))) for row in rows])
+
+
 def _require_same_actions(path: Path, inputs: dict[str, np.ndarray], expected: np.ndarray) -> None:
     import onnxruntime
 
     model = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
     (actions,) = model.run(None, inputs)
     # Rounding may tip a near tie between two choices.
-    agreement = np.isclose(actions, expected, rtol=1e-3, atol=1e-3).mean()
+    agreement = np.isclose(actions.ravel(), expected.ravel(), rtol=1e-3, atol=1e-3).mean()
     if agreement < 0.99:
         raise RunError(f"The exported model gave only {agreement:.0%} of the policy's actions.")

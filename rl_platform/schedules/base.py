@@ -35,6 +35,10 @@ class Schedule(ABC):
         """Finish the learning under way, so that `state_dict` holds just what was reported."""
         return []
 
+    def conclude(self) -> list[Lesson]:
+        """Settle for the last time, leaving nothing learned out of `networks`."""
+        return self.settle()
+
     @abstractmethod
     def networks(self) -> NamedWeights: ...
 

@@ -35,6 +35,7 @@ class Learner:
     def __init__(self, recipe: Recipe, envs: range, gpu: bool = False) -> None:
         self.budget = recipe.settings.stop
         self.algorithm = recipe.algorithm(envs, gpu)
+        self._has_users_code = bool(recipe.custom_network or recipe.custom_algorithm)
         self.steps = 0
         self.owed_samples = 0.0
         self._weights = WeightVector(self.algorithm.policy)
@@ -51,7 +52,7 @@ class Learner:
         steps = sum(fragment.steps for fragment in fragments)
         self.steps += steps
         algorithm.anneal(progress.share_of(self.budget))
-        with _tiny_numbers_as_zero():
+        with _tiny_numbers_as_zero(), self._repeatable_chance():
             for fragment in fragments:
                 self._adapt_features(fragment)
             if isinstance(algorithm, PPO):
@@ -64,6 +65,7 @@ class Learner:
         for fragment in fragments:
             seconds.update(fragment.seconds)
         updates = algorithm.updates - updates_before
+        metrics = {name: float(value) for name, value in metrics.items()}
         return Lesson(steps, updates, episodes, metrics, dict(seconds)), self.weights()
 
     def weights(self) -> np.ndarray:
@@ -91,6 +93,14 @@ class Learner:
 
     def close(self) -> None:
         self.replay = None
+
+    @contextmanager
+    def _repeatable_chance(self) -> Iterator[None]:
+        """Only a user's code, with dropout for one, draws from torch's generator."""
+        with torch.random.fork_rng(devices=[], enabled=self._has_users_code):
+            if self._has_users_code:
+                torch.default_generator.manual_seed(int(self.algorithm.rng.integers(2**63)))
+            yield
 
     def _idle_time(self, fragments: tuple[Fragment, ...]) -> dict[str, float]:
         """Since the last lesson: until these fragments were finished, and then until they came."""

@@ -64,6 +64,10 @@ class Merge(Schedule):
     def settle(self) -> list[Lesson]:
         return self._hear(list(self.crew.pending))
 
+    def conclude(self) -> list[Lesson]:
+        lessons = self.settle()
+        return lessons + self._hear([self.crew.call(each, "hand_in") for each in self.ordered_at])
+
     def networks(self) -> NamedWeights:
         return self.model
 

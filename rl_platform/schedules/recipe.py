@@ -13,9 +13,9 @@ from rl_platform.compiled.choice import fastest_algorithm, fastest_inference
 from rl_platform.config import Settings
 from rl_platform.config.learning import OffPolicySettings
 from rl_platform.experience.collector import Collector
-from rl_platform.experience.envs import Envs
+from rl_platform.experience.envs import Envs, divide
 from rl_platform.experience.n_step import ReturnWindow
-from rl_platform.experience.subprocesses import SubprocessEnvs, divide
+from rl_platform.experience.subprocesses import SubprocessEnvs
 from rl_platform.models.blueprint import Blueprint
 from rl_platform.models.networks import CustomNetwork
 from rl_platform.models.policy import Policy

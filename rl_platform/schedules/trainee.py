@@ -50,8 +50,14 @@ class Trainee:
             self.steps += lesson.steps
             self.games += len(lesson.episodes)
             if self.games >= self.terms.games or time.monotonic() >= self.deadline:
-                return lessons, Delivery(self.learner.networks(), self.steps)
+                return lessons, self.hand_in()[1]
+            if progress.share_of(self.learner.budget) >= 1:
+                break
         return lessons, None
+
+    def hand_in(self) -> tuple[list[Lesson], Delivery]:
+        """What it has so far, in the form of a shift's report."""
+        return [], Delivery(self.learner.networks(), self.steps)
 
     def state_dict(self) -> dict[str, Any]:
         return self.learner.state_dict()

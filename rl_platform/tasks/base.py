@@ -71,7 +71,11 @@ class Task(ABC):
 
 
 def _outline(spaces: Spaces) -> str:
-    action = f"{spaces.action_size} continuous" if spaces.continuous else list(spaces.choices)
+    action = (
+        f"{np.stack(spaces.bounds, -1).tolist()} bounded"
+        if spaces.continuous
+        else list(spaces.choices)
+    )
     masks = "" if spaces.full_mask is None else " masked"
     return (
         f"{spaces.agents} agent(s) with observations of shape {spaces.observation_shape} "

@@ -135,12 +135,16 @@ class Driver:
             self._report()
 
     def _finish(self, ending: Ending) -> None:
-        self._take(self.schedule.settle())
+        self._take(self.schedule.conclude())
         if ending == "budget":
             self.selection.submit(self._policy(), self.progress)
             self.selection.hear(wait=True)
         self._report(done=ending != "stopped")
         self._save()
+        if ending == "budget" and not self.journal.last_row["updates_total"]:
+            self.announce("Note: nothing was learned, as the run ended within algorithm.warm_up.")
+        if ending == "budget" and self.selection.best is None:
+            self.announce("Note: no policy kept to algorithm.cost_limit, so the last one is saved.")
 
     def _report(self, done: bool = False) -> None:
         if not done and self.progress.steps == self.journal.reported.steps:

@@ -16,25 +16,30 @@ from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.training.preparation import custom_network
 
+CHANGEABLE = ("env", "evaluation.episodes", "evaluation.max_steps", "network.custom", "resources")
 FASTEST_GIF_MS = 20  # browsers slow down anything shorter
 
 
 def evaluate(
     path: str, episodes: int | None, seed: int, changes: Mapping[str, Any], gif: Path | None = None
 ) -> Assessment:
-    run = RunDirectory.open(path)
+    """`path` is a run, or one of the policy files in it."""
+    for key in changes:
+        if not key.startswith(CHANGEABLE) or key == "env.normalise":
+            remedy = "Use --seed." if key == "seed" else "Only the environment's settings can."
+            raise UserError(f"{key}: it can't change in an evaluation. {remedy}")
+    file = Path(path) if Path(path).is_file() else None
+    run = RunDirectory.open(file.parent if file else path)
     settings = presets.changed(run.with_kept_inputs(run.settings()), changes)
     torch.set_num_threads(settings.resources.threads)
     task = open_task(settings)
-    policy = task.adopt(SavedPolicy.load(run.path).build(custom_network(settings)))
+    policy = task.adopt(SavedPolicy.load(file or run.path).build(custom_network(settings)))
     if gif:
         _record(task, policy, seed, gif)
     return task.assess(policy, episodes or settings.evaluation.episodes, seed)
 
 
 def _record(task: Task, policy: Policy, seed: int, path: Path) -> None:
-    if path.suffix.lower() != ".gif":
-        raise UserError(f"--gif: give '{path}' the ending .gif.")
     require_extra("video", "PIL")
     from PIL import Image
 

@@ -10,6 +10,7 @@ from rl_platform import presets
 from rl_platform.config import Settings
 from rl_platform.errors import UserError
 from rl_platform.hosting import Host
+from rl_platform.progress import Progress
 from rl_platform.reports.exhibits import Exhibits
 from rl_platform.reports.page import write_report
 from rl_platform.reports.results import Study, read_run
@@ -89,6 +90,10 @@ def resume(
     run.require_saved_weights()
     with run.claimed():
         settings = presets.with_new_budget(run.settings(), minutes, steps)
+        done = Progress(run.record().get("steps", 0), 0, run.record().get("seconds", 0))
+        if (minutes or steps) and done.share_of(settings.stop) >= 1:
+            display.say("Note: that total is spent already. Ask for a higher one to train more.")
+            settings = settings if run.record()["state"] != "finished" else run.settings()
         task = open_task(run.with_kept_inputs(settings))
         for name, digest in run.record()["inputs"].items():
             if task.inputs.get(name) != digest:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from rl_platform.algorithms import ALGORITHMS
+from rl_platform.algorithms import ALGORITHMS, algorithm_for
 from rl_platform.algorithms.base import Algorithm
 from rl_platform.config import Settings
 from rl_platform.config.learning import OffPolicySettings
@@ -43,7 +43,7 @@ def make_recipe(settings: Settings, task: Task) -> Recipe:
         )
     _require_network_to_suit(settings, task.spaces)
     _require_memory(settings, task.spaces)
-    return Recipe(
+    recipe = Recipe(
         settings,
         blueprint,
         task.training_envs,
@@ -51,6 +51,9 @@ def make_recipe(settings: Settings, task: Task) -> Recipe:
         custom_network(settings),
         _custom_algorithm(settings),
     )
+    if recipe.custom_network or recipe.custom_algorithm:
+        recipe.algorithm(recipe.env_groups[0])  # so that it fails here, if it will
+    return recipe
 
 
 def custom_network(settings: Settings) -> CustomNetwork | None:
@@ -83,10 +86,8 @@ def first_networks(recipe: Recipe) -> NamedWeights | None:
 def _custom_algorithm(settings: Settings) -> type[Algorithm] | None:
     if (reference := settings.algorithm.custom) is None:
         return None
-    found, ours = (
-        import_callable(reference, "algorithm.custom"),
-        ALGORITHMS[settings.algorithm.name],
-    )
+    found = import_callable(reference, "algorithm.custom")
+    ours = algorithm_for(settings.algorithm)
     if not (isinstance(found, type) and issubclass(found, ours)):
         raise UserError(
             f"algorithm.custom: {reference} must subclass {ours.__module__}.{ours.__name__}."
@@ -98,6 +99,8 @@ def _require_network_to_suit(settings: Settings, spaces: Spaces) -> None:
     network, shape = settings.network, spaces.observation_shape
     if network.agents == "central" and spaces.agents > 1 and settings.algorithm.name == "dqn":
         raise UserError("network.agents: dqn can't choose for several agents at once. Use ppo.")
+    if network.custom and network.agents == "tagged":
+        raise UserError("network.agents: a custom network can't be tagged. Use shared or separate.")
     a_row_for_each_choice = len(shape) == 2 and spaces.choices == shape[:1]
     if network.kind == "scorer" and not (a_row_for_each_choice and network.agents != "central"):
         raise UserError(

@@ -14,6 +14,7 @@ from rl_platform.schedules.recipe import Recipe
 SCREENED_SHARE = 0.2
 FEWEST_SCREENED = 10
 MOST_SIDE_BY_SIDE = 64
+SHARE_OF_BUDGET, LEAST_TIME_S = 0.1, 20  # a slow environment gets fewer episodes, to fit in these
 
 
 class Verdict(NamedTuple):
@@ -28,6 +29,8 @@ class Validator:
         self.seeds = seeds.VALIDATION[:episodes]
         self.screened = min(episodes, max(FEWEST_SCREENED, math.ceil(SCREENED_SHARE * episodes)))
         self.max_steps = recipe.settings.evaluation_steps
+        minutes = recipe.settings.stop.minutes or math.inf
+        self.longest_s = max(LEAST_TIME_S, SHARE_OF_BUDGET * 60 * minutes)
         self.cost_limit = recipe.settings.cost_limit
         self.policy = recipe.policy().eval()
         self.envs = recipe.validation_envs(min(self.screened, MOST_SIDE_BY_SIDE))
@@ -37,6 +40,9 @@ class Validator:
         load_weights(self.policy, networks, prefix="policy.")
         episodes = self._play(self.seeds[: self.screened])
         mean, margin = _score(episodes)
+        affordable = self.longest_s / max(time.monotonic() - started, 1e-9) * self.screened
+        if affordable < len(self.seeds):
+            self.seeds = self.seeds[: max(self.screened, int(affordable))]
         if mean + (margin or 0) >= score_to_beat:
             episodes += self._play(self.seeds[self.screened :])
         within_limit = self.cost_limit is None or cost_per_step(episodes) <= self.cost_limit

@@ -28,7 +28,7 @@ def local_host(settings: Settings) -> LocalHost:
         if actors or learner:
             raise UserError("resources: a GPU is asked for, but torch finds none. Ask for 0.")
         return LocalHost()
-    wanted: dict[Role, bool] = {"collector": actors > 0, "trainee": actors > 0}
+    wanted: dict[Role, bool] = {"collector": actors > 0, "trainee": bool(actors or learner)}
     wanted["learner"] = learner != 0
     return LocalHost(frozenset(role for role, wants in wanted.items() if wants))
 

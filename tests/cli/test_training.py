@@ -57,6 +57,7 @@ def test_evaluate_prints_one_object_and_takes_overrides(run, rlp):
     assert json.loads(rlp("evaluate", run.path, "--json")[1]) == run.evaluation
     figures = json.loads(rlp("evaluate", run.path, "--json", "--episodes", 3, "env.max_steps=7")[1])
     assert (figures["episodes"], figures["return_mean"]) == (3, 7)
+    assert "learned" in rlp("evaluate", run.path / "latest.safetensors", "--episodes", 1)[1]
 
 
 def test_evaluate_records_a_gif(run, rlp, tmp_path):
@@ -97,6 +98,8 @@ def test_after_a_nan_the_last_checkpoint_loads(tmp_path):
         ("train apex-rail env.scenario=corridoor", "Did you mean 'corridor'"),
         ("train dqn-cartpole init_from=RUN", "doesn't fit"),
         ("evaluate RUN env.id=Acrobot-v1", "The policy is for"),
+        ("evaluate RUN seed=5", "Use --seed"),
+        ("evaluate RUN --gif nowhere/a.gif", "a folder that exists"),
         ("evaluate nowhere", "not a run's folder"),
         ("export RUN policy.txt", ".onnx"),
     ],

@@ -12,15 +12,15 @@ def test_it_agrees_with_a_running_sum_as_weights_change(size):
         weights[changed] = rng.integers(0, 5, len(changed))
         weights[changed[0]] += 1
         tree.set(changed, weights[changed])
-        masses = rng.uniform(0, weights.sum(), 200)
-        assert tree.total == weights.sum()
-        assert (tree.find(masses) == np.searchsorted(weights.cumsum(), masses, "right")).all()
+        offsets = rng.random(200)
+        masses = (np.arange(200) + offsets) * weights.sum() / 200
+        assert (tree.spread(offsets) == np.searchsorted(weights.cumsum(), masses, "right")).all()
 
 
 def test_no_mass_reaches_an_empty_slot():
     tree = SumTree(5)
     tree.set(np.array([1, 2]), np.array([0.1, 0.2]))
-    assert tree.find(np.array([0.0, tree.total, 2 * tree.total])).tolist() == [1, 2, 2]
+    assert tree.spread(np.array([0.0, 2.0, 5.0])).tolist() == [1, 2, 2]
 
 
 def test_a_spread_takes_one_index_from_each_band():

@@ -41,5 +41,5 @@ def test_the_normaliser_pools_batches_as_if_they_were_one():
 
 def test_a_feature_that_never_varied_is_not_blown_up_when_it_does():
     normaliser = Normaliser((2,))
-    normaliser.update(torch.tensor([[1.0, 0], [1, 4]]))
-    assert normaliser(torch.tensor([1.5, 4])).tolist() == [0.5, 1]
+    normaliser.update(torch.tensor([[2023.3, 0], [2023.3, 4e-6]] * 50))
+    assert normaliser(torch.tensor([2024.3, 4e-6])).tolist() == pytest.approx([1, 1])

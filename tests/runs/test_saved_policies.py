@@ -36,8 +36,11 @@ def test_loaded_and_exported_policies_take_raw_input_and_act_in_range(far_run, t
     assert exported(policy, tmp_path, observation=FAR) == pytest.approx(policy.act(FAR), abs=1e-3)
 
 
-def test_the_exported_model_keeps_to_the_mask(tmp_path):
+def test_a_masked_policy_needs_its_mask_and_the_exported_one_keeps_to_it(tmp_path):
     policy = load_policy(train(tiny("Strict", "dqn"), tmp_path / "run"))
+    for nothing in (None, [0, 0, 0, 0]):
+        with pytest.raises(UserError, match="needs a mask"):
+            policy.act([1, 1, 0, 0], nothing)
     mask = np.eye(4, dtype=bool)
     actions = exported(policy, tmp_path, observation=np.ones((4, 4), np.float32), mask=mask)
     assert actions.tolist() == [0, 1, 2, 3]
@@ -60,6 +63,16 @@ print(rl_platform.load_policy({str(tmp_path / "policy")!r}).act({seen[:, 0].toli
 def test_several_agents_act_by_name(tmp_path):
     policy = load_policy(train(tiny("Team", "ppo", continuous=False), tmp_path, steps=1000))
     assert policy.act({"agent 0": [1], "agent 1": [-1]}) == {"agent 0": 1, "agent 1": 0}
+    for wrong in ({"agent 9": [1]}, {"agent 0": [1, 1]}):
+        with pytest.raises(UserError):
+            policy.act(wrong)
+
+
+@pytest.mark.parametrize("action", ["whole", "multi-discrete"])
+def test_exported_actions_are_whole_and_start_where_their_space_does(action, tmp_path):
+    policy = Loop(tiny("AnySpaces", "ppo", action=action)).run(200).policy
+    seen = np.random.default_rng(0).uniform(-2, 3, (5, 2, 3)).astype(np.float32)
+    assert (exported(policy, tmp_path, observation=seen) == policy.act(seen)).all()
 
 
 def test_a_custom_network_comes_from_the_caller_and_never_from_the_file(tmp_path):

@@ -66,3 +66,10 @@ def test_merging_can_start_from_a_base_model_and_saves_the_merged_one(tmp_path):
     latest = run.path / "latest.safetensors"
     assert 0 < SavedPolicy.load(latest).steps < 100
     assert load_policy(latest).act([1, 0, 1, 0], [1, 0, 1, 0]) == 2
+
+
+def test_an_order_in_hand_is_merged_when_the_budget_ends(tmp_path):
+    changes = {"schedule.name": "merge", "env.normalise": True, "evaluation.max_steps": 5}
+    run = train(tiny("Constant", "dqn", changes), tmp_path, steps=200)  # its games never end
+    saved = SavedPolicy.load(run.path)
+    assert saved.networks["policy.features.normaliser.count"] == saved.steps == 256

@@ -177,3 +177,34 @@ def small_network(shape, outputs):
 
 
 gymnasium.register("RegisteredConstant-v0", Constant, max_episode_steps=6)
+
+
+class Faulty(Constant):
+    """Has one of the mistakes that are common in a first environment."""
+
+    def __init__(self, fault):
+        super().__init__()
+        self.fault = fault
+        if fault == "no seed":
+            self.reset = lambda: (np.ones(1), {})
+
+    def step(self, action):
+        observation, reward, *rest = super().step(action)
+        return {
+            "four parts": (observation, reward, False, {}),
+            "reward vector": (observation, [1, 2], *rest),
+            "wide observation": (np.ones(3), reward, *rest),
+            "deep observation": (np.ones((1, 1)), reward, *rest),
+        }[self.fault]
+
+
+def always_the_same(env=Constant()):  # noqa: B008
+    return env
+
+
+def chancy_network(shape, outputs):
+    return nn.Sequential(nn.LazyLinear(16), nn.Dropout(0.5), nn.Linear(16, outputs))
+
+
+def wide_network(shape, outputs):
+    return small_network(shape, outputs + 1)

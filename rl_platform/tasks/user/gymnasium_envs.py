@@ -8,34 +8,16 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
-from rl_platform.errors import UserError
 from rl_platform.experience.envs import Envs
 from rl_platform.spaces import Spaces, find_mask
-from rl_platform.tasks.user.maker import Maker
+from rl_platform.tasks.user.maker import Maker, several
 
 
-def gymnasium_spaces(env: gymnasium.Env) -> Spaces:
-    layer = env
-    while isinstance(layer, gymnasium.Wrapper):
-        if isinstance(layer, gymnasium.wrappers.NormalizeObservation):
-            raise UserError(
-                "env: NormalizeObservation's statistics can't be saved with a policy. "
-                "Remove it, and set env.normalise=true."
-            )
-        layer = layer.env
-    first = env.reset(seed=0)
-    if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)):
-        raise UserError("env: reset must return (observation, info), as Gymnasium defines it.")
-    has_masks = _mask_of(env, *first) is not None
-    spaces = Spaces((env.observation_space,), (env.action_space,), has_masks)
-    spaces.require_fit(0, first[0])
-    return spaces
-
-
-def _mask_of(env: gymnasium.Env, observation: Any, info: dict[str, Any]) -> Any:
+def mask_of(env: gymnasium.Env, observation: Any, info: dict[str, Any]) -> Any:
     mask = find_mask(observation, info)
     if mask is None and env.has_wrapper_attr("action_masks"):
-        return env.get_wrapper_attr("action_masks")()
+        found = env.get_wrapper_attr("action_masks")
+        return found() if callable(found) else found
     return mask
 
 
@@ -45,7 +27,7 @@ class GymnasiumEnvs(Envs):
     def __init__(self, make: Any, spaces: Spaces, count: int, cost_key: str | None = None) -> None:
         super().__init__(spaces, count)
         self.cost_key, self.cost = cost_key, np.zeros_like(self.reward) if cost_key else None
-        self.members: list[gymnasium.Env] = [make() for _ in range(count)]
+        self.members: list[gymnasium.Env] = several(make, count)
 
     def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
         for i in np.flatnonzero(where).tolist():
@@ -70,7 +52,7 @@ class GymnasiumEnvs(Envs):
     def _show(self, i: int, observation: Any, info: dict[str, Any]) -> None:
         self.spaces.encode_observation(0, observation, self.observation[i, 0])
         if self.mask is not None:
-            mask = _mask_of(self.members[i], observation, info)
+            mask = mask_of(self.members[i], observation, info)
             self.spaces.encode_mask(0, mask, self.mask[i, 0])
 
 

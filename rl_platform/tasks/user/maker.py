@@ -1,5 +1,6 @@
 """Builds the environment that a user's settings name."""
 
+import copy
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,10 +34,10 @@ class Maker:
         return cls(_find(settings.id), settings.args, wrappers, settings.max_steps)
 
     def __call__(self, **extra_args: Any) -> Any:
-        args = self.args | extra_args
+        args = copy.deepcopy(self.args) | extra_args
         if isinstance(self.source, EnvSpec):
             unlimited = {"max_episode_steps": -1} if self.max_steps else {}
-            env = gymnasium.make(self.source, disable_env_checker=True, **unlimited | args)
+            env = gymnasium.make(self.source, disable_env_checker=True, **args | unlimited)
         else:
             env = self.source(**args)
         for wrap in self.wrappers:
@@ -53,6 +54,15 @@ class Maker:
         assert isinstance(self.source, EnvSpec)
         limit = {"max_episode_steps": self.max_steps} if self.max_steps else {}
         return gymnasium.make_vec(self.source, count, "vector_entry_point", **self.args | limit)
+
+
+def several(make: Callable[[], Any], count: int) -> list[Any]:
+    envs = [make() for _ in range(count)]
+    if len({id(getattr(env, "unwrapped", env)) for env in envs}) < count:
+        raise UserError(
+            "env.id: it returns the same object each time. Make a new one in each call."
+        )
+    return envs
 
 
 def _find(reference: str) -> EnvSpec | Callable[..., Any]:

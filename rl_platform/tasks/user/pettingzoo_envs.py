@@ -5,29 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from rl_platform.errors import UserError
 from rl_platform.experience.envs import Envs
 from rl_platform.spaces import Spaces, find_mask
-
-
-def pettingzoo_spaces(env: Any) -> Spaces:
-    observations, infos = env.reset(seed=0)
-    names = tuple(getattr(env, "possible_agents", ()))
-    if not names or not all(isinstance(name, str | int) for name in names):
-        raise UserError("env: list every agent in possible_agents, each by a text or a number.")
-    spaces = Spaces(
-        tuple(map(env.observation_space, names)),
-        tuple(map(env.action_space, names)),
-        any(find_mask(observations[n], infos.get(n, {})) is not None for n in env.agents),
-        names,
-    )
-    for name in env.agents:
-        spaces.require_fit(names.index(name), observations[name])
-    return spaces
+from rl_platform.tasks.user.maker import several
 
 
 class PettingZooEnvs(Envs):
-    """Agents may leave, and join late. An absent one is inactive, and shows what it last saw."""
+    """Agents may leave, and join late. An absent one is inactive, and sees zeros."""
 
     def __init__(
         self,
@@ -39,7 +23,7 @@ class PettingZooEnvs(Envs):
     ) -> None:
         super().__init__(spaces, count)
         self.cost_key, self.cost = cost_key, np.zeros_like(self.reward) if cost_key else None
-        self.members = [make() for _ in range(count)]
+        self.members = several(make, count)
         self.max_steps = max_steps
         self._numbers = {name: agent for agent, name in enumerate(spaces.names or ())}
         self._steps = np.zeros(count, np.int64)
@@ -58,9 +42,9 @@ class PettingZooEnvs(Envs):
             self._show(i, observations, infos)
             self._steps[i] += 1
             for name, agent in acting.items():
-                self.reward[i, agent] = rewards.get(name, 0)
+                self.reward[i, agent : agent + 1] = rewards.get(name, 0)
                 if self.cost is not None:
-                    self.cost[i, agent] = infos.get(name, {}).get(self.cost_key, 0)
+                    self.cost[i, agent : agent + 1] = infos.get(name, {}).get(self.cost_key, 0)
                 self.terminated[i, agent] = terminated.get(name, False)
                 if terminated.get(name) or truncated.get(name):
                     self.active[i, agent] = False
@@ -74,8 +58,10 @@ class PettingZooEnvs(Envs):
     def _show(self, i: int, observations: Mapping[Any, Any], infos: Mapping[Any, Any]) -> None:
         present = set(self.members[i].agents)
         for name, agent in self._numbers.items():
-            self.active[i, agent] = name in present
-            if name in observations:
+            was_active, self.active[i, agent] = self.active[i, agent], name in present
+            if name not in observations:
+                self.observation[i, agent] *= was_active  # its last one is kept for a step
+            else:
                 seen = observations[name]
                 self.spaces.encode_observation(agent, seen, self.observation[i, agent])
                 if self.mask is not None:

@@ -50,6 +50,22 @@ def test_ordinary_spaces_work_from_training_to_the_loaded_policy(
         (tiny("Constant", "ppo", colour="red"), "env.args.*colour"),
         (tiny("CartPole-v1", "ppo", colour="red"), "env.args.*colour"),
         (tiny("HalfCheetah-v5", "ppo"), "needs a package that is missing.*mujoco"),
+        (tiny("FrozenLake-v1", "ppo", map_name="5x5"), "env.args.*KeyError: '5x5'"),
+        (tiny("Faulty", "ppo", fault="no seed"), "define reset"),
+        (tiny("Faulty", "ppo", fault="four parts"), "terminated, truncated"),
+        (tiny("Faulty", "ppo", fault="reward vector"), "one number"),
+        (tiny("Faulty", "ppo", fault="wide observation"), "doesn't fit"),
+        (tiny("Faulty", "ppo", fault="deep observation"), "doesn't fit"),
+        ({"network.custom": "tiny_envs:wide_network"}, r"must give \(2, 2\), not \(2, 3\)"),
+        ({"network.custom": "tiny_envs:always_the_same"}, "network.custom.*TypeError"),
+        ({"network": {"custom": "tiny_envs:small_network", "agents": "tagged"}}, "be tagged"),
+        ({"collect": {"envs": 1, "fragment": 1}}, "collect.fragment"),
+        (
+            {
+                "env": {"id": "tiny_envs:Constant", "cost": "cost"},
+            },
+            "no number as info",
+        ),
         ({"env.id": "builtins:dict"}, "returned a dict"),
         ({"env.wrappers": [{"id": "gymnasium.wrappers:NormalizeObservation"}]}, "env.normalise"),
         ({"network.kind": "scorer"}, "network.kind=mlp"),
@@ -94,3 +110,19 @@ def test_wrappers_stack_in_order():
         {"id": "tiny_envs:Scaled", "args": {"factor": 10}},
     ]
     assert Loop(tiny("Constant", "ppo", {"env.wrappers": wrappers})).collect().reward.min() == 30
+
+
+def test_one_object_cannot_be_several_environments():
+    with pytest.raises(UserError, match="same object"):
+        Loop(tiny("always_the_same", "ppo"))
+
+
+def test_an_agent_that_has_left_sees_zeros_as_in_the_loaded_policy():
+    fragment = Loop(tiny("Team", "ppo", agents=3, leaving=True)).collect()
+    assert abs(fragment.observation[:6, 0, 2, 0]).tolist() == [1, 1, 1, 1, 0, 0]
+
+
+def test_a_network_with_dropout_and_lazy_layers_repeats_from_its_seed():
+    changes = tiny("Strict", "dqn", {"network.custom": "tiny_envs:chancy_network"})
+    first, second = (Loop(changes).run(200).learner.weights() for _ in range(2))
+    assert (first == second).all()

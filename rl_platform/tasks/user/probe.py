@@ -1,0 +1,133 @@
+"""Makes a user's environment and takes one step, to learn its spaces and catch mistakes early."""
+
+import inspect
+import traceback
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from rl_platform.errors import UserError
+from rl_platform.experience.episodes import random_actions
+from rl_platform.spaces import Spaces, find_mask
+from rl_platform.tasks.user.gymnasium_envs import mask_of
+from rl_platform.tasks.user.maker import Maker
+
+ALONE = None  # the name of a Gymnasium environment's one agent
+
+
+def first_env(make: Maker, name: str) -> Any:
+    try:
+        env = make()
+    except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
+        needs_box2d = "box2d" in str(error).lower()
+        remedy = "Run: pip install 'rl-platform[box2d]'" if needs_box2d else error
+        raise UserError(f"env.id: {name} needs a package that is missing. {remedy}") from error
+    except Exception as error:
+        if not (make.args or make.wrappers or "argument" in str(error)):
+            raise
+        reason = str(error).partition(" was raised from the environment creator")[0]
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        raise UserError(
+            f"env.args or env.wrappers: making {name} raised {type(error).__name__}: {reason} "
+            f"({place.filename}, line {place.lineno})."
+        ) from error
+    if not isinstance(env, gymnasium.Env):
+        from pettingzoo import ParallelEnv
+
+        if not isinstance(env, ParallelEnv):
+            raise UserError(
+                f"env.id: {name} returned a {type(env).__name__}. It must return one "
+                "gymnasium.Env, or a PettingZoo ParallelEnv."
+            )
+    return env
+
+
+def examine(env: Any, cost_key: str | None) -> Spaces:
+    _require_no_running_statistics(env)
+    observations, infos = _reset(env)
+    masks = {name: _mask(env, seen, infos.get(name, {})) for name, seen in observations.items()}
+    spaces = _spaces(env, has_masks=any(mask is not None for mask in masks.values()))
+    numbers = {name: agent for agent, name in enumerate(spaces.names or [ALONE])}
+    later, rewards, _, _, infos = _step(env, _allowed_actions(spaces, numbers, masks))
+    for name, seen in (*observations.items(), *later.items()):
+        if name in numbers and not spaces.fits(numbers[name], seen):
+            raise UserError(
+                f"env: an observation doesn't fit its observation_space, "
+                f"{spaces.observations[numbers[name]]}. Correct one of them."
+            )
+    if not all(map(_is_number, rewards.values())):
+        raise UserError("env: a reward must be one number. Sum its parts, or weigh them.")
+    costs = [info[cost_key] for info in infos.values() if cost_key in info]
+    if cost_key and not (costs and all(map(_is_number, costs))):
+        raise UserError(
+            f"env.cost: a step gives no number as info['{cost_key}']. Report one in every "
+            "step, or set env.cost to the key that holds it."
+        )
+    return spaces
+
+
+def _require_no_running_statistics(env: Any) -> None:
+    while isinstance(env, gymnasium.Wrapper):
+        if isinstance(env, gymnasium.wrappers.NormalizeObservation):
+            raise UserError(
+                "env: NormalizeObservation's statistics can't be saved with a policy. "
+                "Remove it, and set env.normalise=true."
+            )
+        env = env.env
+
+
+def _reset(env: Any) -> tuple[Mapping[Any, Any], Mapping[Any, Any]]:
+    """By agent, like the step."""
+    try:
+        inspect.signature(getattr(env, "unwrapped", env).reset).bind(seed=0)
+    except TypeError as error:
+        raise UserError("env: define reset(self, *, seed=None, options=None).") from error
+    first = env.reset(seed=0)
+    if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)):
+        raise UserError("env: reset must return (observation, info).")
+    if isinstance(env, gymnasium.Env):
+        return {ALONE: first[0]}, {ALONE: first[1]}
+    return {name: first[0].get(name) for name in env.agents}, first[1]
+
+
+def _step(env: Any, actions: dict[Any, Any]) -> list[Mapping[Any, Any]]:
+    alone = isinstance(env, gymnasium.Env)
+    outcome = env.step(actions[ALONE] if alone else actions)
+    if not (isinstance(outcome, tuple) and len(outcome) == 5 and isinstance(outcome[4], dict)):
+        raise UserError("env: step must return (observation, reward, terminated, truncated, info).")
+    return [{ALONE: part} if alone else part for part in outcome]
+
+
+def _mask(env: Any, observation: Any, info: dict[str, Any]) -> Any:
+    alone = isinstance(env, gymnasium.Env)
+    return mask_of(env, observation, info) if alone else find_mask(observation, info)
+
+
+def _spaces(env: Any, has_masks: bool) -> Spaces:
+    if isinstance(env, gymnasium.Env):
+        if not (hasattr(env, "observation_space") and hasattr(env, "action_space")):
+            raise UserError("env: give it an observation_space and an action_space.")
+        return Spaces((env.observation_space,), (env.action_space,), has_masks)
+    names = tuple(getattr(env, "possible_agents", ()))
+    if not (set(env.agents) <= set(names) and all(isinstance(name, str | int) for name in names)):
+        raise UserError("env: list every agent in possible_agents, each by a text or a number.")
+    observations, actions = (
+        tuple(map(f, names)) for f in (env.observation_space, env.action_space)
+    )
+    return Spaces(observations, actions, has_masks, names)
+
+
+def _allowed_actions(spaces: Spaces, numbers: dict[Any, int], masks: dict[Any, Any]) -> dict:
+    allowed = None
+    if spaces.full_mask is not None:
+        allowed = spaces.full_mask[None].copy()
+        for name, mask in masks.items():
+            spaces.encode_mask(numbers[name], mask, allowed[0, numbers[name]])
+    (action,) = random_actions(spaces, 0)(np.empty((1, spaces.agents)), allowed)
+    return {name: spaces.decode_action(numbers[name], action[numbers[name]]) for name in masks}
+
+
+def _is_number(value: Any) -> bool:
+    return np.size(value) == 1 and np.asarray(value).dtype.kind in "biuf"
