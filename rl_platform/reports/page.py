@@ -16,7 +16,7 @@ CURVES_NOTE = (
 )
 TIME_NOTE = (
     "The actors' time is summed over them. The learner is waiting while its next fragment is "
-    "still being collected or the driver is busy, and transfer lasts from then until the fragment has reached it."
+    "still being collected, or the driver is busy. Transfer lasts from then until it has come."
 )
 
 

@@ -94,7 +94,7 @@ class Driver:
     def _restore(self, state: dict) -> None:
         for name in SAVED_PARTS:
             getattr(self, name).load_state_dict(state[name])
-        share = SOON_AFTER_A_FAULT if self.learner_faults.restarts else 1.0
+        share = SOON_AFTER_A_FAULT**self.learner_faults.losses_in_a_row
         self._save_at = self.progress.seconds + share * self.settings.output.checkpoint_every_s
         self._merges_saved = self.schedule.merges
         self.announce(f"Restored the checkpoint at step {self.progress.steps:,}.")
