@@ -34,7 +34,7 @@ def test_it_keeps_to_loopback_saves_on_ctrl_c_and_leaves_no_process(home):  # no
         used = set().union(*map(addresses, processes))
         assert used
         assert all(map(is_loopback, used)), used
-        (dashboard,) = (p for p in processes if "dashboard/dashboard.py" in " ".join(p.cmdline()))
+        (dashboard,) = (p for p in processes if "dashboard/dashboard.py" in str(p.info["cmdline"]))
         assert (Path(dashboard.environ()["HOME"]) / "ray_bootstrap_config.yaml").exists()
 
         url = re.search(r"Ray dashboard: (\S+) \(its token: ray get-auth-token\)", training.output)

@@ -11,8 +11,11 @@ import pytest
 import cluster_envs
 from cluster_commands import QUICK, assert_metrics_are_continuous, record, rows, steps, wait_for
 from cluster_fixtures import cluster  # noqa: F401
+from rl_platform import UserError
 from rl_platform.runs.checkpoints import load_checkpoint
 from rl_platform.runs.listing import list_runs
+from rl_platform.training import launch
+from rl_platform.training.display import Display
 
 APEX = (
     *("rlp", "train", "dqn-cartpole", "schedule.name=apex", "--minutes=30", "env.id=moody:Moody"),
@@ -116,8 +119,8 @@ def test_a_driver_killed_in_a_save_and_then_a_full_disk_lose_nothing(cluster, pr
     with cluster.run(*APEX, *settings, "--out", run, folder=project) as training:
         await_progress(training, run)
         assert [entry["state"] for entry in list_runs(str(project))] == ["running"]
-        with cluster.run("rlp", "resume", run, folder=project) as rival:
-            assert "a run is writing here" in rival.finish(2)
+        with pytest.raises(UserError, match="a run is writing here"):
+            launch.resume(run, None, None, Display())
         while not frozen_in_a_save():
             assert training.process.poll() is None
         training.process.kill()

@@ -120,5 +120,5 @@ def assert_metrics_are_continuous(run: Path) -> None:
 
 def survivors(home: Path) -> list[psutil.Process]:
     """Processes that were started with this home's environment, and still run."""
-    processes = psutil.process_iter(["environ"])
+    processes = psutil.process_iter(["environ", "cmdline"])
     return [p for p in processes if (p.info["environ"] or {}).get("RAY_TMPDIR") == str(home)]
