@@ -1,17 +1,15 @@
 """How our loops are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning.
-OPTIONS = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 
 
-def compiled(function: Function) -> Function:
+def compiled(function: Callable[..., Any]) -> Any:
     try:
         return numba.njit(function, cache=True, **OPTIONS)
     except RuntimeError:  # there is nowhere to write the cache

@@ -59,8 +59,8 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
         mark = error.problem_mark
         line = f", line {mark.line + 1}" if mark else ""
         # As a repr, it shows the tabs and no-break spaces that an editor hides.
-        text = mark.buffer.splitlines()[mark.line : mark.line + 1] if mark and mark.buffer else []
-        quoted = f", in {text[0].rstrip(chr(0))[:60]!r}" if text else ""
+        lines = mark.buffer.splitlines()[mark.line : mark.line + 1] if mark and mark.buffer else []
+        quoted = f", in {lines[0].rstrip(chr(0))[:60]!r}" if lines else ""
         raise UserError(f"{source}{line}: {error.problem}{quoted}.") from error
     except yaml.reader.ReaderError as error:
         raise UserError(f"{source}: can't be read as text. Save it as UTF-8.") from error

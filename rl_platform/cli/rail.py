@@ -180,8 +180,7 @@ def generate(
     seed: Annotated[int, typer.Option(min=0, help="Each seed makes another railway.")] = 0,
 ) -> None:
     """Write a new scenario like a shipped one, with its own layout, rates, demand and fleet."""
-    from rail_env.generator import generate_scenario
     from rl_platform.tasks.rail import catalogue
 
-    catalogue.store_scenario(generate_scenario(kind, seed), target)
+    catalogue.store_generated(kind, seed, target)
     print(f"Wrote {target}.")

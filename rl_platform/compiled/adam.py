@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from rl_platform.compiled.layers import Gradients
 from rl_platform.jit import compiled
 from rl_platform.models.adam import BETA_1, BETA_2, Adam
 
@@ -16,7 +17,7 @@ class CompiledAdam:
         self._buffers = [tensor.numpy() for tensor in (plain.values, plain.mean, plain.square)]
         self.gradient = np.zeros(len(plain.values), np.float32)
         parts = np.split(self.gradient, np.cumsum([each.numel() for each in plain.parameters]))
-        self.gradients = {
+        self.gradients: Gradients = {
             p: part.reshape(p.shape) for p, part in zip(plain.parameters, parts, strict=False)
         }
 

@@ -1,5 +1,7 @@
 """PPO's gradient step for discrete actions, with its gradient written out."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -36,7 +38,9 @@ class CompiledPPO(PPO):
         return self.policy.head(outputs, mask)
 
     def descend(self, samples: Samples, rows: np.ndarray) -> Metrics:
-        arrays = (None if part is None else part.numpy().take(rows, axis=0) for part in samples)
+        arrays: list[Any] = [
+            None if part is None else part.numpy().take(rows, 0) for part in samples
+        ]
         features, mask, action, valid, log_prob, advantage, value_goal = arrays
         share = valid.ravel() / np.float32(np.count_nonzero(valid))
         x = self.inputs(features)
@@ -97,7 +101,7 @@ def _policy_slopes(
 
 
 @compiled
-def _softmax(logits: np.ndarray, p: np.ndarray, start: int, stop: int) -> float:
+def _softmax(logits: np.ndarray, p: np.ndarray, start: int, stop: int) -> np.floating:
     """Turns a stretch of logits into log probabilities, fills `p`, and returns the entropy."""
     top, total, entropy = logits[start], np.float32(0), np.float32(0)
     for k in range(start, stop):

@@ -52,7 +52,8 @@ class Collector:
         slots, extras, episodes = _Tape(self.settings.fragment), _Tape(self.settings.fragment), []
         for _ in range(self.settings.fragment):
             episodes += self._take_step(slots, extras)
-        fragment = Fragment(self.numbers, **{"mask": None} | slots.arrays, episodes=episodes)
+        slots.arrays.setdefault("mask", None)
+        fragment = Fragment(self.numbers, **slots.arrays, episodes=episodes)
         if fragment.action.shape[2] < self.envs.spaces.agents:
             _credit_one_controller(fragment)
         if self.window:
@@ -130,5 +131,5 @@ def _credit_one_controller(fragment: Fragment) -> None:
     fragment.reward = fragment.reward.mean(axis=2, keepdims=True)
     if fragment.cost is not None:
         fragment.cost = (fragment.cost * fragment.valid).mean(axis=2, keepdims=True)
-    fragment.terminated = (fragment.terminated | ~fragment.valid).all(axis=2, keepdims=True)
-    fragment.valid = fragment.valid.any(axis=2, keepdims=True)
+    fragment.terminated = np.all(fragment.terminated | ~fragment.valid, axis=2, keepdims=True)
+    fragment.valid = np.asarray(fragment.valid.any(axis=2, keepdims=True))

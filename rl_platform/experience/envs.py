@@ -19,7 +19,9 @@ class Envs(ABC):
         shape = (count, spaces.agents)
         self.spaces = spaces
         self.count = count
-        self.observation = np.zeros(shape + spaces.observation_shape, spaces.observation_dtype)
+        self.observation: np.ndarray = np.zeros(
+            shape + spaces.observation_shape, spaces.observation_dtype
+        )
         self.mask = None if spaces.full_mask is None else np.tile(spaces.full_mask, (count, 1, 1))
         self.reward = np.zeros(shape, np.float32)
         self.cost: np.ndarray | None = None  # like the reward, where there is a constraint

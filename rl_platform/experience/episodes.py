@@ -1,6 +1,7 @@
 """Stepping environments while keeping score, for training and evaluation alike."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,13 +22,13 @@ class Games:
         self.returns = np.zeros(envs.active.shape)
         self.costs = np.zeros(envs.active.shape)
         self.lengths = np.zeros(envs.count, np.int64)
-        self.playing = np.zeros(envs.count, bool)
+        self.playing: Any = np.zeros(envs.count, bool)
         self._edges = np.cumsum((0, *envs.spaces.choices))  # of each part of the action
 
     def start(self, seeds: np.ndarray, where: np.ndarray) -> None:
         self.envs.reset(seeds, where)
         self.returns[where], self.costs[where], self.lengths[where] = 0, 0, 0
-        self.playing = self.envs.active.any(axis=1)
+        self.playing = np.any(self.envs.active, axis=1)
         self._require_finite("observation", self.envs.observation)
 
     def step(self, action: np.ndarray, where: np.ndarray) -> np.ndarray:
@@ -152,7 +153,7 @@ def random_actions(spaces: Spaces, seed: int) -> Act:
         if spaces.continuous:
             low, high = spaces.bounds
             ends = np.where(np.isfinite(high - low), (low, high), np.reshape((-1, 1), (2, 1, 1)))
-            return rng.uniform(*ends, (*shape, spaces.action_size)).clip(low, high)
+            return rng.uniform(ends[0], ends[1], (*shape, spaces.action_size)).clip(low, high)
         whims = rng.random((*shape, sum(spaces.choices))) + (0 if mask is None else mask)
         return best_of_each_part(whims, spaces.choices)
 

@@ -34,7 +34,7 @@ class ReturnWindow:
         )
         if "q" not in slots:
             return Returns(reward, discount, span, error=None)
-        time, env = np.indices(span.shape, sparse=True)
+        time, env = np.ogrid[: len(span), : span.shape[1]]
         errors = reward + discount * slots["value"][time + span, env] - slots["q"][: -self.n]
         return Returns(reward, discount, span, np.abs(errors * slots["valid"][: -self.n]).max(2))
 

@@ -45,7 +45,7 @@ class Replay:
         self.written[env] += len(slot)
 
         rows = self._rows(slot, env)
-        self.size -= np.count_nonzero(self.tree.weights[rows])
+        self.size -= int(np.count_nonzero(self.tree.weights[rows]))
         self.tree.set(rows, np.zeros(len(rows)))
         self._write(rows, observation=fragment.observation, mask=fragment.mask, written_at=slot)
         self._write(rows, action=fragment.action, valid=fragment.valid)
@@ -56,7 +56,7 @@ class Replay:
         self._write(rows, reward=returns.reward, discount=returns.discount, outcome=outcome)
         errors = np.full(slot.shape, self.largest_error) if returns.error is None else returns.error
         self._prioritise(rows[is_step], errors.ravel()[is_step])
-        self.size += np.count_nonzero(is_step)
+        self.size += int(np.count_nonzero(is_step))
 
     def draw(self, count: int, rng: np.random.Generator) -> Draw:
         """One row from each of `count` equal bands of priority; without replay, each new row."""
@@ -93,7 +93,7 @@ class Replay:
         self.tree.set(rows, state["priorities"])
         self.written[:] = state["written"]
         self.largest_error = state["largest_error"]
-        self.size = np.count_nonzero(state["priorities"])
+        self.size = int(np.count_nonzero(state["priorities"]))
 
     def _rows(self, slot: np.ndarray, env: np.ndarray) -> np.ndarray:
         return (slot % self.slots * len(self.envs) + env).ravel()

@@ -63,7 +63,7 @@ def export_onnx(policy: Policy, path: Path) -> None:
 def _sample_inputs(policy: Policy) -> dict[str, np.ndarray]:
     spaces, rng = policy.spaces, np.random.default_rng(0)
     shape = (CHECKED_OBSERVATIONS, spaces.agents, *spaces.observation_shape)
-    inputs = {"observation": np.zeros(shape, spaces.observation_dtype)}
+    inputs: dict[str, np.ndarray] = {"observation": np.zeros(shape, spaces.observation_dtype)}
     for agent, space in enumerate(spaces.observations):
         space.seed(agent)
         for row in inputs["observation"][:, agent]:

@@ -84,7 +84,7 @@ def first_networks(recipe: Recipe) -> NamedWeights | None:
 
 
 def _custom_algorithm(settings: Settings) -> type[Algorithm] | None:
-    if (reference := settings.algorithm.custom) is None:
+    if (reference := getattr(settings.algorithm, "custom", None)) is None:
         return None
     found = import_callable(reference, "algorithm.custom")
     ours = algorithm_for(settings.algorithm)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from rail_env import Scenario, ScenarioError, load_scenario, save_scenario
+from rail_env.generator import generate_scenario
 from rl_platform.errors import UserError, as_user_error, suggest
 from rl_platform.tasks.rail import routers
 from rl_platform.tasks.rail.lookahead import Lookahead
@@ -38,6 +39,10 @@ def open_scenario(name_or_path: str | Path, changes: Sequence[str] | None = None
 def store_scenario(scenario: Scenario, target: Path) -> None:
     with as_user_error(ScenarioError):
         save_scenario(scenario, target)
+
+
+def store_generated(kind: str, seed: int, target: Path) -> None:
+    store_scenario(generate_scenario(kind, seed), target)
 
 
 def is_lookahead(name: str) -> bool:

@@ -52,7 +52,7 @@ class Maker:
 
     def vector(self, count: int) -> VectorEnv:
         assert isinstance(self.source, EnvSpec)
-        limit = {"max_episode_steps": self.max_steps} if self.max_steps else {}
+        limit: dict[str, Any] = {"max_episode_steps": self.max_steps} if self.max_steps else {}
         return gymnasium.make_vec(self.source, count, "vector_entry_point", **self.args | limit)
 
 
