@@ -100,4 +100,4 @@ class FaultSettings(Section):
     """An actor that takes longer over one fragment has hung, and is replaced."""
     tolerated: NonNegativeInt = 2
     """The run ends when an actor errs or hangs more often than this in ten minutes, or is lost
-    more often in a row."""
+    more than three times as often in a row."""

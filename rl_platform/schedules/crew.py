@@ -13,6 +13,7 @@ from rl_platform.hosting import Call, Host, Role, WorkerFault
 POLL_S = 0.25  # the longest that a wait keeps the driver from its other duties
 LONGEST_START_S = 600  # room for a node to boot, imports and compiling
 ERROR_MEMORY_S = 600
+LOSSES_PER_ERROR = 3  # on a troubled cluster, a worker may well be lost again while it starts
 
 
 @dataclass
@@ -33,7 +34,7 @@ class FaultRecord:
             self.losses_in_a_row += 1
         else:
             self.error_times.append(now)
-        if max(self.losses_in_a_row, len(self.error_times)) > self.tolerated:
+        if max(self.losses_in_a_row / LOSSES_PER_ERROR, len(self.error_times)) > self.tolerated:
             raise RunError(f"{self.name} keeps failing. The last time:\n{fault}") from fault
         self.restarts += 1
         return f"{self.name} failed: {str(fault).strip().splitlines()[-1].rstrip('.')}."
