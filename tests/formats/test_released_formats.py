@@ -12,9 +12,15 @@ from rl_platform.training import launch
 from rl_platform.training.display import Display
 
 SAMPLES = sorted(Path(__file__).parent.glob("v*/*"))
-pytestmark = pytest.mark.parametrize("sample", SAMPLES, ids=lambda p: f"{p.parent.name}-{p.name}")
+# A district's checkpoint would hold rows of CityLearn's data, which we don't redistribute.
+RESUMABLE = [sample for sample in SAMPLES if (sample / "checkpoints").exists()]
 
 
+def name(sample):
+    return f"{sample.parent.name}-{sample.name}"
+
+
+@pytest.mark.parametrize("sample", SAMPLES, ids=name)
 def test_its_policy_acts_as_it_did(sample):
     known = json.loads((sample / "known.json").read_text())
     observation, mask = np.array(known["observation"], np.float32), known["mask"]
@@ -22,6 +28,7 @@ def test_its_policy_acts_as_it_did(sample):
     assert action == pytest.approx(np.array(known["action"]), abs=1e-5)
 
 
+@pytest.mark.parametrize("sample", RESUMABLE, ids=name)
 def test_its_results_open_and_it_resumes(sample, tmp_path):
     before = rl_platform.load_results(sample)
     assert before.summary["seeds"].tolist() == [1]
