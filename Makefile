@@ -8,7 +8,7 @@ train: .venv/.installed
 	$(BIN)/python experiments/apex_rail.py $(ARGS)
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .

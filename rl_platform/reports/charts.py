@@ -36,7 +36,7 @@ def band(runs: Sequence[Run], x: str, y: str) -> tuple[np.ndarray, np.ndarray] |
 
 def learning_curves(groups: Groups, x: str) -> go.Figure:
     traces = []
-    for (name, runs), colour in zip(groups.items(), cycle(qualitative.Safe)):
+    for (name, runs), colour in zip(groups.items(), cycle(qualitative.D3)):
         look = {"legendgroup": name, "name": as_text(name), "line_color": colour}
         for y, dash in RETURNS.items():
             if (found := band(runs, x, y)) is None:

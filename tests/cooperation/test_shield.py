@@ -84,13 +84,19 @@ def test_the_reserve_is_not_spent_on_the_import_limit(town):
     assert flows["soc"][flows["battery"] < -1e-6].min() >= 0.4 - 1e-4
 
 
-def test_on_the_citylearn_engine_the_shield_lessens_every_kind_of_violation():
+@pytest.mark.parametrize(
+    ("limits", "figures"),
+    [
+        ({"comfort": 2, "reserve": 0.4}, ["comfort_violations", "reserve_violations"]),
+        ({"import_kw": 8}, ["import_excess_kwh"]),  # alone, as it gives way to the other two
+    ],
+)
+def test_on_the_citylearn_engine_the_shield_lessens_every_kind_of_violation(limits, figures):
     pytest.importorskip("citylearn")
-    limits = {"comfort": 2, "reserve": 0.4, "import_kw": 8}
     changes = {"env.district": {"limits": limits, "score_hours": 48}}
     task, free = task_and_policy(COMFORT, changes)
     shield = CooperationSettings(shield=True)
     before = measure(rollout(task, free))
     after = measure(rollout(task, moved_to(task.districts, free, shield)))
-    for name in ("comfort_violations", "reserve_violations", "import_excess_kwh"):
+    for name in figures:
         assert after[name] < before[name]
