@@ -88,7 +88,7 @@ def test_the_reserve_is_not_spent_on_the_import_limit(town):
     ("limits", "figures"),
     [
         ({"comfort": 2, "reserve": 0.4}, ["comfort_violations", "reserve_violations"]),
-        ({"import_kw": 8}, ["import_excess_kwh"]),  # alone, as it gives way to the other two
+        ({"import_kw": 4}, ["import_excess_kwh"]),  # alone, as it gives way to the other two
     ],
 )
 def test_on_the_citylearn_engine_the_shield_lessens_every_kind_of_violation(limits, figures):
