@@ -67,8 +67,9 @@ def peer_seconds(algorithm: str, seed: int, limit_s: float) -> float:
 
 def our_seconds(algorithm: str, seed: int) -> float:
     with training(f"{algorithm}-lunarlander", "--seed", seed, cores=2) as run:
-        print(f"{algorithm}, seed {seed}: {run.evaluation['return_mean']:.0f} in {run.outcome.seconds:.0f} s", flush=True)
-        return run.outcome.seconds if run.evaluation["return_mean"] >= TARGET else math.inf
+        score, seconds = run.evaluation["return_mean"], run.outcome.seconds
+    print(f"{algorithm}, seed {seed}: {score:.0f} in {seconds:.0f} s", flush=True)
+    return seconds if score >= TARGET else math.inf
 
 
 def main(
