@@ -75,12 +75,12 @@ class Inputs:
     def __init__(self, policy: Policy, normalise: bool = True) -> None:
         shape, scorer = policy.features.shape, policy.blueprint.network.kind == "scorer"
         self.shape = shape if scorer else (1, int(np.prod(shape)))
-        self.mean, self.deviation = np.zeros((2, *self.shape), np.float32)
+        self.mean, self.deviation = np.zeros((2, self.shape[1]), np.float32)
         self.deviation += 1
         self.clip = np.float32(np.inf)
         if normalise and (normaliser := policy.features.normaliser) is not None:
-            self.mean = array_of(normaliser.mean).reshape(self.shape)
-            self.deviation = array_of(normaliser.deviation).reshape(self.shape)
+            self.mean = array_of(normaliser.mean).reshape(-1)
+            self.deviation = array_of(normaliser.deviation).reshape(-1)
             self.clip = np.float32(CLIP)
         self._x = Scratch()
 
@@ -102,7 +102,7 @@ def _standardise_and_turn(
             for i in range(count):
                 row[i] = samples[i, choice, feature]
             if clip < np.inf:
-                centre, scale = mean[choice, feature], deviation[choice, feature]
+                centre, scale = mean[feature], deviation[feature]
                 scale = scale if scale > np.float32(ROUNDING) * abs(centre) else np.float32(1)
                 for i in range(count):
                     row[i] = min(max((row[i] - centre) / scale, -clip), clip)

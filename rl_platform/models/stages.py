@@ -31,7 +31,9 @@ class Features(nn.Module):
 
         own = spaces.observation_shape if linear is None else (linear.shape[2] + 2 * len(periods),)
         self.shape = (spaces.agents * math.prod(own),) if self.central else own
-        self.normaliser = Normaliser(own) if blueprint.normalise else None
+        # A scorer compares its rows, so all must stay in the same units.
+        measured = own[-1:] if blueprint.network.kind == "scorer" else own
+        self.normaliser = Normaliser(measured) if blueprint.normalise else None
         # Followers can't tell what a leader's correction amounts to without what it corrects.
         self.scaling = Scaling(blueprint) if blueprint.is_led else None
         if self.scaling is not None:
@@ -48,7 +50,8 @@ class Features(nn.Module):
     def adapt(self, observation: Tensor, valid: Tensor) -> None:
         """Update the running statistics from the agents that acted."""
         if self.normaliser is not None:
-            self.normaliser.update(self._derive(observation)[valid.expand(observation.shape[:2])])
+            acted = self._derive(observation)[valid.expand(observation.shape[:2])]
+            self.normaliser.update(acted.reshape(-1, *self.normaliser.mean.shape))
 
     def _derive(self, observation: Tensor) -> Tensor:
         x = observation.float() / 255 if self.are_bytes else observation

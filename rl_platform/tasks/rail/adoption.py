@@ -11,7 +11,6 @@ import numpy as np
 from rail_env import Railways, Scenario
 from rl_platform.errors import UserError
 from rl_platform.models.networks import Tags
-from rl_platform.models.normaliser import Normaliser
 from rl_platform.models.policy import Policy
 from rl_platform.models.weights import load_weights, named_weights
 from rl_platform.runs.policy_file import SavedPolicy
@@ -73,13 +72,7 @@ def moved_to(scenario: Scenario, policy: Policy) -> Policy:
 
 
 def _weights_by_flow(policy: Policy) -> list[str]:
-    return [
-        f"{prefix}.{name}"
-        for prefix, module in policy.named_modules()
-        if isinstance(module, Tags | Normaliser)
-        for name, tensor in module.state_dict().items()
-        if tensor.ndim
-    ]
+    return [f"{name}.offsets" for name, part in policy.named_modules() if isinstance(part, Tags)]
 
 
 def _listed(names: list[str]) -> str:

@@ -15,7 +15,7 @@ HARVEST = load_scenario("harvest")
 
 
 def policy_for(scenario, kind="scorer", named=True):
-    """Untrained, but with weights and running statistics that differ from flow to flow."""
+    """Untrained, but with running statistics, and weights that differ from flow to flow."""
     torch.manual_seed(0)
     blueprint = Blueprint(
         spaces=rail_spaces(Railways(scenario, 1)),
@@ -51,7 +51,14 @@ def test_flows_that_remain_keep_their_own_weights():
     policy = policy_for(HARVEST)
     moved = moved_to(with_flows([7, 2]), policy)
     assert moved.blueprint.choice_names == [HARVEST.flow_names[7], HARVEST.flow_names[2]]
-    assert moved.features.normaliser.mean.equal(policy.features.normaliser.mean[[7, 2]])
+    assert moved.network.encode[1].offsets.equal(policy.network.encode[1].offsets[[7, 2]])
+
+
+def test_standardising_keeps_the_differences_between_flows():
+    policy = policy_for(with_flows([0, 1]))
+    near_and_far = torch.tensor([[1.0], [3.0]]).expand(4, 1, *policy.spaces.observation_shape)
+    policy.features.adapt(near_and_far, torch.ones(4, 1, dtype=torch.bool))
+    assert policy.features(near_and_far)[0, 0, :, 0].tolist() == pytest.approx([-1, 1])
 
 
 @pytest.mark.parametrize(
