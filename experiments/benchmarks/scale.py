@@ -6,7 +6,7 @@ from statistics import median
 from typing import Annotated
 
 import typer
-from harness import RLP, run, training
+from harness import RLP, SAMPLE_S, run, training
 
 BRIEF = ("evaluation.episodes=2", "evaluation.validation_episodes=2", "evaluation.every_s=1e6")
 
@@ -43,16 +43,17 @@ def actors() -> None:
 def scenario() -> None:
     costs = {}
     for name in ("corridor", "national"):
-        with training("apex-rail", "--minutes", 0.4, f"env.scenario={name}", *BRIEF) as rail:
+        with training("apex-rail", "--minutes", 0.5, f"env.scenario={name}", *BRIEF) as rail:
             costs[name], peak_mb = 1e6 / rail.steps_per_s, max(rail.outcome.memory_mb)
         print(f"{name}: {costs[name]:.1f} µs a decision, {peak_mb:,.0f} MB at the peak")
     print(f"national against corridor: {costs['national'] / costs['corridor']:.1f}×")
 
 
 def memory() -> None:
-    with training("dqn-cartpole", "--steps", 1_300_000, *BRIEF) as each:
-        samples = each.outcome.memory_mb
-    early, late = (samples[int(share * len(samples))] for share in (0.18, 0.95))  # replay is full
+    with training("dqn-cartpole", "--steps", 1_500_000, *BRIEF) as each:
+        # Not the last ones, when the report is being drawn.
+        samples = each.outcome.memory_mb[: int(each.rows["time_total_s"].iloc[-1] / SAMPLE_S)]
+    early, late = samples[len(samples) // 4], samples[-1]  # by then the replay is full
     print(f"Over a million steps, memory went from {early:,.0f} to {late:,.0f} MB")
 
 

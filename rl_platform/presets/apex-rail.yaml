@@ -14,7 +14,7 @@ algorithm:
   samples_per_insert: 1
   warm_up: 20000
   target_every: 50
-  replay: {kind: prioritized, capacity: 150000, priority_exponent: 0.2, importance_exponent: 1}
+  replay: {kind: prioritized, capacity: 75000, priority_exponent: 0.2, importance_exponent: 1}
   epsilon: {start: 0.9, end: 0.9, ladder: 5, temperature: 0.15}
 schedule: {name: apex}
 actors: 2
