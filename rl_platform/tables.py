@@ -27,6 +27,15 @@ def _line(cells: list[str], widths: list[int]) -> str:
     return "  ".join([cells[0] + pads[0], *figures]).rstrip()
 
 
+def score_format(score: float) -> str:
+    """Four digits, or more where that avoids an exponent."""
+    return ",.0f" if abs(score) >= 1000 else ".4g"
+
+
+def score_text(score: float) -> str:
+    return format(score, score_format(score))
+
+
 def spreadsheet_text(text: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,6 +1,7 @@
 """The runs and sweeps in a folder of results, with how each stands."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,14 @@ from rl_platform.runs.lease import is_leased
 from rl_platform.runs.locations import joined, lasting
 from rl_platform.runs.remote import ArrowStore, Store
 from rl_platform.runs.storage import is_locked, reaching
-from rl_platform.tables import Table
+from rl_platform.tables import Table, score_text
 
 Entry = dict[str, Any]
-FIGURES = {"steps": "{:,}", "seconds": "{:,.0f}", "best_score": "{:,.6g}"}
+FIGURES: dict[str, Callable[[float], str]] = {
+    "steps": "{:,}".format,
+    "seconds": "{:,.0f}".format,
+    "best_score": score_text,
+}
 
 
 def list_runs(root: str) -> list[Entry]:
@@ -31,7 +36,7 @@ def list_runs(root: str) -> list[Entry]:
 
 def as_table(root: str, entries: list[Entry]) -> Table:
     def row(entry: Entry) -> list[str]:
-        figures = ["" if entry[k] is None else form.format(entry[k]) for k, form in FIGURES.items()]
+        figures = ["" if entry[k] is None else write(entry[k]) for k, write in FIGURES.items()]
         started = entry["started"][:16].replace("T", " ")
         return [entry["name"], entry["kind"], entry["state"], started, *figures]
 

@@ -20,6 +20,7 @@ from rl_platform.sweeps.definition import Definition
 from rl_platform.sweeps.ledger import Ledger, Outcome
 from rl_platform.sweeps.ranking import as_text, ranked
 from rl_platform.sweeps.search import Search
+from rl_platform.tables import score_text
 from rl_platform.training import launch
 
 
@@ -73,10 +74,11 @@ class Agenda:
             news = f"failed: {outcome.failure}"
         elif report.get(FINISHED):
             outcome = Outcome(state="finished", score=score, evaluation=report["unseen_return"])
-            news = f"finished with {score:,.6g}."
+            news = f"finished with {score_text(score)}."
         else:
             outcome = Outcome(state="pruned", score=score)
-            news = f"was pruned at {report[BUDGET_SPENT]:.0%} of its budget, with {score:,.6g}."
+            spent = report[BUDGET_SPENT]
+            news = f"was pruned at {spent:.0%} of its budget, with {score_text(score)}."
         self.ledger.outcomes[name] = outcome
         self._save()
         self.announce(f"{name} {news} ({len(self.ledger.outcomes)} of {self.total})")

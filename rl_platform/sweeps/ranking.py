@@ -6,7 +6,7 @@ from typing import Any
 
 from rl_platform.intervals import estimate
 from rl_platform.sweeps.ledger import Ledger
-from rl_platform.tables import Table
+from rl_platform.tables import Table, score_format
 
 
 def ranked(ledger: Ledger) -> list[int]:
@@ -58,4 +58,4 @@ def _mean(figures: list[float | None]) -> str:
     if not known:
         return ""
     mean = estimate(known)
-    return f"{mean:,.0f}" if abs(mean.mean) >= 1000 else f"{mean:.4g}"
+    return format(mean, score_format(mean.mean))

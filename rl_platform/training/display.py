@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from rl_platform.runs.logger import Row
+from rl_platform.tables import score_text
 
 PLAIN_EVERY_S = 5.0
 FIGURES = {
@@ -69,12 +70,8 @@ def console_display() -> Iterator[Display]:
 def summary(row: Row) -> str:
     minutes, seconds = divmod(int(row["time_total_s"]), 60)
     figures = [
-        form.format(_rounded(row[key]) if "return" in key else row[key])
+        form.format(score_text(row[key]) if "return" in key else row[key])
         for key, form in FIGURES.items()
         if key in row
     ]
     return "  ".join([f"{minutes}:{seconds:02}", *figures])
-
-
-def _rounded(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"

@@ -125,3 +125,10 @@ def test_the_list_survives_strangers_and_damage(tmp_path):
     (tmp_path / "damaged" / "run.json").write_text("{")
     listed = [line.split()[:3] for line in rlp("runs", tmp_path).splitlines()[4:]]
     assert listed == [["damaged", "run", "unreadable"], ["sound", "run", "finished"]]
+
+
+def test_the_list_writes_a_large_score_in_full(tmp_path):
+    record = {"state": "finished", "started": "2026-01-05T09:30:00", "best_score": 1148962.5}
+    (tmp_path / "rail").mkdir()
+    (tmp_path / "rail" / "run.json").write_text(json.dumps(record))
+    assert rlp("runs", tmp_path).split()[-1] == "1,148,962"
