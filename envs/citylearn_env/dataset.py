@@ -62,6 +62,10 @@ class Dataset:
     def has_prices(self) -> bool:
         return any(building.series[columns.PRICE].any() for building in self.buildings)
 
+    @property
+    def has_carbon(self) -> bool:
+        return any(building.series[columns.CARBON].any() for building in self.buildings)
+
     def steps_in(self, hours: int) -> int:
         return round(hours / self.step_hours)
 

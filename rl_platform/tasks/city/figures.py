@@ -33,6 +33,8 @@ def caveats(dataset: Dataset, settings: DistrictSettings) -> list[str]:
     notes = []
     if not dataset.has_prices and settings.tariff.import_price is None:
         notes.append("The dataset has no prices. Set tariff.import_price to compare costs.")
+    if not dataset.has_carbon:
+        notes.append("The dataset has no carbon intensities, so every controller's carbon is 1.")
     if settings.limits.any:
         notes.append("A violation is a step in which a limit was broken. No baseline heeds limits.")
     if settings.delay:

@@ -50,3 +50,15 @@ def test_a_rule_that_cannot_run_is_left_out_with_the_reason(tmp_path):
     table, figures = compare(load_dataset(folder), DistrictSettings(), {})
     assert set(BASELINES) - set(figures["train"]["controllers"]) == {"self-consumption"}
     assert "self-consumption needs the observations" in str(table)
+
+
+@pytest.mark.parametrize(
+    ("file", "note"), [("pricing", "has no prices"), ("carbon_intensity", "has no carbon")]
+)
+def test_a_score_with_no_data_behind_it_is_explained(tmp_path, file, note):
+    folder = write_district(tmp_path)
+    dataset = load_dataset(folder)
+    assert note not in str(compare(dataset, DistrictSettings(), {})[0])
+    for building in dataset.buildings:
+        edit_schema(folder, f"buildings/{building.name}/{file}", None)
+    assert note in str(compare(load_dataset(folder), DistrictSettings(), {})[0])
