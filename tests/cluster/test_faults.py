@@ -64,8 +64,10 @@ def test_training_goes_on_through_every_kind_of_fault(cluster, project, tmp_path
         await_progress(training, run)
 
         (orders / "raise").touch()
-        (orders / "hang").touch()
         training.wait_to_say("failed: OverflowError: the boiler burst. Replacing it.")
+        # Until it is replaced, that actor works through its queued calls and could take the order.
+        training.wait_for(lambda: len(list(orders.glob("seeds-*"))) == 5)
+        (orders / "hang").touch()
         training.wait_to_say("failed: it hung")
         await_progress(training, run)
         streams = [path.read_text().split() for path in orders.glob("seeds-*")]
