@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 
 CHECKOUT = Path(__file__).parents[2]
-PATIENCE_S = 240
+PATIENCE_S = 480  # a job that compiles its kernels takes minutes on a slow machine
 QUICK = (
     "network.hidden=[8]",
     "evaluation.episodes=2",
