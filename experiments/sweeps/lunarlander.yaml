@@ -2,6 +2,7 @@
 preset: ppo-lunarlander
 settings:
   stop: {steps: 400000, minutes: null, target: null}
+  evaluation.validation_episodes: 20  # with 100, a trial validates for longer than it trains
 search: random
 points: 8
 seeds: 2
