@@ -1,22 +1,17 @@
 """Checks that span a scenario's tables: names, paths, size, and that there is work to do."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from rail_env import limits
 from rail_env.errors import ScenarioError, offer
 from rail_env.network import Network, build_network, origin_names
+from rail_env.schema import Flow, Tables, Terminal
 from rail_env.snapshot import read_snapshot
 
-if TYPE_CHECKING:
-    from rail_env.scenario import Flow, Scenario, Terminal
 
-
-def check_scenario(scenario: Scenario) -> None:
+def check_scenario(scenario: Tables) -> None:
     _check_names_differ(scenario)
     _check_references(scenario)
     _check_size(scenario)
@@ -27,7 +22,7 @@ def check_scenario(scenario: Scenario) -> None:
         read_snapshot(scenario, scenario.state, network)
 
 
-def _check_names_differ(scenario: Scenario) -> None:
+def _check_names_differ(scenario: Tables) -> None:
     seen = set()
     for table in ("terminals", "junctions"):
         for row, place in enumerate(getattr(scenario, table), 1):
@@ -38,7 +33,7 @@ def _check_names_differ(scenario: Scenario) -> None:
             seen.add(place.name)
 
 
-def _check_references(scenario: Scenario) -> None:
+def _check_references(scenario: Tables) -> None:
     terminals = {terminal.name: terminal for terminal in scenario.terminals}
     places = terminals | {junction.name: junction for junction in scenario.junctions}
     for row, link in enumerate(scenario.links, 1):
@@ -73,7 +68,7 @@ def _check_flow_end(flow: Flow, kind: str, terminals: dict[str, Terminal], place
         raise ScenarioError(f"{place}, product: '{name}' has no stock {wanted}. {remedy}")
 
 
-def _check_size(scenario: Scenario) -> None:
+def _check_size(scenario: Tables) -> None:
     trains = sum(group.count for group in scenario.fleet)
     if not 1 <= trains <= limits.TRAINS:
         raise ScenarioError(f"fleet: it has {trains:,} trains. Use 1 to {limits.TRAINS:,}.")
@@ -86,7 +81,7 @@ def _check_size(scenario: Scenario) -> None:
         )
 
 
-def _check_paths(scenario: Scenario, network: Network) -> None:
+def _check_paths(scenario: Tables, network: Network) -> None:
     for row, flow in enumerate(scenario.flows, 1):
         if np.isinf(network.flows["loaded_h"][row - 1]):
             raise ScenarioError(

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 from rail_env import limits
 from rail_env.errors import ScenarioError, offer
 from rail_env.formats import pickles, sheets, tables, text
-from rail_env.scenario import FORMAT_VERSION, Scenario
+from rail_env.scenario import Scenario
+from rail_env.schema import FORMAT_VERSION
 from rail_env.validation import validate_scenario
 
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("scenarios/*.yaml"))}

@@ -1,14 +1,11 @@
 """A scenario as numbered arrays, for the linear program and the kernel."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import csgraph_from_dense, dijkstra
 
-if TYPE_CHECKING:
-    from rail_env.scenario import Scenario, Terminal
+from rail_env.schema import Tables, Terminal
 
 MINE, PORT = 0, 1  # the two ends of a flow
 
@@ -58,7 +55,7 @@ class Network(NamedTuple):
     trip_h: np.ndarray  # [size, origin, flow] with no waiting; infinite if the move is impossible
 
 
-def build_network(scenario: Scenario) -> Network:
+def build_network(scenario: Tables) -> Network:
     place, origins = place_numbers(scenario), origin_names(scenario)
     terminals, stocks, windows = _terminal_tables(scenario)
     flows = _flow_table(scenario, terminals, place, origins)
@@ -79,12 +76,12 @@ def build_network(scenario: Scenario) -> Network:
     return Network(horizon_h, terminals, stocks, windows, flows, trains, load_t, empty_h, trip_h)
 
 
-def place_numbers(scenario: Scenario) -> dict[str, int]:
+def place_numbers(scenario: Tables) -> dict[str, int]:
     names = [each.name for each in scenario.terminals] + [each.name for each in scenario.junctions]
     return {name: number for number, name in enumerate(names)}
 
 
-def origin_names(scenario: Scenario) -> list[str]:
+def origin_names(scenario: Tables) -> list[str]:
     starts = [group.start for group in scenario.fleet]
     if scenario.state:
         starts += [train.place for train in scenario.state.trains if train.flow is None]
@@ -93,7 +90,7 @@ def origin_names(scenario: Scenario) -> list[str]:
     return list(dict.fromkeys(name for name in names if name in known))
 
 
-def quickest_hours(scenario: Scenario, column: str) -> np.ndarray:
+def quickest_hours(scenario: Tables, column: str) -> np.ndarray:
     """Run times between all places."""
     place = place_numbers(scenario)
     hours = np.full((len(place), len(place)), np.inf)
@@ -103,7 +100,7 @@ def quickest_hours(scenario: Scenario, column: str) -> np.ndarray:
     return dijkstra(csgraph_from_dense(hours, null_value=np.inf), directed=False)
 
 
-def _terminal_tables(scenario: Scenario) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _terminal_tables(scenario: Tables) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     terminals = []
     stocks: list[tuple[float, float, float]] = []
     windows: list[tuple[float, float]] = []
@@ -126,7 +123,7 @@ def _stock_rows(terminal: Terminal) -> list[tuple[float, float, float]]:
     ]
 
 
-def _maintenance_windows(scenario: Scenario, terminal: Terminal) -> list[tuple[float, float]]:
+def _maintenance_windows(scenario: Tables, terminal: Terminal) -> list[tuple[float, float]]:
     planned = [each for each in scenario.maintenance if each.terminal == terminal.name]
     merged: list[tuple[float, float]] = []
     for start_h, end_h in sorted((each.start_h, each.start_h + each.hours) for each in planned):
@@ -138,7 +135,7 @@ def _maintenance_windows(scenario: Scenario, terminal: Terminal) -> list[tuple[f
 
 
 def _flow_table(
-    scenario: Scenario, terminals: np.ndarray, place: dict[str, int], origins: list[str]
+    scenario: Tables, terminals: np.ndarray, place: dict[str, int], origins: list[str]
 ) -> np.ndarray:
     stock_numbers = {
         (number, stock.product): row
@@ -153,7 +150,7 @@ def _flow_table(
     return np.array(rows, FLOW)
 
 
-def _train_table(scenario: Scenario, origins: list[str]) -> tuple[np.ndarray, np.ndarray]:
+def _train_table(scenario: Tables, origins: list[str]) -> tuple[np.ndarray, np.ndarray]:
     sizes = sorted({group.capacity_t for group in scenario.fleet if group.count})
     starts = [*origins, None]
     rows = [

@@ -15,7 +15,8 @@ from rail_env.kernel.state import NOBODY, Rules, State, blank_states
 from rail_env.network import Network, build_network
 from rail_env.opening import opening_state
 from rail_env.program import Program, solve_program
-from rail_env.scenario import Disturbances, Scenario
+from rail_env.scenario import Scenario
+from rail_env.schema import Disturbances
 from rail_env.snapshot import read_snapshot
 from rail_env.worth import ceiling_t
 

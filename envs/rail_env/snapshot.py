@@ -1,20 +1,16 @@
 """A scenario's `state` table in numbers: how trains, stocks and deliveries stand right now."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rail_env.errors import ScenarioError, offer
 from rail_env.kernel.state import IN_SERVICE, NOBODY, NOT_YET_AVAILABLE, QUEUEING, RUNNING, STAGES
 from rail_env.network import MINE, PORT, Network, origin_names, place_numbers, quickest_hours
-
-if TYPE_CHECKING:
-    from rail_env.scenario import Scenario, StateTable, StockState, TrainState
+from rail_env.schema import StateTable, StockState, Tables, TrainState
 
 
 class Position(NamedTuple):
@@ -32,7 +28,7 @@ class Snapshot(NamedTuple):
     delivered_t: np.ndarray  # [flow]
 
 
-def read_snapshot(scenario: Scenario, state: StateTable, network: Network) -> Snapshot:
+def read_snapshot(scenario: Tables, state: StateTable, network: Network) -> Snapshot:
     """Raises ScenarioError where the state disagrees with the other tables."""
     reader = _Reader(scenario, state, network)
     if not 0 <= reader.now_h < network.horizon_h:
@@ -62,7 +58,7 @@ def _overlaid(defaults: Sequence[Any] | np.ndarray, given: dict[int, Any]) -> li
 
 
 class _Reader:
-    def __init__(self, scenario: Scenario, state: StateTable, network: Network) -> None:
+    def __init__(self, scenario: Tables, state: StateTable, network: Network) -> None:
         self.scenario, self.state, self.network = scenario, state, network
         self.now_h = state.hour_of(state.now)
         self.places, self.origins = place_numbers(scenario), origin_names(scenario)

@@ -6,7 +6,8 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from rail_env.errors import ScenarioError, offer
-from rail_env.scenario import FORMAT_VERSION, Scenario
+from rail_env.scenario import Scenario
+from rail_env.schema import FORMAT_VERSION
 
 # By pydantic's name for the fault. The fields come from its context, and `given` is the input.
 _REASONS = {

@@ -11,7 +11,8 @@ from rl_platform.overrides import read_yaml_mapping, validated, with_values
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
 USUAL_KINDS = {"env": "user", "algorithm": None, "schedule": "sync"}
 PATHS = (("env", "scenario"), ("env", "dataset"), ("init_from",))
-SHIPPED_SCENARIOS = {"corridor", "five-lines", "harvest", "national"}  # no folder shadows these
+# No folder shadows these.
+SHIPPED_SCENARIOS = {"corridor", "five-lines", "grain-line", "harvest", "national"}
 
 Data = dict[str, Any]
 

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
-from rail_env import scenario as model
+from rail_env import schema
 from rail_env.errors import ScenarioError, offer
 from rail_env.formats import sheets
 from rail_env.formats.records import (
@@ -35,18 +35,18 @@ def _columns(table: type[BaseModel]) -> dict[str, type]:
 
 COLUMNS: dict[str, Columns] = {
     "scenario": _columns(Scenario),
-    "terminals": _columns(model.Terminal),
-    "stocks": {"terminal": str} | _columns(model.Stock),
-    "junctions": _columns(model.Junction),
-    "links": _columns(model.Link),
-    "flows": _columns(model.Flow),
-    "fleet": _columns(model.TrainGroup),
-    "maintenance": _columns(model.Maintenance),
-    "disturbances": _columns(model.Disturbances),
-    "state": _columns(model.StateTable),
-    "state_trains": _columns(model.TrainState),
-    "state_stocks": _columns(model.StockState),
-    "state_delivered": _columns(model.Delivery),
+    "terminals": _columns(schema.Terminal),
+    "stocks": {"terminal": str} | _columns(schema.Stock),
+    "junctions": _columns(schema.Junction),
+    "links": _columns(schema.Link),
+    "flows": _columns(schema.Flow),
+    "fleet": _columns(schema.TrainGroup),
+    "maintenance": _columns(schema.Maintenance),
+    "disturbances": _columns(schema.Disturbances),
+    "state": _columns(schema.StateTable),
+    "state_trains": _columns(schema.TrainState),
+    "state_stocks": _columns(schema.StockState),
+    "state_delivered": _columns(schema.Delivery),
 }
 _REQUIRED = "terminals", "links", "flows", "fleet"
 _LISTS = *_REQUIRED, "junctions", "maintenance"
@@ -188,4 +188,4 @@ class _Assembly:
 
 
 def _folded(name: Any) -> Any:
-    return model.tidy_spelling(name).casefold() if isinstance(name, str) else name
+    return schema.tidy_spelling(name).casefold() if isinstance(name, str) else name

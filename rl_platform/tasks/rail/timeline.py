@@ -4,7 +4,7 @@ import numpy as np
 
 from rail_env import Scenario
 from rail_env.railways import TRIP_TIMES
-from rail_env.scenario import Stock, Terminal
+from rail_env.schema import Stock, Terminal
 from rl_platform.tasks.rail.plan import Trip
 
 # Steps of a trip, by their place in TRIP_TIMES. The start and end of a service follow each arrival.
