@@ -7,7 +7,7 @@ import typer
 
 import rl_platform
 from rl_platform.cli import options, run_script
-from rl_platform.overrides import parse_overrides
+from rl_platform.config.overrides import parse_overrides
 
 
 def main(

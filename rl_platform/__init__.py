@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rl_platform.errors import RunError, UserError
+from rl_platform.core.errors import RunError, UserError
 
 if TYPE_CHECKING:
-    from rl_platform.models.networks import CustomNetwork
-    from rl_platform.models.policy import Policy
+    from rl_platform.policies.networks import CustomNetwork
+    from rl_platform.policies.policy import Policy
     from rl_platform.reports.results import Results
     from rl_platform.training.launch import Result
 
@@ -34,7 +34,7 @@ def train(
     `overrides` holds settings by dotted key, such as `{"env.id": "Acrobot-v1"}`. The result has
     the run's `path` and its final `evaluation`.
     """
-    from rl_platform import presets
+    from rl_platform.config import presets
 
     options = {"actors": actors, "seed": seed}
     changes = {**(overrides or {}), **{k: v for k, v in options.items() if v is not None}}

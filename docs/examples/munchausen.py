@@ -13,7 +13,7 @@ class Munchausen(DQN):
         def q(observation, mask):
             return self.policy.head(self.target.network(self.policy.features(observation)), mask)
 
-        log_chances = (q(batch.observation, batch.mask) / TEMPERATURE).log_softmax(-1)
-        bonus = (TEMPERATURE * log_chances.gather(-1, batch.action).squeeze(-1)).clamp(min=-1)
+        log_probabilities = (q(batch.observation, batch.mask) / TEMPERATURE).log_softmax(-1)
+        bonus = (TEMPERATURE * log_probabilities.gather(-1, batch.action).squeeze(-1)).clamp(min=-1)
         soft_value = (q(batch.next_observation, batch.next_mask) / TEMPERATURE).logsumexp(-1)
         return batch.reward + SHARE * bonus + batch.discount * TEMPERATURE * soft_value

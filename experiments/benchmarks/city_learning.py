@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from city_runs import Case, Out, Run, Seeds, cells, cpu_cell, print_markdown, trained
 
-from rl_platform.intervals import estimate
+from rl_platform.core.intervals import estimate
 from rl_platform.training.evaluation import evaluate
 
 UNSEEN = {"env.dataset": "citylearn_challenge_2022_phase_2"}

@@ -12,7 +12,7 @@ from typing import Annotated, Any, NamedTuple
 import typer
 
 import rl_platform
-from rl_platform.intervals import estimate
+from rl_platform.core.intervals import estimate
 
 Out = Annotated[Path, typer.Option(help="Keeps the runs. Those already here are not repeated.")]
 Seeds = Annotated[int, typer.Option(min=1, help="Training seeds, from 1. Tuning used 100.")]

@@ -8,11 +8,11 @@ import typer
 from city_runs import print_markdown
 from city_simulator import steps_per_second
 
-from rl_platform import presets
-from rl_platform.progress import Progress
-from rl_platform.schedules.learner import Learner
+from rl_platform.config import presets
+from rl_platform.core.progress import Progress
 from rl_platform.tasks.catalogue import open_task
-from rl_platform.training.preparation import make_recipe
+from rl_platform.training.preparation import make_factory
+from rl_platform.workers.learner import Learner
 
 SET_UPS = {
     "none": {},
@@ -28,9 +28,9 @@ def stopwatches(cooperation: dict, seconds: float) -> Callable[[], list[float]]:
     if cooperation:
         changes["env.district.limits"] = {"import_kw": 10, "reserve": 0.1}
     settings = presets.resolve("mappo-citylearn", changes)
-    recipe, envs = make_recipe(settings, open_task(settings)), range(settings.collect.envs)
-    learner, collector = Learner(recipe, envs), recipe.collector(envs, (0, 0))
-    districts = recipe.training_envs(len(envs)).districts
+    factory, envs = make_factory(settings, open_task(settings)), range(settings.collect.envs)
+    learner, collector = Learner(factory, envs), factory.collector(envs, (0, 0))
+    districts = factory.training_envs(len(envs)).districts
 
     def measure() -> list[float]:
         engine, started = steps_per_second(districts, seconds), time.process_time()

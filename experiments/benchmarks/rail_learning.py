@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 from harness import FIRST_SEED, training
 
-from rl_platform.intervals import estimate
-from rl_platform.tables import Table
+from rl_platform.core.intervals import estimate
+from rl_platform.core.tables import Table
 
 NOT_UNTUNED = ("learned", "tuned")
 

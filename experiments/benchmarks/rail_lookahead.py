@@ -9,9 +9,9 @@ import time
 import numpy as np
 
 from rail_env import Railways
-from rl_platform.errors import UserError
-from rl_platform.intervals import estimate
-from rl_platform.tables import Table
+from rl_platform.core.errors import UserError
+from rl_platform.core.intervals import estimate
+from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.catalogue import open_router, open_scenario
 from rl_platform.tasks.rail.episodes import decisions, monthly_results
 from rl_platform.tasks.rail.lookahead import Lookahead

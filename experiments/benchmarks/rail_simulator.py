@@ -13,7 +13,7 @@ import time
 import numpy as np
 
 from rail_env import Railways, ScenarioError, load_scenario
-from rl_platform.tables import Table
+from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.routers import Scoring, least_idle
 
 REPEATS = 5

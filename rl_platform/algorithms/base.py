@@ -9,13 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from rl_platform.algorithms.explorer import Explorer
+from rl_platform.algorithms.optimiser import Adam
 from rl_platform.config.learning import AlgorithmSettings
-from rl_platform.errors import UserError
-from rl_platform.models.adam import Adam
-from rl_platform.models.blueprint import HeadKind
-from rl_platform.models.policy import Policy
-from rl_platform.models.weights import WeightVector, load_weights, named_weights
-from rl_platform.spaces import Spaces
+from rl_platform.core.errors import UserError
+from rl_platform.core.spaces import Spaces
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.spec import HeadKind
+from rl_platform.policies.weights import WeightVector, load_weights, named_weights
 
 Metrics = dict[str, float]
 Arrays = dict[str, np.ndarray]  # a Batch as replay gives it

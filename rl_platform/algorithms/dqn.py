@@ -10,13 +10,13 @@ from torch.nn import functional
 from rl_platform.algorithms.base import Batch, Metrics, OffPolicy
 from rl_platform.algorithms.explorer import Explorer, Extras
 from rl_platform.config.learning import DQNSettings, EpsilonSettings
-from rl_platform.errors import UserError
-from rl_platform.jit import compiled
-from rl_platform.models.blueprint import HeadKind
-from rl_platform.models.heads import FORBIDDEN, QValues
-from rl_platform.models.policy import Policy
-from rl_platform.progress import Progress
-from rl_platform.spaces import Spaces
+from rl_platform.core.errors import UserError
+from rl_platform.core.jit import compiled
+from rl_platform.core.progress import Progress
+from rl_platform.core.spaces import Spaces
+from rl_platform.policies.heads import FORBIDDEN, QValues
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.spec import HeadKind
 
 TINY = np.float32(1e-20)
 
@@ -63,7 +63,7 @@ class EpsilonGreedy(Explorer):
 def _choose(
     q_all: np.ndarray, noise: np.ndarray, rates: np.ndarray, temperature: float
 ) -> tuple[np.ndarray, ...]:
-    """The action, its Q and the best Q. `noise` holds a coin, and then a whim for each action."""
+    """The action, its Q and the best Q. `noise` holds a coin, and then a draw for each action."""
     shape = q_all.shape[:2]
     action = np.zeros((*shape, 1), np.int64)
     q, value = np.empty(shape, np.float32), np.empty(shape, np.float32)
@@ -71,11 +71,13 @@ def _choose(
         own, explores = q_all[env, agent], noise[env, agent, 0] < rates[env]
         highest = best = -np.inf
         for k in range(len(own)):
-            rating, whim = own[k], noise[env, agent, 1 + k]
+            rating, uniform = own[k], noise[env, agent, 1 + k]
             if explores and rating > FORBIDDEN:
                 # Adding Gumbel noise and taking the largest is a draw from the softmax.
                 rating = (
-                    rating - temperature * np.log(-np.log(whim + TINY)) if temperature else whim
+                    rating - temperature * np.log(-np.log(uniform + TINY))
+                    if temperature
+                    else uniform
                 )
             if rating > highest:
                 highest, action[env, agent, 0] = rating, k

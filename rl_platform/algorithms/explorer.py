@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from rl_platform.core.progress import Progress
 from rl_platform.experience.collector import Decision
-from rl_platform.models.policy import Policy
-from rl_platform.models.weights import WeightVector
-from rl_platform.progress import Progress
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.weights import WeightVector
 
 Extras = dict[str, np.ndarray]
 Inference = Callable[[np.ndarray, np.ndarray | None], np.ndarray]  # observation, mask -> outputs

@@ -15,8 +15,8 @@ from rl_platform.algorithms.base import Metrics
 from rl_platform.algorithms.ppo import PPO
 from rl_platform.config.learning import PPOSettings
 from rl_platform.experience.fragment import Fragment
-from rl_platform.models.normaliser import Normaliser
-from rl_platform.models.policy import Policy
+from rl_platform.policies.normaliser import Normaliser
+from rl_platform.policies.policy import Policy
 
 DAMPING_ROUNDS = 5  # the proportional term weighs as much as this many rounds of the integral
 

@@ -9,10 +9,10 @@ from torch import Tensor
 from rl_platform.algorithms.base import Batch, Metrics, OffPolicy, require_bounded_box
 from rl_platform.algorithms.explorer import Explorer, Extras
 from rl_platform.config.learning import MADDPGSettings
-from rl_platform.models.blueprint import HeadKind
-from rl_platform.models.networks import CentralCritic
-from rl_platform.models.policy import Policy
-from rl_platform.spaces import Spaces
+from rl_platform.core.spaces import Spaces
+from rl_platform.policies.networks import CentralCritic
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.spec import HeadKind
 
 
 class NoisyActor(Explorer):

@@ -11,14 +11,14 @@ from torch import Tensor
 from rl_platform.algorithms.base import Algorithm, Metrics
 from rl_platform.algorithms.explorer import Explorer, Extras
 from rl_platform.config.learning import PPOSettings
+from rl_platform.core.spaces import Spaces, best_of_each_part
 from rl_platform.experience.advantages import generalised_advantages
 from rl_platform.experience.fragment import Fragment
-from rl_platform.models.blueprint import HeadKind
-from rl_platform.models.heads import Categorical, Gaussian
-from rl_platform.models.networks import CentralCritic
-from rl_platform.models.normaliser import Normaliser
-from rl_platform.models.policy import Policy
-from rl_platform.spaces import Spaces, best_of_each_part
+from rl_platform.policies.heads import Categorical, Gaussian
+from rl_platform.policies.networks import CentralCritic
+from rl_platform.policies.normaliser import Normaliser
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.spec import HeadKind
 
 
 def clipped_gain(ratio_t: Tensor, advantage_t: Tensor, clip: float) -> Tensor:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import typer
 
 from rl_platform.cli import city, cluster, rail, report, runs, sweep, training
-from rl_platform.errors import RunError, UserError
+from rl_platform.core.errors import RunError, UserError
 
 
 def _new_app(**settings: object) -> typer.Typer:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
 
 app = typer.Typer(help="Simulate, import and compare CityLearn districts.", no_args_is_help=True)
 

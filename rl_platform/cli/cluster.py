@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
 
 
 def launch(

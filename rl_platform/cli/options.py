@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
 
 Run = Annotated[str, typer.Argument(metavar="RUN", help="A run's folder or URI.")]
 Overrides = Annotated[

@@ -17,7 +17,7 @@ from rl_platform.cli.rail_options import (
     Source,
     Target,
 )
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
 
 app = typer.Typer(help="Simulate, compare and plan on rail scenarios.", no_args_is_help=True)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rl_platform import seeds
+from rl_platform.core import seeds
 
 Source = Annotated[
     str,

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rl_platform.cli.options import require_writable
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
 
 PAGE = "report.html"
 
@@ -31,10 +31,10 @@ def report(
     ] = None,
 ) -> None:
     """Write one self-contained page for a run, several runs or a sweep."""
+    from rl_platform.core.files import save_text
     from rl_platform.reports.page import write_report
     from rl_platform.reports.paper_table import FORMATS
     from rl_platform.reports.results import Study
-    from rl_platform.runs.files import save_text
 
     render = FORMATS.get((table or "csv").rpartition(".")[2].lower())
     if render is None:

@@ -23,7 +23,7 @@ def sweep(
     ] = None,
 ) -> None:
     """Train over a space of settings on Ray Tune, and rank the results."""
-    from rl_platform.overrides import parse_overrides
+    from rl_platform.config.overrides import parse_overrides
     from rl_platform.sweeps.definition import Definition
 
     definition = Definition.read(file, parse_overrides(overrides or []), minutes, steps)
@@ -35,7 +35,7 @@ def sweep(
 
 
 def resume_if_sweep(location: str, has_new_budget: bool) -> bool:
-    from rl_platform.errors import UserError
+    from rl_platform.core.errors import UserError
     from rl_platform.runs.directory import SweepDirectory
 
     if not SweepDirectory.find(location):

@@ -9,10 +9,10 @@ from typing import Annotated
 import typer
 
 import rl_platform
-from rl_platform import seeds
 from rl_platform.cli import options, sweep
+from rl_platform.core import seeds
 
-PRESET_FOLDER = Path(rl_platform.__file__).with_name("presets")
+PRESET_FOLDER = Path(rl_platform.__file__).with_name("config") / "presets"
 PRESET_NAMES = ", ".join(sorted(path.stem for path in PRESET_FOLDER.glob("*.yaml")))
 
 
@@ -28,7 +28,7 @@ def train(
     out: options.Out = None,
 ) -> None:
     """Train a policy, and show it beside its task's baselines."""
-    from rl_platform.overrides import parse_overrides
+    from rl_platform.config.overrides import parse_overrides
 
     changes = parse_overrides(overrides or [])
     rl_platform.train(
@@ -68,7 +68,7 @@ def evaluate(
 ) -> None:
     """Score a run's best policy on episodes that it was neither trained nor chosen on."""
     options.require_writable(gif, ".gif")
-    from rl_platform.overrides import parse_overrides
+    from rl_platform.config.overrides import parse_overrides
     from rl_platform.training import evaluation
 
     with redirect_stdout(sys.stderr):  # an environment may print
@@ -87,8 +87,8 @@ def export(
 ) -> None:
     """Write a run's best policy as an ONNX model, and check it with onnxruntime."""
     options.require_writable(file, ".onnx")
+    from rl_platform.core.user_code import import_callable
     from rl_platform.runs.onnx_export import export_onnx
-    from rl_platform.user_code import import_callable
 
     custom = import_callable(network, "--network") if network else None
     export_onnx(rl_platform.load_policy(run, custom), file)

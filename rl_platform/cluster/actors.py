@@ -6,8 +6,8 @@ from typing import Any
 
 from ray import cloudpickle
 
-from rl_platform.errors import RunError, UserError
-from rl_platform.hosting import WorkerFault
+from rl_platform.core.errors import RunError, UserError
+from rl_platform.workers.host import WorkerFault
 
 
 class Hosted:

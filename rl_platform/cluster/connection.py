@@ -17,8 +17,8 @@ from ray._private.utils import read_ray_address
 from ray.exceptions import AuthenticationError, RuntimeEnvSetupError
 
 from rl_platform.cluster.shipping import code_roots, user_modules
-from rl_platform.errors import UserError
-from rl_platform.user_code import working_in_a_run
+from rl_platform.core.errors import UserError
+from rl_platform.core.user_code import working_in_a_run
 
 
 @contextmanager

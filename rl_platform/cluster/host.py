@@ -22,12 +22,12 @@ from ray.util.scheduling_strategies import (
 from rl_platform.cluster.actors import Hosted, missing_package
 from rl_platform.cluster.gauges import set_gauges
 from rl_platform.cluster.reservations import Plan, Reservation, free_by_node
-from rl_platform.errors import RunError, UserError
-from rl_platform.hosting import Call, Role, Worker, WorkerFault
+from rl_platform.core.errors import RunError, UserError
+from rl_platform.workers.host import Call, Role, Worker, WorkerFault
 
 CLASS_NAMES: dict[Role, str] = {
     "collector": "EnvironmentActor",
-    "trainee": "MergeWorker",
+    "merge_worker": "MergeWorker",
     "learner": "Learner",
     "validator": "Validator",
     "logger": "Logger",
@@ -135,7 +135,7 @@ class RayHost:
         if self._group and role in self.plan:
             bundle = self._bundles.setdefault(name, len(self._bundles))
             return PlacementGroupSchedulingStrategy(self._group, bundle)
-        if role in ("collector", "trainee"):
+        if role in ("collector", "merge_worker"):
             return "SPREAD"
         here, movable = ray.get_runtime_context().get_node_id(), role != "logger"
         return NodeAffinitySchedulingStrategy(here, soft=movable, _spill_on_unavailable=movable)

@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 from ray._private.utils import detect_fate_sharing_support, set_kill_on_parent_death_linux
 
-from rl_platform.errors import RunError
+from rl_platform.core.errors import RunError
 
 STARTED = "Ray runtime started"
 LONGEST_START_S = 180

@@ -22,7 +22,7 @@ import ray
 
 from rl_platform.cluster.connection import answers, make_quiet_home, provide_token
 from rl_platform.cluster.nodes import Node, free_port, head_program, member_program
-from rl_platform.errors import RunError, UserError
+from rl_platform.core.errors import RunError, UserError
 
 GATHERING_S = 300
 # Each launcher's variables for: rank, ranks, ranks on this machine, and which launch it is.

@@ -11,8 +11,8 @@ from ray.util import placement_group, remove_placement_group
 
 from rl_platform.cluster.autoscaling import autoscaling
 from rl_platform.config import Settings
-from rl_platform.errors import UserError
-from rl_platform.hosting import Role
+from rl_platform.core.errors import UserError
+from rl_platform.workers.host import Role
 
 DEFAULT_SHARE = 0.5  # of the free CPUs, so that the next job finds room too
 LEAST_CPUS = 0.01
@@ -78,7 +78,7 @@ def plan(settings: Settings, cpus: float, spare_gpu: bool = False) -> Plan:
 
     actor = reservation(actors, asked.actor_cpus, asked.actor_gpus)
     if merging:
-        return {"trainee": actor}
+        return {"merge_worker": actor}
     gpus = float(spare_gpu) if asked.learner_gpus is None else asked.learner_gpus
     return {"learner": reservation(1, asked.learner_cpus, gpus), "collector": actor}
 

@@ -16,9 +16,9 @@ from rl_platform.cluster import rllib_envs
 from rl_platform.cluster.reservations import Plan
 from rl_platform.config import Settings
 from rl_platform.config.rllib import RLlibSettings
-from rl_platform.errors import UserError, suggest
+from rl_platform.core.errors import UserError, suggest
+from rl_platform.core.spaces import Spaces
 from rl_platform.experience.fragment import Episode
-from rl_platform.spaces import Spaces
 
 ENV_NAME = "rl-platform-task"
 SHARED = "shared"  # under the default name, RLlib would take the agents for one

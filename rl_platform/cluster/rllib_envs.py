@@ -10,11 +10,11 @@ from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from ray.rllib.env import MultiAgentEnv
 from ray.tune import register_env
 
-from rl_platform import seeds
+from rl_platform.core import seeds
+from rl_platform.core.spaces import Spaces
 from rl_platform.experience.envs import Envs
-from rl_platform.experience.episodes import Games
+from rl_platform.experience.episodes import EpisodeTracker
 from rl_platform.experience.fragment import Episode
-from rl_platform.spaces import Spaces
 
 MakeEnvs = Callable[[int], Envs]
 ONLY = np.ones(1, bool)
@@ -59,7 +59,7 @@ def as_task_action(spaces: Spaces, proposal: np.ndarray, mask: np.ndarray | None
 
 class _Game:
     def __init__(self, envs: Envs) -> None:
-        self.envs, self._games = envs, Games(envs)
+        self.envs, self._tracker = envs, EpisodeTracker(envs)
         spaces = envs.spaces
         self.seen = Box(-np.inf, np.inf, flat(envs.observation).shape[2:])
         self.moves: gymnasium.Space = Box(-1, 1, (spaces.action_size,))
@@ -67,15 +67,15 @@ class _Game:
             self.moves = Discrete(choices[0]) if len(choices) == 1 else MultiDiscrete(list(choices))
 
     def begin(self, rng: np.random.Generator) -> np.ndarray:
-        self._games.start(rng.integers(seeds.TRAINING.start, seeds.TRAINING.stop, 1), ONLY)
+        self._tracker.start(rng.integers(seeds.TRAINING.start, seeds.TRAINING.stop, 1), ONLY)
         return flat(self.envs.observation)[0]
 
     def advance(self, proposal: np.ndarray) -> tuple[np.ndarray, ...]:
         """By agent: observation, reward, terminated and truncated."""
-        envs, games = self.envs, self._games
-        reward = games.step(as_task_action(envs.spaces, proposal[None], games.mask()), ONLY)
-        if not games.playing[0]:
-            _ended.extend(games.records(ONLY))
+        envs, tracker = self.envs, self._tracker
+        reward = tracker.step(as_task_action(envs.spaces, proposal[None], tracker.mask()), ONLY)
+        if not tracker.playing[0]:
+            _ended.extend(tracker.records(ONLY))
         terminated = envs.terminated[0].copy()
         return flat(envs.observation)[0], reward[0], terminated, ~(envs.active[0] | terminated)
 

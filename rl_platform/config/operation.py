@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rl_platform.config.section import Section, Share
-from rl_platform.seeds import MAX_EPISODES
+from rl_platform.core.seeds import MAX_EPISODES
 
 Episodes = Annotated[int, Field(gt=0, le=MAX_EPISODES)]
 

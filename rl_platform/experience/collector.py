@@ -6,13 +6,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from rl_platform import seeds
 from rl_platform.config.operation import CollectSettings
+from rl_platform.core import seeds
+from rl_platform.core.progress import Progress, Stopwatch
 from rl_platform.experience.envs import Envs
-from rl_platform.experience.episodes import Games
+from rl_platform.experience.episodes import EpisodeTracker
 from rl_platform.experience.fragment import Episode, Fragment
 from rl_platform.experience.n_step import ReturnWindow
-from rl_platform.progress import Progress, Stopwatch
 
 
 class Decision(NamedTuple):
@@ -42,7 +42,7 @@ class Collector:
     ) -> None:
         self.envs, self.numbers, self.behaviour = envs, numbers, behaviour
         self.settings, self.rng, self.window = settings, rng, window
-        self.games = Games(envs, numbers.start)
+        self.tracker = EpisodeTracker(envs, numbers.start)
         self.stopwatch = Stopwatch()
         self._restart(np.ones(envs.count, bool))
 
@@ -68,7 +68,7 @@ class Collector:
             return None
         return {
             "envs": envs,
-            "games": self.games.state_dict(),
+            "games": self.tracker.state_dict(),
             "behaviour": self.behaviour.state_dict(),
             "rng": self.rng.bit_generator.state,
             "window": self.window.held if self.window else None,
@@ -76,7 +76,7 @@ class Collector:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.envs.load_state_dict(state["envs"])
-        self.games.load_state_dict(state["games"])
+        self.tracker.load_state_dict(state["games"])
         self.behaviour.load_state_dict(state["behaviour"])
         self.rng.bit_generator.state = state["rng"]
         if self.window:
@@ -86,18 +86,18 @@ class Collector:
         self.envs.close()
 
     def _take_step(self, slots: "_Tape", extras: "_Tape") -> list[Episode]:
-        envs, playing, mask = self.envs, self.games.playing, self.games.mask()
+        envs, playing, mask = self.envs, self.tracker.playing, self.tracker.mask()
         decision = self.behaviour.decide(envs.observation, mask)
         self.stopwatch.lap("inference")
         slots.add(observation=envs.observation, mask=mask, valid=envs.active)
         extras.add(**decision.extras)
-        reward = self.games.step(decision.action, playing)
+        reward = self.tracker.step(decision.action, playing)
         slots.add(
             action=decision.proposal, reward=reward, cost=envs.cost, terminated=envs.terminated
         )
 
-        ended = playing & ~self.games.playing
-        episodes = self.games.records(ended) if np.count_nonzero(ended) else []
+        ended = playing & ~self.tracker.playing
+        episodes = self.tracker.records(ended) if np.count_nonzero(ended) else []
         # Those that sat this step out have had their last observation recorded.
         if np.count_nonzero(playing) < (envs.count if self.settings.autoreset else 1):
             self._restart(~playing)
@@ -106,7 +106,7 @@ class Collector:
 
     def _restart(self, where: np.ndarray) -> None:
         new_seeds = self.rng.integers(seeds.TRAINING.start, seeds.TRAINING.stop, len(where))
-        self.games.start(new_seeds, where)
+        self.tracker.start(new_seeds, where)
 
 
 class _Tape:

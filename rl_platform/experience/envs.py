@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_platform.spaces import Spaces
+from rl_platform.core.spaces import Spaces
 
 
 class Envs(ABC):

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
+from rl_platform.core.jit import compiled
+from rl_platform.core.spaces import Spaces, best_of_each_part
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.fragment import Episode
-from rl_platform.jit import compiled
-from rl_platform.spaces import Spaces, best_of_each_part
 
 Act = Callable[[np.ndarray, np.ndarray | None], np.ndarray]  # observation, mask -> joint action
 
 
-class Games:
+class EpisodeTracker:
     """Episodes under way. Stops at once on a value that would poison learning later."""
 
     def __init__(self, envs: Envs, first_number: int = 0) -> None:
@@ -130,17 +130,17 @@ def play(
     watch: Callable[[], None] = lambda: None,
 ) -> list[Episode]:
     """An episode for each seed. Finished ones wait, so that short episodes don't count more."""
-    games, episodes = Games(envs), []
+    tracker, episodes = EpisodeTracker(envs), []
     for first in range(0, len(seeds), envs.count):
         batch = np.array(seeds[first : first + envs.count])
         used = np.arange(envs.count) < len(batch)
-        games.start(np.resize(batch, envs.count), used)
+        tracker.start(np.resize(batch, envs.count), used)
         for _ in range(max_steps):
             watch()
-            if not (playing := games.playing & used).any():
+            if not (playing := tracker.playing & used).any():
                 break
-            games.step(act(envs.observation, games.mask()), playing)
-        episodes += games.records(used)
+            tracker.step(act(envs.observation, tracker.mask()), playing)
+        episodes += tracker.records(used)
     return episodes
 
 
@@ -154,7 +154,7 @@ def random_actions(spaces: Spaces, seed: int) -> Act:
             low, high = spaces.bounds
             ends = np.where(np.isfinite(high - low), (low, high), np.reshape((-1, 1), (2, 1, 1)))
             return rng.uniform(ends[0], ends[1], (*shape, spaces.action_size)).clip(low, high)
-        whims = rng.random((*shape, sum(spaces.choices))) + (0 if mask is None else mask)
-        return best_of_each_part(whims, spaces.choices)
+        noise = rng.random((*shape, sum(spaces.choices))) + (0 if mask is None else mask)
+        return best_of_each_part(noise, spaces.choices)
 
     return act

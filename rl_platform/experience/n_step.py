@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from rl_platform.core.jit import compiled
 from rl_platform.experience.fragment import Fragment, Returns
-from rl_platform.jit import compiled
 
 
 class ReturnWindow:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rl_platform.config.learning import ReplaySettings
+from rl_platform.core.jit import compiled
 from rl_platform.experience.fragment import Fragment
 from rl_platform.experience.sum_tree import SumTree
-from rl_platform.jit import compiled
 
 LEAST_ERROR = 1e-4  # so that every step can be drawn again
 

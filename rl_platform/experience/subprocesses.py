@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from gymnasium.vector.utils import CloudpickleWrapper
 
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
+from rl_platform.core.spaces import Spaces
 from rl_platform.experience.envs import Envs, divide
-from rl_platform.spaces import Spaces
 
 ARRAYS = ("observation", "mask", "reward", "cost", "terminated", "active")
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rl_platform.jit import compiled
+from rl_platform.core.jit import compiled
 
 
 class SumTree:

@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from plotly.graph_objects import Figure
 
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
+from rl_platform.core.files import save_text
+from rl_platform.core.tables import Table
 from rl_platform.runs import files
-from rl_platform.tables import Table
 
 FILE = "exhibits.json"
 
@@ -27,7 +28,7 @@ class Exhibits(NamedTuple):
                 title: json.loads(each.to_json()) for title, each in self.pictures.items()
             },
         }
-        files.save_text(folder / FILE, json.dumps(document))
+        save_text(folder / FILE, json.dumps(document))
 
     @classmethod
     def load(cls, folder: Path) -> "Exhibits | None":

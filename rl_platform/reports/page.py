@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from rl_platform.pages import Block, write_page
+from rl_platform.core.pages import Block, write_page
+from rl_platform.core.tables import Table
 from rl_platform.reports.charts import AXES, learning_curves, time_spent
 from rl_platform.reports.exhibits import Exhibits
 from rl_platform.reports.paper_table import summary_table
 from rl_platform.reports.results import Run, Study, shown
-from rl_platform.tables import Table
 
 MOST_TASKS = 6  # whose comparisons and pictures are shown
 CURVES_NOTE = (

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import pandas as pd
 
-from rl_platform.intervals import Estimate
-from rl_platform.tables import Table, spreadsheet_text
+from rl_platform.core.intervals import Estimate
+from rl_platform.core.tables import Table, spreadsheet_text
 
 LATEX_ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from rl_platform.errors import UserError
-from rl_platform.intervals import estimate
+from rl_platform.core.errors import UserError
+from rl_platform.core.intervals import estimate
 from rl_platform.runs.directory import RunDirectory, SweepDirectory
 from rl_platform.runs.locations import joined
 from rl_platform.runs.logger import read_rows

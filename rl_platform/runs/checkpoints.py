@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from rl_platform.errors import UserError
-from rl_platform.runs.files import load_tree, save_tree, writing
+from rl_platform.core.errors import UserError
+from rl_platform.core.files import writing
+from rl_platform.runs.files import load_tree, save_tree
 
 
 def save_checkpoint(folder: Path, state: Mapping[str, Any], keep: int) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 import yaml
 
 from rl_platform.config import Settings
-from rl_platform.errors import UserError
-from rl_platform.overrides import read_yaml_mapping, validated, with_values
-from rl_platform.runs import files
+from rl_platform.config.overrides import read_yaml_mapping, validated, with_values
+from rl_platform.core.errors import UserError
+from rl_platform.core.files import save_text
 from rl_platform.runs.remote import Store
 from rl_platform.runs.storage import Folder
 
@@ -33,7 +33,7 @@ class RunDirectory(Folder):
         self.save_settings(settings)
 
     def save_settings(self, settings: Settings) -> None:
-        files.save_text(self.path / "settings.yaml", as_yaml(settings))
+        save_text(self.path / "settings.yaml", as_yaml(settings))
 
     def settings(self) -> Settings:
         """As they were saved."""

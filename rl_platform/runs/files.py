@@ -1,9 +1,7 @@
-"""Files that are whole or absent, and that hold data but never code."""
+"""Trees of arrays and plain data, as safetensors files, which never hold code."""
 
 import json
-import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,42 +9,11 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from rl_platform.errors import RunError, UserError
+from rl_platform.core.errors import UserError
+from rl_platform.core.files import replacing
 
 FORMAT_VERSION = 1
 ARRAY = "$array"
-
-
-@contextmanager
-def writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, SafetensorError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise RunError(f"Can't write {path}: {reason}. What was saved before is whole.") from error
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which then takes the path's place in one step."""
-    draft = path.with_name(f".{path.name}.draft")
-    with writing(path):
-        try:
-            yield draft
-            with draft.open("rb+") as file:
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-
-
-def save_text(path: Path, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
-
-
-def save_json(path: Path, data: Any) -> None:
-    save_text(path, json.dumps(data, indent=2) + "\n")
 
 
 def save_tree(path: Path, kind: str, tree: Mapping[str, Any]) -> None:

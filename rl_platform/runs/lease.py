@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import psutil
 
-from rl_platform.errors import RunError, UserError
+from rl_platform.core.errors import RunError, UserError
 from rl_platform.runs.remote import Store
 
 LEASE = ".lease"

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
+from rl_platform.core.tables import Table, score_text
 from rl_platform.runs.lease import is_leased
 from rl_platform.runs.locations import joined, lasting
 from rl_platform.runs.remote import ArrowStore, Store
 from rl_platform.runs.storage import is_locked, reaching
-from rl_platform.tables import Table, score_text
 
 Entry = dict[str, Any]
 FIGURES: dict[str, Callable[[float], str]] = {

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rl_platform.core.files import save_json, writing
 from rl_platform.experience.fragment import Episode
 from rl_platform.runs.curves import Curves
-from rl_platform.runs.files import save_json, writing
 
 Row = dict[str, Any]
 
@@ -77,7 +77,7 @@ class Logger:
 
 
 def make_logger(folder: Path, params: dict[str, Any], index: int, restarts: int) -> Logger:
-    """For a crew. It is here so that the logger's process need not import torch."""
+    """For a worker pool. It is here so that the logger's process need not import torch."""
     return Logger(folder, params)
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rl_platform.errors import RunError, require_extra
-from rl_platform.models.policy import Policy
-from rl_platform.runs.files import replacing
+from rl_platform.core.errors import RunError, require_extra
+from rl_platform.core.files import replacing
+from rl_platform.policies.policy import Policy
 
 CHECKED_OBSERVATIONS = 256
 

@@ -1,27 +1,28 @@
-"""A saved policy: its blueprint, every network of the learner, and its validation score."""
+"""A saved policy: its spec, every network of the learner, and its validation score."""
 
 from pathlib import Path
 from typing import NamedTuple
 
-from rl_platform.errors import UserError
-from rl_platform.intervals import Estimate
-from rl_platform.models.blueprint import Blueprint
-from rl_platform.models.networks import CustomNetwork
-from rl_platform.models.policy import Policy
-from rl_platform.models.weights import NamedWeights, load_weights
+from rl_platform.core.errors import UserError
+from rl_platform.core.intervals import Estimate
+from rl_platform.policies.networks import CustomNetwork
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.spec import PolicySpec
+from rl_platform.policies.weights import NamedWeights, load_weights
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.files import load_tree, save_tree
 from rl_platform.runs.locations import is_uri
 
 
 class SavedPolicy(NamedTuple):
-    blueprint: Blueprint
+    spec: PolicySpec
     networks: NamedWeights
     steps: int
     validation: Estimate | None = None
 
     def save(self, path: Path) -> None:
-        save_tree(path, "policy", self._asdict() | {"blueprint": self.blueprint.model_dump()})
+        tree = self._asdict()
+        save_tree(path, "policy", {"blueprint": tree.pop("spec").model_dump()} | tree)
 
     @classmethod
     def load(cls, run: str | Path) -> "SavedPolicy":
@@ -35,18 +36,18 @@ class SavedPolicy(NamedTuple):
             raise UserError(f"{run}: there is no policy here. Name a run's folder or policy file.")
         tree = load_tree(path, "policy")
         try:
-            blueprint, score = Blueprint.model_validate(tree["blueprint"]), tree["validation"]
-            return cls(blueprint, tree["networks"], tree["steps"], score and Estimate(*score))
+            spec, score = PolicySpec.model_validate(tree["blueprint"]), tree["validation"]
+            return cls(spec, tree["networks"], tree["steps"], score and Estimate(*score))
         except (KeyError, TypeError, ValueError) as error:
             raise UserError(f"{path}: the policy's description is damaged.") from error
 
     def build(self, network: CustomNetwork | None = None) -> Policy:
-        if (custom := self.blueprint.network.custom) and network is None:
+        if (custom := self.spec.network.custom) and network is None:
             raise UserError(
                 f"This policy has a network of your own, '{custom}', and a saved file runs no "
                 "code. Pass it to load_policy as network=, or to 'rlp export' as --network."
             )
-        policy = Policy(self.blueprint, network if custom else None)
+        policy = Policy(self.spec, network if custom else None)
         try:
             load_weights(policy, self.networks, prefix="policy.")
         except (KeyError, RuntimeError) as error:

@@ -6,8 +6,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
-from rl_platform.errors import UserError
-from rl_platform.runs.files import replacing
+from rl_platform.core.errors import UserError
+from rl_platform.core.files import replacing
 
 
 class Store(Protocol):

@@ -13,7 +13,8 @@ from typing import Any, ClassVar, Self
 
 from filelock import FileLock, Timeout
 
-from rl_platform.errors import RunError, UserError
+from rl_platform.core.errors import RunError, UserError
+from rl_platform.core.files import save_json
 from rl_platform.runs import files
 from rl_platform.runs.lease import LEASE, Lease, await_lapse
 from rl_platform.runs.locations import Location, joined, lasting, located, results_root
@@ -118,10 +119,10 @@ class Folder:
             raise RunError(f"Another {self.kind} began in {self.location} at the same moment.")
         started = datetime.now().astimezone().isoformat(timespec="seconds")
         head = {"format_version": files.FORMAT_VERSION, "started": started, "state": "running"}
-        files.save_json(path, head | entries)
+        save_json(path, head | entries)
 
     def amend(self, **changes: Any) -> None:
-        files.save_json(self.path / f"{self.kind}.json", self.record() | changes)
+        save_json(self.path / f"{self.kind}.json", self.record() | changes)
 
     @contextmanager
     def running(self) -> Iterator[None]:

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rl_platform.config.operation import ApexSettings
-from rl_platform.hosting import Call, Host, WorkerFault
-from rl_platform.progress import Progress
+from rl_platform.core.progress import Progress
 from rl_platform.schedules.base import OneLearner
-from rl_platform.schedules.crew import POLL_S
-from rl_platform.schedules.learner import Lesson
-from rl_platform.schedules.recipe import Recipe
+from rl_platform.workers.factory import WorkerFactory
+from rl_platform.workers.host import Call, Host, WorkerFault
+from rl_platform.workers.learner import LearnResult
+from rl_platform.workers.pool import POLL_S
 
 
 class Queued(NamedTuple):
@@ -27,52 +27,52 @@ class Queued(NamedTuple):
 
 class Apex(OneLearner):
     def __init__(
-        self, host: Host, recipe: Recipe, first_step: int, announce: Callable[[str], None]
+        self, host: Host, factory: WorkerFactory, first_step: int, announce: Callable[[str], None]
     ) -> None:
-        super().__init__(host, recipe, first_step, announce)
-        assert isinstance(recipe.settings.schedule, ApexSettings)
-        self.tickets = recipe.settings.schedule.queue
+        super().__init__(host, factory, first_step, announce)
+        assert isinstance(factory.settings.schedule, ApexSettings)
+        self.tickets = factory.settings.schedule.queue
         self.queue: deque[Queued] = deque()
         self._updates = 0
         self._versions: dict[Call, int] = {}  # the updates in the weights that each call was sent
 
-    def advance(self, progress: Progress) -> list[Lesson]:
+    def advance(self, progress: Progress) -> list[LearnResult]:
         self._spend_tickets(progress)
-        next_lesson = [self.queue[0].learning] if self.queue else []
-        finished = self.host.wait([*self.crew.pending, *next_lesson], POLL_S)
-        for call in self.crew.due(finished):
-            if call in self.crew.pending:  # its actor may just have been replaced
+        next_result = [self.queue[0].learning] if self.queue else []
+        finished = self.host.wait([*self.pool.pending, *next_result], POLL_S)
+        for call in self.pool.due(finished):
+            if call in self.pool.pending:  # its actor may just have been replaced
                 self._hand_over(call, progress)
-        return self._take_lesson() if next_lesson and next_lesson[0] in finished else []
+        return self._take_result() if next_result and next_result[0] in finished else []
 
-    def settle(self) -> list[Lesson]:
-        return [lesson for _ in range(len(self.queue)) for lesson in self._take_lesson()]
+    def settle(self) -> list[LearnResult]:
+        return [result for _ in range(len(self.queue)) for result in self._take_result()]
 
     def _spend_tickets(self, progress: Progress) -> None:
-        spent = Counter(self.crew.pending.values())
+        spent = Counter(self.pool.pending.values())
         spent.update(queued.actor for queued in self.queue)
-        for actor in range(len(self.crew)):
+        for actor in range(len(self.pool)):
             for _ in range(self.tickets - spent[actor]):
-                call = self.crew.call(actor, "collect", self.weights, progress)
+                call = self.pool.call(actor, "collect", self.weights, progress)
                 self._versions[call] = self._updates
 
     def _hand_over(self, call: Call, progress: Progress) -> None:
         """The fragment goes straight from its actor to the learner, not through the driver."""
-        actor = self.crew.pending[call]
+        actor = self.pool.pending[call]
         try:
-            self.crew.finish(call)
+            self.pool.finish(call)
         except WorkerFault as fault:
             self._replace(actor, fault)
             return
         learning = self.learner.call("learn", progress, call)
-        life = self.crew.records[actor].restarts
+        life = self.pool.records[actor].restarts
         self.queue.append(Queued(actor, life, call, learning, self._versions.pop(call)))
 
-    def _take_lesson(self) -> list[Lesson]:
+    def _take_result(self) -> list[LearnResult]:
         queued = self.queue.popleft()
-        record = self.crew.records[queued.actor]
+        record = self.pool.records[queued.actor]
         try:
-            lesson, self._weights = queued.learning.result()
+            result, self._weights = queued.learning.result()
         except WorkerFault:
             # A failed fragment fails its lesson too. Otherwise the learner itself is at fault.
             try:
@@ -84,10 +84,10 @@ class Apex(OneLearner):
             raise
         record.losses_in_a_row = 0
         staleness = self._updates - queued.weights_version
-        self._updates += lesson.updates
-        metrics = lesson.metrics | {"queue_depth": len(self.queue), "weight_staleness": staleness}
-        return [lesson._replace(metrics=metrics)]
+        self._updates += result.updates
+        metrics = result.metrics | {"queue_depth": len(self.queue), "weight_staleness": staleness}
+        return [result._replace(metrics=metrics)]
 
     def _replace(self, actor: int, fault: WorkerFault) -> None:
-        self.crew.replace(actor, fault)
-        self._versions = {call: self._versions[call] for call in self.crew.pending}
+        self.pool.replace(actor, fault)
+        self._versions = {call: self._versions[call] for call in self.pool.pending}

@@ -7,35 +7,35 @@ from typing import Any
 
 import numpy as np
 
+from rl_platform.core.progress import Progress
 from rl_platform.experience.collector import Collector
-from rl_platform.hosting import Host
-from rl_platform.models.weights import NamedWeights
-from rl_platform.progress import Progress
-from rl_platform.schedules.crew import Crew
-from rl_platform.schedules.learner import Learner, Lesson
-from rl_platform.schedules.recipe import Recipe
+from rl_platform.policies.weights import NamedWeights
+from rl_platform.workers.factory import WorkerFactory
+from rl_platform.workers.host import Host
+from rl_platform.workers.learner import Learner, LearnResult
+from rl_platform.workers.pool import WorkerPool
 
 
 class Schedule(ABC):
     """A schedule replaces actors itself. A WorkerFault from it means that the learner is gone."""
 
-    crew: Crew
+    pool: WorkerPool
     finished = False  # by a limit of its own
     merges = 0
 
     def __init__(
-        self, host: Host, recipe: Recipe, first_step: int, announce: Callable[[str], None]
+        self, host: Host, factory: WorkerFactory, first_step: int, announce: Callable[[str], None]
     ) -> None:
-        self.host, self.recipe = host, recipe
+        self.host, self.factory = host, factory
 
     @abstractmethod
-    def advance(self, progress: Progress) -> list[Lesson]: ...
+    def advance(self, progress: Progress) -> list[LearnResult]: ...
 
-    def settle(self) -> list[Lesson]:
+    def settle(self) -> list[LearnResult]:
         """Finish the learning under way, so that `state_dict` holds just what was reported."""
         return []
 
-    def conclude(self) -> list[Lesson]:
+    def conclude(self) -> list[LearnResult]:
         """Settle for the last time, leaving nothing learned out of `networks`."""
         return self.settle()
 
@@ -52,24 +52,24 @@ class Schedule(ABC):
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
     def close(self) -> None:
-        self.crew.stop()
+        self.pool.stop()
 
 
 class OneLearner(Schedule):
     """Collectors that all feed the same learner."""
 
     def __init__(
-        self, host: Host, recipe: Recipe, first_step: int, announce: Callable[[str], None]
+        self, host: Host, factory: WorkerFactory, first_step: int, announce: Callable[[str], None]
     ) -> None:
-        super().__init__(host, recipe, first_step, announce)
-        settings = recipe.settings
+        super().__init__(host, factory, first_step, announce)
+        settings = factory.settings
         make_learner = partial(
-            Learner, recipe, range(settings.collect.envs), host.has_gpu("learner")
+            Learner, factory, range(settings.collect.envs), host.has_gpu("learner")
         )
         self.learner = host.start("learner", "learner", make_learner)
-        names = [f"environments-{index}" for index in range(len(recipe.env_groups))]
-        make = partial(_make_collector, recipe, first_step, host.has_gpu("collector"))
-        self.crew = Crew(host, "collector", names, make, settings.faults, announce)
+        names = [f"environments-{index}" for index in range(len(factory.env_groups))]
+        make = partial(_make_collector, factory, first_step, host.has_gpu("collector"))
+        self.pool = WorkerPool(host, "collector", names, make, settings.faults, announce)
         self._weights: np.ndarray | None = None
 
     @property
@@ -98,6 +98,6 @@ class OneLearner(Schedule):
 
 
 def _make_collector(
-    recipe: Recipe, first_step: int, gpu: bool, index: int, restarts: int
+    factory: WorkerFactory, first_step: int, gpu: bool, index: int, restarts: int
 ) -> Collector:
-    return recipe.collector(recipe.env_groups[index], (first_step, restarts), gpu)
+    return factory.collector(factory.env_groups[index], (first_step, restarts), gpu)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from rl_platform.config.operation import MergeSettings
-from rl_platform.hosting import Call, Host, WorkerFault
-from rl_platform.models.weights import NamedWeights, named_weights
-from rl_platform.progress import Progress
+from rl_platform.core.progress import Progress
+from rl_platform.policies.weights import NamedWeights, named_weights
 from rl_platform.schedules.base import Schedule
-from rl_platform.schedules.crew import POLL_S, Crew
-from rl_platform.schedules.learner import Lesson
-from rl_platform.schedules.recipe import Recipe
-from rl_platform.schedules.trainee import Delivery, Trainee
+from rl_platform.workers.factory import WorkerFactory
+from rl_platform.workers.host import Call, Host, WorkerFault
+from rl_platform.workers.learner import LearnResult
+from rl_platform.workers.merge_worker import MergeResult, MergeWorker
+from rl_platform.workers.pool import POLL_S, WorkerPool
 
 
 def weighted_average(models: Sequence[NamedWeights], weights: Sequence[float]) -> NamedWeights:
@@ -28,7 +28,11 @@ def weighted_average(models: Sequence[NamedWeights], weights: Sequence[float]) -
 
 
 def merge_arrival(
-    master: NamedWeights, delivery: Delivery, staleness: int, discount: float, others_steps: float
+    master: NamedWeights,
+    delivery: MergeResult,
+    staleness: int,
+    discount: float,
+    others_steps: float,
 ) -> NamedWeights:
     """The master stands for the experience in the other workers' latest orders."""
     weight = delivery.steps * discount**staleness
@@ -37,36 +41,36 @@ def merge_arrival(
 
 class Merge(Schedule):
     def __init__(
-        self, host: Host, recipe: Recipe, first_step: int, announce: Callable[[str], None]
+        self, host: Host, factory: WorkerFactory, first_step: int, announce: Callable[[str], None]
     ) -> None:
-        super().__init__(host, recipe, first_step, announce)
-        assert isinstance(recipe.settings.schedule, MergeSettings)
-        self.terms = recipe.settings.schedule
-        names = [f"worker-{index}" for index in range(len(recipe.env_groups))]
-        make = partial(Trainee, recipe, first_step, host.has_gpu("trainee"))
-        self.crew = Crew(host, "trainee", names, make, recipe.settings.faults, announce)
-        self.model = named_weights(recipe.algorithm(recipe.env_groups[0]).networks)
+        super().__init__(host, factory, first_step, announce)
+        assert isinstance(factory.settings.schedule, MergeSettings)
+        self.terms = factory.settings.schedule
+        names = [f"worker-{index}" for index in range(len(factory.env_groups))]
+        make = partial(MergeWorker, factory, first_step, host.has_gpu("merge_worker"))
+        self.pool = WorkerPool(host, "merge_worker", names, make, factory.settings.faults, announce)
+        self.model = named_weights(factory.algorithm(factory.env_groups[0]).networks)
         self.orders_merged = 0
         self.latest_steps: list[int | None] = [None] * len(names)
         self.ordered_at: dict[int, int] = {}  # for each busy worker, the merges before its order
-        self.delivered: dict[int, Delivery] = {}  # waiting for the rest of the round
+        self.delivered: dict[int, MergeResult] = {}  # waiting for the rest of the round
 
-    def advance(self, progress: Progress) -> list[Lesson]:
-        on_shift = set(self.crew.pending.values())
-        for worker in sorted(set(range(len(self.crew))) - on_shift - set(self.delivered)):
+    def advance(self, progress: Progress) -> list[LearnResult]:
+        on_shift = set(self.pool.pending.values())
+        for worker in sorted(set(range(len(self.pool))) - on_shift - set(self.delivered)):
             if worker in self.ordered_at:
-                self.crew.call(worker, "work", progress, None)
+                self.pool.call(worker, "work", progress, None)
             elif self._orders_left() > len(self.ordered_at) + len(self.delivered):
                 self.ordered_at[worker] = self.merges
-                self.crew.call(worker, "work", progress, self.model)
-        return self._hear(self.crew.due(self.host.wait(list(self.crew.pending), POLL_S)))
+                self.pool.call(worker, "work", progress, self.model)
+        return self._poll(self.pool.due(self.host.wait(list(self.pool.pending), POLL_S)))
 
-    def settle(self) -> list[Lesson]:
-        return self._hear(list(self.crew.pending))
+    def settle(self) -> list[LearnResult]:
+        return self._poll(list(self.pool.pending))
 
-    def conclude(self) -> list[Lesson]:
-        lessons = self.settle()
-        return lessons + self._hear([self.crew.call(each, "hand_in") for each in self.ordered_at])
+    def conclude(self) -> list[LearnResult]:
+        results = self.settle()
+        return results + self._poll([self.pool.call(each, "hand_in") for each in self.ordered_at])
 
     def networks(self) -> NamedWeights:
         return self.model
@@ -80,29 +84,29 @@ class Merge(Schedule):
             "merges": self.merges,
             "orders_merged": self.orders_merged,
             "latest_steps": self.latest_steps,
-            "workers": self.crew.ask_each("state_dict", [()] * len(self.crew)),
+            "workers": self.pool.ask_each("state_dict", [()] * len(self.pool)),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.model, self.latest_steps = state["model"], state["latest_steps"]
         self.merges, self.orders_merged = state["merges"], state["orders_merged"]
         self.finished = not self._orders_left()
-        self.crew.ask_each("load_state_dict", [(saved,) for saved in state["workers"]])
+        self.pool.ask_each("load_state_dict", [(saved,) for saved in state["workers"]])
 
     def _orders_left(self) -> float:
         return (self.terms.orders or math.inf) - self.orders_merged
 
-    def _hear(self, calls: list[Call]) -> list[Lesson]:
-        heard: list[Lesson] = []
+    def _poll(self, calls: list[Call]) -> list[LearnResult]:
+        heard: list[LearnResult] = []
         for call in calls:
-            worker = self.crew.pending[call]
+            worker = self.pool.pending[call]
             try:
-                lessons, delivery = self.crew.result(call)
+                results, delivery = self.pool.result(call)
             except WorkerFault as fault:
-                self.crew.replace(worker, fault)
+                self.pool.replace(worker, fault)
                 del self.ordered_at[worker]
                 continue
-            heard += lessons
+            heard += results
             if delivery:
                 self._receive(worker, delivery)
         if self.delivered and not self.ordered_at:
@@ -111,7 +115,7 @@ class Merge(Schedule):
             self.delivered.clear()
         return heard
 
-    def _receive(self, worker: int, delivery: Delivery) -> None:
+    def _receive(self, worker: int, delivery: MergeResult) -> None:
         staleness = self.merges - self.ordered_at.pop(worker)
         if self.terms.mode == "rounds":
             self.delivered[worker] = delivery

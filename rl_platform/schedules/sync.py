@@ -2,22 +2,22 @@
 
 from typing import Any
 
-from rl_platform.progress import Progress
+from rl_platform.core.progress import Progress
 from rl_platform.schedules.base import OneLearner
-from rl_platform.schedules.learner import Lesson
+from rl_platform.workers.learner import LearnResult
 
 
 class Sync(OneLearner):
-    def advance(self, progress: Progress) -> list[Lesson]:
-        fragments = self.crew.ask_each("collect", [(self.weights, progress)] * len(self.crew))
-        lesson, self._weights = self.learner.call("learn", progress, *fragments).result()
-        return [lesson]
+    def advance(self, progress: Progress) -> list[LearnResult]:
+        fragments = self.pool.ask_each("collect", [(self.weights, progress)] * len(self.pool))
+        result, self._weights = self.learner.call("learn", progress, *fragments).result()
+        return [result]
 
     def state_dict(self) -> dict[str, Any]:
-        collectors = self.crew.ask_each("state_dict", [()] * len(self.crew))
+        collectors = self.pool.ask_each("state_dict", [()] * len(self.pool))
         return super().state_dict() | {"collectors": collectors}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
         if all(state["collectors"]):
-            self.crew.ask_each("load_state_dict", [(saved,) for saved in state["collectors"]])
+            self.pool.ask_each("load_state_dict", [(saved,) for saved in state["collectors"]])

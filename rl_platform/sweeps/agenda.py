@@ -10,8 +10,9 @@ from rl_platform.cluster.reservations import bundles, plan
 from rl_platform.cluster.trainable import BUDGET_SPENT, FAILURE, FINISHED, Report, fail, retell
 from rl_platform.cluster.tune import Order
 from rl_platform.config import Settings
-from rl_platform.errors import UserError
-from rl_platform.progress import Progress
+from rl_platform.core.errors import UserError
+from rl_platform.core.progress import Progress
+from rl_platform.core.tables import score_text
 from rl_platform.runs.directory import SweepDirectory, trial_name
 from rl_platform.runs.locations import joined
 from rl_platform.runs.remote import ArrowStore
@@ -20,7 +21,6 @@ from rl_platform.sweeps.definition import Definition
 from rl_platform.sweeps.ledger import Ledger, Outcome
 from rl_platform.sweeps.ranking import as_text, ranked
 from rl_platform.sweeps.search import Search
-from rl_platform.tables import score_text
 from rl_platform.training import launch
 
 

@@ -7,11 +7,10 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from rl_platform import presets
-from rl_platform.config import Settings
+from rl_platform.config import Settings, presets
+from rl_platform.config.overrides import read_yaml_mapping, validated
 from rl_platform.config.sweep import Range, SweepSettings
-from rl_platform.errors import UserError
-from rl_platform.overrides import read_yaml_mapping, validated
+from rl_platform.core.errors import UserError
 
 FILE_SETTINGS = {".".join(keys) for keys in presets.PATHS}
 

@@ -7,10 +7,10 @@ from rl_platform.cluster.connection import connected
 from rl_platform.cluster.reservations import share_among_trials
 from rl_platform.cluster.tune import run_trials
 from rl_platform.config import Settings
-from rl_platform.errors import RunError, UserError
-from rl_platform.overrides import validated
+from rl_platform.config.overrides import validated
+from rl_platform.core.errors import RunError, UserError
+from rl_platform.core.files import save_text
 from rl_platform.runs.directory import SweepDirectory, as_yaml
-from rl_platform.runs.files import save_text
 from rl_platform.runs.locations import joined
 from rl_platform.sweeps.agenda import Agenda
 from rl_platform.sweeps.definition import Definition

@@ -4,9 +4,9 @@ import json
 from collections import Counter
 from typing import Any
 
-from rl_platform.intervals import estimate
+from rl_platform.core.intervals import estimate
+from rl_platform.core.tables import Table, score_format
 from rl_platform.sweeps.ledger import Ledger
-from rl_platform.tables import Table, score_format
 
 
 def ranked(ledger: Ledger) -> list[int]:

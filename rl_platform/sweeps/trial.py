@@ -9,13 +9,13 @@ from pathlib import Path
 from rl_platform.cluster.reservations import Plan
 from rl_platform.cluster.trainable import BUDGET_SPENT, Post, Report
 from rl_platform.config import Settings
-from rl_platform.errors import UserError, suggest
+from rl_platform.core.errors import UserError, suggest
 from rl_platform.runs.locations import Location
 from rl_platform.runs.logger import Row
 from rl_platform.runs.remote import ArrowStore
 from rl_platform.training import launch
 from rl_platform.training.display import Display
-from rl_platform.training.venue import Announce, Stage, local_host
+from rl_platform.training.hosting import Announce, Hosting, local_host
 
 
 class Reporter(Display):
@@ -58,7 +58,7 @@ def train(
     """From where it stood, if an earlier go at the sweep began it."""
 
     @contextmanager
-    def venue(settings: Settings, run_name: str, announce: Announce) -> Iterator[Stage]:
+    def host_factory(settings: Settings, run_name: str, announce: Announce) -> Iterator[Hosting]:
         on_ray = settings.actors or settings.algorithm.name == "rllib"
         host = post.host(plan, run_name, announce) if on_ray else local_host(settings)
         yield host, post.stop_requested
@@ -68,7 +68,7 @@ def train(
     place: Location = location
     if isinstance(location, Path) and not post.is_on_drivers_node():
         place = RelayedStore(post, ArrowStore.at(location))
-    result = launch.start_or_resume(prepared, place, reporter, venue)
+    result = launch.start_or_resume(prepared, place, reporter, host_factory)
     if not isinstance(reporter.latest.get(metric), int | float):
         raise UserError(
             f"metric: no figure is called '{metric}'. {suggest(metric, reporter.latest)}"

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from rl_platform.config import Settings
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
+from rl_platform.core.spaces import Spaces
+from rl_platform.core.tables import Table
 from rl_platform.experience.envs import Envs
-from rl_platform.models.blueprint import BaseRule, Cooperation, FeatureMap
-from rl_platform.models.policy import Policy
-from rl_platform.spaces import Spaces
-from rl_platform.tables import Table
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.spec import BaseRule, Cooperation, FeatureMap
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

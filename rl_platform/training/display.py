@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+from rl_platform.core.tables import score_text
 from rl_platform.runs.logger import Row
-from rl_platform.tables import score_text
 
 PLAIN_EVERY_S = 5.0
 FIGURES = {

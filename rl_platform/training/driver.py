@@ -5,32 +5,32 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Literal
 
-from rl_platform.hosting import Host, WorkerFault
-from rl_platform.models.policy import Policy
-from rl_platform.models.weights import NamedWeights
-from rl_platform.progress import Progress
+from rl_platform.core.progress import Progress
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.weights import NamedWeights
 from rl_platform.runs.checkpoints import load_checkpoint, save_checkpoint
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.logger import episode_line
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.schedules import SCHEDULES
-from rl_platform.schedules.crew import FaultRecord
-from rl_platform.schedules.learner import Lesson
-from rl_platform.schedules.recipe import Recipe
 from rl_platform.training.display import Display
-from rl_platform.training.journal import Journal
-from rl_platform.training.selection import Selection
+from rl_platform.training.metrics import MetricsAggregator
+from rl_platform.training.selection import PolicySelector
+from rl_platform.workers.factory import WorkerFactory
+from rl_platform.workers.host import Host, WorkerFault
+from rl_platform.workers.learner import LearnResult
+from rl_platform.workers.pool import FaultRecord
 
 Ending = Literal["budget", "target", "stopped"]
 
-SAVED_PARTS = ("schedule", "journal", "selection")
+SAVED_PARTS = {"schedule": "schedule", "journal": "aggregator", "selection": "selection"}
 SOON_AFTER_A_FAULT = 0.2  # of the time between checkpoints, lest the next fault undo as much
 
 
 class Driver:
     def __init__(
         self,
-        recipe: Recipe,
+        factory: WorkerFactory,
         run: RunDirectory,
         host: Host,
         display: Display,
@@ -38,8 +38,8 @@ class Driver:
         target: float | None = None,
         first_networks: NamedWeights | None = None,
     ) -> None:
-        self.recipe, self.run, self.host, self.display = recipe, run, host, display
-        self.settings, self.target, self.first_networks = recipe.settings, target, first_networks
+        self.factory, self.run, self.host, self.display = factory, run, host, display
+        self.settings, self.target, self.first_networks = factory.settings, target, first_networks
         self.announce, self.progress = announce, Progress()
         self.learner_faults = FaultRecord("learner", self.settings.faults.tolerated)
         self.earlier_restarts = run.record().get("restarts", 0)
@@ -47,26 +47,28 @@ class Driver:
     def train(self, stop_requested: Callable[[], bool]) -> Ending:
         """From the run's last checkpoint, if it has one, and from there again after a fault."""
         with ExitStack() as workers:
-            self.journal = Journal(self.host, self.run, self.settings, self.announce)
-            workers.callback(self.journal.crew.stop)
-            self.selection = Selection(self.host, self.recipe, self.run.best_policy, self.announce)
-            workers.callback(self.selection.crew.stop)
+            self.aggregator = MetricsAggregator(self.host, self.run, self.settings, self.announce)
+            workers.callback(self.aggregator.pool.stop)
+            self.selection = PolicySelector(
+                self.host, self.factory, self.run.best_policy, self.announce
+            )
+            workers.callback(self.selection.pool.stop)
             while True:
                 try:
                     return self._train_from_checkpoint(stop_requested)
                 except WorkerFault as fault:
-                    self.earlier_restarts += self.schedule.crew.restarts
+                    self.earlier_restarts += self.schedule.pool.restarts
                     line = self.learner_faults.add(fault)
                     self.announce(f"{line} Going back to the last checkpoint.")
 
     def best_policy(self) -> Policy:
-        return SavedPolicy.load(self.run.path).build(self.recipe.custom_network)
+        return SavedPolicy.load(self.run.path).build(self.factory.custom_network)
 
     def _train_from_checkpoint(self, stop_requested: Callable[[], bool]) -> Ending:
         state = load_checkpoint(self.run.checkpoints, self.announce)
         self.progress = Progress(*state["progress"]) if state else Progress()
         make_schedule = SCHEDULES[self.settings.schedule.name]
-        self.schedule = make_schedule(self.host, self.recipe, self.progress.steps, self.announce)
+        self.schedule = make_schedule(self.host, self.factory, self.progress.steps, self.announce)
         try:
             if state:
                 self._restore(state)
@@ -74,8 +76,10 @@ class Driver:
                 self._begin()
             del state  # it may hold a whole replay
             self._clock = time.monotonic()
-            if (ending := self._ending(False)) and self.journal.last_row.get("done"):
-                self.display.show(self.journal.last_row, self.progress.share_of(self.settings.stop))
+            if (ending := self._ending(False)) and self.aggregator.last_row.get("done"):
+                self.display.show(
+                    self.aggregator.last_row, self.progress.share_of(self.settings.stop)
+                )
                 return ending
             while not (ending := self._ending(stop_requested())):
                 self._take(self.schedule.advance(self.progress))
@@ -92,8 +96,8 @@ class Driver:
         self._save()
 
     def _restore(self, state: dict) -> None:
-        for name in SAVED_PARTS:
-            getattr(self, name).load_state_dict(state[name])
+        for key, name in SAVED_PARTS.items():
+            getattr(self, name).load_state_dict(state[key])
         share = SOON_AFTER_A_FAULT**self.learner_faults.losses_in_a_row
         self._save_at = self.progress.seconds + share * self.settings.output.checkpoint_every_s
         self._merges_saved = self.schedule.merges
@@ -107,19 +111,19 @@ class Driver:
         spent = self.progress.share_of(self.settings.stop) >= 1
         return "budget" if spent or self.schedule.finished else None
 
-    def _take(self, lessons: list[Lesson]) -> None:
-        for lesson in lessons:
-            self.journal.add(lesson)
+    def _take(self, results: list[LearnResult]) -> None:
+        for result in results:
+            self.aggregator.add(result)
             if self.settings.output.print_episodes:
-                for number, episode in enumerate(lesson.episodes, self.progress.episodes + 1):
+                for number, episode in enumerate(result.episodes, self.progress.episodes + 1):
                     self.display.say(episode_line(number, episode))
-            self.progress = self.progress.plus(lesson.steps, len(lesson.episodes), 0)
+            self.progress = self.progress.plus(result.steps, len(result.episodes), 0)
         before, self._clock = self._clock, time.monotonic()
         self.progress = self.progress.plus(0, 0, self._clock - before)
 
     def _attend_to_duties(self) -> None:
         seconds = self.progress.seconds
-        self.selection.hear()
+        self.selection.poll()
         if self.selection.is_due(self.progress):
             self.selection.submit(self._policy(), self.progress)
         if self.schedule.merges != self._merges_saved:
@@ -131,36 +135,36 @@ class Driver:
         if seconds >= self._save_at:
             self._report()
             self._save()
-        elif seconds >= self.journal.reported.seconds + self.settings.output.metrics_every_s:
+        elif seconds >= self.aggregator.reported.seconds + self.settings.output.metrics_every_s:
             self._report()
 
     def _finish(self, ending: Ending) -> None:
         self._take(self.schedule.conclude())
         if ending == "budget":
             self.selection.submit(self._policy(), self.progress)
-            self.selection.hear(wait=True)
+            self.selection.poll(wait=True)
         self._report(done=ending != "stopped")
         self._save()
-        if ending == "budget" and not self.journal.last_row["updates_total"]:
+        if ending == "budget" and not self.aggregator.last_row["updates_total"]:
             self.announce("Note: nothing was learned, as the run ended within algorithm.warm_up.")
         if ending == "budget" and self.selection.best is None:
             self.announce("Note: no policy kept to algorithm.cost_limit, so the last one is saved.")
 
     def _report(self, done: bool = False) -> None:
-        if not done and self.progress.steps == self.journal.reported.steps:
+        if not done and self.progress.steps == self.aggregator.reported.steps:
             return
         extras = self.selection.metrics() | {"restarts": self._restarts(), "done": done}
-        row = self.journal.write_row(self.progress, extras)
+        row = self.aggregator.write_row(self.progress, extras)
         self.host.publish(row)
         self.display.show(row, self.progress.share_of(self.settings.stop))
 
     def _restarts(self) -> int:
-        crews = (self.schedule.crew, self.journal.crew, self.selection.crew, self.learner_faults)
-        return self.earlier_restarts + sum(crew.restarts for crew in crews)
+        pools = (self.schedule.pool, self.aggregator.pool, self.selection.pool, self.learner_faults)
+        return self.earlier_restarts + sum(pool.restarts for pool in pools)
 
     def _save(self) -> None:
         output = self.settings.output
-        state = {name: getattr(self, name).state_dict() for name in SAVED_PARTS}
+        state = {key: getattr(self, name).state_dict() for key, name in SAVED_PARTS.items()}
         state["progress"] = self.progress
         save_checkpoint(self.run.checkpoints, state, output.keep_checkpoints)
         self._save_latest_policy()
@@ -178,4 +182,4 @@ class Driver:
         self._merges_saved = self.schedule.merges
 
     def _policy(self) -> SavedPolicy:
-        return SavedPolicy(self.recipe.blueprint, self.schedule.networks(), self.progress.steps)
+        return SavedPolicy(self.factory.spec, self.schedule.networks(), self.progress.steps)

@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 
-from rl_platform import presets
-from rl_platform.errors import UserError, require_extra
-from rl_platform.models.policy import Policy
+from rl_platform.config import presets
+from rl_platform.core.errors import UserError, require_extra
+from rl_platform.core.files import replacing
+from rl_platform.policies.policy import Policy
 from rl_platform.runs.directory import RunDirectory
-from rl_platform.runs.files import replacing
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.catalogue import open_task

@@ -6,24 +6,23 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rl_platform import presets
-from rl_platform.config import Settings
-from rl_platform.errors import UserError
-from rl_platform.hosting import Host
-from rl_platform.progress import Progress
+from rl_platform.config import Settings, presets
+from rl_platform.core.errors import UserError
+from rl_platform.core.files import save_json
+from rl_platform.core.progress import Progress
 from rl_platform.reports.exhibits import Exhibits
 from rl_platform.reports.page import write_report
 from rl_platform.reports.results import Study, read_run
 from rl_platform.runs.directory import RunDirectory
-from rl_platform.runs.files import save_json
 from rl_platform.runs.locations import Location, lasting
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.tasks.base import Task
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.training.display import Display
 from rl_platform.training.driver import Driver
-from rl_platform.training.preparation import first_networks, make_recipe
-from rl_platform.training.venue import Announce, Venue, usual_venue
+from rl_platform.training.hosting import Announce, HostFactory, default_host
+from rl_platform.training.preparation import first_networks, make_factory
+from rl_platform.workers.host import Host
 
 if TYPE_CHECKING:
     from rl_platform.training.rllib import RLlibDriver
@@ -60,8 +59,8 @@ def prepare(settings: Settings) -> Prepared:
     if cuts := task.cuts(settings):
         settings = presets.changed(settings, cuts)
     target = _target(settings, task)
-    recipe = make_recipe(settings, task)
-    driver = partial(Driver, recipe, target=target, first_networks=first_networks(recipe))
+    factory = make_factory(settings, task)
+    driver = partial(Driver, factory, target=target, first_networks=first_networks(factory))
     return Prepared(settings, task, driver)
 
 
@@ -70,17 +69,17 @@ def start(settings: Settings, label: str, out: Location | None, display: Display
     if cuts := prepared.task.cuts(settings):
         listed = " ".join(f"{key}={size}" for key, size in cuts.items())
         display.say(f"Note: this simulator is slow, so the run has {listed}.")
-    return _begin(RunDirectory.create(out, label), prepared, display, usual_venue)
+    return _begin(RunDirectory.create(out, label), prepared, display, default_host)
 
 
 def start_or_resume(
-    prepared: Prepared, location: Location, display: Display, venue: Venue
+    prepared: Prepared, location: Location, display: Display, host_factory: HostFactory
 ) -> Result:
     if not RunDirectory.find(location):
-        return _begin(RunDirectory(lasting(location)), prepared, display, venue)
+        return _begin(RunDirectory(lasting(location)), prepared, display, host_factory)
     run = RunDirectory.open(location)
     with run.claimed():
-        return _conduct(run, prepared, display, venue)
+        return _conduct(run, prepared, display, host_factory)
 
 
 def resume(
@@ -98,13 +97,13 @@ def resume(
         for name, digest in run.record()["inputs"].items():
             if task.inputs.get(name) != digest:
                 display.say(f"Note: the {name} has changed since the run began.")
-        recipe = make_recipe(settings, task)
+        factory = make_factory(settings, task)
         if run.best_policy.exists():
-            task.adopt(SavedPolicy.load(run.path).build(recipe.custom_network))
-        networks = None if run.latest_policy.exists() else first_networks(recipe)
+            task.adopt(SavedPolicy.load(run.path).build(factory.custom_network))
+        networks = None if run.latest_policy.exists() else first_networks(factory)
         run.save_settings(settings)
-        driver = partial(Driver, recipe, target=_target(settings, task), first_networks=networks)
-        return _conduct(run, Prepared(settings, task, driver), display, usual_venue)
+        driver = partial(Driver, factory, target=_target(settings, task), first_networks=networks)
+        return _conduct(run, Prepared(settings, task, driver), display, default_host)
 
 
 def _prepare_for_rllib(settings: Settings) -> Prepared:
@@ -116,20 +115,24 @@ def _prepare_for_rllib(settings: Settings) -> Prepared:
     return Prepared(settings, task, partial(RLlibDriver, settings, task, _target(settings, task)))
 
 
-def _begin(run: RunDirectory, prepared: Prepared, display: Display, venue: Venue) -> Result:
+def _begin(
+    run: RunDirectory, prepared: Prepared, display: Display, host_factory: HostFactory
+) -> Result:
     settings, task, _ = prepared
     run.path.mkdir(exist_ok=True)
     with run.claimed():
         run.begin(settings, task.inputs, task.keep_inputs(run.path))
         try:
-            return _conduct(run, prepared, display, venue)
+            return _conduct(run, prepared, display, host_factory)
         except UserError:
             if not (run.checkpoints.exists() or (run.path / "result.json").exists()):
                 run.empty()
             raise
 
 
-def _conduct(run: RunDirectory, prepared: Prepared, display: Display, venue: Venue) -> Result:
+def _conduct(
+    run: RunDirectory, prepared: Prepared, display: Display, host_factory: HostFactory
+) -> Result:
     def announce(line: str) -> None:
         run.log_event(line)
         display.say(line)
@@ -137,7 +140,7 @@ def _conduct(run: RunDirectory, prepared: Prepared, display: Display, venue: Ven
     settings, task, make_driver = prepared
     announce(f"Training {settings.algorithm.name} on {task.label}, in {run.location}")
     with run.running():
-        with venue(settings, run.name, announce) as (host, stop_requested):
+        with host_factory(settings, run.name, announce) as (host, stop_requested):
             driver = make_driver(run, host, display, announce)
             ending = driver.train(stop_requested)
             steps, _, seconds = driver.progress

@@ -10,23 +10,23 @@ from rl_platform.algorithms import ALGORITHMS, algorithm_for
 from rl_platform.algorithms.base import Algorithm
 from rl_platform.config import Settings
 from rl_platform.config.learning import OffPolicySettings
-from rl_platform.errors import UserError
-from rl_platform.models.blueprint import Blueprint
-from rl_platform.models.networks import CustomNetwork
-from rl_platform.models.weights import NamedWeights, named_weights
+from rl_platform.core.errors import UserError
+from rl_platform.core.spaces import Spaces
+from rl_platform.core.user_code import import_callable
+from rl_platform.policies.networks import CustomNetwork
+from rl_platform.policies.spec import PolicySpec
+from rl_platform.policies.weights import NamedWeights, named_weights
 from rl_platform.runs.policy_file import SavedPolicy
-from rl_platform.schedules.recipe import Recipe
-from rl_platform.spaces import Spaces
 from rl_platform.tasks.base import Task
-from rl_platform.user_code import import_callable
+from rl_platform.workers.factory import WorkerFactory
 
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 BOOKKEEPING_BYTES = 48  # of a step in replay: its outcome's row, its age and the sum tree
 MOST_WEIGHTS = 500_000_000
 
 
-def make_recipe(settings: Settings, task: Task) -> Recipe:
-    blueprint = Blueprint(
+def make_factory(settings: Settings, task: Task) -> WorkerFactory:
+    spec = PolicySpec(
         spaces=task.spaces,
         network=settings.network,
         head=ALGORITHMS[settings.algorithm.name].head(settings.algorithm, task.spaces),
@@ -43,17 +43,17 @@ def make_recipe(settings: Settings, task: Task) -> Recipe:
         )
     _require_network_to_suit(settings, task.spaces)
     _require_memory(settings, task.spaces)
-    recipe = Recipe(
+    factory = WorkerFactory(
         settings,
-        blueprint,
+        spec,
         task.training_envs,
         task.validation_envs,
         custom_network(settings),
         _custom_algorithm(settings),
     )
-    if recipe.custom_network or recipe.custom_algorithm:
-        recipe.algorithm(recipe.env_groups[0])  # so that it fails here, if it will
-    return recipe
+    if factory.custom_network or factory.custom_algorithm:
+        factory.algorithm(factory.env_groups[0])  # so that it fails here, if it will
+    return factory
 
 
 def custom_network(settings: Settings) -> CustomNetwork | None:
@@ -61,19 +61,19 @@ def custom_network(settings: Settings) -> CustomNetwork | None:
     return import_callable(reference, "network.custom") if reference else None
 
 
-def first_networks(recipe: Recipe) -> NamedWeights | None:
+def first_networks(factory: WorkerFactory) -> NamedWeights | None:
     """From `init_from`: its whole policy, and those of its other networks that fit."""
-    if (source := recipe.settings.init_from) is None:
+    if (source := factory.settings.init_from) is None:
         return None
     saved = SavedPolicy.load(source)
-    fresh = named_weights(recipe.algorithm(recipe.env_groups[0]).networks)
+    fresh = named_weights(factory.algorithm(factory.env_groups[0]).networks)
 
     def layout(weights: NamedWeights, network: str) -> dict[str, tuple[int, ...]]:
         return {name: a.shape for name, a in weights.items() if name.split(".")[0] == network}
 
     names = {name.split(".")[0] for name in fresh}
     fitting = {name for name in names if layout(fresh, name) == layout(saved.networks, name)}
-    theirs, ours = saved.blueprint, recipe.blueprint
+    theirs, ours = saved.spec, factory.spec
     same_kind = (theirs.head, theirs.network.activation) == (ours.head, ours.network.activation)
     if "policy" not in fitting or not same_kind:
         raise UserError(

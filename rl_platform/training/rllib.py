@@ -10,17 +10,17 @@ from rl_platform.cluster.host import RayHost
 from rl_platform.cluster.rllib import RLlibAgent
 from rl_platform.config import Settings
 from rl_platform.config.env import CitySettings, EnvSettings, RailSettings
-from rl_platform.hosting import Host, LocalHost
-from rl_platform.models.policy import Policy
-from rl_platform.overrides import validated
-from rl_platform.progress import Progress
+from rl_platform.config.overrides import validated
+from rl_platform.core.progress import Progress
+from rl_platform.policies.policy import Policy
 from rl_platform.runs.directory import RunDirectory
-from rl_platform.schedules.learner import Lesson
 from rl_platform.tasks.base import Task
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.training.display import Display
 from rl_platform.training.driver import Ending
-from rl_platform.training.journal import Journal
+from rl_platform.training.metrics import MetricsAggregator
+from rl_platform.workers.host import Host, LocalHost
+from rl_platform.workers.learner import LearnResult
 
 
 def register_envs() -> None:
@@ -51,7 +51,7 @@ class RLlibDriver:
         self.settings, self.run, self.host, self.display = settings, run, host, display
         self.target, self.announce, self.progress = target, announce, Progress()
         self.agent = RLlibAgent(settings, task.spaces, task.training_envs, host.plan)
-        self.journal = Journal(LocalHost(), run, settings, announce)
+        self.aggregator = MetricsAggregator(LocalHost(), run, settings, announce)
 
     def train(self, stop_requested: Callable[[], bool]) -> Ending:
         try:
@@ -60,7 +60,7 @@ class RLlibDriver:
                 ending = self._iterate() or ("stopped" if stop_requested() else None)
             return ending
         finally:
-            self.journal.crew.stop()
+            self.aggregator.pool.stop()
             self.agent.stop()
 
     def best_policy(self) -> Policy:
@@ -72,11 +72,11 @@ class RLlibDriver:
         total, episodes, metrics = self.agent.train()
         steps = max(0, total - self.progress.steps)
         self.progress = self.progress.plus(steps, len(episodes), time.monotonic() - started)
-        self.journal.add(Lesson(steps, 0, episodes, metrics, {}))
+        self.aggregator.add(LearnResult(steps, 0, episodes, metrics, {}))
         spent = self.progress.share_of(self.settings.stop)
-        recent = self.journal.last_row.get("episode_return_mean", -math.inf)
+        recent = self.aggregator.last_row.get("episode_return_mean", -math.inf)
         reached = self.target is not None and recent >= self.target
-        row = self.journal.write_row(self.progress, {"done": reached or spent >= 1})
+        row = self.aggregator.write_row(self.progress, {"done": reached or spent >= 1})
         self.run.amend(steps=self.progress.steps, seconds=self.progress.seconds)
         self.run.publish(self.announce)
         self.host.publish(row)

@@ -6,13 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rl_platform.hosting import Call, Host, WorkerFault
-from rl_platform.intervals import Estimate
-from rl_platform.progress import Progress
+from rl_platform.core.intervals import Estimate
+from rl_platform.core.progress import Progress
 from rl_platform.runs.policy_file import SavedPolicy
-from rl_platform.schedules.crew import Crew
-from rl_platform.schedules.recipe import Recipe
-from rl_platform.training.validator import Validator, Verdict
+from rl_platform.workers.factory import WorkerFactory
+from rl_platform.workers.host import Call, Host, WorkerFault
+from rl_platform.workers.pool import WorkerPool
+from rl_platform.workers.validator import ValidationResult, Validator
 
 REST_PER_VALIDATION = 4  # times its length, which holds validation to a fifth of the run
 MARKS = 20  # with no budget in minutes, validations in the run
@@ -20,15 +20,15 @@ FEWEST_STEPS_APART = 5000
 PATIENCE = 10  # a validation is many episodes, so it may take this many fragments' timeouts
 
 
-class Selection:
+class PolicySelector:
     def __init__(
-        self, host: Host, recipe: Recipe, path: Path, announce: Callable[[str], None]
+        self, host: Host, factory: WorkerFactory, path: Path, announce: Callable[[str], None]
     ) -> None:
-        self.host, self.settings, self.path = host, recipe.settings, path
+        self.host, self.settings, self.path = host, factory.settings, path
         faults = self.settings.faults
         faults = faults.model_copy(update={"timeout_s": PATIENCE * faults.timeout_s})
-        make = partial(Validator, recipe)
-        self.crew = Crew(host, "validator", ["validator"], make, faults, announce)
+        make = partial(Validator, factory)
+        self.pool = WorkerPool(host, "validator", ["validator"], make, faults, announce)
         self.best: Estimate | None = SavedPolicy.load(path).validation if path.exists() else None
         self.latest: Estimate | None = None
         self._last, self._rest_s = Progress(), 0.0
@@ -48,21 +48,21 @@ class Selection:
         return far_enough >= FEWEST_STEPS_APART and (marks[1] > marks[0] or not has_marks)
 
     def submit(self, candidate: SavedPolicy, progress: Progress) -> None:
-        self.hear(wait=True)
+        self.poll(wait=True)
         self._last = progress
         self._ask(candidate)
-        self.hear(wait=self._repeatable and self.settings.schedule.name == "sync")
+        self.poll(wait=self._repeatable and self.settings.schedule.name == "sync")
 
-    def hear(self, wait: bool = False) -> None:
+    def poll(self, wait: bool = False) -> None:
         """Take in the verdict on the candidate under way, if it has come."""
         while self._under_way:
             call, candidate = self._under_way
-            if not (wait or self.crew.due(self.host.wait([call], 0))):
+            if not (wait or self.pool.due(self.host.wait([call], 0))):
                 return
             try:
-                self._accept(candidate, self.crew.result(call))
+                self._accept(candidate, self.pool.result(call))
             except WorkerFault as fault:
-                self.crew.replace(0, fault)
+                self.pool.replace(0, fault)
                 self._ask(candidate)
 
     def keep_unless_bettered(self, policy: SavedPolicy) -> None:
@@ -86,9 +86,12 @@ class Selection:
 
     def _ask(self, candidate: SavedPolicy) -> None:
         score_to_beat = self.best.mean if self.best else -math.inf
-        self._under_way = self.crew.call(0, "judge", candidate.networks, score_to_beat), candidate
+        self._under_way = (
+            self.pool.call(0, "validate", candidate.networks, score_to_beat),
+            candidate,
+        )
 
-    def _accept(self, candidate: SavedPolicy, verdict: Verdict) -> None:
+    def _accept(self, candidate: SavedPolicy, verdict: ValidationResult) -> None:
         self._under_way, self.latest = None, verdict.score
         self._rest_s = (1 + REST_PER_VALIDATION) * verdict.seconds
         if verdict.complete and (self.best is None or verdict.score.mean >= self.best.mean):

@@ -4,8 +4,8 @@ import torch
 
 from rl_platform.algorithms.dqn import epsilon, q_target
 from rl_platform.config.learning import EpsilonSettings
-from rl_platform.models.heads import QValues
-from rl_platform.progress import Progress
+from rl_platform.core.progress import Progress
+from rl_platform.policies.heads import QValues
 from tiny_runs import Loop, tiny
 
 
@@ -30,7 +30,7 @@ def test_dueling_centres_on_the_allowed_actions():
 @pytest.mark.parametrize("rate", [0, 1])
 def test_no_forbidden_action_is_taken_and_an_empty_last_mask_is_harmless(rate, compiled):
     changes = {"algorithm.epsilon": {"start": rate, "end": rate}, "network.compiled": compiled}
-    assert np.isfinite(Loop(tiny("Strict", "dqn", changes)).run(400).lesson.metrics["loss"])
+    assert np.isfinite(Loop(tiny("Strict", "dqn", changes)).run(400).result.metrics["loss"])
 
 
 @pytest.mark.parametrize(("per", "expected"), [("episode", 0.25), ("step", 0.1)])
@@ -43,8 +43,8 @@ def test_the_ladder_spans_all_the_runs_environments_not_each_actors():
     ladder = {"algorithm.epsilon": {"start": 0.5, "end": 0.5, "ladder": 3}, "actors": 2}
     loop = Loop(tiny("Strict", "dqn", ladder))
     rates = []
-    for group in loop.recipe.env_groups:
-        collector = loop.recipe.collector(group, (0, 0))
+    for group in loop.factory.env_groups:
+        collector = loop.factory.collector(group, (0, 0))
         collector.collect(loop.learner.weights(), Progress())
         rates += collector.behaviour.rates.tolist()
     assert rates == pytest.approx([1 / 2, 1 / 4, 1 / 8, 1 / 16])

@@ -7,7 +7,7 @@ import torch
 from rl_platform.algorithms.maddpg import critic_input
 from rl_platform.algorithms.ppo import clipped_gain
 from rl_platform.experience.episodes import play
-from rl_platform.models.heads import SquashedGaussian
+from rl_platform.policies.heads import SquashedGaussian
 from tiny_runs import Loop, tiny
 
 ONE = torch.ones(1, 1, 1)
@@ -26,7 +26,7 @@ QUICK_TARGETS = {
 
 
 def greedy_return(loop):
-    episodes = play(loop.recipe.validation_envs(10), loop.policy.joint_action, range(30), 100)
+    episodes = play(loop.factory.validation_envs(10), loop.policy.joint_action, range(30), 100)
     return np.mean([episode["return"] for episode in episodes])
 
 
@@ -98,4 +98,4 @@ def test_the_squashed_density_is_that_of_torchs_own_distribution():
 @pytest.mark.parametrize(("target", "rises"), [(5, True), (-5, False)])
 def test_the_entropy_weight_moves_towards_its_target(target, rises):
     loop = Loop(tiny("Team", "sac", {"algorithm.target_entropy": target})).run(200)
-    assert (loop.lesson.metrics["entropy_weight"] > 0.2) == rises
+    assert (loop.result.metrics["entropy_weight"] > 0.2) == rises

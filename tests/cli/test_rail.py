@@ -18,8 +18,8 @@ from rail_env.files import SHIPPED
 from rail_env.generator import generate_scenario
 from rail_models import railroad_des_model
 from rail_scenarios import MONDAY, flow, shuttle, shuttle_data, terminals
-from rl_platform import presets
 from rl_platform.cli import main
+from rl_platform.config import presets
 
 
 @pytest.fixture

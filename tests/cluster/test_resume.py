@@ -11,12 +11,13 @@ import rl_platform
 from city_data import write_district
 from cluster_commands import assert_metrics_are_continuous, record, rows, steps
 from cluster_fixtures import cluster  # noqa: F401
-from rl_platform import UserError, presets
-from rl_platform.hosting import LocalHost
+from rl_platform import UserError
+from rl_platform.config import presets
 from rl_platform.runs.checkpoints import load_checkpoint
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.training import launch
 from rl_platform.training.display import Display
+from rl_platform.workers.host import LocalHost
 
 SMALL = {
     "actors": 0,
@@ -34,12 +35,12 @@ def here(rounds: int):
     asked = itertools.count()
 
     @contextmanager
-    def venue(*_):
+    def host_factory(*_):
         yield LocalHost(), lambda: next(asked) >= rounds
         if next(asked) > rounds:
             raise KeyboardInterrupt
 
-    return venue
+    return host_factory
 
 
 def learned(run) -> dict:

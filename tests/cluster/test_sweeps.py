@@ -9,7 +9,7 @@ import yaml
 import cluster_envs
 from cluster_commands import CHECKOUT, assert_metrics_are_continuous, record, rows, steps
 from cluster_fixtures import cluster  # noqa: F401
-from rl_platform import presets
+from rl_platform.config import presets
 from rl_platform.runs.listing import list_runs
 
 SMALL = {

@@ -25,7 +25,7 @@ def test_it_spends_the_limit_and_no_more_whatever_the_rewards_units(pay):
 
 def test_a_limit_out_of_reach_costs_nothing():
     loop = Loop(constrained("Throttle", 2)).run(2000)
-    assert loop.lesson.metrics["multiplier"] == 0
+    assert loop.result.metrics["multiplier"] == 0
     assert late_mean(loop, "return") > 0.9
 
 

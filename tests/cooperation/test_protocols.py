@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from rl_platform.config.cooperation import CooperationSettings
-from rl_platform.models.blueprint import Cooperation
-from rl_platform.models.protocols import Plan, make_protocol
+from rl_platform.policies.district.protocols import Plan, make_protocol
+from rl_platform.policies.spec import Cooperation
 
 PROTOCOLS = ("consensus", "leader-follower", "market")
 ALLOWANCE = torch.tensor(2.0)  # so the limit is 8 kWh

@@ -9,7 +9,7 @@ from city_data import BATTERY, COMFORT, write_district
 from city_policies import situations, small_loop, task_and_policy, train_briefly
 from citylearn_env import foresight, load_dataset
 from rl_platform import UserError, load_policy
-from rl_platform.models.weights import named_weights
+from rl_platform.policies.weights import named_weights
 from rl_platform.runs.onnx_export import export_onnx
 from rl_platform.tasks.city.hourly import write_hourly
 from rl_platform.tasks.city.simulation import simulate
@@ -64,7 +64,7 @@ def test_the_exported_model_has_the_channel_the_protocol_and_the_shield(town, tm
 def test_a_saved_market_runs_a_larger_district_and_is_fine_tuned_there(town, tmp_path):
     changes = {"env.cooperation": SET_UPS[2], **LIMITS}
     run = train_briefly(town, tmp_path / "run", changes)
-    assert load_policy(run).blueprint.cooperation.import_kwh == 4
+    assert load_policy(run).spec.cooperation.import_kwh == 4
     larger = write_district(tmp_path / "larger", batteries=(BATTERY,) * 6)
     _, figures, rollout = simulate(load_dataset(larger), str(run.path), ["limits.import_kw=9"])
     write_hourly(rollout, tmp_path / "hourly.csv")

@@ -9,9 +9,9 @@ import yaml
 from ray.scripts.scripts import start
 
 from cluster_commands import CHECKOUT
-from rl_platform import presets
 from rl_platform.cluster.gauges import GAUGES
-from rl_platform.overrides import parse_overrides
+from rl_platform.config import presets
+from rl_platform.config.overrides import parse_overrides
 
 DOCKER = CHECKOUT / "docker"
 SERVICES = yaml.safe_load((DOCKER / "compose.yaml").read_text())["services"]

@@ -3,16 +3,16 @@ import pytest
 
 from rl_platform import UserError
 from rl_platform.experience.episodes import play, random_actions
-from tiny_runs import Loop, recipe_for, tiny
+from tiny_runs import Loop, factory_for, tiny
 
 
 def test_every_environment_has_its_own_stream_and_a_restart_has_new_ones():
-    recipe = recipe_for({"actors": 3, "collect.envs": 12, "env.native_vector": False})
+    factory = factory_for({"actors": 3, "collect.envs": 12, "env.native_vector": False})
     lives = [(0, 0), (0, 1), (5000, 0)]
     firsts = [
-        recipe.collector(group, life).envs.observation
+        factory.collector(group, life).envs.observation
         for life in lives
-        for group in recipe.env_groups
+        for group in factory.env_groups
     ]
     assert len(np.unique(np.concatenate(firsts), axis=0)) == 36
 
@@ -59,17 +59,17 @@ def test_subprocesses_give_the_same_steps_as_one_process():
 
 
 def test_evaluation_plays_each_seed_once_however_many_run_side_by_side():
-    recipe = recipe_for({})
+    factory = factory_for({})
 
     def push_left(observation, mask):
         return np.zeros((len(observation), 1, 1), int)
 
-    alone, together = (play(recipe.validation_envs(n), push_left, range(7), 500) for n in (1, 3))
+    alone, together = (play(factory.validation_envs(n), push_left, range(7), 500) for n in (1, 3))
     assert len(alone) == 7
     assert alone == together
 
 
 def test_random_actions_keep_to_the_mask():
-    envs = recipe_for(tiny("Strict", "ppo")).validation_envs(5)
+    envs = factory_for(tiny("Strict", "ppo")).validation_envs(5)
     episodes = play(envs, random_actions(envs.spaces, 0), range(200), 10)
     assert np.mean([episode["return"] for episode in episodes]) == pytest.approx(2, abs=0.2)

@@ -16,7 +16,7 @@ def filled(fragments, n_step=1, fragment=4, autoreset=True, **replay):
     }
     loop = Loop(tiny("Counter", "dqn", changes))
     loop.collector.envs.members[1].episode = 1000  # so that the two are out of step
-    loop.collector.games.start(np.zeros(2, int), np.array([False, True]))
+    loop.collector.tracker.start(np.zeros(2, int), np.array([False, True]))
     for _ in range(fragments):
         loop.learner.replay.add(loop.collect())
     return loop, loop.learner.replay

@@ -48,7 +48,7 @@ def test_a_masked_policy_needs_its_mask_and_the_exported_one_keeps_to_it(tmp_pat
 
 def test_without_ray_a_saved_policy_gives_the_trainers_greedy_actions(tmp_path):
     loop = Loop(tiny("CartPole-v1", "dqn", {"env.normalise": True})).run(500)
-    SavedPolicy(loop.recipe.blueprint, loop.learner.networks(), 500).save(tmp_path / "policy")
+    SavedPolicy(loop.factory.spec, loop.learner.networks(), 500).save(tmp_path / "policy")
     seen = loop.collect().observation.reshape(-1, 1, 4)
     program = f"""
 import sys
@@ -118,8 +118,8 @@ def test_a_restored_learner_goes_on_exactly_as_the_saved_one(name, tmp_path):
     files.save_tree(tmp_path / "state", "checkpoint", saved.run(300).learner.state_dict())
     restored.learner.load_state_dict(files.load_tree(tmp_path / "state", "checkpoint"))
     fragment = saved.collect()
-    lessons = [each.learner.learn(saved.progress, fragment)[0] for each in (saved, restored)]
-    assert lessons[0].updates == lessons[1].updates > 0
+    results = [each.learner.learn(saved.progress, fragment)[0] for each in (saved, restored)]
+    assert results[0].updates == results[1].updates > 0
     torch.testing.assert_close(
         saved.learner.networks(), restored.learner.networks(), rtol=0, atol=0
     )

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from rl_platform import load_policy
-from rl_platform.hosting import LocalHost
-from rl_platform.progress import Progress
+from rl_platform.core.progress import Progress
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.schedules.merge import Merge, merge_arrival, weighted_average
-from rl_platform.schedules.trainee import Delivery
-from tiny_runs import recipe_for, tiny, train
+from rl_platform.workers.host import LocalHost
+from rl_platform.workers.merge_worker import MergeResult
+from tiny_runs import factory_for, tiny, train
 
 
 def model(value):
@@ -16,8 +16,8 @@ def model(value):
 
 def merging(env="Strict", **terms):
     changes = {"schedule": {"name": "merge", "games": 20, **terms}, "actors": 2}
-    schedule = Merge(LocalHost(), recipe_for(tiny(env, "dqn", changes)), 0, print)
-    return schedule, [worker.inner for worker in schedule.crew.workers]
+    schedule = Merge(LocalHost(), factory_for(tiny(env, "dqn", changes)), 0, print)
+    return schedule, [worker.inner for worker in schedule.pool.workers]
 
 
 def test_the_average_is_weighted_by_experience():
@@ -26,7 +26,7 @@ def test_the_average_is_weighted_by_experience():
 
 @pytest.mark.parametrize(("staleness", "expected"), [(0, 3), (1, 2), (2, 1.2)])
 def test_a_stale_arrival_counts_for_less(staleness, expected):
-    merged = merge_arrival(model(0), Delivery(model(6), 100), staleness, 0.5, others_steps=100)
+    merged = merge_arrival(model(0), MergeResult(model(6), 100), staleness, 0.5, others_steps=100)
     assert merged["weight"] == pytest.approx(expected)
 
 

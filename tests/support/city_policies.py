@@ -8,9 +8,9 @@ from pettingzoo import ParallelEnv
 
 import rl_platform
 from citylearn_env import Districts
-from rl_platform import presets
+from rl_platform.config import presets
 from rl_platform.tasks.catalogue import open_task
-from rl_platform.training.preparation import make_recipe
+from rl_platform.training.preparation import make_factory
 from tiny_runs import Loop
 
 SMALL_RUN = {
@@ -26,7 +26,7 @@ def task_and_policy(dataset, changes=None, preset="mappo-citylearn", **cooperati
     changes = {"env.dataset": str(dataset), "env.cooperation": cooperation, **(changes or {})}
     settings = presets.resolve(preset, {"network.activation": "tanh", **changes})
     task = open_task(settings)
-    policy, random = make_recipe(settings, task).policy(), torch.Generator().manual_seed(0)
+    policy, random = make_factory(settings, task).policy(), torch.Generator().manual_seed(0)
     for weights in policy.requires_grad_(False).parameters():
         weights.normal_(0, 0.2, generator=random)
     seen = situations(task, 64 if task.districts.engine_name == "fast" else 1)

@@ -1,11 +1,11 @@
 """Small runs in one process, whole or in parts."""
 
 import rl_platform
-from rl_platform import presets
-from rl_platform.progress import Progress
-from rl_platform.schedules.learner import Learner
+from rl_platform.config import presets
+from rl_platform.core.progress import Progress
 from rl_platform.tasks.catalogue import open_task
-from rl_platform.training.preparation import make_recipe
+from rl_platform.training.preparation import make_factory
+from rl_platform.workers.learner import Learner
 
 
 def tiny(env, algorithm, changes=None, **args):
@@ -25,19 +25,19 @@ def train(changes, out, steps=200, **options):
     return rl_platform.train("bench-ppo-cartpole", changes, steps=steps, out=out, **options)
 
 
-def recipe_for(changes, preset="bench-ppo-cartpole"):
+def factory_for(changes, preset="bench-ppo-cartpole"):
     settings = presets.resolve(preset, changes, steps=10**9)
-    return make_recipe(settings, open_task(settings))
+    return make_factory(settings, open_task(settings))
 
 
 class Loop:
     """A collector and a learner, taking turns."""
 
     def __init__(self, changes, preset="bench-ppo-cartpole"):
-        self.recipe = recipe_for(changes, preset)
-        envs = range(self.recipe.settings.collect.envs)
-        self.learner = Learner(self.recipe, envs)
-        self.collector = self.recipe.collector(envs, (0, 0))
+        self.factory = factory_for(changes, preset)
+        envs = range(self.factory.settings.collect.envs)
+        self.learner = Learner(self.factory, envs)
+        self.collector = self.factory.collector(envs, (0, 0))
         self.algorithm, self.policy = self.learner.algorithm, self.learner.algorithm.policy
         self.progress, self.episodes = Progress(), []
 
@@ -47,7 +47,7 @@ class Loop:
     def run(self, steps):
         goal = self.progress.steps + steps
         while self.progress.steps < goal:
-            self.lesson, _ = self.learner.learn(self.progress, self.collect())
-            self.progress = self.progress.plus(self.lesson.steps, len(self.lesson.episodes), 0)
-            self.episodes += self.lesson.episodes
+            self.result, _ = self.learner.learn(self.progress, self.collect())
+            self.progress = self.progress.plus(self.result.steps, len(self.result.episodes), 0)
+            self.episodes += self.result.episodes
         return self

@@ -14,7 +14,7 @@ from citylearn_env import (
     measure,
     play,
 )
-from rl_platform.tables import Table
+from rl_platform.core.tables import Table
 from rl_platform.tasks.city.figures import LABELS, Figures, caveats, cell, extent
 
 LEARNED = "learned"

@@ -9,12 +9,12 @@ from gymnasium.spaces import Box
 from citylearn_env import Act, Dataset, Districts, DistrictSettings, MakeAct, Rollout, Split, play
 from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.config.env import CitySettings
-from rl_platform.errors import UserError
-from rl_platform.models.blueprint import Blueprint
-from rl_platform.models.policy import Policy
-from rl_platform.models.weights import load_weights, named_weights
-from rl_platform.overrides import validated
-from rl_platform.spaces import Spaces
+from rl_platform.config.overrides import validated
+from rl_platform.core.errors import UserError
+from rl_platform.core.spaces import Spaces
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.spec import PolicySpec
+from rl_platform.policies.weights import load_weights, named_weights
 from rl_platform.tasks.city import stages
 from rl_platform.tasks.city.cooperation import describe
 
@@ -47,7 +47,7 @@ def play_policy(
     dataset: Dataset, policy: Policy, settings: DistrictSettings, split: Split
 ) -> Rollout:
     """With the market's accounts, if it has a market."""
-    if _cooperation_of(policy.blueprint).protocol != "market":
+    if _cooperation_of(policy.spec).protocol != "market":
         return play(dataset, settings, controller(policy), split)
     seen: dict[int, np.ndarray] = {}
 
@@ -70,7 +70,7 @@ def moved_to(
     districts: Districts, policy: Policy, cooperation: CooperationSettings | None = None
 ) -> Policy:
     """The same weights, with these buildings' batteries, bounds, graph and limits around them."""
-    old, spaces = policy.blueprint, spaces_of(districts)
+    old, spaces = policy.spec, spaces_of(districts)
     cooperation = cooperation or _cooperation_of(old)
     _require_fit(old, districts, cooperation)
     surroundings = {
@@ -93,11 +93,11 @@ def _accounts(policy: Policy, observations: torch.Tensor) -> dict[str, np.ndarra
     return {name: values.numpy() for name, values in accounts.items()}
 
 
-def _cooperation_of(blueprint: Blueprint) -> CooperationSettings:
-    return blueprint.cooperation.settings if blueprint.cooperation else CooperationSettings()
+def _cooperation_of(spec: PolicySpec) -> CooperationSettings:
+    return spec.cooperation.settings if spec.cooperation else CooperationSettings()
 
 
-def _require_fit(old: Blueprint, districts: Districts, cooperation: CooperationSettings) -> None:
+def _require_fit(old: PolicySpec, districts: Districts, cooperation: CooperationSettings) -> None:
     if old.feature_map is None:
         raise UserError("This run is not a district's. Train one: rlp train mappo-citylearn")
     trained = _cooperation_of(old)

@@ -1,7 +1,7 @@
 """Opening, fetching and importing datasets, with their faults as messages for the user."""
 
 from citylearn_env import DatasetError, fetch_datasets, import_meters, load_dataset
-from rl_platform.errors import as_user_error
+from rl_platform.core.errors import as_user_error
 
 explained = as_user_error(DatasetError)
 

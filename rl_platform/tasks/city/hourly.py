@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from citylearn_env import Rollout
-from rl_platform.errors import UserError
-from rl_platform.tables import spreadsheet_text
+from rl_platform.core.errors import UserError
+from rl_platform.core.tables import spreadsheet_text
 
 FLOWS = {
     "battery_kwh": "battery",

@@ -9,10 +9,10 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from citylearn_env import BASELINES
-from rl_platform.errors import UserError
-from rl_platform.intervals import Estimate, estimate
-from rl_platform.pages import as_text, write_page
-from rl_platform.tables import Table
+from rl_platform.core.errors import UserError
+from rl_platform.core.intervals import Estimate, estimate
+from rl_platform.core.pages import as_text, write_page
+from rl_platform.core.tables import Table
 from rl_platform.tasks.city.comparison import HEADINGS, LEARNED, RELATIVE_NOTE
 
 OBJECTIVES = ("cost_total", "carbon_emissions_total", "daily_peak_average")

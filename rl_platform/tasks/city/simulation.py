@@ -14,12 +14,12 @@ from citylearn_env import (
     Split,
     measure,
 )
-from rl_platform.errors import UserError, suggest
-from rl_platform.overrides import apply_overrides, validated
-from rl_platform.tables import Table
+from rl_platform.config.overrides import apply_overrides, validated
+from rl_platform.core.errors import UserError, suggest
+from rl_platform.core.tables import Table
+from rl_platform.core.user_code import import_callable
 from rl_platform.tasks.city.datasets import explained
 from rl_platform.tasks.city.figures import LABELS, caveats, cell, extent
-from rl_platform.user_code import import_callable
 
 RELATIVE_NOTE = (
     "CityLearn's energy, cost and load KPIs are relative to no battery; lower is better."

@@ -4,8 +4,8 @@ import numpy as np
 
 from citylearn_env import Districts, columns
 from citylearn_env.rules import action_per_kwh
-from rl_platform.errors import UserError
-from rl_platform.models.blueprint import BaseRule, FeatureMap
+from rl_platform.core.errors import UserError
+from rl_platform.policies.spec import BaseRule, FeatureMap
 
 PERIODS = {"hour": 24, "day_type": 7, "month": 12}
 DIFFERENCES = (

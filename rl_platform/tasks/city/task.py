@@ -9,16 +9,16 @@ from plotly.graph_objects import Figure
 from citylearn_env import Dataset, DatasetError, Districts, DistrictSettings
 from rl_platform.config import Settings
 from rl_platform.config.env import CitySettings
-from rl_platform.errors import UserError, as_user_error
+from rl_platform.core.errors import UserError, as_user_error
+from rl_platform.core.user_code import import_callable
 from rl_platform.experience.envs import Envs
-from rl_platform.models.policy import Policy
+from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.city import cooperation, stages
 from rl_platform.tasks.city.comparison import LEARNED, compare
 from rl_platform.tasks.city.controller import controller, district_settings, moved_to, spaces_of
 from rl_platform.tasks.city.datasets import explained, open_dataset
 from rl_platform.tasks.city.pictures import week_picture
-from rl_platform.user_code import import_callable
 
 MOST_SLOW_COPIES, USUAL_SLOW_COPIES = 16, 4
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from rail_env import Railways, Scenario
-from rl_platform.errors import UserError
-from rl_platform.models.networks import Tags
-from rl_platform.models.policy import Policy
-from rl_platform.models.weights import load_weights, named_weights
+from rl_platform.core.errors import UserError
+from rl_platform.core.spaces import Spaces
+from rl_platform.policies.networks import RowEmbedding
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.weights import load_weights, named_weights
 from rl_platform.runs.policy_file import SavedPolicy
-from rl_platform.spaces import Spaces
 from rl_platform.tasks.rail.routers import Learned
 
 _MOST_NAMED = 5
@@ -41,7 +41,7 @@ def router_from_policy(policy: Policy) -> Learned:
 
 def moved_to(scenario: Scenario, policy: Policy) -> Policy:
     """The same policy, with its weights for each flow in this scenario's order."""
-    old, spaces, names = policy.blueprint, rail_spaces(Railways(scenario, 1)), scenario.flow_names
+    old, spaces, names = policy.spec, rail_spaces(Railways(scenario, 1)), scenario.flow_names
     if old.choice_names is None:  # as when trained through the Gymnasium environment
         if old.spaces.observation_shape == spaces.observation_shape:
             return policy
@@ -72,7 +72,9 @@ def moved_to(scenario: Scenario, policy: Policy) -> Policy:
 
 
 def _weights_by_flow(policy: Policy) -> list[str]:
-    return [f"{name}.offsets" for name, part in policy.named_modules() if isinstance(part, Tags)]
+    return [
+        f"{name}.offsets" for name, part in policy.named_modules() if isinstance(part, RowEmbedding)
+    ]
 
 
 def _listed(names: list[str]) -> str:

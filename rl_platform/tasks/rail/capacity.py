@@ -7,8 +7,8 @@ import numpy as np
 
 from rail_env import Railways, Scenario, ScenarioError
 from rail_env.worth import MOST_OF_A_KIND, STEP_T, Worth, binding_limits, ceiling_t
-from rl_platform.errors import as_user_error
-from rl_platform.tables import Table
+from rl_platform.core.errors import as_user_error
+from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.episodes import monthly_results
 from rl_platform.tasks.rail.figures import BOUND_NOTE, Unit, means_in_words, summarise
 from rl_platform.tasks.rail.routers import Router

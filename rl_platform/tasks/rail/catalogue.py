@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rail_env import Scenario, ScenarioError, load_scenario, save_scenario
 from rail_env.generator import generate_scenario
-from rl_platform.errors import UserError, as_user_error, suggest
+from rl_platform.core.errors import UserError, as_user_error, suggest
 from rl_platform.tasks.rail import routers
 from rl_platform.tasks.rail.lookahead import Lookahead
 from rl_platform.tasks.rail.routers import Router

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from rail_env import Railways, Scenario
-from rl_platform.intervals import estimate
-from rl_platform.tables import Table
+from rl_platform.core.intervals import estimate
+from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.catalogue import RULES, is_lookahead
 from rl_platform.tasks.rail.episodes import monthly_results
 from rl_platform.tasks.rail.figures import BOUND_NOTE, Unit, means_in_words, summarise

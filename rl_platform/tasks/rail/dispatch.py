@@ -7,7 +7,7 @@ import numpy as np
 
 from rail_env import Railways, Scenario
 from rail_env.railways import TRIP_TIMES
-from rl_platform.tables import Table
+from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.figures import months_in_words
 from rl_platform.tasks.rail.plan import Trip, make_plan, with_dates
 from rl_platform.tasks.rail.routers import Router

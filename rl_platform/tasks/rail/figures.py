@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_platform.intervals import Estimate, estimate
+from rl_platform.core.intervals import Estimate, estimate
 
 BOUND_NOTE = "The bound is a linear program's ceiling on the value of a calm month."
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from rail_env import Scenario
-from rl_platform.pages import Block, write_page
+from rl_platform.core.pages import Block, write_page
 from rl_platform.tasks.rail.capacity import limits_in_words
 from rl_platform.tasks.rail.figures import means_in_words
 from rl_platform.tasks.rail.pictures import pictures

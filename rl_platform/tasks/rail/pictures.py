@@ -7,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 
 from rail_env import Scenario
-from rl_platform.pages import as_text
+from rl_platform.core.pages import as_text
 from rl_platform.tasks.rail.figures import Unit
 from rl_platform.tasks.rail.plan import make_plan
 from rl_platform.tasks.rail.routers import Router

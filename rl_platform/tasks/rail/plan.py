@@ -11,7 +11,7 @@ from rail_env.files import write_whole
 from rail_env.formats.records import plain_name
 from rail_env.formats.sheets import write_csv, write_workbook
 from rail_env.formats.tables import COLUMNS
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
 from rl_platform.tasks.rail.episodes import decisions
 from rl_platform.tasks.rail.routers import Router
 

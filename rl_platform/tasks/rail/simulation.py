@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rail_env import Scenario
-from rl_platform.intervals import estimate
-from rl_platform.tables import Table
+from rl_platform.core.intervals import estimate
+from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.episodes import finished_months, joined
 from rl_platform.tasks.rail.figures import BOUND_NOTE, Unit, means_in_words, summarise
 from rl_platform.tasks.rail.routers import Router

@@ -11,7 +11,7 @@ from plotly.graph_objects import Figure
 from rail_env import Railways, Scenario, save_scenario
 from rl_platform.config.env import RailSettings
 from rl_platform.experience.envs import Envs
-from rl_platform.models.policy import Policy
+from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.rail.adoption import moved_to, rail_spaces, router_from_policy
 from rl_platform.tasks.rail.catalogue import open_scenario

@@ -10,7 +10,7 @@ from rail_env import Scenario, ScenarioError, limits
 from rail_env.errors import offer
 from rail_env.formats.text import read_yaml
 from rail_env.validation import validate_scenario
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
 
 _RELATIVE = re.compile(r"([-+]\d{1,12}(?:\.\d*)?) ?(%?)")
 

@@ -8,8 +8,8 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
+from rl_platform.core.spaces import Spaces, find_mask
 from rl_platform.experience.envs import Envs
-from rl_platform.spaces import Spaces, find_mask
 from rl_platform.tasks.user.maker import Maker, several
 
 

@@ -12,8 +12,8 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, parse_env
 from gymnasium.vector import VectorEnv
 
 from rl_platform.config.env import UserEnvSettings
-from rl_platform.errors import UserError
-from rl_platform.user_code import import_callable, search_working_directory
+from rl_platform.core.errors import UserError
+from rl_platform.core.user_code import import_callable, search_working_directory
 
 
 @dataclass(frozen=True)

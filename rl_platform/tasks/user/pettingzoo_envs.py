@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from rl_platform.core.spaces import Spaces, find_mask
 from rl_platform.experience.envs import Envs
-from rl_platform.spaces import Spaces, find_mask
 from rl_platform.tasks.user.maker import several
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
+from rl_platform.core.spaces import Spaces, find_mask
 from rl_platform.experience.episodes import random_actions
-from rl_platform.spaces import Spaces, find_mask
 from rl_platform.tasks.user.gymnasium_envs import mask_of
 from rl_platform.tasks.user.maker import Maker
 

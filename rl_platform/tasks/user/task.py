@@ -14,13 +14,13 @@ import numpy as np
 
 from rl_platform.config import Settings
 from rl_platform.config.env import UserEnvSettings
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
+from rl_platform.core.intervals import estimate
+from rl_platform.core.tables import Table
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.episodes import play, random_actions
 from rl_platform.experience.fragment import Episode, cost_per_step
-from rl_platform.intervals import estimate
-from rl_platform.models.policy import Policy
-from rl_platform.tables import Table
+from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.user.gymnasium_envs import GymnasiumEnvs, NativeVectorEnvs
 from rl_platform.tasks.user.maker import Maker

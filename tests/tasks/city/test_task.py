@@ -6,11 +6,12 @@ import torch
 from city_data import BATTERY, COMFORT, edit_schema, write_district
 from city_policies import situations, task_and_policy
 from citylearn_env import columns, play, rules
-from rl_platform import UserError, presets
+from rl_platform import UserError
+from rl_platform.config import presets
 from rl_platform.runs.onnx_export import export_onnx
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.tasks.city.controller import controller
-from tiny_runs import recipe_for, tiny
+from tiny_runs import factory_for, tiny
 
 LARGE = BATTERY | {"capacity": 20.0}
 
@@ -79,7 +80,7 @@ def test_a_policy_that_does_not_fit_is_refused_with_the_reason(town, tmp_path):
     with pytest.raises(UserError, match="for 3 buildings, and here there are 2"):
         pair.adopt(task_and_policy(town, {"network.agents": "separate"})[1])
     with pytest.raises(UserError, match="not a district's"):
-        pair.adopt(recipe_for(tiny("Constant", "ppo")).policy())
+        pair.adopt(factory_for(tiny("Constant", "ppo")).policy())
     blind, _ = task_and_policy(edit_schema(tmp_path, "observations/month/active", False))
     with pytest.raises(UserError, match=f"those of {tmp_path.name}, such as 'month'"):
         blind.adopt(task_and_policy(town)[1])

@@ -6,9 +6,9 @@ import torch
 
 from rail_env import Railways, load_scenario
 from rl_platform.config.learning import NetworkSettings
-from rl_platform.errors import UserError
-from rl_platform.models.blueprint import Blueprint
-from rl_platform.models.policy import Policy
+from rl_platform.core.errors import UserError
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.spec import PolicySpec
 from rl_platform.tasks.rail.adoption import moved_to, rail_spaces
 
 HARVEST = load_scenario("harvest")
@@ -17,14 +17,14 @@ HARVEST = load_scenario("harvest")
 def policy_for(scenario, kind="scorer", named=True):
     """Untrained, but with running statistics, and weights that differ from flow to flow."""
     torch.manual_seed(0)
-    blueprint = Blueprint(
+    spec = PolicySpec(
         spaces=rail_spaces(Railways(scenario, 1)),
         network=NetworkSettings(kind=kind, hidden=[8]),
         head="q",
         normalise=True,
         choice_names=scenario.flow_names if named else None,
     )
-    policy = Policy(blueprint).requires_grad_(False)
+    policy = Policy(spec).requires_grad_(False)
     policy.features.normaliser.mean.normal_()
     return policy
 
@@ -50,7 +50,7 @@ def test_reordered_flows_keep_their_scores():
 def test_flows_that_remain_keep_their_own_weights():
     policy = policy_for(HARVEST)
     moved = moved_to(with_flows([7, 2]), policy)
-    assert moved.blueprint.choice_names == [HARVEST.flow_names[7], HARVEST.flow_names[2]]
+    assert moved.spec.choice_names == [HARVEST.flow_names[7], HARVEST.flow_names[2]]
     assert moved.network.encode[1].offsets.equal(policy.network.encode[1].offsets[[7, 2]])
 
 

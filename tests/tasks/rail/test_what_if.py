@@ -4,7 +4,7 @@ import pytest
 
 from rail_env import load_scenario
 from rail_scenarios import MONDAY, flow, shuttle, terminals
-from rl_platform.errors import UserError
+from rl_platform.core.errors import UserError
 from rl_platform.tasks.rail.what_if import changed
 
 HARVEST = load_scenario("harvest")

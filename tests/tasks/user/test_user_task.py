@@ -3,7 +3,7 @@ import pytest
 
 from rl_platform import UserError, load_policy
 from tiny_envs import AnySpaces
-from tiny_runs import Loop, recipe_for, tiny, train
+from tiny_runs import Loop, factory_for, tiny, train
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_ordinary_spaces_work_from_training_to_the_loaded_policy(
 )
 def test_what_cannot_work_is_refused_at_the_start(changes, message):
     with pytest.raises(UserError, match=message):
-        recipe_for(changes)
+        factory_for(changes)
 
 
 def test_a_missing_extra_names_the_command_that_installs_it(monkeypatch):
@@ -87,7 +87,7 @@ def test_a_missing_extra_names_the_command_that_installs_it(monkeypatch):
 
     monkeypatch.setattr(gymnasium, "make", without_box2d)
     with pytest.raises(UserError, match=r"pip install 'rl-platform\[box2d\]'"):
-        recipe_for({}, "ppo-lunarlander")
+        factory_for({}, "ppo-lunarlander")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,87 @@
+"""DQN's update, with its gradient written out."""
+
+import numpy as np
+
+from rl_platform.algorithms.base import Arrays, Metrics
+from rl_platform.algorithms.compiled.adam import CompiledAdam
+from rl_platform.algorithms.compiled.inference import head_outputs
+from rl_platform.algorithms.compiled.networks import Inputs, twin
+from rl_platform.algorithms.dqn import DQN
+from rl_platform.config.learning import DQNSettings
+from rl_platform.core.jit import compiled
+from rl_platform.policies.policy import Policy
+
+
+class CompiledDQN(DQN):
+    def __init__(self, policy: Policy, settings: DQNSettings, rng: np.random.Generator) -> None:
+        super().__init__(policy, settings, rng)
+        self.adam, self.inputs = CompiledAdam(self.optimiser), Inputs(policy)
+        self.online = twin(policy, policy.network, self.adam.gradients)
+        self.valuer = twin(policy, self.target.network, {}) if self.target else self.online
+
+    def learn(self, arrays: Arrays) -> tuple[Metrics, np.ndarray]:
+        head, next_mask = self.policy.head, arrays.get("next_mask")
+        x_t = self.inputs(arrays["next_observation"])
+        q_t = chooser = head_outputs(head, self.valuer.forward(x_t), next_mask)[0]
+        if self.target and self.settings.double:
+            chooser = head_outputs(head, self.online.forward(x_t), next_mask)[0]
+        goal = _q_target(arrays["reward"].ravel(), arrays["discount"].ravel(), q_t, chooser)
+
+        y = self.online.forward(self.inputs(arrays["observation"]))
+        q, probabilities = head_outputs(head, y, arrays.get("mask"))
+        action, valid, huber = (
+            arrays["action"].ravel(),
+            arrays["valid"],
+            self.settings.loss == "huber",
+        )
+        loss, errors = _loss_slopes(
+            y, q, probabilities, action, goal, valid, arrays["weight"], huber
+        )
+        self.online.backward(y)
+        self.adam.descend(self.rate)
+        self.count_update()
+        return {"loss": loss}, errors
+
+
+@compiled
+def _q_target(
+    r_t: np.ndarray, discount_t: np.ndarray, q_t: np.ndarray, q_t_chooser: np.ndarray
+) -> np.ndarray:
+    goal = np.empty_like(r_t)
+    for i in range(len(goal)):
+        best = 0
+        for k in range(1, q_t.shape[1]):
+            best = k if q_t_chooser[i, k] > q_t_chooser[i, best] else best
+        goal[i] = r_t[i] + discount_t[i] * q_t[i, best]
+    return goal
+
+
+@compiled
+def _loss_slopes(
+    d_y: np.ndarray,
+    q: np.ndarray,
+    probabilities: np.ndarray,
+    action: np.ndarray,
+    goal: np.ndarray,
+    valid: np.ndarray,
+    weight: np.ndarray,
+    huber: bool,
+) -> tuple[float, np.ndarray]:
+    """Writes the loss's gradient into `d_y`. Returns the loss, and each step's largest error."""
+    choices, acted = q.shape[1], valid.sum()
+    loss, errors = 0.0, np.zeros(len(valid), np.float32)
+    d_y[:] = 0
+    for step, agent in np.ndindex(*valid.shape):
+        if not valid[step, agent]:
+            continue
+        i, share = step * valid.shape[1] + agent, weight[step] / acted
+        error = q[i, action[i]] - goal[i]
+        slope = min(max(error, -1.0), 1.0) if huber else 2 * error
+        loss += share * (slope * (error - slope / 2) if huber else error * error)
+        errors[step] = max(errors[step], abs(error))
+        d_y[action[i], i] = share * slope
+        if len(d_y) > choices:  # dueling: Q is the value, plus the advantage, less the centre
+            d_y[choices, i] = share * slope
+            for k in range(choices):
+                d_y[k, i] -= share * slope * probabilities[i, k]
+    return loss, errors

@@ -1,0 +1,113 @@
+"""Layers that run forwards and backwards on `[feature, sample]` arrays."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from torch import Tensor, nn
+
+from rl_platform.algorithms.compiled.tanh import tanh_in_place
+from rl_platform.core.jit import compiled
+
+Gradients = Mapping[Tensor, np.ndarray]  # where each parameter's gradient is to be written
+ZERO, ONE = np.float32(0), np.float32(1)
+
+
+def array_of(tensor: Tensor) -> np.ndarray:
+    return tensor.detach().numpy()
+
+
+class Scratch:
+    """An array that is used again, since a large new one costs a page fault per page."""
+
+    def __init__(self) -> None:
+        self._array = np.empty((0, 0), np.float32)
+
+    def __call__(self, rows: int, columns: int) -> np.ndarray:
+        if self._array.shape != (rows, columns):
+            self._array = np.empty((rows, columns), np.float32)
+        return self._array
+
+
+class Dense:
+    """A linear layer and its activation. `backward` follows a `forward`, and spends its input."""
+
+    def __init__(self, linear: nn.Module, activation: str | None, gradients: Gradients) -> None:
+        assert isinstance(linear, nn.Linear)
+        self.weight, self.bias = array_of(linear.weight), array_of(linear.bias)
+        if gradients:
+            self.d_weight, self.d_bias = gradients[linear.weight], gradients[linear.bias]
+        self.relu, self.tanh = activation == "relu", activation == "tanh"
+        self._y, self._d_x = Scratch(), Scratch()
+
+    def forward(self, x: np.ndarray) -> np.ndarray:
+        return self.activate(self.multiply(x), self.bias)
+
+    def backward(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
+        self.undo_activation(d_y, self.d_bias)
+        return self.undo_multiplication(d_y, is_first)
+
+    def multiply(self, x: np.ndarray) -> np.ndarray:
+        self.x = x
+        return np.matmul(self.weight, x, out=self._y(len(self.weight), x.shape[1]))
+
+    def activate(self, y: np.ndarray, bias: np.ndarray) -> np.ndarray:
+        self.y = y
+        _add_bias(y, bias, self.relu)
+        if self.tanh:
+            tanh_in_place(y.ravel())
+        return y
+
+    def undo_activation(self, d_y: np.ndarray, d_bias: np.ndarray) -> None:
+        _through_activation(d_y, self.y, self.relu, self.tanh, d_bias)
+
+    def undo_multiplication(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
+        """Nothing needs the gradient of a network's input, so the first layer skips it."""
+        np.matmul(d_y, self.x.T, out=self.d_weight)
+        if is_first:
+            return d_y
+        d_x = self._d_x(*self.x.shape)
+        if len(d_y) == 1:  # an outer product, at which BLAS is slow
+            return np.multiply(self.weight.T, d_y, out=d_x)
+        return np.matmul(self.weight.T, d_y, out=d_x)
+
+
+class Stack:
+    """The linear layers of a Sequential, each but the last with the activation."""
+
+    def __init__(self, modules: nn.Module, activation: str, gradients: Gradients) -> None:
+        *hidden, last = (each for each in modules.children() if isinstance(each, nn.Linear))
+        self.layers = [Dense(linear, activation, gradients) for linear in hidden]
+        self.layers.append(Dense(last, None, gradients))
+
+    def forward(self, x: np.ndarray) -> np.ndarray:
+        for layer in self.layers:
+            x = layer.forward(x)
+        return x
+
+    def backward(self, d_y: np.ndarray, is_first: bool = True) -> np.ndarray:
+        for layer in self.layers[:0:-1]:
+            d_y = layer.backward(d_y)
+        return self.layers[0].backward(d_y, is_first)
+
+
+@compiled
+def _add_bias(y: np.ndarray, bias: np.ndarray, relu: bool) -> None:
+    floor = ZERO if relu else np.float32(-np.inf)
+    for row in range(y.shape[0]):
+        values, shift = y[row], bias[row]
+        for i in range(len(values)):
+            value = values[i] + shift
+            values[i] = floor if value < floor else value
+
+
+@compiled
+def _through_activation(
+    d_y: np.ndarray, y: np.ndarray, relu: bool, tanh: bool, d_bias: np.ndarray
+) -> None:
+    for row in range(y.shape[0]):
+        slopes, values, total = d_y[row], y[row], ZERO
+        for i in range(len(values)):
+            slope = slopes[i] * (ONE - values[i] * values[i]) if tanh else slopes[i]
+            slopes[i] = slope = ZERO if relu and values[i] <= ZERO else slope
+            total += slope
+        d_bias[row] = total

@@ -1,0 +1,130 @@
+"""The compiled twins of our torch networks."""
+
+import numpy as np
+from torch import nn
+
+from rl_platform.algorithms.compiled.layers import Dense, Gradients, Scratch, Stack, array_of
+from rl_platform.core.jit import compiled
+from rl_platform.policies.networks import Scorer
+from rl_platform.policies.normaliser import CLIP, ROUNDING
+from rl_platform.policies.policy import Policy
+
+
+class CompiledScorer:
+    """Takes `[feature, choice × sample]`. Inside, rows are split to `[width × choice, sample]`."""
+
+    def __init__(self, scorer: Scorer, activation: str, gradients: Gradients) -> None:
+        linear, tags, _ = scorer.encode
+        self.encode = Dense(linear, activation, gradients)
+        self.tags, self.d_tags = array_of(tags.offsets), gradients.get(tags.offsets)  # type: ignore[arg-type]
+        self.choices, self.width = self.tags.shape
+        self.score = self.value = None
+        if scorer.score is not None:
+            self.own = Dense(scorer.own, activation, gradients)
+            self.context = Dense(scorer.context, None, gradients)
+            self.score = Stack(scorer.score, activation, gradients)
+        if scorer.value is not None:
+            self.value = Stack(scorer.value, activation, gradients)
+        self._d_rows = Scratch()
+
+    def forward(self, x: np.ndarray) -> np.ndarray:
+        samples, outputs = x.shape[1] // self.choices, []
+        rows = self.encode.multiply(x)
+        self.encode.activate(rows.reshape(-1, samples), (self.tags + self.encode.bias).T.ravel())
+        pooled = _sum_over_choices(rows, self.choices, 1 / self.choices)
+        if self.score:
+            seen = self.own.multiply(rows)
+            _add_to_each_choice(seen, self.context.forward(pooled), 1.0)
+            scores = self.score.forward(self.own.activate(seen, self.own.bias))
+            outputs.append(scores.reshape(self.choices, samples))
+        if self.value:
+            outputs.append(self.value.forward(pooled))
+        return np.concatenate(outputs)
+
+    def backward(self, d_y: np.ndarray) -> None:
+        assert self.d_tags is not None
+        samples, scores = d_y.shape[1], self.choices if self.score else 0
+        d_pooled = np.zeros((self.width, samples), np.float32)
+        if self.score:
+            d_seen = self.score.backward(d_y[:scores].reshape(1, -1), is_first=False)
+            d_rows = self.own.backward(d_seen)
+            d_pooled += self.context.backward(_sum_over_choices(d_seen, self.choices, 1.0))
+        else:
+            d_rows = self._d_rows(self.width, self.choices * samples)
+            d_rows.fill(0)
+        if self.value:
+            d_pooled += self.value.backward(d_y[scores:], is_first=False)
+        _add_to_each_choice(d_rows, d_pooled, 1 / self.choices)
+        d_offsets = np.empty((self.width, self.choices), np.float32)
+        self.encode.undo_activation(d_rows.reshape(-1, samples), d_offsets.ravel())
+        self.d_tags[:], self.encode.d_bias[:] = d_offsets.T, d_offsets.sum(axis=1)
+        self.encode.undo_multiplication(d_rows, is_first=True)
+
+
+def twin(policy: Policy, network: nn.Module, gradients: Gradients) -> CompiledScorer | Stack:
+    """Of a network made in the policy's style. Without `gradients` it only runs forwards."""
+    activation = policy.spec.network.activation
+    if isinstance(network, Scorer):
+        return CompiledScorer(network, activation, gradients)
+    return Stack(network, activation, gradients)
+
+
+class Inputs:
+    """Observations `[batch, agent, ...]` as a twin takes them, each agent being a sample."""
+
+    def __init__(self, policy: Policy, normalise: bool = True) -> None:
+        shape, scorer = policy.features.shape, policy.spec.network.kind == "scorer"
+        self.shape = shape if scorer else (1, int(np.prod(shape)))
+        self.mean, self.deviation = np.zeros((2, self.shape[1]), np.float32)
+        self.deviation += 1
+        self.clip = np.float32(np.inf)
+        if normalise and (normaliser := policy.features.normaliser) is not None:
+            self.mean = array_of(normaliser.mean).reshape(-1)
+            self.deviation = array_of(normaliser.deviation).reshape(-1)
+            self.clip = np.float32(CLIP)
+        self._x = Scratch()
+
+    def __call__(self, observation: np.ndarray) -> np.ndarray:
+        samples = observation.reshape(-1, *self.shape)
+        x = self._x(self.shape[1], self.shape[0] * len(samples))
+        _standardise_and_turn(samples, self.mean, self.deviation, self.clip, x)
+        return x
+
+
+@compiled
+def _standardise_and_turn(
+    samples: np.ndarray, mean: np.ndarray, deviation: np.ndarray, clip: float, x: np.ndarray
+) -> None:
+    count, choices, features = samples.shape
+    for choice in range(choices):
+        for feature in range(features):
+            row = x[feature, choice * count : (choice + 1) * count]
+            for i in range(count):
+                row[i] = samples[i, choice, feature]
+            if clip < np.inf:
+                centre, scale = mean[feature], deviation[feature]
+                scale = scale if scale > np.float32(ROUNDING) * abs(centre) else np.float32(1)
+                for i in range(count):
+                    row[i] = min(max((row[i] - centre) / scale, -clip), clip)
+
+
+@compiled
+def _sum_over_choices(rows: np.ndarray, choices: int, scale: float) -> np.ndarray:
+    samples, factor = rows.shape[1] // choices, np.float32(scale)
+    sums = np.zeros((len(rows), samples), np.float32)
+    for row in range(len(rows)):
+        for choice in range(choices):
+            part, total = rows[row, choice * samples : (choice + 1) * samples], sums[row]
+            for i in range(samples):
+                total[i] += factor * part[i]
+    return sums
+
+
+@compiled
+def _add_to_each_choice(rows: np.ndarray, shared: np.ndarray, scale: float) -> None:
+    samples, factor = shared.shape[1], np.float32(scale)
+    for row in range(len(rows)):
+        for first in range(0, rows.shape[1], samples):
+            part, addend = rows[row, first : first + samples], shared[row]
+            for i in range(samples):
+                part[i] += factor * addend[i]

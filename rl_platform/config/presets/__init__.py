@@ -1,0 +1,102 @@
+"""Tuned settings, and how a user's file, options and overrides are laid over them."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rl_platform.config import Settings
+from rl_platform.config.overrides import read_yaml_mapping, validated, with_values
+from rl_platform.core.errors import UserError, suggest
+
+PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
+USUAL_KINDS = {"env": "user", "algorithm": None, "schedule": "sync"}
+PATHS = (("env", "scenario"), ("env", "dataset"), ("init_from",))
+# No folder shadows these.
+SHIPPED_SCENARIOS = {"corridor", "five-lines", "grain-line", "harvest", "national"}
+
+Data = dict[str, Any]
+
+
+def resolve(
+    source: str | Path,
+    changes: Mapping[str, Any],
+    minutes: float | None = None,
+    steps: int | None = None,
+) -> Settings:
+    """The settings of a preset or a file, with changes by dotted key."""
+    return validated(Settings, combined(read(source), changes, minutes, steps), str(source))
+
+
+def combined(
+    data: Data, changes: Mapping[str, Any], minutes: float | None, steps: int | None
+) -> Data:
+    """`minutes` and `steps` replace the whole budget, and `steps` the target too."""
+    budget: Data = {}
+    if minutes is not None or steps is not None:
+        data = _layered(data, {"stop": {"minutes": None, "steps": None, "episodes": None}})
+        budget = {"stop.minutes": minutes} if minutes is not None else {}
+    if steps is not None:
+        data, budget = _layered(data, {"stop.target": None}), budget | {"stop.steps": steps}
+    return _layered(data, _anchored(with_values({}, {**changes, **budget}), Path.cwd()))
+
+
+def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    return validated(Settings, combined(settings.model_dump(), changes, None, None), "settings")
+
+
+def with_new_budget(settings: Settings, minutes: float | None, steps: int | None) -> Settings:
+    """Whoever asks for more training wants it even past the target, or the last order."""
+    if minutes is None and steps is None:
+        return settings
+    limits = ["stop.target", *(["schedule.orders"] if settings.schedule.name == "merge" else [])]
+    data = combined(settings.model_dump(), dict.fromkeys(limits), minutes, steps)
+    return validated(Settings, data, "resume")
+
+
+def read(source: str | Path) -> Data:
+    """A file may name a preset to start from, under `preset`."""
+    path = PRESETS.get(str(source), Path(source).expanduser())
+    if not path.exists() and not path.suffix:
+        raise UserError(
+            f"'{source}' is neither a preset nor a file. {suggest(str(source), PRESETS)}"
+        )
+    # A section whose lines are all commented out reads as null.
+    given = {key: value for key, value in read_yaml_mapping(path).items() if value is not None}
+    data = _anchored(with_values({}, given), path.parent)
+    base = data.pop("preset", None)
+    if base is not None and str(base) not in PRESETS:
+        raise UserError(f"{source}: preset: unknown '{base}'. {suggest(str(base), PRESETS)}")
+    return data if base is None else _layered(read(base), data)
+
+
+def _layered(base: Data, changes: Mapping[str, Any]) -> Data:
+    """A section whose kind changes starts afresh, as another kind has other settings."""
+    base, nested = dict(base), with_values({}, changes)
+    for key, usual in USUAL_KINDS.items():
+        old, new = base.get(key), nested.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            kind = old.get("name", usual)
+            if new.get("name", "user" if "id" in new else kind) != kind:
+                base[key] = {"normalise": old["normalise"]} if "normalise" in old else {}
+            elif new.get("id", old.get("id")) != old.get("id"):
+                base[key] = {name: value for name, value in old.items() if name != "args"}
+    return with_values(base, nested)
+
+
+def _anchored(data: Data, folder: Path) -> Data:
+    """With the files that it names made absolute, if they lie in this folder or the current one."""
+    for *sections, key in PATHS:
+        holder = data.get(sections[0]) if sections else data
+        if isinstance(holder, dict) and isinstance(name := holder.get(key), str | Path):
+            places = [base / Path(name).expanduser() for base in (folder, Path.cwd())]
+            shipped = key == "scenario" and str(name) in SHIPPED_SCENARIOS
+            found = [place for place in places if _exists(place) and not shipped]
+            holder[key] = str(found[0].absolute()) if found else str(name)
+    return data
+
+
+def _exists(path: Path) -> bool:
+    try:
+        return path.exists()
+    except (OSError, ValueError):  # not even a possible name
+        return False

@@ -1,0 +1,45 @@
+"""Self-contained HTML pages of text, tables and plotly figures. They load nothing from outside."""
+
+import html
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import jinja2
+from plotly.graph_objects import Figure
+from plotly.offline import get_plotlyjs
+
+from rl_platform.core.errors import RunError, UserError
+from rl_platform.core.files import save_text
+from rl_platform.core.tables import Table
+
+Block: TypeAlias = str | Table | Figure  # a string is a paragraph
+Sections = Mapping[str, Sequence[Block]]  # by heading
+
+
+def as_text(name: str) -> str:
+    """A user's name for use in a figure, where plotly would read tags and links in it."""
+    return html.escape(name, quote=False)
+
+
+def render_page(title: str, sections: Sections) -> str:
+    """Everything is escaped here, but for text inside figures: see `as_text`."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("rl_platform.core"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.tests["figure"] = lambda block: isinstance(block, Figure)
+    templates.filters["plain_data"] = lambda figure: json.loads(figure.to_json())
+    page = templates.get_template("page.html")
+    return page.render(title=title, sections=sections, plotly_js=get_plotlyjs())
+
+
+def write_page(path: Path, title: str, sections: Sections) -> None:
+    try:
+        save_text(path, render_page(title, sections))
+    except RunError as error:
+        raise UserError(str(error)) from error

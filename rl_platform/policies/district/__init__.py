@@ -1,0 +1,1 @@
+"""What only a district's policy has: channels, protocols and the shield."""

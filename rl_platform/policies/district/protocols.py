@@ -1,0 +1,100 @@
+"""Ways to settle who gives way when the agents' plans exceed their shared import limit.
+
+Each maps a plan to cuts: the kWh by which each battery must lower its building's net load.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from rl_platform.policies.constants import add_constants
+from rl_platform.policies.spec import Cooperation
+
+TINY = 1e-9
+
+
+class Plan(NamedTuple):
+    """A step as it would go, `[batch, agent]`."""
+
+    net: Tensor  # kWh from the grid
+    room: Tensor  # kWh by which the battery can surely lower that
+    worth: Tensor  # what a kWh of that room is worth to its owner
+    allowance: Tensor  # an agent's even share of the limit
+
+    @property
+    def excess(self) -> Tensor:
+        return (self.net - self.allowance).sum(dim=1, keepdim=True)
+
+
+def pro_rata(room: Tensor, needed: Tensor, available: Tensor) -> Tensor:
+    """The same share of everyone's room: as much as is needed, and at most all."""
+    return room * (needed / available.clamp(min=TINY)).clamp(0, 1)
+
+
+class Consensus(nn.Module):
+    """Each averages load and room with its neighbours, and takes its share by what it arrives at.
+
+    Metropolis weights keep the mean (Xiao and Boyd, 2004), so on a connected graph all agree.
+    """
+
+    mixing: Tensor
+
+    def __init__(self, cooperation: Cooperation) -> None:
+        super().__init__()
+        links = torch.tensor(cooperation.neighbours).double()
+        degree = links.sum(dim=1)
+        one_round = links / (1 + torch.maximum(degree, degree[:, None]))
+        one_round += torch.diag(1 - one_round.sum(dim=1))
+        add_constants(self, mixing=one_round.matrix_power(cooperation.settings.rounds).float())
+
+    def forward(self, plan: Plan) -> Tensor:
+        mean_net, mean_room = plan.net @ self.mixing, plan.room @ self.mixing
+        return pro_rata(plan.room, mean_net - plan.allowance, mean_room)
+
+
+class FollowersYield(nn.Module):
+    """The leader's action stands, and the others make room for it."""
+
+    follows: Tensor
+
+    def __init__(self, cooperation: Cooperation) -> None:
+        super().__init__()
+        add_constants(self, follows=torch.arange(len(cooperation.neighbours)) != cooperation.leader)
+
+    def forward(self, plan: Plan) -> Tensor:
+        room = plan.room * self.follows
+        return pro_rata(room, plan.excess, room.sum(dim=1, keepdim=True))
+
+
+class Market(nn.Module):
+    """A uniform-price auction of the import capacity, together with any building's surplus.
+
+    Each bids its `worth` for the kWh that its battery could replace. The lowest bids lose.
+    """
+
+    def forward(self, plan: Plan) -> Tensor:
+        outbids = (plan.worth.unsqueeze(2) - plan.worth.unsqueeze(1)).sign()  # [batch, one, other]
+        rooms = plan.room.unsqueeze(1)
+        cheaper, tied = (outbids.relu() * rooms).sum(2), ((1 - outbids.abs()) * rooms).sum(2)
+        return pro_rata(plan.room, plan.excess - cheaper, tied)
+
+    def accounts(self, plan: Plan) -> dict[str, Tensor]:
+        """The highest losing bid is the price. All own equal shares, and trade the difference."""
+        cuts = self(plan)
+        price = (plan.worth * (cuts > 0)).amax(dim=1, keepdim=True).expand_as(cuts)
+        net = plan.net - cuts
+        bought = (net - net.mean(dim=1, keepdim=True)) * (plan.excess > 0)
+        return {"market_price": price, "bought_kwh": bought, "market_payment": price * bought}
+
+
+def make_protocol(cooperation: Cooperation) -> nn.Module | None:
+    match cooperation.settings.protocol:
+        case "none":
+            return None
+        case "consensus":
+            return Consensus(cooperation)
+        case "leader-follower":
+            return FollowersYield(cooperation)
+        case "market":
+            return Market()

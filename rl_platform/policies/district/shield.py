@@ -1,0 +1,153 @@
+"""The last stages of a district's policy: its protocol, and then the shield."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from rl_platform.policies.constants import add_constants
+from rl_platform.policies.district.protocols import Market, Plan, make_protocol, pro_rata
+from rl_platform.policies.spec import Batteries, PolicySpec, Thermostat
+
+
+class Reach(NamedTuple):
+    """What batteries can do in a step, in kWh going in, `[batch, agent]`."""
+
+    charge: Tensor  # the state of charge at its start
+    least: Tensor  # they can surely give this much, and keep their reserve
+    most: Tensor  # they can take no more
+
+
+class Storage(nn.Module):
+    """A cautious model of the batteries, which takes each at its lowest efficiency."""
+
+    kept: Tensor
+    floor: Tensor
+    sure_kwh: Tensor
+    filling_kwh: Tensor
+    knots: Tensor
+    slopes: Tensor
+    first_kwh: Tensor
+
+    def __init__(self, batteries: Batteries, reserve: float) -> None:
+        super().__init__()
+        capacity, one_way = torch.tensor(batteries.capacity), torch.tensor(batteries.efficiency)
+        charges, kwh = torch.tensor(batteries.power_curve).unbind(-1)
+        # The curve is a sum of hinges, one at each point where its slope changes.
+        slopes = (kwh.diff() / charges.diff()).nan_to_num()
+        add_constants(
+            self,
+            kept=torch.tensor(batteries.kept),
+            floor=torch.tensor(batteries.lowest_charge).clamp(min=reserve),
+            sure_kwh=capacity * one_way,
+            filling_kwh=capacity / one_way,
+            knots=charges[:, :-1],
+            slopes=slopes.diff(prepend=torch.zeros(len(slopes), 1)),
+            first_kwh=kwh[:, 0],
+        )
+
+    def forward(self, last_charge: Tensor) -> Reach:
+        charge = last_charge * self.kept
+        power = self.first_kwh + ((charge.unsqueeze(-1) - self.knots).relu() * self.slopes).sum(-1)
+        least = -torch.minimum(power, (charge - self.floor).relu() * self.sure_kwh)
+        return Reach(charge, least, torch.minimum(power, (1 - charge) * self.filling_kwh))
+
+    def keeping_reserve(self, reach: Reach) -> Tensor:
+        """The least that may go in, which for a battery under its reserve is a refill."""
+        return reach.least + (self.floor - reach.charge).relu() * self.filling_kwh
+
+
+class ComfortGuard(nn.Module):
+    """Narrows heating and cooling as a room strays, to one extreme when it is at the limit."""
+
+    warms: Tensor
+    strays: Tensor
+    low: Tensor
+    high: Tensor
+
+    def __init__(self, thermostat: Thermostat, low: Tensor, high: Tensor) -> None:
+        super().__init__()
+        strays = torch.tensor([thermostat.too_cold, thermostat.too_hot]).T / thermostat.degrees
+        add_constants(self, warms=torch.tensor(thermostat.warms), strays=strays, low=low, high=high)
+
+    def forward(self, action: Tensor, observation: Tensor) -> Tensor:
+        cold, hot = (observation @ self.strays).clamp(0, 1).split(1, dim=-1)
+        push, span = (cold - hot) * self.warms, self.high - self.low
+        return action.clamp(self.low + span * push.relu(), self.high - span * (-push).relu())
+
+
+class Settlement(nn.Module):
+    """Changes no action unless a limit is at stake.
+
+    The shield puts comfort first, then the charge under the reserve, then the import limit, and
+    last the refilling of the reserve.
+    """
+
+    readings: Tensor
+    draw: Tensor
+    is_battery: Tensor
+    kwh_per_action: Tensor
+    action_per_kwh: Tensor
+    low: Tensor
+    high: Tensor
+
+    def __init__(self, spec: PolicySpec) -> None:
+        super().__init__()
+        cooperation = spec.cooperation
+        assert cooperation
+        assert cooperation.batteries
+        settings, batteries = cooperation.settings, cooperation.batteries
+        low, high = map(torch.from_numpy, spec.spaces.bounds)
+        kwh = torch.tensor(batteries.kwh_per_action)
+        readings = [batteries.load, batteries.charge, batteries.price, batteries.ratchet]
+        add_constants(
+            self,
+            readings=torch.tensor(readings).T,
+            draw=torch.tensor(batteries.other_draw),
+            is_battery=torch.arange(spec.spaces.action_size) == batteries.action,
+            kwh_per_action=kwh,
+            action_per_kwh=torch.where(kwh > 0, 1 / kwh, 0),
+            low=low[:, batteries.action].clone(),
+            high=high[:, batteries.action].clone(),
+        )
+        self.battery, limit = batteries.action, cooperation.import_kwh
+        self.allowance = (limit or 0.0) / spec.spaces.agents
+        self.has_other_loads = bool(self.draw.any())
+        self.shields_import = settings.shield and limit is not None
+        self.reserve = (settings.shield and cooperation.reserve) or 0.0
+        self.storage = Storage(batteries, self.reserve)
+        self.protocol = None if limit is None else make_protocol(cooperation)
+
+    def forward(self, action: Tensor, observation: Tensor) -> Tensor:
+        asked, possible, plan = self._foresee(action, observation)
+        cuts = torch.zeros_like(asked) if self.protocol is None else self.protocol(plan)
+        falls_short = None
+        if self.shields_import:
+            room, excess = plan.room - cuts, plan.net - cuts - self.allowance
+            needed, available = excess.sum(dim=1, keepdim=True), room.sum(dim=1, keepdim=True)
+            cuts, falls_short = cuts + pro_rata(room, needed, available), needed > available
+        settled = torch.where(cuts > 0, possible - cuts, asked) * self.action_per_kwh
+        if falls_short is not None and not self.reserve:
+            # The batteries may hold a little more than the cautious model says.
+            settled = torch.where(falls_short, self.low, settled)
+        return torch.where(
+            self.is_battery, settled.clamp(self.low, self.high).unsqueeze(-1), action
+        )
+
+    def market_accounts(self, action: Tensor, observation: Tensor) -> dict[str, Tensor]:
+        assert isinstance(self.protocol, Market)
+        return self.protocol.accounts(self._foresee(action, observation)[-1])
+
+    def _foresee(self, action: Tensor, observation: Tensor) -> tuple[Tensor, Tensor, Plan]:
+        """The kWh asked of each battery, the part that it can do, and the step that follows."""
+        load, last_charge, price, ratchet = (observation @ self.readings).unbind(-1)
+        reach = self.storage(last_charge)
+        asked = action[..., self.battery] * self.kwh_per_action
+        if self.reserve:
+            asked = torch.maximum(asked, self.storage.keeping_reserve(reach))
+        if self.has_other_loads:
+            load = load + (action.abs() * self.draw).sum(-1)
+        possible = asked.clamp(reach.least, reach.most)
+        worth = price * (1 - reach.charge)  # the emptier a battery, the dearer what is left in it
+        allowance = ratchet.clamp(min=self.allowance)
+        return asked, possible, Plan(load + possible, possible - reach.least, worth, allowance)

@@ -1,0 +1,136 @@
+"""What a network's outputs mean. Each head shapes them, and knows the best action by them."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rl_platform.policies.spec import PolicySpec
+
+FORBIDDEN = -1e9  # finite, so that 0 times it is 0
+LOG_SQRT_TAU = 0.5 * math.log(math.tau)
+
+
+def masked(outputs: Tensor, mask: Tensor | None) -> Tensor:
+    return outputs if mask is None else torch.where(mask, outputs, FORBIDDEN)
+
+
+class Head(nn.Module):
+    scores: int  # outputs that it needs about actions
+    values = 0  # and about the state
+    gain = 0.01  # a policy starts out indifferent
+
+    def best(self, outputs: Tensor) -> Tensor:
+        raise NotImplementedError
+
+
+class QValues(Head):
+    """Dueling (Wang et al., 2016) measures advantages from their mean under exploration.
+
+    Measured from anything else, the usual action's advantage would soak up errors in the value.
+    """
+
+    gain = 1.0
+    temperature = math.inf  # of that exploration; it shifts all values alike, so isn't saved
+
+    def __init__(self, choices: int, dueling: bool) -> None:
+        super().__init__()
+        self.scores, self.values = choices, int(dueling)
+
+    def forward(self, outputs: Tensor, mask: Tensor | None) -> Tensor:
+        if self.values:
+            advantage, value = outputs[..., :-1], outputs[..., -1:]
+            probabilities = masked(advantage.detach() / self.temperature, mask).softmax(-1)
+            outputs = advantage + (value - (probabilities * advantage).sum(-1, keepdim=True))
+        return masked(outputs, mask)
+
+    def best(self, outputs: Tensor) -> Tensor:
+        return outputs.argmax(-1, keepdim=True)
+
+
+class Categorical(Head):
+    """Logits for each part of a discrete action, side by side."""
+
+    def __init__(self, choices: tuple[int, ...]) -> None:
+        super().__init__()
+        self.choices, self.scores = list(choices), sum(choices)
+
+    def forward(self, outputs: Tensor, mask: Tensor | None) -> Tensor:
+        return masked(outputs, mask)
+
+    def best(self, outputs: Tensor) -> Tensor:
+        return torch.stack([part.argmax(-1) for part in outputs.split(self.choices, -1)], dim=-1)
+
+    def log_prob_and_entropy(self, outputs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        parts = [part.log_softmax(-1) for part in outputs.split(self.choices, -1)]
+        taken = [part.gather(-1, action[..., i : i + 1]) for i, part in enumerate(parts)]
+        log_p = torch.cat(parts, -1)
+        return torch.cat(taken, -1).sum(-1), -(log_p.exp() * log_p).sum(-1)
+
+
+class Gaussian(Head):
+    """Means, with learned deviations that are the same in every state."""
+
+    def __init__(self, size: int, sets: int) -> None:
+        super().__init__()
+        self.scores = size
+        self.log_deviation = nn.Parameter(torch.zeros(sets, size))
+
+    def forward(self, outputs: Tensor, mask: None) -> Tensor:
+        return outputs
+
+    def best(self, outputs: Tensor) -> Tensor:
+        return outputs
+
+    def log_prob_and_entropy(self, outputs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        noise = (action - outputs) / self.log_deviation.exp()
+        log_prob = (-0.5 * noise**2 - self.log_deviation - LOG_SQRT_TAU).sum(-1)
+        return log_prob, (self.log_deviation + 0.5 + LOG_SQRT_TAU).sum(-1).expand_as(log_prob)
+
+
+class Deterministic(Head):
+    """One action, squashed into -1 to 1."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = self.scores = size
+
+    def forward(self, outputs: Tensor, mask: None) -> Tensor:
+        return outputs
+
+    def best(self, outputs: Tensor) -> Tensor:
+        return outputs[..., : self.size].tanh()
+
+
+class SquashedGaussian(Deterministic):
+    """Means, then log deviations, of a Gaussian that is squashed into -1 to 1."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__(size)
+        self.scores = 2 * size
+
+    def sample(self, outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+        """The action for standard normal `noise`, and its log density."""
+        mean, log_deviation = outputs.chunk(2, dim=-1)
+        log_deviation = log_deviation.clamp(-10, 2)
+        u = mean + log_deviation.exp() * noise
+        log_slope = 2 * (math.log(2) - u - functional.softplus(-2 * u))  # of tanh, at u
+        return u.tanh(), (-0.5 * noise**2 - LOG_SQRT_TAU - log_deviation - log_slope).sum(-1)
+
+
+def make_head(spec: PolicySpec) -> Head:
+    choices = spec.spaces.choices * spec.agents_per_controller
+    size = spec.spaces.action_size * spec.agents_per_controller
+    match spec.head:
+        case "q" | "dueling-q":
+            return QValues(choices[0], dueling=spec.head == "dueling-q")
+        case "categorical":
+            return Categorical(choices)
+        case "gaussian":
+            separate = spec.network.agents == "separate"
+            return Gaussian(size, sets=spec.controllers if separate else 1)
+        case "squashed":
+            return SquashedGaussian(size)
+        case "deterministic":
+            return Deterministic(size)

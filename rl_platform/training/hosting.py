@@ -1,0 +1,46 @@
+"""Where a run's workers live, and how it hears that it should stop."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+import torch
+
+from rl_platform.config import Settings
+from rl_platform.core.errors import UserError
+from rl_platform.training.interruption import deferred_signals
+from rl_platform.workers.host import Host, LocalHost, Role
+
+Announce = Callable[[str], None]
+Hosting = tuple[Host, Callable[[], bool]]  # with whether a stop has been asked for
+HostFactory = Callable[[Settings, str, Announce], AbstractContextManager[Hosting]]
+
+
+@contextmanager
+def default_host(settings: Settings, run_name: str, announce: Announce) -> Iterator[Hosting]:
+    """This process or a Ray cluster, until a signal comes."""
+    with _host(settings, run_name, announce) as host, deferred_signals() as stop_requested:
+        yield host, stop_requested
+
+
+def local_host(settings: Settings) -> LocalHost:
+    actors, learner = settings.resources.actor_gpus, settings.resources.learner_gpus
+    if not torch.cuda.is_available():
+        if actors or learner:
+            raise UserError("resources: a GPU is asked for, but torch finds none. Ask for 0.")
+        return LocalHost()
+    wanted: dict[Role, bool] = {"collector": actors > 0, "merge_worker": bool(actors or learner)}
+    wanted["learner"] = learner != 0
+    return LocalHost(frozenset(role for role, wants in wanted.items() if wants))
+
+
+@contextmanager
+def _host(settings: Settings, run_name: str, announce: Announce) -> Iterator[Host]:
+    if not settings.actors and settings.algorithm.name != "rllib":
+        yield local_host(settings)
+        return
+    from rl_platform.cluster.connection import connected
+    from rl_platform.cluster.host import RayHost
+    from rl_platform.cluster.reservations import reserve
+
+    with connected(settings.resources.dashboard, announce):
+        yield RayHost(reserve(settings, announce), run_name, announce)

@@ -1,0 +1,87 @@
+"""Gathers lessons into rows of metrics, for the logger to write."""
+
+import time
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from statistics import fmean
+from typing import Any
+
+from rl_platform.config import Settings
+from rl_platform.core.progress import Progress
+from rl_platform.experience.fragment import Episode
+from rl_platform.runs.directory import RunDirectory
+from rl_platform.runs.logger import Mark, Row, make_logger
+from rl_platform.workers.host import Host
+from rl_platform.workers.learner import LearnResult
+from rl_platform.workers.pool import WorkerPool
+
+TUNE_NAMES = {"length": "len"}
+
+
+class MetricsAggregator:
+    def __init__(
+        self, host: Host, run: RunDirectory, settings: Settings, announce: Callable[[str], None]
+    ) -> None:
+        make = partial(make_logger, run.path, settings.model_dump(mode="json"))
+        self.pool = WorkerPool(host, "logger", ["logger"], make, settings.faults, announce)
+        self.run_name = run.name
+        self.last_row: Row = {}
+        self._latest: Row = {}
+        self._mark = Mark()
+        self._start_row(Progress())
+
+    def add(self, result: LearnResult) -> None:
+        self._episodes += result.episodes
+        self._updates += result.updates
+        self._latest |= result.metrics
+        for activity, seconds in result.seconds.items():
+            self._seconds[activity] = self._seconds.get(activity, 0.0) + seconds
+
+    def write_row(self, progress: Progress, extras: Row) -> Row:
+        """Covers all since the last row. With no new episode, the last means still stand."""
+        elapsed = max(progress.seconds - self.reported.seconds, 1e-9)
+        for key in self._episodes[0] if self._episodes else ():
+            mean = fmean(episode[key] for episode in self._episodes)
+            self._latest[f"episode_{TUNE_NAMES.get(key, key)}_mean"] = mean
+        for activity, seconds in self._seconds.items():
+            self._add_to_total(f"time_{activity}_s", seconds)
+        self._add_to_total("updates_total", self._updates)
+        row = {
+            "training_iteration": self.last_row.get("training_iteration", 0) + 1,
+            "timesteps_total": progress.steps,
+            "episodes_total": progress.episodes,
+            "time_total_s": progress.seconds,
+            "time_this_iter_s": elapsed,
+            "steps_per_s": (progress.steps - self.reported.steps) / elapsed,
+            "updates_per_s": self._updates / elapsed,
+            **self._latest,
+            **extras,
+            "timestamp": int(time.time()),
+            "date": f"{datetime.now():%Y-%m-%d_%H-%M-%S}",
+            "trial_id": self.run_name,
+        }
+        (self._mark,) = self.pool.ask_each("write", [(self._mark, row, self._episodes)])
+        self.last_row = row
+        self._start_row(progress)
+        return row
+
+    def state_dict(self) -> dict[str, Any]:
+        """Complete only just after a row."""
+        row, latest = self.last_row, self._latest
+        return {"mark": self._mark, "row": row, "reported": self.reported, "latest": latest}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._mark = Mark(*state["mark"])
+        self.last_row = state["row"]
+        self._latest = state["latest"]
+        self._start_row(Progress(*state["reported"]))
+
+    def _start_row(self, progress: Progress) -> None:
+        self.reported = progress
+        self._episodes: list[Episode] = []
+        self._seconds: dict[str, float] = {}
+        self._updates = 0
+
+    def _add_to_total(self, key: str, amount: float) -> None:
+        self._latest[key] = self._latest.get(key, 0) + amount

@@ -1,0 +1,1 @@
+"""The plain classes that collect, learn and validate, and what builds and hosts them."""

@@ -1,0 +1,124 @@
+"""Workers of one kind, each replaced when it fails."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from rl_platform.config.operation import FaultSettings
+from rl_platform.core.errors import RunError
+from rl_platform.workers.host import Call, Host, Role, WorkerFault
+
+POLL_S = 0.25  # the longest that a wait keeps the driver from its other duties
+LONGEST_START_S = 600  # room for a node to boot, imports and compiling
+ERROR_MEMORY_S = 600
+LOSSES_PER_ERROR = 3  # on a troubled cluster, a worker may well be lost again while it starts
+
+
+@dataclass
+class FaultRecord:
+    """Tells bad luck, which is worth another try, from a fault that will keep coming."""
+
+    name: str
+    tolerated: int
+    restarts: int = 0
+    losses_in_a_row: int = 0
+    error_times: list[float] = field(default_factory=list)
+
+    def add(self, fault: WorkerFault) -> str:
+        """Returns a line for the log, or raises RunError if the fault has come too often."""
+        now = time.monotonic()
+        self.error_times = [then for then in self.error_times if now - then < ERROR_MEMORY_S]
+        if fault.lost:
+            self.losses_in_a_row += 1
+        else:
+            self.error_times.append(now)
+        if max(self.losses_in_a_row / LOSSES_PER_ERROR, len(self.error_times)) > self.tolerated:
+            raise RunError(f"{self.name} keeps failing. The last time:\n{fault}") from fault
+        self.restarts += 1
+        return f"{self.name} failed: {str(fault).strip().splitlines()[-1].rstrip('.')}."
+
+
+class WorkerPool:
+    def __init__(
+        self,
+        host: Host,
+        role: Role,
+        names: list[str],
+        make: Callable[[int, int], Any],
+        faults: FaultSettings,
+        announce: Callable[[str], None],
+    ) -> None:
+        """`make` builds a worker, on its own machine, from its index and its restarts so far."""
+        self.host, self.role, self.make, self.announce = host, role, make, announce
+        self.timeout_s = faults.timeout_s
+        self.records = [FaultRecord(name, faults.tolerated) for name in names]
+        self.workers = [host.start(role, name, partial(make, i, 0)) for i, name in enumerate(names)]
+        self.pending: dict[Call, int] = {}  # each call's worker
+        self._busy_since = [0.0] * len(names)
+
+    def __len__(self) -> int:
+        return len(self.workers)
+
+    @property
+    def restarts(self) -> int:
+        return sum(record.restarts for record in self.records)
+
+    def call(self, index: int, method: str, *args: Any) -> Call:
+        if index not in self.pending.values():
+            self._busy_since[index] = time.monotonic()
+        call = self.workers[index].call(method, *args)
+        self.pending[call] = index
+        return call
+
+    def ask_each(self, method: str, arguments: list[tuple[Any, ...]]) -> list[Any]:
+        """Every worker's result. A worker that fails is replaced, and the new one is asked."""
+        calls = [self.call(index, method, *args) for index, args in enumerate(arguments)]
+        results = []
+        for index, call in enumerate(calls):
+            while True:
+                try:
+                    results.append(self.result(call))
+                    break
+                except WorkerFault as fault:
+                    self.replace(index, fault)
+                    call = self.call(index, method, *arguments[index])
+        return results
+
+    def result(self, call: Call) -> Any:
+        index = self.finish(call)
+        value = call.result()
+        self.records[index].losses_in_a_row = 0
+        return value
+
+    def finish(self, call: Call) -> int:
+        """Wait for a call to end, well or not, and return its worker. A hang is a WorkerFault."""
+        index = self.pending[call]
+        while not self.host.wait([call], POLL_S):
+            if self._overdue(index):
+                raise WorkerFault(f"it hung, with no answer in {self.timeout_s:g} s.")
+        del self.pending[call]
+        self._busy_since[index] = time.monotonic()
+        return index
+
+    def due(self, finished: list[Call]) -> list[Call]:
+        """Its pending calls that have finished, or should have."""
+        return [call for call, i in self.pending.items() if call in finished or self._overdue(i)]
+
+    def replace(self, index: int, fault: WorkerFault) -> None:
+        record = self.records[index]
+        self.announce(f"{record.add(fault)} Replacing it.")
+        self.pending = {call: owner for call, owner in self.pending.items() if owner != index}
+        self.workers[index].stop()
+        make = partial(self.make, index, record.restarts)
+        self.workers[index] = self.host.start(self.role, record.name, make)
+
+    def stop(self) -> None:
+        for worker in self.workers:
+            worker.stop()
+
+    def _overdue(self, index: int) -> bool:
+        since, ready_at = self._busy_since[index], self.workers[index].ready_at()
+        start = since + LONGEST_START_S if ready_at is None else max(since, ready_at)
+        return time.monotonic() > start + self.timeout_s

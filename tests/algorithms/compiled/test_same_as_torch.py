@@ -1,0 +1,91 @@
+"""The fast path is held to the plain one."""
+
+import numpy as np
+import pytest
+
+from rl_platform.algorithms.compiled.inference import CompiledInference
+from rl_platform.algorithms.compiled.tanh import tanh_in_place
+from rl_platform.algorithms.explorer import TorchInference
+from tiny_runs import Loop, factory_for, tiny
+
+RAIL = {"actors": 0, "collect": {"envs": 8, "fragment": 32}, "env.scenario": "five-lines"}
+RAIL_DQN = RAIL | {"algorithm.warm_up": 100, "algorithm.n_step": 5, "algorithm.batch": 64}
+DEEP = {"network.hidden": [16, 8], "env.normalise": True}
+CASES = {
+    "dqn": tiny("Strict", "dqn", DEEP | {"algorithm.replay.kind": "prioritized"}),
+    "dqn-unmasked": tiny("CartPole-v1", "dqn", {"network.activation": "tanh"}),
+    "dqn-classroom": tiny(
+        "CartPole-v1",
+        "dqn",
+        {"algorithm.dueling": False, "algorithm.target_every": None, "algorithm.loss": "mse"},
+    ),
+    "dqn-single": tiny("Strict", "dqn", {"algorithm.double": False}),
+    "dqn-agents": tiny("Team", "dqn", agents=3, continuous=False, leaving=True),
+    "dqn-scorer": (RAIL_DQN | DEEP, "apex-rail"),
+    "dqn-scorer-no-value": (RAIL_DQN | {"algorithm.dueling": False}, "apex-rail"),
+    "ppo": tiny("Strict", "ppo", DEEP | {"algorithm.entropy_weight": 0.1}),
+    "ppo-parts": tiny("AnySpaces", "ppo", {"network.activation": "tanh"}, action="multi-discrete"),
+    "ppo-agents": tiny("Team", "ppo", agents=3, continuous=False, leaving=True),
+    "ppo-scorer": (RAIL, "ppo-rail"),
+}
+
+
+def twins(case):
+    """Both kinds of learner, in the same state after some training."""
+    changes, *preset = CASES[case] if isinstance(CASES[case], tuple) else [CASES[case]]
+    fast, plain = (Loop(changes | {"network.compiled": on}, *preset) for on in (True, False))
+    assert type(fast.algorithm).__name__ == f"Compiled{type(plain.algorithm).__name__}"
+    plain.learner.load_state_dict(fast.run(500).learner.state_dict())
+    return fast, plain
+
+
+def close(ours, theirs):
+    return np.allclose(ours, theirs, rtol=1e-3, atol=1e-7 + 1e-4 * np.abs(theirs).max())
+
+
+def by_parameter(optimiser, moment):
+    sizes = [parameter.numel() for parameter in optimiser.parameters]
+    return [part.numpy() for part in getattr(optimiser, moment).split(sizes)]
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_an_update_has_the_same_gradient_and_loss(case):
+    fast, plain = twins(case)
+    fragment, results = fast.collect(), []
+    for algorithm in (fast.algorithm, plain.algorithm):
+        algorithm.optimiser.mean.zero_()  # so that it comes to hold a tenth of the gradient
+        if fast.learner.replay:
+            results.append(
+                algorithm.learn(fast.learner.replay.draw(64, np.random.default_rng(0)).arrays)
+            )
+        else:
+            samples = algorithm.prepare([fragment])
+            # As if the policy had moved since, so that some ratios are clipped.
+            samples.log_prob.add_(samples.advantage.roll(1).clamp(-0.5, 0.5))
+            results.append((algorithm.descend(samples, np.arange(50)), samples.advantage.numpy()))
+    assert results[0][0] == pytest.approx(results[1][0], rel=1e-3, abs=1e-5)
+    assert close(results[0][1], results[1][1])
+    for name in ("mean", "square"):
+        ours, theirs = (by_parameter(each.algorithm.optimiser, name) for each in (fast, plain))
+        assert all(map(close, ours, theirs))
+    assert np.median(np.abs(fast.learner.weights() - plain.learner.weights())) < 1e-6
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_inference_gives_the_same_outputs(case):
+    fast, _ = twins(case)
+    inputs = fast.collector.envs.observation, fast.collector.tracker.mask()
+    expected = TorchInference(fast.policy)(*inputs)
+    assert CompiledInference(fast.policy)(*inputs) == pytest.approx(expected, rel=1e-4, abs=1e-4)
+
+
+def test_tanh_is_exact_to_six_places_and_keeps_a_nan():
+    x = np.concatenate([np.linspace(-20, 20, 10_001), [np.inf, np.nan]]).astype(np.float32)
+    expected = np.tanh(x.astype(float))
+    tanh_in_place(x)
+    assert x == pytest.approx(expected, abs=1e-6, nan_ok=True)
+
+
+def test_a_users_network_takes_the_plain_path():
+    factory = factory_for(tiny("Strict", "dqn", {"network.custom": "tiny_envs:small_network"}))
+    assert type(factory.algorithm(range(4))).__name__ == "DQN"
