@@ -12,9 +12,10 @@ from rail_env import Railways
 from rl_platform.core.errors import UserError
 from rl_platform.core.intervals import estimate
 from rl_platform.core.tables import Table
-from rl_platform.tasks.rail.catalogue import open_router, open_scenario
 from rl_platform.tasks.rail.episodes import decisions, monthly_results
-from rl_platform.tasks.rail.lookahead import Lookahead
+from rl_platform.tasks.rail.routers.lookahead import Lookahead
+from rl_platform.tasks.rail.routers.registry import open_router
+from rl_platform.tasks.rail.scenarios import open_scenario
 
 
 def measure(source: str, options: argparse.Namespace) -> list[str]:

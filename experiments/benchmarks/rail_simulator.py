@@ -14,7 +14,8 @@ import numpy as np
 
 from rail_env import Railways, ScenarioError, load_scenario
 from rl_platform.core.tables import Table
-from rl_platform.tasks.rail.routers import Scoring, least_idle
+from rl_platform.tasks.rail.routers.base import Scoring
+from rl_platform.tasks.rail.routers.rules import least_idle
 
 REPEATS = 5
 SECONDS_A_REPEAT = 1.0

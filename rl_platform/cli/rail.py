@@ -39,12 +39,14 @@ def simulate(
     as_json: Json = False,
 ) -> None:
     """Play months with one router, and report what each flow delivers."""
-    from rl_platform.tasks.rail import catalogue, simulation
-    from rl_platform.tasks.rail.plan import check_plan_path, make_plan, write_plan
+    from rl_platform.tasks.rail import scenarios
+    from rl_platform.tasks.rail.planning import simulation
+    from rl_platform.tasks.rail.planning.plan import check_plan_path, make_plan, write_plan
+    from rl_platform.tasks.rail.routers import registry
 
     check_plan_path(plan, source)
-    scenario = catalogue.open_scenario(source, changes)
-    router = catalogue.open_router(router_name, scenario, effort)
+    scenario = scenarios.open_scenario(source, changes)
+    router = registry.open_router(router_name, scenario, effort)
     if plan:
         write_plan(scenario, make_plan(scenario, router, seed, calm), plan)
     episodes = episodes or (1 if calm else router.usual_months)
@@ -67,13 +69,15 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Play the same months with every rule and the given routers, and say which won."""
-    from rl_platform.tasks.rail import catalogue, comparison
-    from rl_platform.tasks.rail.routers import Router
+    from rl_platform.tasks.rail import scenarios
+    from rl_platform.tasks.rail.planning import comparison
+    from rl_platform.tasks.rail.routers import registry
+    from rl_platform.tasks.rail.routers.base import Router
 
-    changes = [each for each in arguments or [] if catalogue.is_change(each)]
-    names = [each for each in arguments or [] if each not in (*changes, *catalogue.RULES)]
-    scenario = catalogue.open_scenario(source, changes)
-    entrants = {name: catalogue.open_router(name, scenario, effort) for name in names}
+    changes = [each for each in arguments or [] if registry.is_change(each)]
+    names = [each for each in arguments or [] if each not in (*changes, *registry.RULES)]
+    scenario = scenarios.open_scenario(source, changes)
+    entrants = {name: registry.open_router(name, scenario, effort) for name in names}
     episodes = episodes or min(
         (router.usual_months for router in entrants.values()), default=Router.usual_months
     )
@@ -94,13 +98,14 @@ def dispatch(
     as_json: Json = False,
 ) -> None:
     """Give each train its next order, going on from the scenario's state."""
-    from rl_platform.tasks.rail import catalogue
-    from rl_platform.tasks.rail.dispatch import dispatch_plan, next_orders
-    from rl_platform.tasks.rail.plan import check_plan_path, write_plan
+    from rl_platform.tasks.rail import scenarios
+    from rl_platform.tasks.rail.planning.dispatch import dispatch_plan, next_orders
+    from rl_platform.tasks.rail.planning.plan import check_plan_path, write_plan
+    from rl_platform.tasks.rail.routers import registry
 
     check_plan_path(plan, source)
-    scenario = catalogue.open_scenario(source, changes)
-    router = catalogue.open_router(router_name, scenario, effort)
+    scenario = scenarios.open_scenario(source, changes)
+    router = registry.open_router(router_name, scenario, effort)
     trips = dispatch_plan(scenario, router, episodes, seed)
     if plan:
         write_plan(scenario, trips, plan)
@@ -118,13 +123,14 @@ def report(
     effort: Effort = 1.0,
 ) -> None:
     """Write a page that shows the month: trains, queues, stocks, deliveries and their spread."""
-    from rl_platform.tasks.rail import catalogue
-    from rl_platform.tasks.rail.page import write_rail_page
+    from rl_platform.tasks.rail import scenarios
+    from rl_platform.tasks.rail.pages.report import write_rail_page
+    from rl_platform.tasks.rail.routers import registry
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--out: give '{out}' the ending .html.")
-    scenario = catalogue.open_scenario(source, changes)
-    router = catalogue.open_router(router_name, scenario, effort)
+    scenario = scenarios.open_scenario(source, changes)
+    router = registry.open_router(router_name, scenario, effort)
     write_rail_page(scenario, router_name, router, episodes or router.usual_months, seed, out)
     print(f"Wrote {out}.")
 
@@ -132,9 +138,10 @@ def report(
 @app.command()
 def limits(source: Source, changes: Changes = None, as_json: Json = False) -> None:
     """Say what one more train, terminal hour, or lot of stock or demand is worth."""
-    from rl_platform.tasks.rail import capacity, catalogue
+    from rl_platform.tasks.rail import scenarios
+    from rl_platform.tasks.rail.planning import capacity
 
-    sentences, figures = capacity.limits_in_words(catalogue.open_scenario(source, changes))
+    sentences, figures = capacity.limits_in_words(scenarios.open_scenario(source, changes))
     _show("\n".join(sentences), figures, as_json)
 
 
@@ -153,10 +160,12 @@ def fleet(
     as_json: Json = False,
 ) -> None:
     """Play the same months with smaller and larger fleets."""
-    from rl_platform.tasks.rail import capacity, catalogue
+    from rl_platform.tasks.rail import scenarios
+    from rl_platform.tasks.rail.planning import capacity
+    from rl_platform.tasks.rail.routers import registry
 
-    scenario = catalogue.open_scenario(source, changes)
-    router = catalogue.open_router(router_name, scenario, effort)
+    scenario = scenarios.open_scenario(source, changes)
+    router = registry.open_router(router_name, scenario, effort)
     sizes = trains or capacity.usual_fleet_sizes(scenario)
     episodes = episodes or router.usual_months
     _show(*capacity.fleet_curve(scenario, router_name, router, sizes, episodes, seed), as_json)
@@ -165,11 +174,11 @@ def fleet(
 @app.command()
 def convert(source: Source, target: Target, changes: Changes = None) -> None:
     """Check a scenario and write it in another format. A shipped one makes a good template."""
-    from rl_platform.tasks.rail import catalogue
+    from rl_platform.tasks.rail import scenarios
 
     if Path(source).exists() and target.exists() and target.samefile(source):
         raise UserError(f"{target}: is the file being read. Give OUT another name.")
-    catalogue.store_scenario(catalogue.open_scenario(source, changes), target)
+    scenarios.store_scenario(scenarios.open_scenario(source, changes), target)
     print(f"Wrote {target}.")
 
 
@@ -180,7 +189,7 @@ def generate(
     seed: Annotated[int, typer.Option(min=0, help="Each seed makes another railway.")] = 0,
 ) -> None:
     """Write a new scenario like a shipped one, with its own layout, rates, demand and fleet."""
-    from rl_platform.tasks.rail import catalogue
+    from rl_platform.tasks.rail import scenarios
 
-    catalogue.store_generated(kind, seed, target)
+    scenarios.store_generated(kind, seed, target)
     print(f"Wrote {target}.")

@@ -2,8 +2,8 @@ import pytest
 
 from rail_env import Railways
 from rail_env.generator import KINDS, generate_scenario
-from rl_platform.tasks.rail.catalogue import RULES
 from rl_platform.tasks.rail.episodes import monthly_results
+from rl_platform.tasks.rail.routers.registry import RULES
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -1,1 +1,1 @@
-"""Freight-rail routing: the task, the routers that don't learn, and their results."""
+"""Freight-rail routing: the training task, routers, planning tools and pages."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from rail_env import Railways, Scenario
-from rl_platform.tasks.rail.routers import Router
+from rl_platform.tasks.rail.routers.base import Router
 
 _BATCH = 256  # railways at a time, so that memory doesn't grow with the number of episodes
 
@@ -30,7 +30,7 @@ def finished_months(
     """Batches of railways at the end of their months. Month i has the seed `seed + i`."""
     for first in range(0, episodes, _BATCH):
         seeds = seed + np.arange(first, min(first + _BATCH, episodes))
-        railways = Railways(scenario, len(seeds), calm=calm, parking=router.parking)
+        railways = router.railways(scenario, len(seeds), calm=calm)
         play_out(railways, router, seeds)
         yield railways
 

@@ -13,11 +13,11 @@ from rl_platform.config.env import RailSettings
 from rl_platform.experience.envs import Envs
 from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
-from rl_platform.tasks.rail.adoption import moved_to, rail_spaces, router_from_policy
-from rl_platform.tasks.rail.catalogue import open_scenario
-from rl_platform.tasks.rail.comparison import compare
-from rl_platform.tasks.rail.pictures import pictures
-from rl_platform.tasks.rail.simulation import play_months
+from rl_platform.tasks.rail.pages.charts import charts
+from rl_platform.tasks.rail.planning.comparison import compare
+from rl_platform.tasks.rail.planning.simulation import play_months
+from rl_platform.tasks.rail.routers.trained import moved_to, rail_spaces, router_from_policy
+from rl_platform.tasks.rail.scenarios import open_scenario
 
 LEARNED = "learned"
 
@@ -75,7 +75,7 @@ class RailTask(Task):
 
     def pictures(self, policy: Policy) -> dict[str, Figure]:
         router = router_from_policy(policy)
-        return pictures(self.scenario, router, 0, play_months(self.scenario, router, 50, 0))
+        return charts(self.scenario, router, 0, play_months(self.scenario, router, 50, 0))
 
     def adopt(self, policy: Policy) -> Policy:
         return moved_to(self.scenario, policy)

@@ -3,9 +3,9 @@ import pytest
 
 from rail_env import FEATURES
 from rail_scenarios import flow, shuttle
-from rl_platform.tasks.rail.catalogue import RULES
-from rl_platform.tasks.rail.comparison import compare
-from rl_platform.tasks.rail.routers import Learned
+from rl_platform.tasks.rail.planning.comparison import compare
+from rl_platform.tasks.rail.routers.base import Learned
+from rl_platform.tasks.rail.routers.registry import RULES
 
 # Two trips are delivered, and the second flow is worth three times the first.
 SCENARIO = shuttle(flows=[flow(), flow(priority=3)], disturbances={"transit_spread": 0.1})

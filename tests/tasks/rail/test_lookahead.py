@@ -4,9 +4,9 @@ import pytest
 from rail_env import Railways, load_scenario
 from rail_env.kernel.state import FREE, IN_SERVICE, RUNNING, STAGES
 from rail_scenarios import flow, shuttle
-from rl_platform.tasks.rail.catalogue import RULES
 from rl_platform.tasks.rail.episodes import monthly_results
-from rl_platform.tasks.rail.lookahead import FIRST_SEED, Lookahead
+from rl_platform.tasks.rail.routers.lookahead import FIRST_SEED, Lookahead
+from rl_platform.tasks.rail.routers.registry import RULES
 
 HARVEST = load_scenario("harvest")
 BASE = RULES["least-idle"](HARVEST)

@@ -1,8 +1,8 @@
 from browser import open_page  # noqa: F401
 from rail_env import load_scenario
 from rail_scenarios import MONDAY
-from rl_platform.tasks.rail.catalogue import RULES
-from rl_platform.tasks.rail.page import write_rail_page
+from rl_platform.tasks.rail.pages.report import write_rail_page
+from rl_platform.tasks.rail.routers.registry import RULES
 
 NAME = "</script><a href='#'>R&amp;D</a>"
 

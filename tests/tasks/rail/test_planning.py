@@ -6,11 +6,11 @@ import pytest
 from rail_env import load_scenario
 from rail_env.railways import TRIP_TIMES
 from rail_scenarios import MONDAY, flow, random_scenario, shuttle, terminals
-from rl_platform.tasks.rail.capacity import fleet_curve, limits_in_words
-from rl_platform.tasks.rail.catalogue import RULES
-from rl_platform.tasks.rail.dispatch import dispatch_plan, follow
-from rl_platform.tasks.rail.plan import make_plan
-from rl_platform.tasks.rail.timeline import ACTIVITIES, Timeline
+from rl_platform.tasks.rail.pages.timeline import ACTIVITIES, Timeline
+from rl_platform.tasks.rail.planning.capacity import fleet_curve, limits_in_words
+from rl_platform.tasks.rail.planning.dispatch import dispatch_plan, follow
+from rl_platform.tasks.rail.planning.plan import make_plan
+from rl_platform.tasks.rail.routers.registry import RULES
 
 ROUTER = RULES["least-idle"](shuttle())
 

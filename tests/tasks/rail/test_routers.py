@@ -6,10 +6,10 @@ import pytest
 
 from rail_env import load_scenario
 from rail_scenarios import flow, shuttle
-from rl_platform.tasks.rail import tuned
-from rl_platform.tasks.rail.catalogue import RULES
 from rl_platform.tasks.rail.episodes import finished_months, monthly_results
-from rl_platform.tasks.rail.plan import make_plan
+from rl_platform.tasks.rail.planning.plan import make_plan
+from rl_platform.tasks.rail.routers import tuned
+from rl_platform.tasks.rail.routers.registry import RULES
 
 OPERATED_AND_DELIVERED_KT = {
     "five-lines": ([78, 60, 54, 30, 78], [78, 54, 48, 24, 78]),

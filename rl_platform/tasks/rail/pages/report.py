@@ -4,11 +4,11 @@ from pathlib import Path
 
 from rail_env import Scenario
 from rl_platform.core.pages import Block, write_page
-from rl_platform.tasks.rail.capacity import limits_in_words
-from rl_platform.tasks.rail.figures import means_in_words
-from rl_platform.tasks.rail.pictures import pictures
-from rl_platform.tasks.rail.routers import Router
-from rl_platform.tasks.rail.simulation import headlines, play_months
+from rl_platform.tasks.rail.pages.charts import charts
+from rl_platform.tasks.rail.planning.capacity import limits_in_words
+from rl_platform.tasks.rail.planning.simulation import headlines, play_months
+from rl_platform.tasks.rail.planning.summary import means_in_words
+from rl_platform.tasks.rail.routers.base import Router
 
 
 def write_rail_page(
@@ -23,6 +23,6 @@ def write_rail_page(
     sections: dict[str, list[Block]] = {
         "Result": [scope, *headlines(months)],
         "What holds it back": [*limits_in_words(scenario)[0]],
-        **{title: [figure] for title, figure in pictures(scenario, router, seed, months).items()},
+        **{title: [figure] for title, figure in charts(scenario, router, seed, months).items()},
     }
     write_page(path, f"{scenario.name}, routed by {name}", sections)

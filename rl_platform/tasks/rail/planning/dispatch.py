@@ -8,9 +8,9 @@ import numpy as np
 from rail_env import Railways, Scenario
 from rail_env.railways import TRIP_TIMES
 from rl_platform.core.tables import Table
-from rl_platform.tasks.rail.figures import months_in_words
-from rl_platform.tasks.rail.plan import Trip, make_plan, with_dates
-from rl_platform.tasks.rail.routers import Router
+from rl_platform.tasks.rail.planning.plan import Trip, make_plan, with_dates
+from rl_platform.tasks.rail.planning.summary import months_in_words
+from rl_platform.tasks.rail.routers.base import Router
 
 _OVERTIME_DAYS = 90  # past the horizon, so that the last trips get times too
 _BATCH = 64

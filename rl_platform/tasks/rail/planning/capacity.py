@@ -10,9 +10,9 @@ from rail_env.worth import MOST_OF_A_KIND, STEP_T, Worth, binding_limits, ceilin
 from rl_platform.core.errors import as_user_error
 from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.episodes import monthly_results
-from rl_platform.tasks.rail.figures import BOUND_NOTE, Unit, means_in_words, summarise
-from rl_platform.tasks.rail.routers import Router
-from rl_platform.tasks.rail.what_if import with_trains
+from rl_platform.tasks.rail.overrides import with_trains
+from rl_platform.tasks.rail.planning.summary import BOUND_NOTE, Unit, means_in_words, summarise
+from rl_platform.tasks.rail.routers.base import Router
 
 _USUAL_FLEET_SHARES = np.linspace(0.6, 1.4, 9)
 _NOUNS = {

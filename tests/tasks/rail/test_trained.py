@@ -9,7 +9,7 @@ from rl_platform.config.learning import NetworkSettings
 from rl_platform.core.errors import UserError
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
-from rl_platform.tasks.rail.adoption import moved_to, rail_spaces
+from rl_platform.tasks.rail.routers.trained import moved_to, rail_spaces
 
 HARVEST = load_scenario("harvest")
 

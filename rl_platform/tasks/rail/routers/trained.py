@@ -15,7 +15,7 @@ from rl_platform.policies.networks import RowEmbedding
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.weights import load_weights, named_weights
 from rl_platform.runs.policy_file import SavedPolicy
-from rl_platform.tasks.rail.routers import Learned
+from rl_platform.tasks.rail.routers.base import Learned
 
 _MOST_NAMED = 5
 

@@ -8,8 +8,8 @@ from rail_env import Scenario
 from rl_platform.core.intervals import estimate
 from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.episodes import finished_months, joined
-from rl_platform.tasks.rail.figures import BOUND_NOTE, Unit, means_in_words, summarise
-from rl_platform.tasks.rail.routers import Router
+from rl_platform.tasks.rail.planning.summary import BOUND_NOTE, Unit, means_in_words, summarise
+from rl_platform.tasks.rail.routers.base import Router
 
 
 class Months(NamedTuple):

@@ -11,7 +11,7 @@ import copy
 import numpy as np
 
 from rail_env import Railways
-from rl_platform.tasks.rail.routers import Router
+from rl_platform.tasks.rail.routers.base import Router
 
 FIRST_SEED = 2**34  # beyond the seeds of evaluation, training and `tuned`
 

@@ -10,7 +10,7 @@ import platformdirs
 
 from rail_env import FEATURES, Railways, Scenario
 from rl_platform.tasks.rail.episodes import play_out
-from rl_platform.tasks.rail.routers import Router, Scoring
+from rl_platform.tasks.rail.routers.base import Router, Scoring
 
 # The features that are weighed, and where the search starts: `lp-guided`, leaning to value.
 _FIRST_GUESS = {

@@ -8,10 +8,10 @@ import numpy as np
 from rail_env import Railways, Scenario
 from rl_platform.core.intervals import estimate
 from rl_platform.core.tables import Table
-from rl_platform.tasks.rail.catalogue import RULES, is_lookahead
 from rl_platform.tasks.rail.episodes import monthly_results
-from rl_platform.tasks.rail.figures import BOUND_NOTE, Unit, means_in_words, summarise
-from rl_platform.tasks.rail.routers import Router
+from rl_platform.tasks.rail.planning.summary import BOUND_NOTE, Unit, means_in_words, summarise
+from rl_platform.tasks.rail.routers.base import Router
+from rl_platform.tasks.rail.routers.registry import RULES, is_lookahead
 
 Results = dict[str, np.ndarray]
 

@@ -8,11 +8,11 @@ import plotly.graph_objects as go
 
 from rail_env import Scenario
 from rl_platform.core.pages import as_text
-from rl_platform.tasks.rail.figures import Unit
-from rl_platform.tasks.rail.plan import make_plan
-from rl_platform.tasks.rail.routers import Router
-from rl_platform.tasks.rail.simulation import Months, play_months
-from rl_platform.tasks.rail.timeline import ACTIVITIES, Timeline
+from rl_platform.tasks.rail.pages.timeline import ACTIVITIES, Timeline
+from rl_platform.tasks.rail.planning.plan import make_plan
+from rl_platform.tasks.rail.planning.simulation import Months, play_months
+from rl_platform.tasks.rail.planning.summary import Unit
+from rl_platform.tasks.rail.routers.base import Router
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
 _SKY, _RED, _GREEN, _BLUE, _GREY = "#56B4E9", "#D55E00", "#009E73", "#0072B2", "#d9dee4"
@@ -22,7 +22,7 @@ _MOST_ROOMY_ROWS = 30
 _MS_AN_HOUR = 3_600_000
 
 
-def pictures(
+def charts(
     scenario: Scenario, router: Router, seed: int, months: Months | None = None
 ) -> dict[str, go.Figure]:
     """By title. Without `months`, it plays 100 from `seed` on."""

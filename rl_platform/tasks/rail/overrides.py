@@ -15,7 +15,7 @@ from rl_platform.core.errors import UserError
 _RELATIVE = re.compile(r"([-+]\d{1,12}(?:\.\d*)?) ?(%?)")
 
 
-def changed(scenario: Scenario, changes: Sequence[str]) -> Scenario:
+def apply_overrides(scenario: Scenario, changes: Sequence[str]) -> Scenario:
     """`trains` is applied last, and the other changes in order."""
     if not changes:
         return scenario

@@ -5,7 +5,7 @@ import numpy as np
 from rail_env import Scenario
 from rail_env.railways import TRIP_TIMES
 from rail_env.schema import Stock, Terminal
-from rl_platform.tasks.rail.plan import Trip
+from rl_platform.tasks.rail.planning.plan import Trip
 
 # Steps of a trip, by their place in TRIP_TIMES. The start and end of a service follow each arrival.
 _ARRIVAL = {"mine": TRIP_TIMES.index("at_mine_h"), "port": TRIP_TIMES.index("at_port_h")}

@@ -5,13 +5,13 @@ import pytest
 from rail_env import load_scenario
 from rail_scenarios import MONDAY, flow, shuttle, terminals
 from rl_platform.core.errors import UserError
-from rl_platform.tasks.rail.what_if import changed
+from rl_platform.tasks.rail.overrides import apply_overrides
 
 HARVEST = load_scenario("harvest")
 
 
 def demands_kt(*changes):
-    return [each.demand_t / 1000 for each in changed(HARVEST, changes).flows]
+    return [each.demand_t / 1000 for each in apply_overrides(HARVEST, changes).flows]
 
 
 def test_rows_are_picked_all_together_by_number_or_by_name():
@@ -22,7 +22,7 @@ def test_rows_are_picked_all_together_by_number_or_by_name():
 
 
 def test_changes_reach_every_table():
-    scenario = changed(
+    scenario = apply_overrides(
         HARVEST,
         [
             "horizon_days=20",
@@ -44,18 +44,18 @@ def test_a_name_may_hold_a_dot():
     links = [{"from": "St. Pit", "to": "Quay", "loaded_h": 5, "empty_h": 2}]
     flows = [flow(mine="St. Pit")]
     scenario = shuttle(terminals=terminals({"name": "St. Pit"}), links=links, flows=flows)
-    assert changed(scenario, ["terminals.St. Pit.slots=3"]).terminals[0].slots == 3
+    assert apply_overrides(scenario, ["terminals.St. Pit.slots=3"]).terminals[0].slots == 3
 
 
 def test_a_resized_fleet_keeps_its_mix():
-    larger, smaller = (changed(HARVEST, [f"trains={size}"]).trains for size in ("+100%", 9))
+    larger, smaller = (apply_overrides(HARVEST, [f"trains={size}"]).trains for size in ("+100%", 9))
     assert [each.capacity_t for each in larger] == [each.capacity_t for each in HARVEST.trains] * 2
     assert [each.capacity_t for each in smaller] == [7200] * 4 + [4800] * 3 + [6000] * 2
 
 
 def test_the_state_follows_the_trains_that_remain():
     monday = load_scenario(MONDAY)
-    fewer = changed(monday, ["trains=9"]).state.trains
+    fewer = apply_overrides(monday, ["trains=9"]).state.trains
     assert [each.train for each in fewer] == list(range(1, 9))
     assert [each.arrival for each in fewer] == [each.arrival for each in monday.state.trains[1::2]]
 
@@ -79,4 +79,4 @@ def test_the_state_follows_the_trains_that_remain():
 )
 def test_a_wrong_change_is_named(change, message):
     with pytest.raises(UserError, match=message):
-        changed(load_scenario(MONDAY), [change])
+        apply_overrides(load_scenario(MONDAY), [change])

@@ -13,7 +13,7 @@ from rail_env.formats.sheets import write_csv, write_workbook
 from rail_env.formats.tables import COLUMNS
 from rl_platform.core.errors import UserError
 from rl_platform.tasks.rail.episodes import decisions
-from rl_platform.tasks.rail.routers import Router
+from rl_platform.tasks.rail.routers.base import Router
 
 Trip = dict[str, Any]
 
@@ -25,7 +25,7 @@ def make_plan(scenario: Scenario, router: Router, seed: int, calm: bool) -> list
 
     A step that lies before the state, or that the horizon cut off, has the time NaN.
     """
-    railway = Railways(scenario, 1, calm=calm, parking=router.parking)
+    railway = router.railways(scenario, 1, calm=calm)
     under_way: dict[int, Trip] = {train: {} for train in range(len(scenario.trains))}
     decided: list[Trip] = []
     open_trips = dict(under_way)

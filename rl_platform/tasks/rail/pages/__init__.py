@@ -1,0 +1,1 @@
+"""A month as an HTML page and its charts."""

@@ -1,0 +1,1 @@
+"""A planner's questions: what to dispatch, what will happen, and what if."""

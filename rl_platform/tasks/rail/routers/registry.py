@@ -1,0 +1,53 @@
+"""Find the router that a user names."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+
+from rail_env import Scenario
+from rl_platform.core.errors import UserError, suggest
+from rl_platform.tasks.rail.routers import rules
+from rl_platform.tasks.rail.routers.base import Router, Scoring
+from rl_platform.tasks.rail.routers.lookahead import Lookahead
+from rl_platform.tasks.rail.routers.tuned import tuned_router
+
+RULES: dict[str, Callable[[Scenario], Router]] = {
+    "dedicated": lambda _: rules.Dedicated(),
+    "random": lambda _: rules.Random(),
+    "most-behind": lambda _: Scoring(rules.most_behind),
+    "earliest": lambda _: Scoring(rules.earliest),
+    "least-idle": lambda _: Scoring(rules.least_idle),
+    "lp-guided": lambda _: Scoring(rules.lp_guided),
+    "tuned": tuned_router,
+}
+
+
+def is_lookahead(name: str) -> bool:
+    return name.partition(":")[0] == "lookahead"
+
+
+def is_change(argument: str) -> bool:
+    """As against a router's name: a run's folder may have '=' in it too."""
+    return "=" in argument and not is_lookahead(argument) and not Path(argument[:255]).is_dir()
+
+
+def open_router(
+    name_or_run: str, scenario: Scenario, effort: float = 1.0, fit_on: Scenario | None = None
+) -> Router:
+    """A router for `scenario`. One that needs fitting is fitted on `fit_on`, if that is given."""
+    if name_or_run in RULES:
+        return RULES[name_or_run](fit_on or scenario)
+    if is_lookahead(name_or_run):
+        base = name_or_run.partition(":")[2] or "tuned"
+        if is_lookahead(base):
+            raise UserError(f"{name_or_run}: the base of lookahead is a rule or a run. Name one.")
+        if math.isnan(effort):
+            raise UserError("--effort: should be a number, such as 10.")
+        return Lookahead(open_router(base, scenario, fit_on=fit_on), effort)
+    run = Path(name_or_run)
+    if len(run.parts) <= 1 and not run.exists():
+        remedy = suggest(name_or_run, [*RULES, "lookahead"])
+        raise UserError(f"'{name_or_run}' is neither a rule nor a run's folder. {remedy}")
+    from rl_platform.tasks.rail.routers.trained import router_from_run  # only a run needs torch
+
+    return router_from_run(run, scenario)
