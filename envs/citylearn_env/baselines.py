@@ -4,10 +4,11 @@ from functools import cached_property
 
 from citylearn_env import rules
 from citylearn_env.dataset import Dataset
-from citylearn_env.errors import DatasetError, offer
+from citylearn_env.errors import DatasetError
 from citylearn_env.foresight import Plan, plan_with_foresight
 from citylearn_env.rollout import MakeAct, Rollout, play
 from citylearn_env.settings import DistrictSettings, Split
+from rlp_common.errors import suggest
 
 BASELINES = ("no-battery", "time-of-use", "self-consumption", "lp")
 
@@ -29,7 +30,7 @@ class Baselines:
                 return self._play(rules.self_consumption)
             case "lp":
                 return self._play(self.plan.replay)
-        raise DatasetError(f"'{name}' is not a baseline. {offer(name, BASELINES)}")
+        raise DatasetError(f"'{name}' is not a baseline. {suggest(name, BASELINES)}")
 
     @cached_property
     def plan(self) -> Plan:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from citylearn_env.jit import compiled, inlined
 from citylearn_env.settings import Prices, Tariff
+from rlp_common.jit import compiled, inlined
 
 # The highest imports so far in the month being billed.
 PEAKS = np.dtype([("month", np.int64), ("actual", np.float64), ("idle", np.float64)])

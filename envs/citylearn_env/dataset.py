@@ -13,9 +13,10 @@ from numpy.typing import ArrayLike
 
 from citylearn_env import columns
 from citylearn_env.download import DATASET_NAMES, SIZING_FILES, unpacked
-from citylearn_env.errors import DatasetError, offer
+from citylearn_env.errors import DatasetError
 from citylearn_env.schema import BuildingSchema, Schema, active, read_schema, texts
 from citylearn_env.spreadsheet import Sheet, read_bytes, read_sheet
+from rlp_common.errors import suggest
 
 FILE_ENDINGS = (".csv", ".epw", ".parquet", ".pt", ".pth")
 
@@ -132,7 +133,7 @@ def _schema_path(name_or_folder: str | Path) -> Path:
     name = str(name_or_folder)
     if name not in DATASET_NAMES:
         raise DatasetError(
-            f"'{name}' is neither a folder nor a public dataset. {offer(name, DATASET_NAMES)}"
+            f"'{name}' is neither a folder nor a public dataset. {suggest(name, DATASET_NAMES)}"
         )
     return unpacked(f"datasets/{name}") / "schema.json"
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from citylearn_env import columns
 from citylearn_env.engine import Engine
-from citylearn_env.jit import compiled
 from citylearn_env.settings import Extra
+from rlp_common.jit import compiled
 
 
 class Extras:

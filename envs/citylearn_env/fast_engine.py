@@ -11,8 +11,8 @@ from citylearn_env import columns
 from citylearn_env.battery import action_limit, battery_of
 from citylearn_env.dataset import Building, Dataset
 from citylearn_env.engine import FLOWS
-from citylearn_env.jit import compiled, inlined
 from citylearn_env.schema import Section, active, checked
+from rlp_common.jit import compiled, inlined
 
 TINY = 1e-6  # citylearn's guard against dividing by zero
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from citylearn_env.dataset import Dataset
 from citylearn_env.errors import DatasetError
-from citylearn_env.jit import compiled
 from citylearn_env.settings import Limits
+from rlp_common.jit import compiled
 
 KINDS = ("import", "reserve", "comfort")
 ROUNDING = 1e-4  # a controller that aims at a limit in float32 misses it by less than this

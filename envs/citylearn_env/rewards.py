@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 
 from citylearn_env.errors import DatasetError
-from citylearn_env.jit import compiled, inlined
 from citylearn_env.settings import RewardSettings
+from rlp_common.jit import compiled, inlined
 
 Rewarder = Callable[[np.ndarray, np.ndarray, np.ndarray], None]  # (reward, flows, where)
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, NaiveDatetime, ValidationErro
 
 from citylearn_env.columns import respell
 from citylearn_env.errors import DatasetError
+from rlp_common.text import decode
 
 MAX_MEGABYTES = 10
 
@@ -96,7 +97,7 @@ def read_schema(path: Path) -> Schema:
     try:
         if path.stat().st_size > MAX_MEGABYTES * 1e6:
             raise DatasetError(f"{path}: is larger than {MAX_MEGABYTES} MB, too much for a schema.")
-        content = json.loads(respell(path.read_text(encoding="utf-8-sig")))
+        content = json.loads(respell(decode(path.read_bytes())))
         _refuse_code(content, path)
     except OSError as error:
         raise DatasetError(f"{path}: can't be read ({error.strerror}).") from error

@@ -10,11 +10,12 @@ from gymnasium.utils.seeding import np_random
 
 from citylearn_env.dataset import Dataset, load_dataset
 from citylearn_env.districts import Districts
-from citylearn_env.errors import DatasetError, offer
+from citylearn_env.errors import DatasetError
 from citylearn_env.metrics import Figures, measure
 from citylearn_env.picture import picture
 from citylearn_env.rollout import Recorder
 from citylearn_env.settings import DistrictSettings, RewardType, Split
+from rlp_common.errors import suggest
 
 DEFAULT_DATASET = "citylearn_challenge_2022_phase_1"
 RENDER_MODES = ["ansi", "human"]
@@ -84,5 +85,5 @@ def _with_reward(settings: DistrictSettings, kind: RewardType | None) -> Distric
     if kind is None:
         return settings
     if kind not in get_args(RewardType):
-        raise DatasetError(f"'{kind}' is not a reward type. {offer(kind, get_args(RewardType))}")
+        raise DatasetError(f"'{kind}' is not a reward type. {suggest(kind, get_args(RewardType))}")
     return settings.model_copy(update={"reward": settings.reward.model_copy(update={"type": kind})})

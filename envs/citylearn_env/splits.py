@@ -6,8 +6,9 @@ from typing import get_args
 import numpy as np
 
 from citylearn_env.dataset import Dataset
-from citylearn_env.errors import DatasetError, offer
+from citylearn_env.errors import DatasetError
 from citylearn_env.settings import DistrictSettings, Split
+from rlp_common.errors import suggest
 
 WEEK_HOURS = 168
 
@@ -18,7 +19,7 @@ def buildings_of(dataset: Dataset, settings: DistrictSettings, split: Split) -> 
     for name in held_out:
         if name not in names:
             raise DatasetError(
-                f"held_out_buildings: {dataset.name} has no '{name}'. {offer(name, names)}"
+                f"held_out_buildings: {dataset.name} has no '{name}'. {suggest(name, names)}"
             )
     if split == "all" or not held_out:
         return names
@@ -52,7 +53,7 @@ class Episodes:
 def _periods(dataset: Dataset, settings: DistrictSettings, split: Split) -> list[tuple[int, int]]:
     """The unbroken stretches of time in a split."""
     if split not in get_args(Split):
-        raise DatasetError(f"'{split}' is not a split. {offer(split, get_args(Split))}")
+        raise DatasetError(f"'{split}' is not a split. {suggest(split, get_args(Split))}")
     if split == "test" and not settings.holds_out:
         raise DatasetError("Nothing is held out. Set held_out_weeks or held_out_buildings.")
     week_steps = dataset.steps_in(WEEK_HOURS)

@@ -1,24 +1,21 @@
 """Read CSV files as spreadsheets and meter portals save them."""
 
-import codecs
-import csv
-import io
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from citylearn_env.errors import DatasetError
+from rlp_common.errors import FormatError
+from rlp_common.notations import NUMBERS
+from rlp_common.tables import plain_name, read_csv
 
 MAX_MEGABYTES = 100
-MAX_TITLE_LINES = 30
 LARGEST_NUMBER = 1e12
-DELIMITERS = ";,\t|"  # the first wins in a file of one column, where commas are decimal
 
 
 @dataclass(frozen=True)
@@ -97,30 +94,26 @@ class Sheet:
 
 def _parse(text: pd.Series, decimal_mark: str) -> pd.Series:
     """NaN for each cell that isn't a number with this decimal mark."""
-    group = r"[,\s'’]" if decimal_mark == "." else r"[.\s'’]"
-    number = rf"[-+]?([1-9]\d?\d?({group}\d{{3}})+|\d*)([{decimal_mark}]\d*)?([eE][-+]?\d+)?"
-    text = text.str.normalize("NFKC").str.replace("−", "-")
-    digits = text.str.replace(group, "", regex=True).str.replace(decimal_mark, ".")
-    values = pd.to_numeric(digits.where(text.str.fullmatch(number)), errors="coerce")
-    return values.astype(np.float64)
+    codes, distinct = pd.factorize(text)
+    values = np.array([NUMBERS.readings(each)[decimal_mark == ","] for each in distinct], float)
+    return pd.Series(values[codes], index=text.index)
 
 
 def read_sheet(path: Path, is_known: Callable[[str], object], expected: str) -> Sheet:
     """Read the table under the line that names most known columns. `expected` describes them."""
     if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
         raise DatasetError(f"{path}: is a workbook. Save its sheet as CSV.")
-    text = _read_text(path)
     try:
-        delimiter, header_line, names = _find_header(text, is_known)
-        if not any(map(is_known, names)):
-            raise DatasetError(f"{path}: no line names the columns. Expected {expected}.")
-        rows = {
-            line: cells
-            for line, cells in _records(text, delimiter)
-            if line > header_line and "".join(cells).strip(DELIMITERS + " ")
-        }
-    except csv.Error as error:
-        raise DatasetError(f"{path}: can't be read as CSV ({error}). Check its quotes.") from error
+        file = read_csv(
+            read_bytes(path), lambda cells: sum(bool(is_known(plain_name(each))) for each in cells)
+        )
+        rows = {line: cells for line, cells in file.rows() if line >= file.header_row}
+    except FormatError as error:
+        raise DatasetError(f"{path}: {error}") from error
+    names = [plain_name(heading) for heading in rows.pop(file.header_row, [])]
+    if not any(map(is_known, names)):
+        raise DatasetError(f"{path}: no line names the columns. Expected {expected}.")
+    delimiter = file.delimiter if len(names) > 1 else ";"  # in a lone column, a comma is decimal
     if not rows:
         raise DatasetError(f"{path}: there are no rows under the header.")
     width = len(names)
@@ -142,35 +135,3 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise DatasetError(f"{path}: can't be read ({error.strerror}).") from error
-
-
-def _read_text(path: Path) -> str:
-    content = read_bytes(path)
-    is_utf_16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if is_utf_16 else ("utf-8-sig", "cp1252"):
-        with suppress(UnicodeDecodeError):
-            return content.decode(encoding)
-    raise DatasetError(f"{path}: is not a text file. Save it as CSV, in UTF-8.")
-
-
-def _find_header(text: str, is_known: Callable[[str], object]) -> tuple[str, int, list[str]]:
-    candidates = [
-        (delimiter, line, [_plain_name(cell) for cell in cells])
-        for delimiter in DELIMITERS
-        for line, cells in islice(_records(text[:100_000], delimiter), MAX_TITLE_LINES)
-    ]
-    return max(
-        candidates,
-        key=lambda each: (sum(bool(is_known(name)) for name in each[2]), -each[1], len(each[2])),
-        default=(",", 0, []),
-    )
-
-
-def _records(text: str, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    return ((reader.line_num, cells) for cells in reader)
-
-
-def _plain_name(heading: str) -> str:
-    """'Load (kWh)' as 'load_kwh'."""
-    return re.sub(r"[\W_]+", "_", heading.lower()).strip("_")

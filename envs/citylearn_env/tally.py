@@ -3,7 +3,7 @@
 import numpy as np
 
 from citylearn_env.engine import COMFORT_RANGE
-from citylearn_env.jit import compiled
+from rlp_common.jit import compiled
 
 PAIRED = ("bill", "idle_bill", "peak", "idle_peak", "day_peak", "idle_day_peak")
 TOTALS = np.dtype([(name, np.float64) for name in (*PAIRED, "comfort", "visits")])

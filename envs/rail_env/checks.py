@@ -5,10 +5,11 @@ from collections.abc import Collection
 import numpy as np
 
 from rail_env import limits
-from rail_env.errors import ScenarioError, offer
+from rail_env.errors import ScenarioError
 from rail_env.network import Network, build_network, origin_names
 from rail_env.schema import Flow, Tables, Terminal
 from rail_env.snapshot import read_snapshot
+from rlp_common.errors import suggest
 
 
 def check_scenario(scenario: Tables) -> None:
@@ -51,7 +52,7 @@ def _check_references(scenario: Tables) -> None:
 
 def _require(name: str, known: Collection[str], place: str, noun: str) -> None:
     if name not in known:
-        raise ScenarioError(f"{place}: unknown {noun} '{name}'. {offer(name, known)}")
+        raise ScenarioError(f"{place}: unknown {noun} '{name}'. {suggest(name, known)}")
 
 
 def _check_flow_end(flow: Flow, kind: str, terminals: dict[str, Terminal], place: str) -> None:
@@ -64,7 +65,7 @@ def _check_flow_end(flow: Flow, kind: str, terminals: dict[str, Terminal], place
     if products and flow.product not in products:
         wanted = f"of '{flow.product}'" if flow.product else "without a product"
         named = [product for product in products if product]
-        remedy = offer(flow.product or "", named) if named else "Name the product on its stock."
+        remedy = suggest(flow.product or "", named) if named else "Name the product on its stock."
         raise ScenarioError(f"{place}, product: '{name}' has no stock {wanted}. {remedy}")
 
 

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rail_env import limits
-from rail_env.errors import ScenarioError, offer
+from rail_env.errors import ScenarioError
 from rail_env.formats import pickles, sheets, tables, text
 from rail_env.scenario import Scenario
 from rail_env.schema import FORMAT_VERSION
 from rail_env.validation import validate_scenario
+from rlp_common.errors import suggest
+from rlp_common.tables import write_csv
 
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).parent.glob("scenarios/*.yaml"))}
 
@@ -65,7 +67,7 @@ def save_scenario(scenario: Scenario, path: str | os.PathLike[str]) -> None:
         if target.is_dir() or not Path(path).suffix:
             rows = tables.flatten(scenario)
             target.mkdir(exist_ok=True)
-            write_whole(target, {f"{name}.csv": sheets.write_csv(rows[name]) for name in rows})
+            write_whole(target, {f"{name}.csv": write_csv(rows[name]) for name in rows})
         else:
             write_whole(target.parent, {target.name: _format_of(Path(path)).write(scenario)})
     except ScenarioError as error:
@@ -93,7 +95,7 @@ def _locate(source: str) -> Path:
         raise ScenarioError(f"is not a file. Name {_CHOICES}.")
     if path.suffix or len(path.parts) > 1:
         raise ScenarioError("no such file. Check the path.")
-    raise ScenarioError(f"no such file or shipped scenario. {offer(source, SHIPPED)}")
+    raise ScenarioError(f"no such file or shipped scenario. {suggest(source, SHIPPED)}")
 
 
 def _format_of(path: Path) -> _Format:

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rail_env.errors import ScenarioError, offer
+from rail_env.errors import ScenarioError
 from rail_env.kernel.state import IN_SERVICE, NOBODY, NOT_YET_AVAILABLE, QUEUEING, RUNNING, STAGES
 from rail_env.network import MINE, PORT, Network, origin_names, place_numbers, quickest_hours
 from rail_env.schema import StateTable, StockState, Tables, TrainState
+from rlp_common.errors import suggest
 
 
 class Position(NamedTuple):
@@ -103,7 +104,9 @@ class _Reader:
         if number_or_name in names:
             return names.index(number_or_name)
         if not number_or_name.isdecimal():
-            raise ScenarioError(f"flow: unknown '{number_or_name}'. {offer(number_or_name, names)}")
+            raise ScenarioError(
+                f"flow: unknown '{number_or_name}'. {suggest(number_or_name, names)}"
+            )
         if not 1 <= int(number_or_name) <= len(names):
             raise ScenarioError(f"flow: there is no flow {number_or_name}. Use 1 to {len(names)}.")
         return int(number_or_name) - 1
@@ -112,12 +115,12 @@ class _Reader:
         """Its number, and the cargo that it holds at a mine, or the room left at a port."""
         stocked = {each.name: each for each in self.scenario.terminals if each.stocks}
         if (terminal := stocked.get(given.terminal)) is None:
-            remedy = offer(given.terminal, stocked) if stocked else "Remove the row."
+            remedy = suggest(given.terminal, stocked) if stocked else "Remove the row."
             raise ScenarioError(f"terminal: '{given.terminal}' has no stocks. {remedy}")
         products = [stock.product for stock in terminal.stocks]
         product = products[0] if len(products) == 1 and not given.product else given.product
         if product not in products:
-            remedy = offer(product or "", [each or "(blank)" for each in products])
+            remedy = suggest(product or "", [each or "(blank)" for each in products])
             raise ScenarioError(f"product: '{terminal.name}' has no such stock. {remedy}")
         index = products.index(product)
         if (room_t := terminal.stocks[index].capacity_t - given.stock_t) < 0:
@@ -129,7 +132,7 @@ class _Reader:
         if train.place is not None and train.place not in self.places:
             raise ScenarioError(
                 f"place: unknown terminal or junction '{train.place}'. "
-                f"{offer(train.place, self.places)}"
+                f"{suggest(train.place, self.places)}"
             )
         if train.flow is None:
             return self._awaiting_orders(train)

@@ -5,9 +5,10 @@ from typing import Any, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from rail_env.errors import ScenarioError, offer
+from rail_env.errors import ScenarioError
 from rail_env.scenario import Scenario
 from rail_env.schema import FORMAT_VERSION
+from rlp_common.errors import suggest
 
 # By pydantic's name for the fault. The fields come from its context, and `given` is the input.
 _REASONS = {
@@ -66,7 +67,7 @@ def _explain_unknown_key(key: str, table: type[BaseModel]) -> str:
     if key[:1].isdigit():  # in `{loaded_h: 1,5}` the comma ends the value
         return f"a comma cut a number short before '{key:.60}'. Write numbers like 1250.5."
     keys = [field.alias or name for name, field in table.model_fields.items()]
-    return f"unknown key {key!r:.60}. {offer(key, keys)}"
+    return f"unknown key {key!r:.60}. {suggest(key, keys)}"
 
 
 def _table_at(path: tuple[int | str, ...]) -> type[BaseModel]:

@@ -6,7 +6,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-OURS = ("rl_platform", "rail_env", "citylearn_env")
+OURS = ("rl_platform", "rail_env", "citylearn_env", "rlp_common")
 
 
 def code_roots() -> list[str]:

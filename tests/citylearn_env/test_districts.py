@@ -1,16 +1,9 @@
-import os
-import shutil
-import subprocess
-import sys
-from pathlib import Path
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-import citylearn_env
 from city_data import BATTERY, LOSSLESS, at_random, district, seen
 from citylearn_env import DatasetError, Districts, DistrictSettings, columns, play
 
@@ -156,24 +149,3 @@ def test_a_score_covers_its_split_once(options, split, rows, buildings):
 def test_an_impossible_split_is_explained(options, split, message):
     with pytest.raises(DatasetError, match=message):
         started(WEEKS, split=split, **options)
-
-
-@pytest.mark.parametrize("home_is_writable", [True, False])
-def test_code_compiles_where_the_package_cannot_be_written(tmp_path, home_is_writable):
-    package, cache = tmp_path / "package", tmp_path / "cache"
-    package.mkdir()
-    shutil.copy(Path(citylearn_env.__file__).with_name("jit.py"), package)
-    (package / "main.py").write_text(
-        "from jit import compiled\nprint(compiled(lambda number: 2 * number)(21))"
-    )
-    (package / "__pycache__").touch()  # a file in the folder's place stops even root
-    if not home_is_writable:
-        cache.touch()
-    environment = os.environ | {
-        "XDG_CACHE_HOME": str(cache),
-        "HOME": str(cache),
-        "NUMBA_CACHE_DIR": "",
-    }
-    output = subprocess.check_output([sys.executable, package / "main.py"], env=environment)
-    assert int(output) == 42
-    assert any(cache.rglob("*.nbc")) == home_is_writable

@@ -9,8 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from citylearn_env.errors import DatasetError, offer
+from citylearn_env.errors import DatasetError
 from citylearn_env.spreadsheet import Sheet, read_sheet
+from rlp_common.errors import suggest
 
 HEADINGS = {
     "building": r"building(_name|_id)?|name|meter",
@@ -59,7 +60,7 @@ def _lines_by_building(sheet: Sheet, heading: str, names: Sequence[str]) -> dict
         name = known.get(loosely(written))
         if name is None:
             raise sheet.error(
-                line, f"no meter file is named {written!r:.40}. {offer(written, names)}"
+                line, f"no meter file is named {written!r:.40}. {suggest(written, names)}"
             )
         if name in lines:
             raise sheet.error(line, f"'{name}' has a second battery. Add the two up in one row.")

@@ -28,15 +28,15 @@ METER = {
     "export": rf"(grid_)?export{_UNIT}",
 }
 PRICE = {columns.PRICE: r"(electricity_|import_)?pric(e|ing)(_.+)?"}
-CARBON = {columns.CARBON: r"(carbon|co2|co₂)(_.+)?"}
+CARBON = {columns.CARBON: r"(carbon|co2)(_.+)?"}
 WEATHER = dict(
     zip(
         columns.WEATHER,
         (
             r"(outdoor_|air_)?(dry_bulb_)?temp(erature)?(_c)?",
             r"(outdoor_)?(relative_)?humidity",
-            r"(diffuse(_solar)?(_irradiance)?|dhi)(_w_m[2²])?",
-            r"(direct(_solar)?(_irradiance)?|dni)(_w_m[2²])?",
+            r"(diffuse(_solar)?(_irradiance)?|dhi)(_w_(per_)?m2)?",
+            r"(direct(_solar)?(_irradiance)?|dni)(_w_(per_)?m2)?",
         ),
         strict=True,
     )

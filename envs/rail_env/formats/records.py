@@ -2,8 +2,6 @@
 
 import difflib
 import functools
-import re
-import unicodedata
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, time, timedelta
@@ -12,8 +10,9 @@ from typing import Any, NamedTuple
 
 from rail_env import limits
 from rail_env.errors import ScenarioError
-from rail_env.formats.notations import DATES, NUMBERS, Notation
 from rail_env.formats.sheets import Cells, Sheet, Unreadable
+from rlp_common.notations import DATES, NUMBERS, Notation
+from rlp_common.tables import plain_name
 
 Columns = Mapping[str, type]
 Record = dict[str, Any]
@@ -31,12 +30,6 @@ class Records(NamedTuple):
         columns = {name for name, kind in self.columns.items() if _NOTATIONS.get(kind) is notation}
         cells = (row.get(name) for row in self.rows.values() for name in columns)
         return [cell.removesuffix("%").strip() for cell in cells if isinstance(cell, str)]
-
-
-def plain_name(heading: Any) -> str:
-    """'Rate (t/h)' as 'rate_t_per_h'."""
-    text = unicodedata.normalize("NFKC", str(heading)[: limits.NAME_LENGTH]).casefold()
-    return re.sub(r"[\W_]+", "_", text.replace("/", " per ")).strip("_")
 
 
 def headings_in(columns: Collection[str], cells: Cells) -> int:

@@ -1,24 +1,20 @@
 """Grids of cells, in CSV files and Excel workbooks. What the cells mean is for `tables` to say."""
 
-import codecs
-import contextlib
-import csv
 import io
 import re
 import warnings
 import zipfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
-from itertools import islice
 from typing import Any, NamedTuple
 
 from rail_env import limits
 from rail_env.errors import ScenarioError
+from rlp_common import tables
+from rlp_common.errors import FormatError
 
 Cells = Sequence[Any]
 
-_DELIMITERS = "\t;,|"  # the first wins a tie: in a file of one column, commas are part of names
-_FORMULA = re.compile(r"'*[=+\-@]")  # text that a spreadsheet would run, or that looks escaped
 _MERGED = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]+(\d{1,7})"')
 _HAS_FORMULA = re.compile(rb"<(\w+:)?f[ >/]")
 
@@ -51,56 +47,12 @@ def _kept_rows(label: str, numbered: Iterable[tuple[int, Cells]]) -> dict[int, l
 
 
 def read_csv(label: str, content: bytes, headings_in: Callable[[Cells], int]) -> Sheet:
-    """The delimiter is the one under which some row near the top has most headings."""
-    if not (text := _decode(label, content)).strip():
-        raise ScenarioError(
-            f"{label}: is empty, without even a header. Save it again, or delete it."
-        )
-
-    def records(delimiter: str) -> Iterator[list[str]]:
-        file = io.StringIO(text, newline=None)
-        return csv.reader(file, delimiter=delimiter, skipinitialspace=True)
-
-    def best_header(delimiter: str) -> tuple[int, int]:
-        top = islice(records(delimiter), limits.TITLE_ROWS)
-        return max(((headings_in(cells), len(cells)) for cells in top), default=(0, 0))
-
     try:
-        delimiter = max(_DELIMITERS, key=best_header)
-        numbered = (
-            (number, list(map(_unescaped, cells)))
-            for number, cells in enumerate(records(delimiter), 1)
-            if "".join(cells).strip(_DELIMITERS)
-        )
-        return Sheet(label, _kept_rows(label, numbered), delimiter)
-    except csv.Error as error:
-        raise ScenarioError(f"{label}: can't be read ({error}). Check its quotes.") from error
-
-
-def _decode(label: str, content: bytes) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ["utf-16"] if wide else ["utf-8-sig", "cp1252"]:
-        with contextlib.suppress(UnicodeDecodeError):
-            if "\0" not in (text := content.decode(encoding)):
-                return text
-    raise ScenarioError(f"{label}: can't be read as text. Save it as CSV in UTF-8.")
-
-
-def _unescaped(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
-
-
-def write_csv(rows: Iterable[Cells]) -> bytes:
-    """Text that a spreadsheet would run as a formula gets a leading `'`."""
-    file = io.StringIO()
-    csv.writer(file).writerows(map(_csv_cell, cells) for cells in rows)
-    return file.getvalue().encode("utf-8-sig")  # Excel reads accents only after a byte-order mark
-
-
-def _csv_cell(value: Any) -> Any:
-    if isinstance(value, datetime):
-        return value.isoformat(" ", "seconds" if value.second else "minutes")
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+        file = tables.read_csv(content, headings_in, limits.TITLE_ROWS)
+        numbered = ((number, list(map(tables.unescaped, cells))) for number, cells in file.rows())
+        return Sheet(label, _kept_rows(label, numbered), file.delimiter)
+    except FormatError as error:
+        raise ScenarioError(f"{label}: {error}") from error
 
 
 def read_workbook(content: bytes, pick: Callable[[list[str]], dict[str, str]]) -> dict[str, Sheet]:
@@ -195,7 +147,7 @@ def _fill(cell: Any, value: Any) -> None:
     if isinstance(value, float) and float(f"{value:.16g}") != value:
         value = repr(value)  # as a number it would lose its last digit
     cell.value = value
-    if isinstance(value, str):
-        cell.data_type, cell.quotePrefix = "s", bool(_FORMULA.match(value))  # never a formula
+    if isinstance(value, str):  # never a formula
+        cell.data_type, cell.quotePrefix = "s", bool(tables.FORMULA.match(value))
     elif isinstance(value, datetime):
         cell.number_format = "yyyy-mm-dd hh:mm"

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from pydantic import BaseModel
 
 from rail_env import schema
-from rail_env.errors import ScenarioError, offer
+from rail_env.errors import ScenarioError
 from rail_env.formats import sheets
 from rail_env.formats.records import (
     Columns,
@@ -20,6 +20,7 @@ from rail_env.formats.records import (
 )
 from rail_env.scenario import Scenario
 from rail_env.validation import validate_scenario
+from rlp_common.errors import suggest
 
 
 def _leaf_type(annotation: Any) -> Any:
@@ -173,7 +174,7 @@ class _Assembly:
             name, source = str(stock.pop("terminal", "")), self._source("stocks", number)
             if name not in numbers:
                 raise ScenarioError(
-                    f"{source}, terminal: unknown terminal '{name:.60}'. {offer(name, numbers)}"
+                    f"{source}, terminal: unknown terminal '{name:.60}'. {suggest(name, numbers)}"
                 )
             held = terminals[numbers[name]].setdefault("stocks", [])
             held.append(stock)

@@ -7,10 +7,10 @@ from itertools import groupby
 from typing import Any
 
 from rail_env import Scenario, ScenarioError, limits
-from rail_env.errors import offer
 from rail_env.formats.text import read_yaml
 from rail_env.validation import validate_scenario
 from rl_platform.core.errors import UserError
+from rlp_common.errors import suggest
 
 _RELATIVE = re.compile(r"([-+]\d{1,12}(?:\.\d*)?) ?(%?)")
 
@@ -41,7 +41,7 @@ def apply_overrides(scenario: Scenario, changes: Sequence[str]) -> Scenario:
 def _set(table: dict[str, Any], path: str, value: Any) -> None:
     key, _, rest = path.partition(".")
     if key not in table:
-        raise ScenarioError(f"unknown key '{key}'. {offer(key, table)}")
+        raise ScenarioError(f"unknown key '{key}'. {suggest(key, table)}")
     if not rest:
         table[key] = _new_value(table[key], value)
     elif isinstance(table[key], list):
@@ -82,7 +82,7 @@ def _pick_rows(rows: list[dict[str, Any]], path: str) -> tuple[list[dict[str, An
     leading = [name for name in names if f"{path}.".startswith(f"{name}.")]  # names may hold dots
     if not leading:
         raise ScenarioError(
-            f"'{head}' is no column, row or name. {offer(head, [*rows[0], *names])}"
+            f"'{head}' is no column, row or name. {suggest(head, [*rows[0], *names])}"
         )
     name = max(leading, key=len)
     return [row for row in rows if name in row.values()], path[len(name) + 1 :]

@@ -49,17 +49,12 @@ def test_another_spelling_means_the_same(load, clean, typed):
     assert load(CLEAN.replace(clean, typed)) == load(CLEAN)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_files_from_windows_mean_the_same(load, encoding):
     scenario = load(CLEAN)
     as_json = json.dumps(scenario.model_dump(by_alias=True), indent=2, ensure_ascii=False)
     for text, name in [(CLEAN, "LINE.YML"), (as_json, "line.json")]:
         assert load(text.replace("\n", "\r\n"), encoding, name) == scenario
-
-
-def test_a_legacy_encoding_is_refused_and_not_guessed(load):
-    with pytest.raises(ScenarioError, match=r"line 3: .* Save it as UTF-8"):
-        load(CLEAN, "cp1252")
 
 
 @pytest.mark.parametrize(

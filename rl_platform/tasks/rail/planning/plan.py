@@ -9,11 +9,12 @@ import numpy as np
 from rail_env import Railways, Scenario
 from rail_env.files import write_whole
 from rail_env.formats.records import plain_name
-from rail_env.formats.sheets import write_csv, write_workbook
+from rail_env.formats.sheets import write_workbook
 from rail_env.formats.tables import COLUMNS
 from rl_platform.core.errors import UserError
 from rl_platform.tasks.rail.episodes import decisions
 from rl_platform.tasks.rail.routers.base import Router
+from rlp_common.tables import write_csv
 
 Trip = dict[str, Any]
 
