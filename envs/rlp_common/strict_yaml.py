@@ -66,7 +66,9 @@ def load_yaml(
 
 def syntax_error(text: str, line: int, problem: str) -> FormatError:
     """An error that quotes the line, to show a tab or another character that an editor hides."""
-    quoted = "".join(text.split("\n")[line - 1 : line]).strip(" \r")
+    lines = text.rstrip().split("\n")
+    line = min(line, len(lines))  # a text that was cut short fails just after its end
+    quoted = lines[line - 1].strip(" \r")
     place = f"line {line} ({quoted!r:.80})" if quoted else f"line {line}"
     return FormatError(
         f"{place}: {problem:.160}. Correct it, or check whether the text was cut short."

@@ -2,15 +2,17 @@
 
 import copy
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-import yaml
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from rl_platform.core.errors import UserError, suggest
+from rlp_common.errors import FormatError
+from rlp_common.strict_yaml import load_yaml
+from rlp_common.text import decode
 
 MOST_BYTES = 200_000
 FREE_FORM = {"args", "config", "neighbours"}  # under these, keys are the user's own
@@ -18,54 +20,12 @@ FREE_FORM = {"args", "config", "neighbours"}  # under these, keys are the user's
 Model = TypeVar("Model", bound=BaseModel)
 
 
-class _Loader(yaml.SafeLoader):
-    """Plain data only. Refuses aliases, which can explode, and keys given twice."""
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            raise yaml.MarkedYAMLError(
-                problem="aliases are not supported: write the value out",
-                problem_mark=self.get_mark(),
-            )
-        return super().compose_node(parent, index)
-
-    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
-        """YAML 1.1 would read 12:30 in base 60, and 010 in base 8."""
-        if kind is yaml.ScalarNode and re.fullmatch(r"[-+]?(0\d+|[\d.]+(:[\d.]+)+)", value):
-            return "tag:yaml.org,2002:str"
-        return super().resolve(kind, value, implicit)
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"'{key.value}' is given twice: keep one", problem_mark=key.start_mark
-                )
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
-
-
-# YAML 1.1 would read 3e-4 as text.
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+\.?\d*[eE][-+]?\d+$"), list("-+0123456789")
-)
-
-
-def parse_yaml(text: str | bytes, source: str) -> Any:
+def parse_yaml(text: str, source: str) -> Any:
+    """Aliases are refused, since an override of one use would change the others too."""
     try:
-        return yaml.load(text, _Loader)
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        line = f", line {mark.line + 1}" if mark else ""
-        # As a repr, it shows the tabs and no-break spaces that an editor hides.
-        lines = mark.buffer.splitlines()[mark.line : mark.line + 1] if mark and mark.buffer else []
-        quoted = f", in {lines[0].rstrip(chr(0))[:60]!r}" if lines else ""
-        raise UserError(f"{source}{line}: {error.problem}{quoted}.") from error
-    except yaml.reader.ReaderError as error:
-        raise UserError(f"{source}: can't be read as text. Save it as UTF-8.") from error
-    except (RecursionError, ValueError) as error:
-        raise UserError(f"{source}: can't be read as YAML ({error}).") from error
+        return load_yaml(text, typed=True, aliases=False)
+    except FormatError as error:
+        raise UserError(f"{source}: {error}") from error
 
 
 def read_yaml_mapping(path: Path) -> dict[str, Any]:
@@ -76,7 +36,7 @@ def read_yaml_mapping(path: Path) -> dict[str, Any]:
         raise UserError(f"{path}: can't be read ({error.strerror}). Check the path.") from error
     if len(content) > MOST_BYTES:
         raise UserError(f"{path}: is over the limit of {MOST_BYTES:,} bytes for settings.")
-    if not isinstance(data := parse_yaml(content, str(path)), dict):
+    if not isinstance(data := parse_yaml(decode(content), str(path)), dict):
         raise UserError(f"{path}: holds no settings. Write lines such as 'preset: ppo-cartpole'.")
     return data
 

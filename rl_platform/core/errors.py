@@ -1,9 +1,10 @@
 """The errors that reach a user as a message."""
 
-import difflib
 import importlib.util
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+
+from rlp_common.errors import suggest as suggest
 
 
 class UserError(ValueError):
@@ -21,13 +22,6 @@ def as_user_error(*kinds: type[Exception]) -> Iterator[None]:
         yield
     except kinds as error:
         raise UserError(str(error)) from error
-
-
-def suggest(wrong: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest choice, or all of them if none is near."""
-    choices = list(choices)
-    nearest = difflib.get_close_matches(wrong, choices, n=1)
-    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(choices)}."
 
 
 def require_extra(extra: str, *modules: str) -> None:

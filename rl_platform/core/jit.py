@@ -3,14 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-import numba
+from rlp_common import jit
 
 # Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning.
-OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}}
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(function, cache=True, **OPTIONS)
-    except RuntimeError:  # there is nowhere to write the cache
-        return numba.njit(function, **OPTIONS)
+    return jit.compiled(function, **OPTIONS)
