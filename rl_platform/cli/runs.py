@@ -21,7 +21,7 @@ def runs(
 ) -> None:
     """List runs and sweeps, with their state and best validation score."""
     from rl_platform.runs.listing import as_table, list_runs
-    from rl_platform.runs.locations import results_root
+    from rl_platform.runs.storage.locations import results_root
 
     root = root or results_root()
     entries = list_runs(root)

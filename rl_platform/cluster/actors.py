@@ -10,7 +10,7 @@ from rl_platform.core.errors import RunError, UserError
 from rl_platform.workers.host import WorkerFault
 
 
-class Hosted:
+class WorkerActor:
     """Builds its worker in a call, not in `__init__`, whose errors Ray would turn into a loss."""
 
     def __init__(self, name: str) -> None:

@@ -19,7 +19,7 @@ from ray.util.scheduling_strategies import (
     PlacementGroupSchedulingStrategy,
 )
 
-from rl_platform.cluster.actors import Hosted, missing_package
+from rl_platform.cluster.actors import WorkerActor, missing_package
 from rl_platform.cluster.gauges import set_gauges
 from rl_platform.cluster.reservations import Plan, Reservation, free_by_node
 from rl_platform.core.errors import RunError, UserError
@@ -103,7 +103,7 @@ class RayHost:
         reservation = self.plan.get(role, Reservation())
         cpus, life = reservation.cpus, self._lives[name]
         self._lives[name] += 1
-        if life and not (reservation.firm or self._group):  # a node may have been lost since
+        if life and not (reservation.explicit or self._group):  # a node may have been lost since
             cpus = min(cpus, max(node.get("CPU", 0) for node in free_by_node()))
         title = f"{name}.{life}" if life else name
         actor = _actor_class(role).options(
@@ -145,4 +145,4 @@ class RayHost:
 def _actor_class(role: Role) -> Any:
     """A class for each role, as the dashboard lists actors by class."""
     options: Any = {"enable_task_events": False}  # or the head keeps a record of every call
-    return ray.remote(**options)(type(CLASS_NAMES[role], (Hosted,), {}))
+    return ray.remote(**options)(type(CLASS_NAMES[role], (WorkerActor,), {}))

@@ -26,7 +26,7 @@ class Reservation(NamedTuple):
     actors: int = 1
     cpus: float = 0.0
     gpus: float = 0.0
-    firm: bool = False  # the user asked for these CPUs, so fewer won't do
+    explicit: bool = False  # the user asked for these CPUs, so fewer won't do
 
 
 Plan = dict[Role, Reservation]
@@ -74,7 +74,7 @@ def plan(settings: Settings, cpus: float, spare_gpu: bool = False) -> Plan:
     usual = math.floor(100 * min(asked.threads, cpus / (actors + (not merging)))) / 100
 
     def reservation(count: int, cpus: float | None, gpus: float) -> Reservation:
-        return Reservation(count, usual if cpus is None else cpus, gpus, firm=cpus is not None)
+        return Reservation(count, usual if cpus is None else cpus, gpus, explicit=cpus is not None)
 
     actor = reservation(actors, asked.actor_cpus, asked.actor_gpus)
     if merging:

@@ -5,9 +5,9 @@ from pathlib import Path
 from rl_platform.core.pages import Block, write_page
 from rl_platform.core.tables import Table
 from rl_platform.reports.charts import AXES, learning_curves, time_spent
-from rl_platform.reports.exhibits import Exhibits
 from rl_platform.reports.paper_table import summary_table
 from rl_platform.reports.results import Run, Study, shown
+from rl_platform.reports.task_summary import TaskSummary
 
 MOST_TASKS = 6  # whose comparisons and pictures are shown
 CURVES_NOTE = (
@@ -25,10 +25,10 @@ def write_report(study: Study, path: Path) -> None:
     sections: dict[str, list[Block]] = {"Result": [] if alone else [summary_table(study.summary())]}
     pictures: dict[str, list[Block]] = {}
     for name, run in _best_of_each_task(study):
-        if exhibits := Exhibits.load(run.directory.path):
+        if summary := TaskSummary.load(run.directory.path):
             whose = [] if alone else [f"The best run on this task: {run.directory.name}, {name}."]
-            sections["Result"] += [*whose, exhibits.comparison]
-            for title, picture in exhibits.pictures.items():
+            sections["Result"] += [*whose, summary.comparison]
+            for title, picture in summary.pictures.items():
                 pictures.setdefault(title, []).extend([*whose, picture])
     if not sections["Result"]:
         sections["Result"] = [f"There is no final evaluation, as the run is {study.runs[0].state}."]

@@ -10,8 +10,8 @@ import pandas as pd
 from rl_platform.core.errors import UserError
 from rl_platform.core.intervals import estimate
 from rl_platform.runs.directory import RunDirectory, SweepDirectory
-from rl_platform.runs.locations import joined
 from rl_platform.runs.logger import read_rows
+from rl_platform.runs.storage.locations import joined
 
 UNIMPORTANT = ("seed", "output.", "resources.", "faults.")  # to which group a run belongs
 

@@ -12,8 +12,8 @@ from rl_platform.config import Settings
 from rl_platform.config.overrides import read_yaml_mapping, validated, with_values
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import save_text
-from rl_platform.runs.remote import Store
-from rl_platform.runs.storage import Folder
+from rl_platform.runs.storage.folder import Folder
+from rl_platform.runs.storage.stores import Store
 
 PACKAGES = ("rl-platform", "ray", "torch", "numpy", "numba", "gymnasium", "pettingzoo", "citylearn")
 

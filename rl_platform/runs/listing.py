@@ -7,10 +7,10 @@ from typing import Any
 
 from rl_platform.core.errors import UserError
 from rl_platform.core.tables import Table, score_text
-from rl_platform.runs.lease import is_leased
-from rl_platform.runs.locations import joined, lasting
-from rl_platform.runs.remote import ArrowStore, Store
-from rl_platform.runs.storage import is_locked, reaching
+from rl_platform.runs.storage.folder import is_locked, reaching
+from rl_platform.runs.storage.lease import is_leased
+from rl_platform.runs.storage.locations import joined, lasting
+from rl_platform.runs.storage.stores import ArrowStore, Store
 
 Entry = dict[str, Any]
 FIGURES: dict[str, Callable[[float], str]] = {

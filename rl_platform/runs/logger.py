@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from rl_platform.core.files import save_json, writing
 from rl_platform.experience.fragment import Episode
-from rl_platform.runs.curves import Curves
+from rl_platform.runs.tensorboard import EventWriter
 
 Row = dict[str, Any]
 
 
-class Mark(NamedTuple):
-    """How much has been logged."""
+class LogPosition(NamedTuple):
+    """How far the logs have been written."""
 
     episodes: int = 0
     episode_bytes: int = 0
@@ -31,37 +31,42 @@ class Logger:
         self.folder = folder
         self.episodes, self.results = folder / "episodes.log", folder / "result.json"
         self.table = folder / "progress.csv"
-        self._mark: Mark | None = None
+        self._position: LogPosition | None = None
         self._columns: list[str] = []
-        self._curves: Curves | None = None
+        self._events: EventWriter | None = None
         save_json(folder / "params.json", params)
 
-    def write(self, mark: Mark, row: Row, episodes: Sequence[Episode]) -> Mark:
+    def write(self, position: LogPosition, row: Row, episodes: Sequence[Episode]) -> LogPosition:
         with writing(self.results):
-            if mark != self._mark:
-                self._rewind(mark)
-            lines = (episode_line(mark.episodes + i, each) for i, each in enumerate(episodes, 1))
+            if position != self._position:
+                self._rewind(position)
+            lines = (
+                episode_line(position.episodes + i, each) for i, each in enumerate(episodes, 1)
+            )
             episode_bytes = _append(self.episodes, "".join(f"{line}\n" for line in lines))
             result_bytes = _append(self.results, json.dumps(row) + "\n")
             self._add_to_table(row)
-            assert self._curves
-            self._curves.add(row)
-        self._mark = Mark(mark.episodes + len(episodes), episode_bytes, result_bytes)
-        return self._mark
+            assert self._events
+            self._events.add(row)
+        self._position = LogPosition(position.episodes + len(episodes), episode_bytes, result_bytes)
+        return self._position
 
     def close(self) -> None:
-        if self._curves:
-            self._curves.close()
+        if self._events:
+            self._events.close()
 
-    def _rewind(self, mark: Mark) -> None:
-        for path, size in ((self.episodes, mark.episode_bytes), (self.results, mark.result_bytes)):
+    def _rewind(self, position: LogPosition) -> None:
+        for path, size in (
+            (self.episodes, position.episode_bytes),
+            (self.results, position.result_bytes),
+        ):
             with path.open("ab") as file:
                 file.truncate(min(size, file.tell()))
         self._columns = []
         self.close()
-        self._curves = Curves(self.folder)
+        self._events = EventWriter(self.folder)
         for row in read_rows(self.folder):
-            self._curves.add(row)
+            self._events.add(row)
 
     def _add_to_table(self, row: Row) -> None:
         """A new column, such as the first loss, means writing the table again."""

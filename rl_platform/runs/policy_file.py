@@ -11,7 +11,7 @@ from rl_platform.policies.spec import PolicySpec
 from rl_platform.policies.weights import NamedWeights, load_weights
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.files import load_tree, save_tree
-from rl_platform.runs.locations import is_uri
+from rl_platform.runs.storage.locations import is_uri
 
 
 class SavedPolicy(NamedTuple):

@@ -5,17 +5,17 @@ from pathlib import Path
 
 from rl_platform.cluster.connection import connected
 from rl_platform.cluster.reservations import share_among_trials
-from rl_platform.cluster.tune import run_trials
+from rl_platform.cluster.tune.tuner import run_trials
 from rl_platform.config import Settings
 from rl_platform.config.overrides import validated
 from rl_platform.core.errors import RunError, UserError
 from rl_platform.core.files import save_text
 from rl_platform.runs.directory import SweepDirectory, as_yaml
-from rl_platform.runs.locations import joined
-from rl_platform.sweeps.agenda import Agenda
+from rl_platform.runs.storage.locations import joined
 from rl_platform.sweeps.definition import Definition
-from rl_platform.sweeps.ledger import Ledger
 from rl_platform.sweeps.ranking import ranked, ranking_table
+from rl_platform.sweeps.record import SweepRecord
+from rl_platform.sweeps.trial_queue import TrialQueue
 from rl_platform.training import launch
 from rl_platform.training.interruption import deferred_signals
 
@@ -24,24 +24,24 @@ Say = Callable[[str], None]
 
 def start(definition: Definition, out: str | None, say: Say) -> None:
     """Resumes instead, if `out` holds this very sweep."""
-    ledger = Ledger(sweep=definition.sweep, base=definition.base)
+    record = SweepRecord(sweep=definition.sweep, base=definition.base)
     if out and SweepDirectory.find(out):
-        begun = _ledger(SweepDirectory.open(out))
-        if (begun.sweep, begun.base) != (ledger.sweep, ledger.base):
+        begun = _read_record(SweepDirectory.open(out))
+        if (begun.sweep, begun.base) != (record.sweep, record.base):
             raise UserError(
                 f"--out: {out} holds a sweep with other settings. Name a new folder, "
                 "or continue that sweep with 'rlp resume'."
             )
         resume(out, say)
         return
-    _try_out(definition)
+    _require_runnable(definition)
     folder = SweepDirectory.create(out, Path(definition.source).stem)
     with folder.claimed():
-        folder.begin_record(**ledger.model_dump(mode="json"))
+        folder.begin_record(**record.model_dump(mode="json"))
         try:
-            _conduct(folder, definition, ledger, say)
+            _run(folder, definition, record, say)
         except UserError:
-            if not ledger.points:
+            if not record.points:
                 folder.empty()
             raise
 
@@ -49,17 +49,17 @@ def start(definition: Definition, out: str | None, say: Say) -> None:
 def resume(location: str, say: Say) -> None:
     folder = SweepDirectory.open(location)
     with folder.claimed():
-        ledger = _ledger(folder)
-        definition = Definition(ledger.sweep, ledger.base, location)
-        _try_out(definition)
-        _conduct(folder, definition, ledger, say)
+        record = _read_record(folder)
+        definition = Definition(record.sweep, record.base, location)
+        _require_runnable(definition)
+        _run(folder, definition, record, say)
 
 
-def _ledger(folder: SweepDirectory) -> Ledger:
-    return validated(Ledger, folder.record(), joined(folder.location, "sweep.json"))
+def _read_record(folder: SweepDirectory) -> SweepRecord:
+    return validated(SweepRecord, folder.record(), joined(folder.location, "sweep.json"))
 
 
-def _try_out(definition: Definition) -> None:
+def _require_runnable(definition: Definition) -> None:
     """Refuses a sweep whose every trial would fail. It also imports the modules to be sent."""
     kinds: dict[str, Settings] = {}
     for settings in map(definition.settings, definition.corners()):
@@ -76,7 +76,7 @@ def _try_out(definition: Definition) -> None:
         raise errors[0]
 
 
-def _conduct(folder: SweepDirectory, definition: Definition, ledger: Ledger, say: Say) -> None:
+def _run(folder: SweepDirectory, definition: Definition, record: SweepRecord, say: Say) -> None:
     def announce(line: str) -> None:
         folder.log_event(line)
         say(line)
@@ -86,18 +86,18 @@ def _conduct(folder: SweepDirectory, definition: Definition, ledger: Ledger, say
     with folder.running():
         with connected(kinds[0].resources.dashboard, announce) as embedded:
             at_once, cpus = share_among_trials(kinds, sweep.at_once, embedded, announce)
-            agenda = Agenda(definition, ledger, folder, cpus, announce)
+            trials = TrialQueue(definition, record, folder, cpus, announce)
             with deferred_signals() as stop_requested:
-                experiment = run_trials(agenda, sweep, at_once, stop_requested)
+                experiment = run_trials(trials, sweep, at_once, stop_requested)
                 save_text(folder.path / "experiment_state-latest.json", experiment)
                 if stop_requested():
                     announce(f"Stopped. To continue: rlp resume {folder.location}")
-        table, best = ranking_table(ledger), ranked(ledger)[0]
+        table, best = ranking_table(record), ranked(record)[0]
         save_text(folder.path / "ranking.txt", f"{table}\n")
         say(f"\n{table}\n")
-        if ledger.score(best) is None:
+        if record.score(best) is None:
             raise RunError(f"No trial has a score. Their events.log files are in {folder.location}")
-        save_text(folder.path / "best.yaml", as_yaml(definition.settings(ledger.points[best])))
+        save_text(folder.path / "best.yaml", as_yaml(definition.settings(record.points[best])))
     is_local = isinstance(folder.location, Path)
     best_file = joined(folder.location, "best.yaml")
     say(f"To train with the best settings{': rlp train' if is_local else ', fetch'} {best_file}")

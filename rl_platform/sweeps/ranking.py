@@ -6,29 +6,29 @@ from typing import Any
 
 from rl_platform.core.intervals import estimate
 from rl_platform.core.tables import Table, score_format
-from rl_platform.sweeps.ledger import Ledger
+from rl_platform.sweeps.record import SweepRecord
 
 
-def ranked(ledger: Ledger) -> list[int]:
+def ranked(record: SweepRecord) -> list[int]:
     """A point whose trials all finished comes before one with a trial cut short, or failed."""
-    sign = -1 if ledger.sweep.mode == "max" else 1
+    sign = -1 if record.sweep.mode == "max" else 1
 
     def standing(point: int) -> tuple[bool, bool, bool, float]:
-        states, score = {each.state for each in ledger.outcomes_at(point)}, ledger.score(point)
+        states, score = {each.state for each in record.outcomes_at(point)}, record.score(point)
         return score is None, "failed" in states, "pruned" in states, sign * (score or 0)
 
-    return sorted(range(len(ledger.points)), key=standing)
+    return sorted(range(len(record.points)), key=standing)
 
 
-def ranking_table(ledger: Ledger) -> Table:
-    sweep = ledger.sweep
+def ranking_table(record: SweepRecord) -> Table:
+    sweep = record.sweep
 
     def row(point: int) -> list[str]:
-        outcomes = ledger.outcomes_at(point)
+        outcomes = record.outcomes_at(point)
         states = Counter(outcome.state for outcome in outcomes)
         return [
             f"point{point + 1:03}",
-            *(as_text(ledger.points[point][key]) for key in sweep.space),
+            *(as_text(record.points[point][key]) for key in sweep.space),
             _mean([outcome.score for outcome in outcomes]),
             _mean([outcome.evaluation for outcome in outcomes]),
             ", ".join(f"{count} {state}" for state, count in states.items()),
@@ -38,10 +38,10 @@ def ranking_table(ledger: Ledger) -> Table:
     return Table(
         f"Points by {sweep.metric}, best first{intervals}",
         ["point", *sweep.space, "score", "unseen return", "trials"],
-        list(map(row, ranked(ledger))),
+        list(map(row, ranked(record))),
         [
             f"{name} failed: {each.failure}"
-            for name, each in ledger.outcomes.items()
+            for name, each in record.outcomes.items()
             if each.failure
         ],
     )

@@ -10,12 +10,12 @@ from rl_platform.config import Settings, presets
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import save_json
 from rl_platform.core.progress import Progress
-from rl_platform.reports.exhibits import Exhibits
 from rl_platform.reports.page import write_report
 from rl_platform.reports.results import Study, read_run
+from rl_platform.reports.task_summary import TaskSummary
 from rl_platform.runs.directory import RunDirectory
-from rl_platform.runs.locations import Location, lasting
 from rl_platform.runs.policy_file import SavedPolicy
+from rl_platform.runs.storage.locations import Location, lasting
 from rl_platform.tasks.base import Task
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.training.display import Display
@@ -107,7 +107,7 @@ def resume(
 
 
 def _prepare_for_rllib(settings: Settings) -> Prepared:
-    from rl_platform.cluster.rllib import configure
+    from rl_platform.cluster.rllib.algorithm import configure
     from rl_platform.training.rllib import RLlibDriver
 
     task = open_task(presets.changed(settings, {"collect.autoreset": False}))  # RLlib resets them
@@ -152,7 +152,7 @@ def _conduct(
         table, figures = task.assess(policy, settings.evaluation.episodes, seed=0)
         save_json(run.path / "evaluation.json", figures)
         display.say(f"\n{table}\n")
-        Exhibits(table, task.pictures(policy)).save(run.path)
+        TaskSummary(table, task.pictures(policy)).save(run.path)
         write_report(Study([read_run(run, "finished")]), run.path / "report.html")
     display.say(f"The run, with its report.html, is in {run.location}")
     return Result(run.location, figures)

@@ -11,7 +11,7 @@ from rl_platform.config import Settings
 from rl_platform.core.progress import Progress
 from rl_platform.experience.fragment import Episode
 from rl_platform.runs.directory import RunDirectory
-from rl_platform.runs.logger import Mark, Row, make_logger
+from rl_platform.runs.logger import LogPosition, Row, make_logger
 from rl_platform.workers.host import Host
 from rl_platform.workers.learner import LearnResult
 from rl_platform.workers.pool import WorkerPool
@@ -28,7 +28,7 @@ class MetricsAggregator:
         self.run_name = run.name
         self.last_row: Row = {}
         self._latest: Row = {}
-        self._mark = Mark()
+        self._mark = LogPosition()
         self._start_row(Progress())
 
     def add(self, result: LearnResult) -> None:
@@ -72,7 +72,7 @@ class MetricsAggregator:
         return {"mark": self._mark, "row": row, "reported": self.reported, "latest": latest}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._mark = Mark(*state["mark"])
+        self._mark = LogPosition(*state["mark"])
         self.last_row = state["row"]
         self._latest = state["latest"]
         self._start_row(Progress(*state["reported"]))

@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from typing import Any, cast
 
-from rl_platform.cluster import rllib_envs
 from rl_platform.cluster.host import RayHost
-from rl_platform.cluster.rllib import RLlibAgent
+from rl_platform.cluster.rllib import envs as rllib_envs
+from rl_platform.cluster.rllib.algorithm import RLlibAgent
 from rl_platform.config import Settings
 from rl_platform.config.env import CitySettings, EnvSettings, RailSettings
 from rl_platform.config.overrides import validated

@@ -8,7 +8,7 @@ import pytest
 from cluster_commands import QUICK, Command, private_environment, record, rows, survivors, wait_for
 from cluster_fixtures import home  # noqa: F401
 from rl_platform import UserError
-from rl_platform.cluster.ranks import Rank
+from rl_platform.cluster.launch.ranks import Rank
 from rl_platform.runs.checkpoints import load_checkpoint
 
 

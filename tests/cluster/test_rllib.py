@@ -12,7 +12,7 @@ from city_data import write_district
 from cluster_commands import assert_metrics_are_continuous, record, rows
 from cluster_fixtures import cluster  # noqa: F401
 from rl_platform import UserError
-from rl_platform.cluster.rllib_envs import take_ended_episodes
+from rl_platform.cluster.rllib.envs import take_ended_episodes
 from rl_platform.config import presets
 from rl_platform.training import launch
 from rl_platform.training.display import Display

@@ -13,10 +13,10 @@ from typer.testing import CliRunner
 import rl_platform
 from rl_platform import RunError, UserError
 from rl_platform.cli import app
-from rl_platform.runs import lease
 from rl_platform.runs.directory import RunDirectory
-from rl_platform.runs.locations import joined, lasting
-from rl_platform.runs.remote import ArrowStore
+from rl_platform.runs.storage import lease
+from rl_platform.runs.storage.locations import joined, lasting
+from rl_platform.runs.storage.stores import ArrowStore
 
 SMALL = {
     "actors": 0,
@@ -74,16 +74,16 @@ def test_a_missing_bucket_is_named_before_training(root):
         rl_platform.train("ppo-cartpole", SMALL, out=root.replace("team", "absent"))
 
 
-def hold(store, **terms) -> None:
+def hold(store, **fields) -> None:
     usual = {"id": "other", "host": "elsewhere", "pid": os.getpid(), "renewed": time.time()}
-    store.write(lease.LEASE, json.dumps(usual | terms).encode())
+    store.write(lease.LEASE, json.dumps(usual | fields).encode())
 
 
 def test_the_lease_of_a_killed_run_is_taken_over(tmp_path, monkeypatch):
-    monkeypatch.setattr(lease, "LAPSE_S", 0.5)
+    monkeypatch.setattr(lease, "EXPIRY_S", 0.5)
     store = ArrowStore.at(tmp_path)
-    for terms in ({}, {"host": socket.gethostname(), "pid": 2**22 + 1}):
-        hold(store, **terms)
+    for fields in ({}, {"host": socket.gethostname(), "pid": 2**22 + 1}):
+        hold(store, **fields)
         with lease.Lease(store):
             assert json.loads(store.read(lease.LEASE))["id"] != "other"
         assert store.read(lease.LEASE) is None

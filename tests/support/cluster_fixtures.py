@@ -12,7 +12,7 @@ import pytest
 
 from cluster_commands import Command, private_environment, wait_for
 from rl_platform.cluster.connection import make_quiet_home
-from rl_platform.cluster.nodes import Node, free_port, head_program, member_program
+from rl_platform.cluster.launch.nodes import Node, free_port, head_program, member_program
 
 CPUS_PER_NODE = 2
 # A dead node is noticed, and metrics are sent, sooner than usual. A slow node is left alone.

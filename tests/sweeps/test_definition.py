@@ -9,8 +9,8 @@ from cluster_commands import CHECKOUT
 from rl_platform import UserError
 from rl_platform.runs.directory import trial_name
 from rl_platform.sweeps.definition import Definition
-from rl_platform.sweeps.ledger import Ledger, Outcome
 from rl_platform.sweeps.ranking import ranked
+from rl_platform.sweeps.record import Outcome, SweepRecord
 from rl_platform.sweeps.search import Search
 
 RATE = "algorithm.learning_rate"
@@ -116,5 +116,5 @@ def test_points_are_ranked_by_their_mean_and_whole_ones_first(read):
         for point, trials in enumerate(ended)
         for repeat, (state, score) in enumerate(trials)
     }
-    ledger = Ledger(sweep=definition.sweep, base={}, points=[{}] * 4, outcomes=outcomes)
-    assert ranked(ledger) == [3, 0, 2, 1]
+    record = SweepRecord(sweep=definition.sweep, base={}, points=[{}] * 4, outcomes=outcomes)
+    assert ranked(record) == [3, 0, 2, 1]

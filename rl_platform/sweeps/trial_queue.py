@@ -7,65 +7,74 @@ from functools import partial
 from pathlib import Path
 
 from rl_platform.cluster.reservations import bundles, plan
-from rl_platform.cluster.trainable import BUDGET_SPENT, FAILURE, FINISHED, Report, fail, retell
-from rl_platform.cluster.tune import Order
+from rl_platform.cluster.tune.trainable import (
+    BUDGET_SPENT,
+    FAILURE,
+    FINISHED,
+    Report,
+    fail,
+    replay_reports,
+)
+from rl_platform.cluster.tune.tuner import TrialSpec
 from rl_platform.config import Settings
 from rl_platform.core.errors import UserError
 from rl_platform.core.progress import Progress
 from rl_platform.core.tables import score_text
 from rl_platform.runs.directory import SweepDirectory, trial_name
-from rl_platform.runs.locations import joined
-from rl_platform.runs.remote import ArrowStore
+from rl_platform.runs.storage.locations import joined
+from rl_platform.runs.storage.stores import ArrowStore
 from rl_platform.sweeps import trial
 from rl_platform.sweeps.definition import Definition
-from rl_platform.sweeps.ledger import Ledger, Outcome
 from rl_platform.sweeps.ranking import as_text, ranked
+from rl_platform.sweeps.record import Outcome, SweepRecord
 from rl_platform.sweeps.search import Search
 from rl_platform.training import launch
 
 
-class Agenda:
+class TrialQueue:
     def __init__(
         self,
         definition: Definition,
-        ledger: Ledger,
+        record: SweepRecord,
         folder: SweepDirectory,
         cpus_per_trial: float,
         announce: Callable[[str], None],
     ) -> None:
-        self.definition, self.ledger, self.folder = definition, ledger, folder
+        self.definition, self.record, self.folder = definition, record, folder
         self.cpus_per_trial, self.announce = cpus_per_trial, announce
         self.sweep, self.search = definition.sweep, Search(definition)
         self.total = self.sweep.size * self.sweep.seeds
         # A failure may have been the machine's, so those trials get another go.
-        ledger.outcomes = {name: o for name, o in ledger.outcomes.items() if o.state != "failed"}
-        self._ordered = 0
+        record.outcomes = {name: o for name, o in record.outcomes.items() if o.state != "failed"}
+        self._issued = 0
 
-    def next_order(self) -> Order:
-        number, repeat = divmod(self._ordered, self.sweep.seeds)
-        self._ordered += 1
-        points = self.ledger.points
+    def next_trial(self) -> TrialSpec:
+        number, repeat = divmod(self._issued, self.sweep.seeds)
+        self._issued += 1
+        points = self.record.points
         if number == len(points):
-            earlier = [(point, self.ledger.score(index)) for index, point in enumerate(points)]
+            earlier = [(point, self.record.score(index)) for index, point in enumerate(points)]
             points.append(self.search.propose(earlier))
             self._save()
         name, point = trial_name(number, repeat), points[number]
         try:
             settings = self.definition.settings(point, repeat)
             config = point | {"seed": settings.seed}
-            if name in self.ledger.outcomes:
-                return Order(name, config, partial(retell, self._story(name, settings)))
+            if name in self.record.outcomes:
+                return TrialSpec(
+                    name, config, partial(replay_reports, self._past_reports(name, settings))
+                )
             prepared = launch.prepare(settings)
         except Exception as error:  # the user's environment may raise anything
-            return Order(name, point, partial(fail, str(error)))
+            return TrialSpec(name, point, partial(fail, str(error)))
         values = ", ".join(f"{key}={as_text(value)}" for key, value in config.items())
         self.announce(f"{name} begins: {values}")
         reservations = plan(settings, self.cpus_per_trial)
         work = partial(trial.train, prepared, reservations, self._place(name), self.sweep.metric)
-        return Order(name, config, work, bundles(reservations, settings.actors))
+        return TrialSpec(name, config, work, bundles(reservations, settings.actors))
 
-    def conclude(self, name: str, report: Report) -> None:
-        if name in self.ledger.outcomes:
+    def complete(self, name: str, report: Report) -> None:
+        if name in self.record.outcomes:
             return
         score = report.get(self.sweep.metric)
         if FAILURE in report or score is None or not math.isfinite(score):
@@ -79,20 +88,20 @@ class Agenda:
             outcome = Outcome(state="pruned", score=score)
             spent = report[BUDGET_SPENT]
             news = f"was pruned at {spent:.0%} of its budget, with {score_text(score)}."
-        self.ledger.outcomes[name] = outcome
+        self.record.outcomes[name] = outcome
         self._save()
-        self.announce(f"{name} {news} ({len(self.ledger.outcomes)} of {self.total})")
+        self.announce(f"{name} {news} ({len(self.record.outcomes)} of {self.total})")
 
     def _save(self) -> None:
-        best_score = self.ledger.score(ranked(self.ledger)[0])
-        self.folder.amend(**self.ledger.model_dump(mode="json"), best_score=best_score)
+        best_score = self.record.score(ranked(self.record)[0])
+        self.folder.amend(**self.record.model_dump(mode="json"), best_score=best_score)
         self.folder.publish(self.announce)
 
     def _place(self, name: str) -> str | Path:
         location = self.folder.location
         return location / name if isinstance(location, Path) else joined(location, name)
 
-    def _story(self, name: str, settings: Settings) -> list[Report]:
+    def _past_reports(self, name: str, settings: Settings) -> list[Report]:
         """A trial that has ended, as it stood at each of ASHA's rungs and at its end."""
         text = ArrowStore.at(self._place(name)).read("result.json") or b""
         rows = [json.loads(line) for line in text.split(b"\n")[:-1]]

@@ -21,10 +21,10 @@ import psutil
 import ray
 
 from rl_platform.cluster.connection import answers, make_quiet_home, provide_token
-from rl_platform.cluster.nodes import Node, free_port, head_program, member_program
+from rl_platform.cluster.launch.nodes import Node, free_port, head_program, member_program
 from rl_platform.core.errors import RunError, UserError
 
-GATHERING_S = 300
+JOIN_TIMEOUT_S = 300
 # Each launcher's variables for: rank, ranks, ranks on this machine, and which launch it is.
 LAUNCHERS = (
     (
@@ -67,7 +67,7 @@ class Rank(NamedTuple):
 def launch(command: list[str], dashboard_port: int | None) -> int:
     """Every rank is a node, and rank 0 also runs the command. Returns this rank's exit status."""
     rank = Rank.read(os.environ)
-    notice = Path.home() / ".ray" / f"launch-{rank.launch}"  # how the others find the head
+    address_file = Path.home() / ".ray" / f"launch-{rank.launch}"  # how the others find the head
     if rank.neighbours == rank.size:
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # which keeps Ray to loopback
         ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
@@ -75,13 +75,13 @@ def launch(command: list[str], dashboard_port: int | None) -> int:
     provide_token()
     with tempfile.TemporaryDirectory(prefix="rlp-") as scratch:
         if rank.number == 0:
-            return _lead(rank, command, dashboard_port, notice, Path(scratch))
-        _follow(rank, notice, Path(scratch))
+            return _run_head(rank, command, dashboard_port, address_file, Path(scratch))
+        _run_worker(rank, address_file, Path(scratch))
         return 0
 
 
-def _lead(
-    rank: Rank, command: list[str], dashboard_port: int | None, notice: Path, scratch: Path
+def _run_head(
+    rank: Rank, command: list[str], dashboard_port: int | None, address_file: Path, scratch: Path
 ) -> int:
     make_quiet_home(scratch)
     host = "127.0.0.1" if rank.neighbours == rank.size else ray.util.get_node_ip_address()
@@ -92,9 +92,9 @@ def _lead(
         stack.callback(head.stop)
         head.await_start()
         address = f"{host}:{port}"
-        notice.parent.mkdir(exist_ok=True)
-        notice.write_text(address)
-        stack.callback(notice.unlink, missing_ok=True)
+        address_file.parent.mkdir(exist_ok=True)
+        address_file.write_text(address)
+        stack.callback(address_file.unlink, missing_ok=True)
         with ray.init(address, logging_level=logging.ERROR):
             _await(lambda: len(ray.nodes()) >= rank.size, f"Not all {rank.size} ranks joined.")
         print(f"A Ray cluster of {rank.size} nodes is up at {address}.", flush=True)
@@ -103,14 +103,16 @@ def _lead(
         return _run(command, os.environ | {"RAY_ADDRESS": address})
 
 
-def _follow(rank: Rank, notice: Path, scratch: Path) -> None:
-    complaint = f"No head answered through {notice}. All ranks must share a home folder."
-    _await(lambda: notice.exists() and answers(notice.read_text()), complaint)
-    node = Node(member_program(notice.read_text(), rank.cpus), os.environ, scratch / "node.log")
+def _run_worker(rank: Rank, address_file: Path, scratch: Path) -> None:
+    message = f"No head answered through {address_file}. All ranks must share a home folder."
+    _await(lambda: address_file.exists() and answers(address_file.read_text()), message)
+    node = Node(
+        member_program(address_file.read_text(), rank.cpus), os.environ, scratch / "node.log"
+    )
     try:
         node.await_start()
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the command may need this node to save
-        while notice.exists() and node.is_running():
+        while address_file.exists() and node.is_running():
             time.sleep(0.2)
     finally:
         node.stop()
@@ -124,9 +126,9 @@ def _run(command: list[str], environment: Mapping[str, str]) -> int:
     return status if status >= 0 else 128 - status
 
 
-def _await(condition: Callable[[], bool], complaint: str) -> None:
-    deadline = time.monotonic() + GATHERING_S
+def _await(condition: Callable[[], bool], message: str) -> None:
+    deadline = time.monotonic() + JOIN_TIMEOUT_S
     while not condition():
         if time.monotonic() > deadline:
-            raise RunError(complaint)
+            raise RunError(message)
         time.sleep(0.2)

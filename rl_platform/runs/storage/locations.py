@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from rl_platform.runs.remote import ArrowStore, Store
+from rl_platform.runs.storage.stores import ArrowStore, Store
 
 Location = str | Path | Store
 

@@ -27,7 +27,7 @@ def register(name: str, maker_for: Callable[[dict[str, Any]], MakeEnvs]) -> None
 
     def create(env_config: dict[str, Any]) -> gymnasium.Env:
         envs = maker_for(dict(env_config))(1)
-        return OneAgent(envs) if envs.spaces.names is None else ManyAgents(envs)
+        return SingleAgentEnv(envs) if envs.spaces.names is None else SharedSpacesEnv(envs)
 
     register_env(name, create)
 
@@ -57,20 +57,22 @@ def as_task_action(spaces: Spaces, proposal: np.ndarray, mask: np.ndarray | None
     return action
 
 
-class _Game:
+class _SingleEnv:
     def __init__(self, envs: Envs) -> None:
         self.envs, self._tracker = envs, EpisodeTracker(envs)
         spaces = envs.spaces
-        self.seen = Box(-np.inf, np.inf, flat(envs.observation).shape[2:])
-        self.moves: gymnasium.Space = Box(-1, 1, (spaces.action_size,))
+        self.observation_space = Box(-np.inf, np.inf, flat(envs.observation).shape[2:])
+        self.action_space: gymnasium.Space = Box(-1, 1, (spaces.action_size,))
         if choices := spaces.choices:
-            self.moves = Discrete(choices[0]) if len(choices) == 1 else MultiDiscrete(list(choices))
+            self.action_space = (
+                Discrete(choices[0]) if len(choices) == 1 else MultiDiscrete(list(choices))
+            )
 
-    def begin(self, rng: np.random.Generator) -> np.ndarray:
+    def reset(self, rng: np.random.Generator) -> np.ndarray:
         self._tracker.start(rng.integers(seeds.TRAINING.start, seeds.TRAINING.stop, 1), ONLY)
         return flat(self.envs.observation)[0]
 
-    def advance(self, proposal: np.ndarray) -> tuple[np.ndarray, ...]:
+    def step(self, proposal: np.ndarray) -> tuple[np.ndarray, ...]:
         """By agent: observation, reward, terminated and truncated."""
         envs, tracker = self.envs, self._tracker
         reward = tracker.step(as_task_action(envs.spaces, proposal[None], tracker.mask()), ONLY)
@@ -80,47 +82,50 @@ class _Game:
         return flat(envs.observation)[0], reward[0], terminated, ~(envs.active[0] | terminated)
 
 
-class OneAgent(gymnasium.Env):
+class SingleAgentEnv(gymnasium.Env):
     def __init__(self, envs: Envs) -> None:
-        self._game = _Game(envs)
-        self.observation_space, self.action_space = self._game.seen, self._game.moves
+        self._env = _SingleEnv(envs)
+        self.observation_space, self.action_space = (
+            self._env.observation_space,
+            self._env.action_space,
+        )
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
-        return self._game.begin(self.np_random)[0], {}
+        return self._env.reset(self.np_random)[0], {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
-        seen, reward, terminated, truncated = self._game.advance(np.reshape(action, (1, -1)))
-        return seen[0], float(reward[0]), bool(terminated[0]), bool(truncated[0]), {}
+        observations, reward, terminated, truncated = self._env.step(np.reshape(action, (1, -1)))
+        return observations[0], float(reward[0]), bool(terminated[0]), bool(truncated[0]), {}
 
     def close(self) -> None:
-        self._game.envs.close()
+        self._env.envs.close()
 
 
-class ManyAgents(MultiAgentEnv):
+class SharedSpacesEnv(MultiAgentEnv):
     def __init__(self, envs: Envs) -> None:
         super().__init__()
-        self._game = _Game(envs)
+        self._env = _SingleEnv(envs)
         self.possible_agents = self.agents = list(envs.spaces.names or ())
-        self.observation_spaces = dict.fromkeys(self.agents, self._game.seen)
-        self.action_spaces = dict.fromkeys(self.agents, self._game.moves)
+        self.observation_spaces = dict.fromkeys(self.agents, self._env.observation_space)
+        self.action_spaces = dict.fromkeys(self.agents, self._env.action_space)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[dict, dict]:
         super().reset(seed=seed)
-        seen = self._of(self._game.begin(self.np_random), self._game.envs.active[0])
-        self.agents = list(seen)
-        return seen, {}
+        observations = self._of(self._env.reset(self.np_random), self._env.envs.active[0])
+        self.agents = list(observations)
+        return observations, {}
 
     def step(self, action_dict: dict) -> Any:
-        envs = self._game.envs
+        envs = self._env.envs
         idle, acted = np.zeros(envs.spaces.action_size), envs.active[0].copy()
         proposal = np.array([np.ravel(action_dict.get(n, idle)) for n in self.possible_agents])
-        seen, reward, terminated, truncated = self._game.advance(proposal)
+        observations, reward, terminated, truncated = self._env.step(proposal)
         told, over = acted | envs.active[0], not envs.active.any()
         cut_short = over and bool(truncated[told].any())
         self.agents = list(self._of(told, told))
         return (
-            self._of(seen, told),
+            self._of(observations, told),
             self._of(reward.tolist(), told),
             self._of(terminated.tolist(), told) | {"__all__": over and not cut_short},
             self._of(truncated.tolist(), told) | {"__all__": cut_short},
@@ -128,7 +133,7 @@ class ManyAgents(MultiAgentEnv):
         )
 
     def close(self) -> None:
-        self._game.envs.close()
+        self._env.envs.close()
 
     def _of(self, values: Any, where: np.ndarray) -> dict[Any, Any]:
         return {self.possible_agents[i]: values[i] for i in np.flatnonzero(where)}

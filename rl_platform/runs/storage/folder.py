@@ -16,9 +16,9 @@ from filelock import FileLock, Timeout
 from rl_platform.core.errors import RunError, UserError
 from rl_platform.core.files import save_json
 from rl_platform.runs import files
-from rl_platform.runs.lease import LEASE, Lease, await_lapse
-from rl_platform.runs.locations import Location, joined, lasting, located, results_root
-from rl_platform.runs.remote import ArrowStore, Mirror, Store
+from rl_platform.runs.storage.lease import LEASE, Lease, await_expiry
+from rl_platform.runs.storage.locations import Location, joined, lasting, located, results_root
+from rl_platform.runs.storage.stores import ArrowStore, Mirror, Store
 
 LOCK = ".lock"
 EVENTS = "events.log"
@@ -176,7 +176,7 @@ class Folder:
             raise UserError(f"{self.path}: can't write here: {error.strerror}.") from error
         try:
             if (self.path / LEASE).exists():  # that of a sweep's trial on another node
-                await_lapse(ArrowStore.at(self.path))
+                await_expiry(ArrowStore.at(self.path))
                 (self.path / LEASE).unlink(missing_ok=True)
             yield
         finally:

@@ -16,7 +16,7 @@ from rl_platform.runs import files
 FILE = "exhibits.json"
 
 
-class Exhibits(NamedTuple):
+class TaskSummary(NamedTuple):
     comparison: Table
     pictures: Mapping[str, Figure]
 
@@ -31,7 +31,7 @@ class Exhibits(NamedTuple):
         save_text(folder / FILE, json.dumps(document))
 
     @classmethod
-    def load(cls, folder: Path) -> "Exhibits | None":
+    def load(cls, folder: Path) -> "TaskSummary | None":
         if not (path := folder / FILE).exists():
             return None
         try:

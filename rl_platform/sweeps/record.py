@@ -16,7 +16,7 @@ class Outcome(BaseModel):
     failure: str | None = None
 
 
-class Ledger(BaseModel):
+class SweepRecord(BaseModel):
     sweep: SweepSettings
     base: dict[str, JsonValue]
     points: list[dict[str, JsonValue]] = []

@@ -9,7 +9,7 @@ from typing import Any
 NOT_CURVES = {"done", "timestamp", "timesteps_total", "training_iteration"}
 
 
-class Curves:
+class EventWriter:
     """Starts its file afresh."""
 
     def __init__(self, folder: Path) -> None:

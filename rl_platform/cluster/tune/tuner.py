@@ -13,7 +13,15 @@ from ray.tune.search import Searcher
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from rl_platform.cluster.reservations import LEAST_CPUS, Resources
-from rl_platform.cluster.trainable import BUDGET_SPENT, FAILURE, RETOLD, Desk, Post, Report, Trial
+from rl_platform.cluster.tune.trainable import (
+    BUDGET_SPENT,
+    FAILURE,
+    REPLAYED,
+    Report,
+    Trial,
+    TrialContext,
+    TrialRegistry,
+)
 from rl_platform.config.sweep import SweepSettings
 
 TUNE_SWITCHES = {
@@ -26,33 +34,35 @@ TUNE_SWITCHES = {
 }
 
 
-class Order(NamedTuple):
+class TrialSpec(NamedTuple):
     name: str
     config: dict[str, Any]
-    work: Callable[[Post], Report]
+    work: Callable[[TrialContext], Report]
     bundles: list[Resources] | None = None  # None for work that trains nothing
 
 
-class Agenda(Protocol):
+class TrialQueue(Protocol):
     total: int
 
-    def next_order(self) -> Order: ...
+    def next_trial(self) -> TrialSpec: ...
 
-    def conclude(self, name: str, report: Report) -> None: ...
+    def complete(self, name: str, report: Report) -> None: ...
 
 
 def run_trials(
-    agenda: Agenda, sweep: SweepSettings, at_once: int, stop_requested: Callable[[], bool]
+    trials: TrialQueue, sweep: SweepSettings, at_once: int, stop_requested: Callable[[], bool]
 ) -> str:
     """Returns Tune's record of the experiment, by which ExperimentAnalysis finds the trials."""
     os.environ.update(TUNE_SWITCHES)
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    desks = ray.remote(Desk).options(num_cpus=0, max_concurrency=8, scheduling_strategy=here)
-    desk: Any = desks.remote()
+    registry_class = ray.remote(TrialRegistry).options(
+        num_cpus=0, max_concurrency=8, scheduling_strategy=here
+    )
+    registry: Any = registry_class.remote()
     tuning = tune.TuneConfig(
-        search_alg=_AgendaSearcher(agenda, desk, sweep),
-        scheduler=_Halving(sweep) if sweep.asha else None,
-        num_samples=agenda.total,
+        search_alg=_QueueSearcher(trials, registry, sweep),
+        scheduler=_ResumableAsha(sweep) if sweep.asha else None,
+        num_samples=trials.total,
         max_concurrent_trials=at_once,
         reuse_actors=True,
         trial_name_creator=_name,
@@ -67,30 +77,30 @@ def run_trials(
             verbose=0,
         )
         tune.Tuner(
-            tune.with_parameters(Trial, desk=desk), tune_config=tuning, run_config=running
+            tune.with_parameters(Trial, registry=registry), tune_config=tuning, run_config=running
         ).fit()
-        ray.kill(desk)
+        ray.kill(registry)
         return next(Path(scratch, "sweep").glob("experiment_state-*.json")).read_text()
 
 
-class _AgendaSearcher(Searcher):
-    def __init__(self, agenda: Agenda, desk: Any, sweep: SweepSettings) -> None:
+class _QueueSearcher(Searcher):
+    def __init__(self, trials: TrialQueue, registry: Any, sweep: SweepSettings) -> None:
         super().__init__(sweep.metric, sweep.mode)
-        self._agenda, self._desk = agenda, desk
+        self._trials, self._registry = trials, registry
         self._names: dict[str, str] = {}
 
     def suggest(self, trial_id: str) -> dict[str, Any]:
-        order = self._agenda.next_order()
-        ray.get(self._desk.leave.remote(order.name, cloudpickle.dumps(order.work)))
-        self._names[trial_id] = order.name
-        bundles = order.bundles or [{"CPU": LEAST_CPUS}]
-        return order.config | {"trial": order.name, "bundles": bundles}
+        spec = self._trials.next_trial()
+        ray.get(self._registry.put.remote(spec.name, cloudpickle.dumps(spec.work)))
+        self._names[trial_id] = spec.name
+        bundles = spec.bundles or [{"CPU": LEAST_CPUS}]
+        return spec.config | {"trial": spec.name, "bundles": bundles}
 
     def on_trial_complete(
         self, trial_id: str, result: Report | None = None, error: bool = False
     ) -> None:
         report = {FAILURE: "its process or its node was lost."} if error or not result else result
-        self._agenda.conclude(self._names[trial_id], report)
+        self._trials.complete(self._names[trial_id], report)
 
     def __getstate__(self) -> dict[str, Any]:
         return {}  # Tune saves a searcher, but a sweep never resumes from that
@@ -99,7 +109,7 @@ class _AgendaSearcher(Searcher):
         pass
 
 
-class _Halving(ASHAScheduler):
+class _ResumableAsha(ASHAScheduler):
     """Counts a trial that ended in an earlier go at its rungs, but can't prune it now."""
 
     def __init__(self, sweep: SweepSettings) -> None:
@@ -116,7 +126,7 @@ class _Halving(ASHAScheduler):
 
     def on_trial_result(self, tune_controller: Any, trial: Any, result: Report) -> str:
         decision = super().on_trial_result(tune_controller, trial, result)
-        return self.CONTINUE if result.get(RETOLD) else decision
+        return self.CONTINUE if result.get(REPLAYED) else decision
 
 
 class _Stopper(tune.Stopper):

@@ -1,4 +1,4 @@
-"""A worker node, as a program: `python -m rl_platform.cluster.member ADDRESS CPUS`.
+"""A worker node, as a program: `python -m rl_platform.cluster.launch.member ADDRESS CPUS`.
 
 It stands in for `ray start --address`, which refuses to join a cluster that keeps to loopback.
 """
@@ -12,7 +12,7 @@ from ray._private.node import Node
 from ray._private.parameter import RayParams
 from ray._private.services import get_node_ip_address
 
-from rl_platform.cluster.nodes import STARTED
+from rl_platform.cluster.launch.nodes import STARTED
 
 
 def join(address: str, cpus: int, sockets: str) -> None:

@@ -74,4 +74,4 @@ def head_program(port: int, cpus: int, dashboard_port: int | None) -> list[str]:
 
 
 def member_program(address: str, cpus: int) -> list[str]:
-    return ["rl_platform.cluster.member", address, str(cpus)]
+    return ["rl_platform.cluster.launch.member", address, str(cpus)]

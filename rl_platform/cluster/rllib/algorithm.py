@@ -12,8 +12,8 @@ from ray.rllib.algorithms.registry import ALGORITHMS
 from ray.rllib.core import DEFAULT_MODULE_ID, Columns
 from ray.tune.registry import get_trainable_cls
 
-from rl_platform.cluster import rllib_envs
 from rl_platform.cluster.reservations import Plan
+from rl_platform.cluster.rllib import envs as rllib_envs
 from rl_platform.config import Settings
 from rl_platform.config.rllib import RLlibSettings
 from rl_platform.core.errors import UserError, suggest
@@ -108,8 +108,8 @@ class RLlibAgent:
         output = self._module.forward_inference({Columns.OBS: seen})
         if (best := output.get(Columns.ACTIONS)) is None:
             distribution = self._module.get_inference_action_dist_cls()
-            odds = distribution.from_logits(output[Columns.ACTION_DIST_INPUTS])
-            best = odds.to_deterministic().sample()
+            actions = distribution.from_logits(output[Columns.ACTION_DIST_INPUTS])
+            best = actions.to_deterministic().sample()
         proposal = best.cpu().numpy().reshape(*observation.shape[:2], -1)
         return rllib_envs.as_task_action(self._spaces, proposal, mask)
 

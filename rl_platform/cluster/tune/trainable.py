@@ -1,4 +1,4 @@
-"""The actor in which Tune runs a trial, and the desk from which it gets its work."""
+"""The actor in which Tune runs a trial, and the registry from which it gets its work."""
 
 import queue
 import threading
@@ -14,16 +14,16 @@ from rl_platform.cluster.reservations import Plan
 
 Report = dict[str, Any]
 # Keys of a report, beside a run's own metrics.
-BUDGET_SPENT, FINISHED, FAILURE, RETOLD = "budget_spent", "finished", "failure", "retold"
+BUDGET_SPENT, FINISHED, FAILURE, REPLAYED = "budget_spent", "finished", "failure", "replayed"
 
 
-class Desk:
+class TrialRegistry:
     """On the driver's node. It holds each trial's work, and runs errands for trials."""
 
     def __init__(self) -> None:
         self._work: dict[str, bytes] = {}
 
-    def leave(self, name: str, work: bytes) -> None:
+    def put(self, name: str, work: bytes) -> None:
         self._work[name] = work
 
     def take(self, name: str) -> bytes:
@@ -32,32 +32,32 @@ class Desk:
     def node(self) -> str:
         return ray.get_runtime_context().get_node_id()
 
-    def run(self, errand: Callable[[], Any]) -> Any:
-        return errand()
+    def run(self, function: Callable[[], Any]) -> Any:
+        return function()
 
 
 class Stopped(BaseException):
     """Tune has ended the trial, to prune it or because the sweep is stopping."""
 
 
-class Post:
+class TrialContext:
     """What a trial's work sees of Tune."""
 
-    def __init__(self, desk: Any) -> None:
-        self._desk, self._group = desk, ray.util.get_current_placement_group()
+    def __init__(self, registry: Any) -> None:
+        self._registry, self._group = registry, ray.util.get_current_placement_group()
         self.reports: queue.SimpleQueue[Report] = queue.SimpleQueue()
-        self.leave_to_go_on = threading.Semaphore(0)
+        self.may_continue = threading.Semaphore(0)
         self._stopping = threading.Event()
 
     def report(self, report: Report) -> None:
         """Returns once Tune has decided whether the trial goes on."""
         if not self._stopping.is_set():
             self.reports.put(report | {"done": False})
-            self.leave_to_go_on.acquire()
+            self.may_continue.acquire()
 
     def stop(self) -> None:
         self._stopping.set()
-        self.leave_to_go_on.release()
+        self.may_continue.release()
 
     def stop_requested(self) -> bool:
         return self._stopping.is_set()
@@ -70,11 +70,11 @@ class Post:
         return RayHost(plan, run_name, announce, self._group)
 
     def is_on_drivers_node(self) -> bool:
-        return ray.get(self._desk.node.remote()) == ray.get_runtime_context().get_node_id()
+        return ray.get(self._registry.node.remote()) == ray.get_runtime_context().get_node_id()
 
-    def run_on_drivers_node(self, errand: Callable[[], Any]) -> Any:
+    def run_on_drivers_node(self, function: Callable[[], Any]) -> Any:
         try:
-            return ray.get(self._desk.run.remote(errand))
+            return ray.get(self._registry.run.remote(function))
         except ray.exceptions.RayActorError as error:
             raise OSError("the sweep's driver is gone") from error
 
@@ -86,8 +86,8 @@ class Trial(tune.Trainable):
     def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
         return tune.PlacementGroupFactory(config["bundles"])
 
-    def setup(self, config: dict[str, Any], desk: Any = None) -> None:
-        self._desk = desk
+    def setup(self, config: dict[str, Any], registry: Any = None) -> None:
+        self._registry = registry
         self._begin(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
@@ -99,36 +99,36 @@ class Trial(tune.Trainable):
         if self._thread.ident is None:
             self._thread.start()
         else:
-            self._post.leave_to_go_on.release()
-        return self._post.reports.get()
+            self._context.may_continue.release()
+        return self._context.reports.get()
 
     def cleanup(self) -> None:
-        self._post.stop()
+        self._context.stop()
         if self._thread.is_alive():
             self._thread.join()
 
     def _begin(self, config: dict[str, Any]) -> None:
-        self._post = Post(self._desk)
+        self._context = TrialContext(self._registry)
         self._thread = threading.Thread(target=self._work, args=[config["trial"]], daemon=True)
 
     def _work(self, name: str) -> None:
         try:
-            work = cloudpickle.loads(ray.get(self._desk.take.remote(name)))
-            last = {FINISHED: True} | work(self._post)
+            work = cloudpickle.loads(ray.get(self._registry.take.remote(name)))
+            last = {FINISHED: True} | work(self._context)
         except Stopped:
             return
         except BaseException as error:  # even sys.exit must not leave Tune waiting
             last = {FAILURE: str(explained(error))}
-        self._post.reports.put(last | {"done": True})
+        self._context.reports.put(last | {"done": True})
 
 
-def retell(story: list[Report], post: Post) -> Report:
+def replay_reports(reports: list[Report], context: TrialContext) -> Report:
     """The work of a trial that ended in an earlier go, which ASHA and the analysis must know of."""
-    for report in story[:-1]:
-        post.report(report | {RETOLD: True})
-    return story[-1] | {RETOLD: True, FINISHED: story[-1]["done"]}
+    for report in reports[:-1]:
+        context.report(report | {REPLAYED: True})
+    return reports[-1] | {REPLAYED: True, FINISHED: reports[-1]["done"]}
 
 
-def fail(reason: str, post: Post) -> Report:
+def fail(reason: str, context: TrialContext) -> Report:
     """The work of a trial that could not even be prepared."""
     return {FAILURE: reason, FINISHED: False}

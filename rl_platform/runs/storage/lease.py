@@ -12,11 +12,11 @@ from typing import Any, Self
 import psutil
 
 from rl_platform.core.errors import RunError, UserError
-from rl_platform.runs.remote import Store
+from rl_platform.runs.storage.stores import Store
 
 LEASE = ".lease"
 RENEWAL_S = 5.0
-LAPSE_S = 30.0
+EXPIRY_S = 30.0
 SETTLING_S = 0.3  # for the write of a rival that came at the same moment to land
 
 
@@ -27,7 +27,7 @@ class Lease:
         self._renewer = threading.Thread(target=self._keep_renewing, daemon=True)
 
     def __enter__(self) -> Self:
-        await_lapse(self._store)
+        await_expiry(self._store)
         self._renew()
         time.sleep(SETTLING_S)
         if self._taken_over():
@@ -38,7 +38,7 @@ class Lease:
     def __exit__(self, *error: object) -> None:
         self._released.set()
         self._renewer.join()
-        with suppress(OSError):  # it lapses anyway
+        with suppress(OSError):  # it expires anyway
             if not self._taken_over():
                 self._store.delete(LEASE)
 
@@ -47,12 +47,12 @@ class Lease:
             raise RunError(f"Another run took {self._store} over while it was out of reach.")
 
     def _taken_over(self) -> bool:
-        return _terms(self._store).get("id", self._id) != self._id
+        return _read_lease(self._store).get("id", self._id) != self._id
 
     def _renew(self) -> None:
         holder = {"id": self._id, "host": socket.gethostname(), "pid": os.getpid()}
-        terms = {"format_version": 1, **holder, "renewed": time.time()}
-        self._store.write(LEASE, json.dumps(terms).encode())
+        lease = {"format_version": 1, **holder, "renewed": time.time()}
+        self._store.write(LEASE, json.dumps(lease).encode())
 
     def _keep_renewing(self) -> None:
         while not self._released.wait(RENEWAL_S):
@@ -62,31 +62,31 @@ class Lease:
 
 
 def is_leased(store: Store) -> bool:
-    return _is_live(_terms(store))
+    return _is_live(_read_lease(store))
 
 
-def await_lapse(store: Store) -> None:
+def await_expiry(store: Store) -> None:
     """Only time tells a holder on another machine that lives from one that was just killed."""
-    first = _terms(store)
-    deadline = time.monotonic() + LAPSE_S
-    while _is_live(terms := _terms(store)) and time.monotonic() < deadline:
-        if terms != first or terms["host"] == socket.gethostname():
+    first = _read_lease(store)
+    deadline = time.monotonic() + EXPIRY_S
+    while _is_live(lease := _read_lease(store)) and time.monotonic() < deadline:
+        if lease != first or lease["host"] == socket.gethostname():
             raise _in_use(store)
         time.sleep(0.5)
 
 
-def _terms(store: Store) -> dict[str, Any]:
+def _read_lease(store: Store) -> dict[str, Any]:
     try:
-        terms = json.loads(store.read(LEASE) or b"{}")
-        return {key: terms[key] for key in ("id", "host", "pid", "renewed")}
+        lease = json.loads(store.read(LEASE) or b"{}")
+        return {key: lease[key] for key in ("id", "host", "pid", "renewed")}
     except (ValueError, KeyError, TypeError):
         return {}
 
 
-def _is_live(terms: dict[str, Any]) -> bool:
-    if not terms or time.time() > terms["renewed"] + LAPSE_S:
+def _is_live(lease: dict[str, Any]) -> bool:
+    if not lease or time.time() > lease["renewed"] + EXPIRY_S:
         return False
-    return terms["host"] != socket.gethostname() or psutil.pid_exists(terms["pid"])
+    return lease["host"] != socket.gethostname() or psutil.pid_exists(lease["pid"])
 
 
 def _in_use(store: Store) -> UserError:

@@ -79,31 +79,31 @@ class ArrowStore:
 class Mirror:
     def __init__(self, store: Store, folder: Path) -> None:
         self.store, self.folder = store, folder
-        self._in_step: dict[str, tuple[int, ...]] = {}  # each file's stamp when it last travelled
+        self._synced: dict[str, tuple[int, ...]] = {}  # each file's stamp when it last travelled
 
     def fetch(self, wanted: Callable[[str], bool]) -> None:
         for name in self.store.names():
-            content = self.store.read(name) if _travels(name) and wanted(name) else None
+            content = self.store.read(name) if _is_mirrored(name) and wanted(name) else None
             if content is not None:
                 path = self.folder / name
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
-                self._in_step[name] = _stamp(path)
+                self._synced[name] = _stamp(path)
 
     def send(self) -> None:
         """A checkpoint follows the logs that it counts on, and precedes any deletion."""
         paths = (path for path in self.folder.rglob("*") if path.is_file())
-        names = list(filter(_travels, (p.relative_to(self.folder).as_posix() for p in paths)))
+        names = list(filter(_is_mirrored, (p.relative_to(self.folder).as_posix() for p in paths)))
         for name in sorted(names, key=lambda name: name.startswith("checkpoints/")):
-            if (stamp := _stamp(self.folder / name)) != self._in_step.get(name):
+            if (stamp := _stamp(self.folder / name)) != self._synced.get(name):
                 self.store.write(name, (self.folder / name).read_bytes())
-                self._in_step[name] = stamp
-        for name in self._in_step.keys() - set(names):
+                self._synced[name] = stamp
+        for name in self._synced.keys() - set(names):
             self.store.delete(name)
-            del self._in_step[name]
+            del self._synced[name]
 
 
-def _travels(name: str) -> bool:
+def _is_mirrored(name: str) -> bool:
     """Locks and drafts stay where they are, and no name may lead out of the folder."""
     path = PurePosixPath(name)
     return not path.is_absolute() and not any(part.startswith(".") for part in path.parts)

@@ -1,0 +1,1 @@
+"""Ray clusters made of the ranks of `mpirun` or `srun`."""

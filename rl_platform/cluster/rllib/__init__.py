@@ -1,0 +1,1 @@
+"""RLlib as a second back end."""

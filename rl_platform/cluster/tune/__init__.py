@@ -1,0 +1,1 @@
+"""Ray Tune as the scheduler of a sweep's trials."""

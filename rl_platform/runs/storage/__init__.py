@@ -1,0 +1,1 @@
+"""Folders of results with one writer, on this machine or in an object store."""
