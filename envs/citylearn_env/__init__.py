@@ -10,7 +10,8 @@ from citylearn_env.importer import import_meters
 from citylearn_env.metrics import measure
 from citylearn_env.parallel_env import CityLearnParallelEnv
 from citylearn_env.rollout import Act, MakeAct, Rollout, play
-from citylearn_env.settings import DistrictSettings, Limits, RewardSettings, Split, Tariff
+from citylearn_env.settings import DistrictSettings, Limits, RewardSettings, Split
+from citylearn_env.tariff import Tariff
 
 __all__ = [
     "BASELINES",

@@ -19,7 +19,7 @@ BATTERY = np.dtype(
         ("power", np.float64),  # kW
         ("min_soc", np.float64),
         ("initial_soc", np.float64),
-        ("standby_loss", np.float64),  # share of the charge, per step
+        ("standby_loss", np.float64),  # share of the charge, per hour
         ("wear", np.float64),  # share of the capacity, per cycle
         ("best_efficiency", np.float64),  # there and back
         ("worst_efficiency", np.float64),

@@ -2,56 +2,61 @@
 
 import numpy as np
 
-from citylearn_env.settings import Prices, Tariff
-from rlp_common.jit import compiled, inlined
+from citylearn_env.rates import Rates
+from rlp_common.jit import compiled
 
-# The highest imports so far in the month being billed.
+# The highest imports so far in the calendar month being billed, in kWh a step.
 PEAKS = np.dtype([("month", np.int64), ("actual", np.float64), ("idle", np.float64)])
-
-
-def by_hour(prices: Prices) -> np.ndarray:
-    return np.full(24, prices, dtype=np.float64)
 
 
 class Billing:
     """A demand charge is paid as the month's peak rises, so that steps add up to the bill."""
 
-    def __init__(self, tariff: Tariff, shape: tuple[int, ...], step_hours: float) -> None:
-        self.peaks = np.zeros(shape, PEAKS)
-        self._rates = (
-            by_hour(tariff.export_price),
-            tariff.demand_charge / step_hours,
-            tariff.carbon_tax,
-        )
+    def __init__(self, rates: Rates, count: int, step_hours: float) -> None:
+        self._rates, self._step_hours = rates, step_hours
+        self._demand = rates.demand / step_hours
+        self._peaks = np.zeros((count, rates.buy.shape[1], rates.demand.shape[1]), PEAKS)
+
+    @property
+    def state(self) -> np.ndarray:
+        """The live peaks, a row for each district."""
+        return self._peaks.reshape(len(self._peaks), -1)
 
     def reset(self, where: np.ndarray) -> None:
-        self.peaks[where] = 0
+        self._peaks[where] = 0
 
-    def charge(self, flows: np.ndarray, where: np.ndarray) -> None:
-        _charge(flows, self.peaks, *self._rates, where)
+    def charge(self, flows: np.ndarray, rows: np.ndarray, where: np.ndarray) -> None:
+        _charge(flows, self._peaks, self._rates.buy, self._rates.sell, self._demand, rows, where)
+
+    def peak_kw(self, rows: np.ndarray) -> np.ndarray:
+        """[count, buildings, charges], as they stand before each district's row."""
+        same_month = self._rates.month[rows] == self._rates.month[(rows - 1).clip(0)]
+        return self._peaks["actual"] * same_month[:, None, None] / self._step_hours
 
 
 @compiled
 def _charge(
     flows: np.ndarray,
     peaks: np.ndarray,
-    export_prices: np.ndarray,
-    demand_charge: float,
-    carbon_tax: float,
+    buy: np.ndarray,
+    sell: np.ndarray,
+    demand: np.ndarray,
+    rows: np.ndarray,
     where: np.ndarray,
 ) -> None:
+    _, buildings, charges = peaks.shape
     for district in np.flatnonzero(where):
-        for building in range(flows.shape[1]):
-            flow, peak = flows[district, building], peaks[district, building]
-            if peak.month != flow.month:
-                peak.month, peak.actual, peak.idle = flow.month, 0.0, 0.0
-            buy = flow.price + carbon_tax * flow.carbon_intensity
-            sell = export_prices[(flow.hour - 1) % 24]
-            flow.bill = _bill(flow.net, peak.actual, buy, sell, demand_charge)
-            flow.idle_bill = _bill(flow.idle_net, peak.idle, buy, sell, demand_charge)
-            peak.actual, peak.idle = max(peak.actual, flow.net), max(peak.idle, flow.idle_net)
-
-
-@inlined
-def _bill(net: float, peak: float, buy: float, sell: float, demand_charge: float) -> float:
-    return buy * max(net, 0.0) + sell * min(net, 0.0) + demand_charge * max(net - peak, 0.0)
+        row = rows[district]
+        for building in range(buildings):
+            flow, paid, earned = flows[district, building], buy[row, building], sell[row, building]
+            flow.bill = paid * max(flow.net, 0.0) + earned * min(flow.net, 0.0)
+            flow.idle_bill = paid * max(flow.idle_net, 0.0) + earned * min(flow.idle_net, 0.0)
+            for charge in range(charges):
+                peak, rate = peaks[district, building, charge], demand[row, charge]
+                if peak.month != flow.month:
+                    peak.month, peak.actual, peak.idle = flow.month, 0.0, 0.0
+                if rate > 0:
+                    flow.bill += rate * max(flow.net - peak.actual, 0.0)
+                    flow.idle_bill += rate * max(flow.idle_net - peak.idle, 0.0)
+                    peak.actual = max(peak.actual, flow.net)
+                    peak.idle = max(peak.idle, flow.idle_net)

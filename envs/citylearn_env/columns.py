@@ -8,6 +8,8 @@ NET = "net_electricity_consumption"
 SOC = "electrical_storage_soc"
 BATTERY = "electrical_storage"
 PRICE = "electricity_pricing"
+EXPORT_PRICE = "export_price"
+MINUTES = "minutes"
 DISTRICT_PEAK = "district_peak_today"
 CARBON = "carbon_intensity"
 DAYLIGHT_SAVING = "daylight_savings_status"
@@ -44,9 +46,11 @@ REQUIRED = {
     "pricing": with_forecasts(PRICE),
     "carbon_intensity": (CARBON,),
 }
+EXPORT_FILE = "export_pricing"  # ours: citylearn would refuse a further column of prices
+FILES = REQUIRED | {EXPORT_FILE: (EXPORT_PRICE,)}
 OPTIONAL = {
     "energy_simulation": (
-        "minutes",
+        MINUTES,
         "seconds",
         DAYLIGHT_SAVING,
         TEMPERATURE,

@@ -25,7 +25,7 @@ FILE_ENDINGS = (".csv", ".epw", ".parquet", ".pt", ".pth")
 class Building:
     name: str
     schema: BuildingSchema
-    series: pd.DataFrame  # the columns of its four files, a row per time step
+    series: pd.DataFrame  # the columns of its files, a row per time step
 
     @property
     def has_comfort(self) -> bool:
@@ -79,18 +79,34 @@ class Dataset:
         hours += series.get(columns.DAYLIGHT_SAVING, 0)
         return pd.DatetimeIndex(self.schema.first_hour + pd.to_timedelta(hours, unit="h"))
 
+    def minutes_of_day(self) -> np.ndarray:
+        """When each row starts, in minutes after midnight."""
+        series = self.buildings[0].series
+        hour, minutes = series["hour"], series.get(columns.MINUTES, 0)
+        if columns.MINUTES not in series and self.step_hours < 1:
+            steps_into_hour = hour.groupby(hour.diff().ne(0).cumsum()).cumcount()
+            minutes = steps_into_hour * 60 * self.step_hours % 60
+        return (60 * ((hour - 1) % 24) + minutes).to_numpy(int) % (24 * 60)
+
     def with_buildings(self, names: Sequence[str]) -> "Dataset":
         return replace(self, buildings=tuple(each for each in self.buildings if each.name in names))
 
     def with_prices(self, by_hour: ArrayLike) -> "Dataset":
         """The same buildings, paying and seeing one price for each hour of the day."""
-        hour = self.buildings[0].series["hour"].to_numpy(int) - 1
-        leads = (0, *columns.FORECAST_HOURS.values())
-        prices = {
-            name: np.take(by_hour, hour + lead, mode="wrap")
-            for name, lead in zip(columns.REQUIRED["pricing"], leads, strict=True)
-        }
-        priced = (replace(each, series=each.series.assign(**prices)) for each in self.buildings)
+        hours = self.minutes_of_day() // 60
+        ahead = hours[-1] + 1 + np.arange(self.steps_in(24)) // self.steps_in(1)
+        prices = np.take(by_hour, np.r_[hours, ahead], mode="wrap")
+        return self.with_price_rows(np.tile(prices[:, None], len(self.buildings)))
+
+    def with_price_rows(self, prices: np.ndarray) -> "Dataset":
+        """The same buildings at prices [rows, buildings], which run on a day for the forecasts."""
+        leads = (0, *map(self.steps_in, columns.FORECAST_HOURS.values()))
+        rows = np.arange(self.steps + 1)
+        ahead = dict(zip(columns.REQUIRED["pricing"], leads, strict=True))
+        priced = (
+            replace(each, series=each.series.assign(**{n: own[rows + k] for n, k in ahead.items()}))
+            for each, own in zip(self.buildings, prices.T, strict=True)
+        )
         return replace(self, buildings=tuple(priced))
 
 
@@ -109,18 +125,16 @@ def load_dataset(name_or_folder: str | Path) -> Dataset:
     buildings = []
     for name, entry in schema.buildings.items():
         if entry.include:
-            named = {kind: getattr(entry, kind) for kind in columns.REQUIRED}
+            named = {kind: getattr(entry, kind) for kind in columns.FILES}
             series = pd.concat([table(kind, file) for kind, file in named.items() if file], axis=1)
-            absent = (*columns.REQUIRED["pricing"], columns.CARBON)
+            absent = (*columns.REQUIRED["pricing"], columns.EXPORT_PRICE, columns.CARBON)
             series = series.assign(**{column: 0.0 for column in absent if column not in series})
             buildings.append(Building(name, entry, series))
             _require_used_columns(buildings[-1], schema, folder)
     if not buildings:
         raise DatasetError(f"{path}: no building is included. Include at least one.")
     files = _other_files(schema, folder)
-    tables = {getattr(each.schema, kind) for each in buildings for kind in columns.REQUIRED} - {
-        None
-    }
+    tables = {getattr(each.schema, kind) for each in buildings for kind in columns.FILES} - {None}
     digest = _digest(map(read_bytes, [path, *(folder / name for name in sorted(tables))]), files)
     files |= _sizing_files(buildings)
     return Dataset(path.parent.name, digest, folder, schema, tuple(buildings), files)
@@ -139,7 +153,7 @@ def _schema_path(name_or_folder: str | Path) -> Path:
 
 
 def _read_table(path: Path, kind: str, schema: Schema) -> pd.DataFrame:
-    required, optional = columns.REQUIRED[kind], columns.OPTIONAL.get(kind, ())
+    required, optional = columns.FILES[kind], columns.OPTIONAL.get(kind, ())
     sheet = read_sheet(path, lambda name: columns.respell(name) in required, ", ".join(required))
     first, last = schema.simulation_start_time_step, schema.simulation_end_time_step
     rows_in_file = len(sheet.cells)
@@ -189,7 +203,7 @@ def _require_used_columns(building: Building, schema: Schema, folder: Path) -> N
 def _other_files(schema: Schema, folder: Path) -> dict[str, bytes]:
     content = schema.model_dump(exclude={"buildings"})
     entries = [
-        entry.model_dump(exclude=set(columns.REQUIRED))
+        entry.model_dump(exclude=set(columns.FILES))
         for entry in schema.buildings.values()
         if entry.include
     ]

@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from citylearn_env import columns, tally
-from citylearn_env.billing import Billing, by_hour
+from citylearn_env.billing import Billing
 from citylearn_env.dataset import Dataset
 from citylearn_env.engine_choice import make_engine
 from citylearn_env.extras import Extras
 from citylearn_env.limits import Inspector
+from citylearn_env.rates import rates_of
 from citylearn_env.rewards import make_rewarder
 from citylearn_env.settings import DistrictSettings, Split
 from citylearn_env.splits import Episodes, buildings_of
@@ -39,10 +40,11 @@ class Districts:
         self._episodes = Episodes(dataset, settings, split)
         self.building_names = buildings_of(dataset, settings, split)
         district = dataset.with_buildings(self.building_names)
-        if settings.tariff.import_price is not None:
-            district = district.with_prices(by_hour(settings.tariff.import_price))
+        self.rates = rates_of(district, settings.tariff)
+        if settings.tariff.sets_import_price:
+            district = district.with_price_rows(self.rates.price)
         self.dataset = district  # the split's buildings, at the tariff's prices
-        self._write_rewards = make_rewarder(settings.reward)
+        self._write_rewards = make_rewarder(settings.reward, dataset.step_hours)
         self._engine = engine = make_engine(district, count, settings)
 
         self.engine_name = engine.name
@@ -67,7 +69,7 @@ class Districts:
         self.rows = np.zeros(count, np.int64)  # the dataset's row that the next action applies to
         self._stops = np.zeros(count, np.int64)
         self._totals = np.zeros(count, tally.TOTALS)
-        self._billing = Billing(settings.tariff, self.flows.shape, dataset.step_hours)
+        self._billing = Billing(self.rates, count, dataset.step_hours)
 
     def reset(self, seeds: ArrayLike, where: ArrayLike | None = None) -> None:
         """Start episodes. Its seed alone decides where in the split an episode lies."""
@@ -93,7 +95,7 @@ class Districts:
         if (self.done & chosen).any():
             raise RuntimeError("An episode has ended, or has not begun. Reset it first.")
         self._engine.step(self.rows, actions, chosen)
-        self._billing.charge(self.flows, chosen)
+        self._billing.charge(self.flows, self.rows, chosen)
         tally.add_step(self._totals, self.flows, self.rows, self._day_steps, chosen)
         self._write_rewards(self.reward, self.flows, chosen)
         if self._extras:
@@ -106,6 +108,14 @@ class Districts:
     def results(self, where: ArrayLike | None = None) -> dict[str, np.ndarray]:
         """The chosen episodes so far: bill and highest load over no battery's, and comfort."""
         return tally.summarise(self._totals[self._mask(where)], self.has_comfort)
+
+    def month_peak_kw(self) -> np.ndarray:
+        """[count, buildings, charges]: the import already paid for under each demand charge."""
+        return self._billing.peak_kw(self.rows)
+
+    def metered(self) -> tuple[np.ndarray, np.ndarray]:
+        """The fixed load and the PV, each [rows, buildings] in kWh, with no delay."""
+        return self._engine.metered()
 
     def state_dict(self) -> dict[str, np.ndarray] | None:
         """Plain arrays from which to continue exactly. None on the citylearn engine."""
@@ -124,7 +134,7 @@ class Districts:
         episode = {"rows": self.rows, "stops": self._stops, "done": self.done}
         if self._extras:
             episode["shown"] = self.observation
-        accounts = {"reward": self.reward, "totals": self._totals, "peaks": self._billing.peaks}
+        accounts = {"reward": self.reward, "totals": self._totals, "peaks": self._billing.state}
         return {
             key: plain
             for name, array in (physics | episode | accounts).items()

@@ -49,5 +49,8 @@ class Engine(Protocol):
     def step(self, rows: np.ndarray, actions: np.ndarray, where: np.ndarray) -> None:
         """Simulate each copy's row, and observe the next."""
 
+    def metered(self) -> tuple[np.ndarray, np.ndarray]:
+        """The fixed load and the PV, each [rows, buildings] in kWh."""
+
     def state(self) -> dict[str, np.ndarray] | None:
         """The live arrays that decide what happens next, or None if they are out of reach."""

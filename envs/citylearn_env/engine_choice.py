@@ -19,7 +19,7 @@ FAST_OBSERVATIONS = {
     *columns.CALENDAR,
     *columns.with_forecasts(*columns.WEATHER, columns.PRICE),
     *(columns.DAYLIGHT_SAVING, columns.CARBON, columns.LOAD, columns.SOLAR),
-    *(columns.SOC, columns.NET),
+    *(columns.SOC, columns.NET, columns.MINUTES),
 }
 # Episodes, agents and rewards come from the settings on either engine.
 LEFT_TO_SETTINGS = {
@@ -54,14 +54,20 @@ def beyond_fast_engine(dataset: Dataset) -> Iterator[str]:
     schema = dataset.schema
     for building in dataset.buildings:
         yield from (f"{each} ({building.name})" for each in _beyond_in(dataset, building))
-    if dataset.step_hours != 1:
-        yield "steps shorter than an hour"
+    if dataset.step_hours != 1 and not _rows_are_steps(dataset):
+        yield "steps shorter than an hour, unless the data has a row for each"
     if (actions := active(schema.actions)) != [columns.BATTERY]:
         yield f"control by {actions}, rather than by the battery alone"
     for name in active(schema.observations):
         if name not in FAST_OBSERVATIONS:
             yield f"the observation '{name}'"
     yield from (f"'{key}'" for key in schema.other_keys if key not in LEFT_TO_SETTINGS)
+
+
+def _rows_are_steps(dataset: Dataset) -> bool:
+    """citylearn rescales every energy unless the first two rows are a step apart."""
+    first, second = dataset.minutes_of_day()[:2]
+    return bool(60 * ((second - first) % (24 * 60)) == dataset.schema.seconds_per_time_step)
 
 
 def _beyond_in(dataset: Dataset, building: Building) -> Iterator[str]:

@@ -33,7 +33,7 @@ class FastEngine:
     def __init__(self, dataset: Dataset, count: int, delay: bool) -> None:
         buildings = dataset.buildings
         self.observation_names = active(dataset.schema.observations)
-        self.action_names = [columns.BATTERY]
+        self.action_names, self._step_hours = [columns.BATTERY], dataset.step_hours
         self.batteries = np.stack([battery_of(dataset, each) for each in buildings])
         controlled = [columns.BATTERY not in (b.schema.inactive_actions or ()) for b in buildings]
         self._limit = action_limit(self.batteries) * controlled
@@ -67,10 +67,14 @@ class FastEngine:
 
     def step(self, rows: np.ndarray, actions: np.ndarray, where: np.ndarray) -> None:
         flows = self.flows
-        _simulate(flows, self._cells, self.batteries, self._limit, self._rows, rows, actions, where)
+        district = self.batteries, self._limit, self._rows, self._step_hours
+        _simulate(flows, self._cells, *district, rows, actions, where)
         _observe(
             self.observation, self._observations, flows, self._soc_at, self._net_at, rows, where
         )
+
+    def metered(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._rows["load"].astype(np.float64), self._rows["solar"].astype(np.float64)
 
     def state(self) -> dict[str, np.ndarray]:
         return {"observation": self.observation, "flows": self.flows, "cells": self._cells}
@@ -86,7 +90,7 @@ def _series_in_kwh(dataset: Dataset, building: Building) -> pd.DataFrame:
     series = building.series.astype(np.float32)
     panel_kw = panel_attributes(dataset, building).nominal_power or 0.0
     solar = panel_kw * series[columns.SOLAR].astype(np.float64) / 1000  # from W per kW of panel
-    return series.assign(**{columns.SOLAR: solar.astype(np.float32)})
+    return series.assign(**{columns.SOLAR: (solar * dataset.step_hours).astype(np.float32)})
 
 
 def _rows(series: pd.DataFrame) -> np.ndarray:
@@ -122,6 +126,7 @@ def _simulate(
     batteries: np.ndarray,
     limits: np.ndarray,
     data: np.ndarray,
+    hours: float,
     rows: np.ndarray,
     actions: np.ndarray,
     where: np.ndarray,
@@ -133,9 +138,10 @@ def _simulate(
             flow.battery = 0.0
             if battery.capacity > 0:
                 share = min(max(actions[district, building, 0], -limit), limit)
-                flow.battery = _exchange(battery, cell, share * battery.capacity)
+                flow.battery = _exchange(battery, cell, share * battery.capacity * hours, hours)
             flow.soc = cell.soc
-            cell.soc = np.float32(max(cell.soc * (1 - battery.standby_loss), battery.min_soc))
+            kept = 1 - battery.standby_loss * hours
+            cell.soc = np.float32(max(cell.soc * kept, battery.min_soc))
             flow.month, flow.hour = row.month, row.hour
             flow.price, flow.carbon_intensity = row.price, row.carbon_intensity
             flow.demand, flow.solar = row.load, row.solar
@@ -144,16 +150,16 @@ def _simulate(
 
 
 @inlined
-def _exchange(battery: Any, cell: Any, request: float) -> float:
+def _exchange(battery: Any, cell: Any, request: float, hours: float) -> float:
     """Charge or discharge as much of the request as possible. Returns the kWh that went in."""
     floor = battery.min_soc * battery.capacity
     stored = max(floor, cell.soc * battery.capacity)
     power = battery.power * _interpolate(battery.power_by_soc, stored / battery.capacity)
-    wanted = moved = min(abs(request), max(power, 0.0))
+    wanted = moved = min(abs(request), max(power, 0.0) * hours)
     headroom = max(cell.capacity - stored, 0.0)
     # Efficiency depends on the energy moved, which depends on efficiency: citylearn goes twice.
     for _ in range(2):
-        load = min(moved / battery.power, 1.0)
+        load = min(moved / (battery.power * hours), 1.0)
         one_way = math.sqrt(_interpolate(battery.efficiency_by_power, load))
         moved = min(wanted, headroom / one_way if request >= 0 else (stored - floor) * one_way)
         if moved == wanted:

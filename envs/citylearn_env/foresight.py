@@ -15,7 +15,6 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linprog
 
-from citylearn_env.billing import by_hour
 from citylearn_env.districts import Districts
 from citylearn_env.download import cache_folder
 from citylearn_env.errors import DatasetError
@@ -42,7 +41,7 @@ class Problem(NamedTuple):
     buy: np.ndarray
     sell: np.ndarray
     month: np.ndarray  # counted from 0
-    demand_charge: float
+    demand_charges: np.ndarray  # [steps, charges]; 0 where a step doesn't count
     most_moved: float
     one_way_efficiency: float
     kept: float  # share of the charge that survives a step
@@ -64,14 +63,14 @@ def plan_with_foresight(idle: Rollout) -> Plan:
 
 def _problem(idle: Rollout, steps: np.ndarray, building: int) -> Problem:
     districts, flows = idle.districts, idle.flows[steps, building]
-    tariff, battery = districts.settings.tariff, districts.batteries[building]
+    rates, battery, rows = districts.rates, districts.batteries[building], idle.rows[steps]
     hours = districts.dataset.step_hours
     return Problem(
         net=flows["net"],
-        buy=flows["price"] + tariff.carbon_tax * flows["carbon_intensity"],
-        sell=by_hour(tariff.export_price)[(flows["hour"] - 1) % 24],
-        month=np.cumsum(np.diff(flows["month"], prepend=flows["month"][0]) != 0),
-        demand_charge=tariff.demand_charge / hours,
+        buy=rates.buy[rows, building],
+        sell=rates.sell[rows, building],
+        month=rates.month[rows] - rates.month[rows[0]],
+        demand_charges=rates.demand[rows] / hours,
         most_moved=districts.battery_limit[building] * battery["capacity"] * hours,
         one_way_efficiency=np.sqrt(battery["best_efficiency"]) or 1.0,
         kept=1 - battery["standby_loss"] * hours,
@@ -82,7 +81,8 @@ def _problem(idle: Rollout, steps: np.ndarray, building: int) -> Problem:
 
 def _remembered(problem: Problem) -> np.ndarray:
     """A year takes seconds to solve, and every training run ends by asking for it."""
-    key = hashlib.sha256(Path(__file__).read_bytes() + np.hstack(problem).tobytes()).hexdigest()
+    numbers = np.hstack([np.ravel(each) for each in problem])
+    key = hashlib.sha256(Path(__file__).read_bytes() + numbers.tobytes()).hexdigest()
     path = cache_folder() / "plans" / f"{key}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.load(path)
@@ -97,7 +97,12 @@ def _remembered(problem: Problem) -> np.ndarray:
 
 def _solve(problem: Problem) -> np.ndarray:
     """The lowest bill, followed by the energy into the battery at each step."""
-    steps, months = len(problem.net), problem.month[-1] + 1
+    steps, charges = problem.demand_charges.shape
+    # Each month has a peak for each demand charge, which bounds the steps that count towards it.
+    counted, charge = np.nonzero(problem.demand_charges)
+    peak = problem.month[counted] * charges + charge
+    peak_prices = np.zeros((problem.month[-1] + 1) * charges)
+    peak_prices[peak] = problem.demand_charges[counted, charge]
     zero, one = np.zeros(steps), np.ones(steps)
     # Bounding both flows keeps the program finite when exports pay more than imports cost.
     variables = {  # each with its price and its upper bound
@@ -106,18 +111,18 @@ def _solve(problem: Problem) -> np.ndarray:
         "stored": (zero, one * problem.usable),
         "bought": (problem.buy, (problem.net + problem.most_moved).clip(0)),
         "sold": (-problem.sell, (problem.most_moved - problem.net).clip(0)),
-        "peak": (np.full(months, problem.demand_charge), np.full(months, np.inf)),
+        "peak": (peak_prices, np.full(len(peak_prices), np.inf)),
     }
     prices, highest = map(np.concatenate, zip(*variables.values(), strict=True))
 
     now, before = sparse.eye_array(steps), sparse.eye_array(steps, k=-1)
-    in_month = sparse.coo_array((one, (np.arange(steps), problem.month)))
+    counts, its_peak = now.tocsr()[counted], sparse.eye_array(len(peak_prices)).tocsr()[peak]
     efficiency = problem.one_way_efficiency
     rows = sparse.block_array(
         [
             [-efficiency * now, now / efficiency, now - problem.kept * before, None, None, None],
             [-now, now, None, now, -now, None],  # the meter
-            [None, None, None, now, None, -in_month],  # no import exceeds its month's peak
+            [None, None, None, counts, None, -its_peak],  # no import exceeds its month's peak
         ],
         format="csr",
     )
@@ -126,10 +131,10 @@ def _solve(problem: Problem) -> np.ndarray:
         A_eq=rows[: 2 * steps],
         b_eq=np.concatenate([[problem.initial], zero[1:], problem.net]),
         A_ub=rows[2 * steps :],
-        b_ub=zero,
+        b_ub=np.zeros(len(counted)),
         bounds=np.column_stack([np.zeros_like(highest), highest]),
     )
     if not result.success:
         raise DatasetError(f"The linear program failed ({result.message}). Check the prices.")
-    charge, discharge = result.x[: 2 * steps].reshape(2, steps)
-    return np.concatenate([[result.fun], charge - discharge])
+    charged, discharged = result.x[: 2 * steps].reshape(2, steps)
+    return np.concatenate([[result.fun], charged - discharged])

@@ -24,6 +24,7 @@ def measure(rollout: Rollout) -> Figures:
         by_building = _energy_kpis(flows) | _comfort_kpis(flows) | _supply_kpis(flows)
         figures = {name: _mean(values) for name, values in by_building.items()}
         figures |= _load_shape_kpis(rollout) | _plain_figures(rollout)
+    figures = _money_and_power(rollout) | figures
     figures |= rollout.districts.inspector.report(flows)
     return {name: _or_none(value) for name, value in figures.items()}
 
@@ -31,6 +32,30 @@ def measure(rollout: Rollout) -> Figures:
 def relative_cost(bills: np.ndarray, idle_bills: np.ndarray) -> float | None:
     """The KPI `cost_total`, from each building's bills."""
     return _or_none(_mean(_cost_ratios(bills, idle_bills)))
+
+
+def _money_and_power(rollout: Rollout) -> dict[str, float]:
+    """Of all the buildings together. `total_cost` is their bills; the KPI `cost_total`, a ratio."""
+    flows, rates, hours = (
+        rollout.flows,
+        rollout.districts.rates,
+        rollout.districts.dataset.step_hours,
+    )
+    bought, sold = flows["net"].clip(0), (-flows["net"]).clip(0)
+    bill, idle_bill = flows["bill"].sum(), flows["idle_bill"].sum()
+    paid, earned = (bought * rates.buy[rollout.rows]).sum(), (sold * rates.sell[rollout.rows]).sum()
+    return {
+        "total_cost": bill,
+        "no_battery_cost": idle_bill,
+        "saving": idle_bill - bill,
+        "import_cost": paid,
+        "export_earnings": earned,
+        "demand_charges": max(bill - paid + earned, 0.0) if rates.demand.any() else 0.0,
+        "import_kwh": bought.sum(),
+        "export_kwh": sold.sum(),
+        "peak_kw": flows["net"].sum(1).max(initial=0) / hours,
+        "no_battery_peak_kw": flows["idle_net"].sum(1).max(initial=0) / hours,
+    }
 
 
 def _energy_kpis(flows: np.ndarray) -> dict[str, np.ndarray]:
@@ -103,7 +128,6 @@ def _plain_figures(rollout: Rollout) -> dict[str, float]:
     demand = flows["net"].sum(1).clip(0)
     deviation = (flows["too_hot"] + flows["too_cold"])[flows["occupied"] > 0]
     return {
-        "total_cost": flows["bill"].sum(),
         "consumption_over_generation": (flows["net"] + flows["solar"]).sum() / flows["solar"].sum(),
         "load_factor": demand.mean() / demand.max(),
         "comfort_score": _mean((1 - deviation / COMFORT_RANGE).clip(0)),

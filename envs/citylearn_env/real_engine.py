@@ -47,7 +47,7 @@ class RealEngine:
             [[_hvac_kw(b, key) for key in self.action_names] for b in buildings]
         )
 
-        self._delayed = [_delayed_meters(b) for b in buildings] if settings.delay else None
+        self._meters, self._delay = np.stack([_meters(b) for b in buildings], 1), settings.delay
         lookbacks = [b.dynamics.lookback + 1 for b in buildings if getattr(b, "dynamics", None)]
         self._warm_up = max(lookbacks, default=0)
         self.observation = np.zeros((count, len(buildings), len(self.observation_names)), "float32")
@@ -83,6 +83,9 @@ class RealEngine:
                 )
             self._observe(district, rows[district] + 1)
 
+    def metered(self) -> tuple[np.ndarray, np.ndarray]:
+        return self._meters[..., 0], self._meters[..., 1]
+
     def state(self) -> None:
         return None
 
@@ -97,8 +100,8 @@ class RealEngine:
         for index, building in enumerate(self._envs[district].buildings):
             seen = dict(building.observations())
             corrections = _temperatures(building) if self._has_comfort[index] else {}
-            if self._delayed:
-                corrections |= _late_readings(building, *self._delayed[index][row])
+            if self._delay:
+                corrections |= _late_readings(building, *self._meters[max(row - 1, 0), index])
             seen |= {name: value for name, value in corrections.items() if name in seen}
             self.observation[district, index] = [seen.get(key, 0) for key in self.observation_names]
 
@@ -147,13 +150,12 @@ def _hvac_kw(building: Any, action: str) -> float:
     return max(getattr(building, device).nominal_power for device in devices)
 
 
-def _delayed_meters(building: Any) -> np.ndarray:
-    """[rows, 2]: the load and the PV of the row before."""
+def _meters(building: Any) -> np.ndarray:
+    """[rows, 2]: the load and the PV."""
     data = building.energy_simulation
-    meters = np.column_stack(
+    return np.column_stack(
         [data.non_shiftable_load, building.pv.get_generation(data.solar_generation)]
     )
-    return np.vstack([meters[:1], meters[:-1]])
 
 
 def _late_readings(building: Any, load: float, solar: float) -> dict[str, float]:

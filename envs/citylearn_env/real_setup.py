@@ -99,6 +99,7 @@ class Workspace:
         if outages.get("simulate_power_outage") and outages.pop("stochastic_power_outage", None):
             series = series.assign(power_outage=self._draw_outages(outages))
         series = series.assign(**{columns.TEMPERATURE: series.get(columns.TEMPERATURE, math.nan)})
+        entry.pop(columns.EXPORT_FILE, None)
         for kind in columns.REQUIRED:
             entry[kind] = self._write_table(series, kind, building)
         return entry

@@ -8,6 +8,8 @@
 Means are over the buildings, so weights carry over between districts of any size. The kWh offset
 is how much nearer to zero a building's control brought the district's net load. Any of the three
 adds own_generation · kWh of its PV that it didn't export.
+
+Imports are in kW, and °C and import² count per hour, so the length of a step changes no weight.
 """
 
 import pkgutil
@@ -23,7 +25,7 @@ from rlp_common.jit import compiled, inlined
 Rewarder = Callable[[np.ndarray, np.ndarray, np.ndarray], None]  # (reward, flows, where)
 
 
-def make_rewarder(settings: RewardSettings) -> Rewarder:
+def make_rewarder(settings: RewardSettings, step_hours: float = 1.0) -> Rewarder:
     """A function that writes the rewards of the districts in `where`."""
     if settings.function:
         return _users_rewarder(settings.function)
@@ -33,11 +35,11 @@ def make_rewarder(settings: RewardSettings) -> Rewarder:
         "cooperative": (settings.local_share, settings.global_share, settings.cooperation),
     }[settings.type]
     weights = {
-        "comfort": local * settings.comfort,
+        "comfort": local * settings.comfort * step_hours,
         "cost": local * settings.cost,
         "total_cost": shared * settings.total_cost,
-        "peak": shared * settings.peak,
-        "daily_peak": shared * settings.daily_peak,
+        "peak": shared * settings.peak / step_hours,
+        "daily_peak": shared * settings.daily_peak / step_hours,
         "carbon": shared * settings.carbon,
         "cooperation": cooperation,
         "own_generation": settings.own_generation,

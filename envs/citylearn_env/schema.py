@@ -66,6 +66,7 @@ class BuildingSchema(Section):
     energy_simulation: str
     weather: str
     pricing: str | None = None
+    export_pricing: str | None = None
     carbon_intensity: str | None = None
     inactive_observations: list[str] | None = None
     inactive_actions: list[str] | None = None
@@ -76,7 +77,7 @@ class BuildingSchema(Section):
 
 
 class Schema(Section):
-    import_format: Literal[1] | None = None  # this and the next are written by the importer
+    import_format: Literal[1, 2] | None = None  # this and the next are written by the importer
     first_hour: NaiveDatetime | None = None  # in local standard time
     root_directory: str | None = None
     random_seed: int | None = Field(None, ge=0)

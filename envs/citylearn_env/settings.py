@@ -2,45 +2,16 @@
 
 from typing import Annotated, Literal
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
-    field_validator,
-)
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from citylearn_env.tariff import Strict, Tariff
 
 Split = Literal["train", "test", "all"]
 RewardType = Literal["local", "global", "cooperative"]
 Extra = Literal["last_action", "district_peak"]
-Prices = float | tuple[float, ...]
 
 
-class _Settings(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True
-    )
-
-
-class Tariff(_Settings):
-    """What each building pays. A price is one number per kWh, or 24, starting at midnight."""
-
-    import_price: Prices | None = None  # None: the dataset's
-    export_price: Prices = 0.0
-    demand_charge: NonNegativeFloat = 0.0  # per kW of a building's highest import in each month
-    carbon_tax: NonNegativeFloat = 0.0  # per kg of CO₂
-
-    @field_validator("import_price", "export_price")
-    @classmethod
-    def _cover_the_day(cls, prices: Prices | None) -> Prices | None:
-        if isinstance(prices, tuple) and len(prices) != 24:
-            raise ValueError(f"give one price, or 24 for the hours of a day, not {len(prices)}.")
-        return prices
-
-
-class RewardSettings(_Settings):
+class RewardSettings(Strict):
     """The kind of reward, and the weight of each term. `rewards.py` has the formulas."""
 
     type: RewardType = "cooperative"
@@ -62,7 +33,7 @@ class RewardSettings(_Settings):
     own_generation: NonNegativeFloat = 0.0
 
 
-class Limits(_Settings):
+class Limits(Strict):
     """Steps that break these are counted. Keeping them is the controller's business."""
 
     import_kw: NonNegativeFloat | None = None  # of all the dataset's buildings together
@@ -74,7 +45,7 @@ class Limits(_Settings):
         return self != Limits()
 
 
-class DistrictSettings(_Settings):
+class DistrictSettings(Strict):
     engine: Literal["auto", "fast", "citylearn"] = "auto"
     reward: RewardSettings = RewardSettings()
     tariff: Tariff = Tariff()

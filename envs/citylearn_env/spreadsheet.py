@@ -128,10 +128,10 @@ def read_sheet(path: Path, is_known: Callable[[str], object], expected: str) -> 
     return Sheet(path, table, delimiter)
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path, megabytes: int = MAX_MEGABYTES) -> bytes:
     try:
-        if path.stat().st_size > MAX_MEGABYTES * 1e6:
-            raise DatasetError(f"{path}: is larger than {MAX_MEGABYTES} MB. Use a shorter period.")
+        if path.stat().st_size > megabytes * 1e6:
+            raise DatasetError(f"{path}: is larger than {megabytes} MB. Use a shorter period.")
         return path.read_bytes()
     except OSError as error:
         raise DatasetError(f"{path}: can't be read ({error.strerror}).") from error

@@ -28,7 +28,8 @@ def simulate(
         str,
         typer.Option(
             metavar="NAME|RUN",
-            help="A trained run's folder, or no-battery, time-of-use, self-consumption or lp.",
+            help="A trained run's folder, your own module:callable, or one of no-battery, "
+            "time-of-use, self-consumption, mpc and lp.",
         ),
     ],
     overrides: Annotated[
@@ -36,6 +37,10 @@ def simulate(
         typer.Argument(
             metavar="[key=value]...", help="Settings, such as tariff.export_price=0.05."
         ),
+    ] = None,
+    tariff: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Prices and demand charges by period, as YAML or CSV."),
     ] = None,
     hourly: Annotated[
         Path | None, _file_option("Write each building's actions, charge and bill here.")
@@ -51,7 +56,8 @@ def simulate(
     if hourly:
         check_destination(hourly)
     dataset = datasets.open_dataset(source)
-    table, figures, rollout = simulation.simulate(dataset, controller, overrides or [])
+    overrides = [*datasets.tariff_overrides(tariff), *(overrides or [])]
+    table, figures, rollout = simulation.simulate(dataset, controller, overrides)
     if hourly:
         write_hourly(rollout, hourly)
     print(json.dumps(figures) if as_json else table)

@@ -32,10 +32,11 @@ def write_district(
     batteries: tuple[dict | None, ...] = (BATTERY, BATTERY),
     load: Callable[[np.ndarray], np.ndarray] | None = None,
     solar_kw: float = 4.0,
+    per_hour: int = 1,
 ) -> Path:
     """Buildings B1, B2, ... from midnight on. Power costs 0.5 from 16:00 to 21:00, else 0.2."""
     folder.mkdir(exist_ok=True)
-    random, row = np.random.default_rng(0), np.arange(hours + 1)
+    random, row = np.random.default_rng(0), np.arange(hours * per_hour + 1) // per_hour
     clock = row % 24
 
     def write(name, table):
@@ -59,6 +60,8 @@ def write_district(
             columns.SOLAR: np.where((clock >= 10) & (clock < 14), 1000, 0),
             **dict.fromkeys(columns.THERMAL_DEMANDS, 0),
         }
+        if per_hour > 1:
+            energy[columns.MINUTES] = np.arange(len(row)) % per_hour * 60 // per_hour
         buildings[f"B{number}"] = {
             "energy_simulation": write(f"B{number}.csv", energy),
             **shared,
@@ -78,7 +81,8 @@ def write_district(
     schema = {
         "random_seed": 7,
         "simulation_start_time_step": 0,
-        "simulation_end_time_step": hours,
+        "simulation_end_time_step": hours * per_hour,
+        **({"seconds_per_time_step": 3600 // per_hour} if per_hour > 1 else {}),
         "observations": {name: {"active": True} for name in observed},
         "actions": {columns.BATTERY: {"active": True}},
         "buildings": buildings,

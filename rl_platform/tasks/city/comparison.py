@@ -19,17 +19,22 @@ from rl_platform.tasks.city.figures import LABELS, Figures, caveats, cell, exten
 
 LEARNED = "learned"
 HEADINGS = {
-    "cost_total": "cost",
+    "cost_total": "cost ratio",
     "carbon_emissions_total": "carbon",
     "daily_peak_average": "daily peak",
     "ramping_average": "ramping",
-    "total_cost": "total cost",
+    "total_cost": "bill",
+    "saving": "saving",
+    "peak_kw": "peak kW",
     "comfort_score": "comfort",
     "import_violations": "import violations",
     "reserve_violations": "reserve violations",
     "comfort_violations": "comfort violations",
 }
-RELATIVE_NOTE = "Cost, carbon, daily peak and ramping are relative to no battery; lower is better."
+RELATIVE_NOTE = (
+    "Cost ratio, carbon, daily peak and ramping are relative to no battery; lower is better. "
+    "Bill and saving are money."
+)
 LP_NOTE = "'lp' replays a plan made with perfect foresight; 'bound' is that plan's cost on paper."
 
 

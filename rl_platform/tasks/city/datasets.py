@@ -1,6 +1,9 @@
 """Opening, fetching and importing datasets, with their faults as messages for the user."""
 
+from pathlib import Path
+
 from citylearn_env import DatasetError, fetch_datasets, import_meters, load_dataset
+from citylearn_env.tariff_file import read_tariff
 from rl_platform.core.errors import as_user_error
 
 explained = as_user_error(DatasetError)
@@ -8,3 +11,9 @@ explained = as_user_error(DatasetError)
 open_dataset = explained(load_dataset)
 fetch = explained(fetch_datasets)
 import_dataset = explained(import_meters)
+
+
+@explained
+def tariff_overrides(path: Path | None) -> list[str]:
+    """A tariff file as `key=value`, which later overrides may change."""
+    return [f"tariff={read_tariff(path).model_dump_json()}"] if path else []

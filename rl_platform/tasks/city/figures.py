@@ -7,6 +7,10 @@ from citylearn_env import Dataset, DistrictSettings, Rollout, Split
 Figures = dict[str, float | None]
 
 LABELS: dict[Split, str] = {"all": "whole dataset", "train": "training data", "test": "held out"}
+AMOUNTS = (
+    *("total_cost", "no_battery_cost", "saving", "import_cost"),
+    *("export_earnings", "demand_charges", "return"),
+)
 
 
 def cell(name: str, value: float | None) -> str:
@@ -14,9 +18,8 @@ def cell(name: str, value: float | None) -> str:
         return "n/a"
     if name.endswith("_violations"):
         return f"{value:,.0f}"
-    return (
-        f"{value:,.2f}" if name in ("total_cost", "return", "import_excess_kwh") else f"{value:.3f}"
-    )
+    is_amount = name in AMOUNTS or name.endswith(("_kw", "_kwh"))
+    return f"{value:,.2f}" if is_amount else f"{value:.3f}"
 
 
 def extent(rollout: Rollout) -> dict[str, Any]:
@@ -31,8 +34,13 @@ def extent(rollout: Rollout) -> dict[str, Any]:
 
 def caveats(dataset: Dataset, settings: DistrictSettings) -> list[str]:
     notes = []
-    if not dataset.has_prices and settings.tariff.import_price is None:
+    if not dataset.has_prices and not settings.tariff.sets_import_price:
         notes.append("The dataset has no prices. Set tariff.import_price to compare costs.")
+    if settings.tariff.has_demand_charge:
+        notes.append(
+            f"Demand charges are on {60 * dataset.step_hours:g}-minute peaks. Each stretch that "
+            "is scored pays them in full for every month that it touches."
+        )
     if not dataset.has_carbon:
         notes.append("The dataset has no carbon intensities, so every controller's carbon is 1.")
     if settings.limits.any:

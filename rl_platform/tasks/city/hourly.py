@@ -64,6 +64,8 @@ def _table(rollout: Rollout) -> pd.DataFrame:
                 for index, name in enumerate(districts.action_names)
             },
             **{heading: flows[name] for heading, name in FLOWS.items()},
+            "export_price": districts.rates.sell[rollout.rows].ravel(),
+            "net_kw": flows["net"] / districts.dataset.step_hours,
             **{heading: values.ravel() for heading, values in rollout.accounts.items()},
         }
     )

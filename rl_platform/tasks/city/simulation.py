@@ -22,7 +22,8 @@ from rl_platform.tasks.city.datasets import explained
 from rl_platform.tasks.city.figures import LABELS, caveats, cell, extent
 
 RELATIVE_NOTE = (
-    "CityLearn's energy, cost and load KPIs are relative to no battery; lower is better."
+    "total_cost is money: import_cost − export_earnings + demand_charges. cost_total is a ratio: "
+    "like CityLearn's other energy and load KPIs, it is relative to no battery; lower is better."
 )
 
 
