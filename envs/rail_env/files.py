@@ -8,9 +8,8 @@ from typing import Any, NamedTuple
 
 from rail_env import limits
 from rail_env.errors import ScenarioError
-from rail_env.formats import pickles, sheets, tables, text
+from rail_env.formats import pickles, tables, text
 from rail_env.scenario import Scenario
-from rail_env.schema import FORMAT_VERSION
 from rail_env.validation import validate_scenario
 from rlp_common.errors import suggest
 from rlp_common.tables import write_csv
@@ -26,7 +25,7 @@ class _Format(NamedTuple):
 def _nested(read: Callable[[bytes], Any], write: Callable[[dict[str, Any]], bytes]) -> _Format:
     def plain_data(scenario: Scenario) -> dict[str, Any]:
         data = scenario.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        return {"format_version": FORMAT_VERSION} | data
+        return {"format_version": scenario.format_version} | data
 
     return _Format(
         lambda content, _: validate_scenario(read(content)),
@@ -39,9 +38,7 @@ _FORMATS = {
     ".yml": _nested(text.read_yaml, text.write_yaml),
     ".json": _nested(text.read_json, text.write_json),
     ".dill": _nested(pickles.read_dill, pickles.write_dill),
-    ".xlsx": _Format(
-        tables.read_workbook, lambda each: sheets.write_workbook(tables.flatten(each))
-    ),
+    ".xlsx": _Format(tables.read_workbook, tables.write_workbook),
 }
 _CHOICES = f"a file that ends in {', '.join(_FORMATS)}, or a folder of CSV files"
 

@@ -14,14 +14,22 @@ JUNCTIONS = 1_000
 LINKS = 20_000
 FLOWS = 1_000
 TRAINS = 2_000
+DEMAND_ROWS = 5_000
+ORDERS = 20_000
 MAINTENANCE_WINDOWS = 5_000
+REPEATED_WINDOWS = 200_000  # with every repeat written out
+LOOPS = 200  # on one link
+SECTIONS = 25_000
 SLOTS = 50  # at one terminal
 STOCKS = 50  # at one terminal
 
 HORIZON_DAYS = 1_000
+WARM_UP_DAYS = 100
 YEARS = range(1950, 2201)
 MOVES = 100_000  # train capacities × places where a train comes free × flows
 TRIPS = 1_000_000  # in an episode, were every train to repeat the quickest trip
+WARM_UP_TRIPS = 100_000
+LINK_USES = 5_000_000  # MOVES × single-track links
 
 SMALLEST_FIGURE = 1e-6
 LARGEST_FIGURE = 1e9

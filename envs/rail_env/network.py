@@ -3,9 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.csgraph import csgraph_from_dense, dijkstra
 
+from rail_env.references import References
 from rail_env.schema import Tables, Terminal
+from rail_env.track import LANE, Paths, lane_table, needs_lanes, place_numbers, route_table
+from rail_env.windows import Window, closures
 
 MINE, PORT = 0, 1  # the two ends of a flow
 
@@ -30,55 +32,105 @@ FLOW = np.dtype(
         ("terminal", "i8", 2),  # by end
         ("stock", "i8", 2),
         ("loaded_h", "f8"),
-        ("demand_t", "f8"),
+        ("demand_t", "f8"),  # with dated demand, the sum of its rows
         ("priority", "f8"),
         ("origin_after", "i8"),  # its port, among the origins
+        ("first_row", "i8"),  # its rows of `demand`
+        ("stop_row", "i8"),
     ]
 )
-TRAIN = np.dtype([("load_t", "f8"), ("size_class", "i8"), ("start", "i8"), ("available_h", "f8")])
+DEMAND = np.dtype(
+    [
+        ("row", "i8"),  # in the scenario
+        ("flow", "i8"),
+        ("tonnes", "f8"),
+        ("from_h", "f8"),
+        ("due_h", "f8"),
+        ("late_share", "f8"),
+    ]
+)
+TRAIN = np.dtype(
+    [
+        ("load_t", "f8"),
+        ("size_class", "i8"),
+        ("start", "i8"),
+        ("available_h", "f8"),
+        ("first_order", "i8"),  # its rows of `orders`
+        ("stop_order", "i8"),
+    ]
+)
 
 
 class Network(NamedTuple):
-    """A *size* is a train capacity, and an *origin* a place where trains come free.
+    """A *size* is a class of trains that have one capacity and may serve the same flows.
 
-    The last origin stands for an unplaced train, which starts at the port of the flow it picks.
+    An *origin* is a place where trains come free. The last origin stands for an unplaced train,
+    which starts at the port of the flow it picks.
     """
 
     horizon_h: float
     terminals: np.ndarray
     stocks: np.ndarray
-    windows: np.ndarray  # of maintenance: by terminal, in order of time, overlaps merged
+    windows: np.ndarray  # of maintenance: by terminal and then by link, in order of time
     flows: np.ndarray
     trains: np.ndarray
     load_t: np.ndarray  # [size]
     empty_h: np.ndarray  # [origin, flow]
     trip_h: np.ndarray  # [size, origin, flow] with no waiting; infinite if the move is impossible
+    empty_from: np.ndarray  # [origin, flow]: the place where the empty run begins
+    demand: np.ndarray  # the rows that open by the horizon: by flow, in order of due time
+    orders: np.ndarray  # flows: by train, in turn
+    lanes: np.ndarray  # see `track`; like `routes`, empty unless `needs_lanes`
+    routes: np.ndarray  # [terminal, place]
 
 
 def build_network(scenario: Tables) -> Network:
     place, origins = place_numbers(scenario), origin_names(scenario)
-    terminals, stocks, windows = _terminal_tables(scenario)
-    flows = _flow_table(scenario, terminals, place, origins)
-    trains, load_t = _train_table(scenario, origins)
+    references, closed = References(scenario), closures(scenario)
+    windows: list[Window] = []
 
+    def window_rows(key: str | int) -> tuple[int, int]:
+        windows.extend(closed[key])
+        return len(windows) - len(closed[key]), len(windows)
+
+    terminals, stocks = _terminal_tables(
+        scenario, [window_rows(each.name) for each in scenario.terminals]
+    )
+    demand = _demand_table(scenario, references)
+    flows = _flow_table(scenario, terminals, demand)
+    trains, load_t, may_serve = _train_table(scenario, references)
+    orders = _order_table(scenario, references, trains)
+
+    empty, loaded = Paths(scenario, loaded=False), Paths(scenario, loaded=True)
     mines, ports = flows["terminal"].T
-    flows["loaded_h"] = quickest_hours(scenario, "loaded_h")[mines, ports]
-    quickest_empty_h = quickest_hours(scenario, "empty_h")
-    from_origins_h = quickest_empty_h[np.ix_([place[name] for name in origins], mines)]
-    empty_h = np.vstack([from_origins_h, quickest_empty_h[ports, mines]])
+    flows["loaded_h"] = loaded.hours[mines, ports]
+    empty_from = np.array([*(np.full_like(ports, place[name]) for name in origins), ports])
+    empty_h = empty.hours[empty_from, mines]
+    lanes, routes = np.zeros(0, LANE), np.zeros((0, 0), np.int64)
+    if needs_lanes(scenario):
+        lanes = lane_table(scenario, [window_rows(row) for row in range(len(scenario.links))])
+        routes = route_table(scenario, lanes, empty, loaded)
 
     ends = terminals[flows["terminal"]]
     at_terminals_h = (load_t[:, None, None] * ends["hours_per_t"] + ends["release_h"]).sum(axis=2)
     largest_load_t = np.append(stocks["capacity_t"], np.inf)[flows["stock"]].min(axis=1)
-    at_terminals_h[load_t[:, None] > largest_load_t] = np.inf
-    trip_h = np.ascontiguousarray(empty_h + flows["loaded_h"] + at_terminals_h[:, None])
-    horizon_h = 24.0 * scenario.horizon_days
-    return Network(horizon_h, terminals, stocks, windows, flows, trains, load_t, empty_h, trip_h)
-
-
-def place_numbers(scenario: Tables) -> dict[str, int]:
-    names = [each.name for each in scenario.terminals] + [each.name for each in scenario.junctions]
-    return {name: number for number, name in enumerate(names)}
+    at_terminals_h[(load_t[:, None] > largest_load_t) | ~may_serve] = np.inf
+    return Network(
+        horizon_h=scenario.horizon_h,
+        terminals=terminals,
+        stocks=stocks,
+        windows=np.array(windows, WINDOW),
+        flows=flows,
+        trains=trains,
+        load_t=load_t,
+        empty_h=empty_h,
+        trip_h=np.ascontiguousarray(empty_h + flows["loaded_h"] + at_terminals_h[:, None]),
+        empty_from=empty_from,
+        demand=demand,
+        orders=orders,
+        lanes=lanes,
+        routes=routes,
+    )
 
 
 def origin_names(scenario: Tables) -> list[str]:
@@ -90,28 +142,27 @@ def origin_names(scenario: Tables) -> list[str]:
     return list(dict.fromkeys(name for name in names if name in known))
 
 
-def quickest_hours(scenario: Tables, column: str) -> np.ndarray:
-    """Run times between all places."""
-    place = place_numbers(scenario)
-    hours = np.full((len(place), len(place)), np.inf)
-    for link in scenario.links:
-        pair = place[link.origin], place[link.destination]
-        hours[pair] = min(hours[pair], getattr(link, column))
-    return dijkstra(csgraph_from_dense(hours, null_value=np.inf), directed=False)
+def flow_demand_t(scenario: Tables) -> list[float]:
+    """Each flow's `demand_t`, or the sum of its dated rows that open by the horizon."""
+    references = References(scenario)
+    dated_t = {references.flow(row.flow): 0.0 for row in scenario.demand}
+    for row in _demand_table(scenario, references):
+        dated_t[row["flow"]] += float(row["tonnes"])
+    return [dated_t.get(number, flow.demand_t or 0.0) for number, flow in enumerate(scenario.flows)]
 
 
-def _terminal_tables(scenario: Tables) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _terminal_tables(
+    scenario: Tables, window_rows: list[tuple[int, int]]
+) -> tuple[np.ndarray, np.ndarray]:
     terminals = []
     stocks: list[tuple[float, float, float]] = []
-    windows: list[tuple[float, float]] = []
-    for terminal in scenario.terminals:
-        first_stock, first_window = len(stocks), len(windows)
+    for terminal, windows in zip(scenario.terminals, window_rows, strict=True):
+        first_stock = len(stocks)
         stocks += _stock_rows(terminal)
-        windows += _maintenance_windows(scenario, terminal)
         end = MINE if terminal.kind == "mine" else PORT
         figures = end, 1 / terminal.rate_t_per_h, terminal.release_h, terminal.slots
-        terminals.append((*figures, first_stock, len(stocks), first_window, len(windows)))
-    return np.array(terminals, TERMINAL), np.array(stocks, STOCK), np.array(windows, WINDOW)
+        terminals.append((*figures, first_stock, len(stocks), *windows))
+    return np.array(terminals, TERMINAL), np.array(stocks, STOCK)
 
 
 def _stock_rows(terminal: Terminal) -> list[tuple[float, float, float]]:
@@ -123,44 +174,60 @@ def _stock_rows(terminal: Terminal) -> list[tuple[float, float, float]]:
     ]
 
 
-def _maintenance_windows(scenario: Tables, terminal: Terminal) -> list[tuple[float, float]]:
-    planned = [each for each in scenario.maintenance if each.terminal == terminal.name]
-    merged: list[tuple[float, float]] = []
-    for start_h, end_h in sorted((each.start_h, each.start_h + each.hours) for each in planned):
-        if merged and start_h <= merged[-1][1]:
-            start_h, earlier_end_h = merged.pop()
-            end_h = max(end_h, earlier_end_h)
-        merged.append((start_h, end_h))
-    return merged
+def _demand_table(scenario: Tables, references: References) -> np.ndarray:
+    rows = []
+    for row, each in enumerate(scenario.demand):
+        from_h, due_h = scenario.hour_of(each.from_h), scenario.hour_of(each.due_h)
+        if from_h <= scenario.horizon_h:
+            flow = references.flow(each.flow)
+            rows.append((row, flow, each.tonnes, from_h, due_h, each.late_share))
+    return np.sort(np.array(rows, DEMAND), order=["flow", "due_h", "row"])
 
 
-def _flow_table(
-    scenario: Tables, terminals: np.ndarray, place: dict[str, int], origins: list[str]
-) -> np.ndarray:
+def _flow_table(scenario: Tables, terminals: np.ndarray, demand: np.ndarray) -> np.ndarray:
+    place, origins = place_numbers(scenario), origin_names(scenario)
     stock_numbers = {
         (number, stock.product): row
         for number, terminal in enumerate(scenario.terminals)
         for row, stock in enumerate(terminal.stocks, terminals["first_stock"][number])
     }
     rows = []
-    for flow in scenario.flows:
+    for flow, demand_t in zip(scenario.flows, flow_demand_t(scenario), strict=True):
         ends = place[flow.mine], place[flow.port]
         stocks = [stock_numbers.get((end, flow.product), UNLIMITED) for end in ends]
-        rows.append((ends, stocks, np.nan, flow.demand_t, flow.priority, origins.index(flow.port)))
-    return np.array(rows, FLOW)
+        rows.append((ends, stocks, np.nan, demand_t, flow.priority, origins.index(flow.port), 0, 0))
+    flows = np.array(rows, FLOW)
+    flows["first_row"], flows["stop_row"] = _spans(demand["flow"], len(flows))
+    return flows
 
 
-def _train_table(scenario: Tables, origins: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    sizes = sorted({group.capacity_t for group in scenario.fleet if group.count})
-    starts = [*origins, None]
-    rows = [
-        (
-            group.capacity_t,
-            sizes.index(group.capacity_t),
-            starts.index(group.start),
-            group.available_h,
-        )
-        for group in scenario.fleet
-        for _ in range(group.count)
-    ]
-    return np.array(rows, TRAIN), np.array(sizes)
+def _train_table(
+    scenario: Tables, references: References
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The trains, each size's capacity, and [size, flow] whether it may serve the flow."""
+    fleet = [group for group in scenario.fleet if group.count]
+    own_sizes = [(group.capacity_t, references.flows(group.flows)) for group in fleet]
+    sizes, starts = sorted(set(own_sizes)), [*origin_names(scenario), None]
+    rows = []
+    for group, size in zip(fleet, own_sizes, strict=True):
+        start, available_h = starts.index(group.start), max(scenario.hour_of(group.available_h), 0)
+        rows.append((group.capacity_t, sizes.index(size), start, available_h, 0, 0))
+    numbers = np.arange(len(scenario.flows))
+    may_serve = np.array([np.isin(numbers, flows or numbers) for _, flows in sizes])
+    trains = np.array(rows, TRAIN).repeat([group.count for group in fleet])
+    return trains, np.array([capacity_t for capacity_t, _ in sizes]), may_serve
+
+
+def _order_table(scenario: Tables, references: References, trains: np.ndarray) -> np.ndarray:
+    """Also tells each of `trains` its rows."""
+    train = np.array([references.train(order.train) for order in scenario.orders], np.int64)
+    flow = np.array([references.flow(order.flow) for order in scenario.orders], np.int64)
+    by_train = np.argsort(train, kind="stable")
+    trains["first_order"], trains["stop_order"] = _spans(train[by_train], len(trains))
+    return flow[by_train]
+
+
+def _spans(owners: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first and stop row of each owner, among rows that are sorted by owner."""
+    edges = np.searchsorted(owners, np.arange(count + 1))
+    return edges[:-1], edges[1:]

@@ -1,29 +1,50 @@
-"""A month that is already under way: as the kernel opens it, and as the program sees its rest."""
+"""A month that is already under way: from a snapshot to the kernel's state, and back."""
 
 import numpy as np
 
-from rail_env.kernel.state import IN_SERVICE, NOBODY, QUEUEING, STAGES, Rules, State, blank_states
-from rail_env.network import MINE, PORT, Network
+from rail_env.kernel.state import (
+    FREE,
+    IN_RELEASE,
+    IN_SERVICE,
+    MOVING,
+    NOBODY,
+    NOT_YET_AVAILABLE,
+    PARKED,
+    QUEUEING,
+    STAGES,
+    WAITING,
+    Record,
+    Rules,
+    State,
+    blank_states,
+)
+from rail_env.network import Network
 from rail_env.snapshot import Position, Snapshot
+from rail_env.track import NO_LANE
 
 
 def opening_state(network: Network, rules: Rules, snapshot: Snapshot) -> State:
     """A batch of one railway, on nominal times. The kernel draws its future when it resumes."""
     batch = blank_states(network, rules, 1)
-    trains, flows = batch.trains[0], batch.flows[0]
+    state = State(*(array[0] for array in batch))
+    trains, flows = state.trains, state.flows
     batch.episode["now_h"] = snapshot.now_h
-    batch.stock_base_t[0] = snapshot.stock_base_t
-    for field in Position._fields:
+    state.stock_base_t[:] = snapshot.stock_base_t
+    state.fills[:] = snapshot.fills
+    for field in "phase", "due_h", "origin", "flow", "load_t":
         trains[field] = [getattr(position, field) for position in snapshot.trains]
     trains["nominal_h"] = trains["due_h"] - snapshot.now_h
     trains["began_h"] = np.nan
-    batch.event_h[0, : len(trains)] = trains["due_h"]
+    trains["behind"] = NOBODY
+    state.event_h[: len(trains)] = trains["due_h"]
 
     flows["demand_t"] = network.flows["demand_t"]
     flows["delivered_t"] = snapshot.delivered_t
     flows["committed_t"] = _tonnes_from_phase(snapshot, 0)
-    flows["operated_t"] = _tonnes_from_phase(snapshot, PORT * STAGES)
-    _fill_terminals(network, snapshot, batch)
+    flows["operated_t"] = _tonnes_from_phase(snapshot, IN_RELEASE)
+    _fill_terminals(network, snapshot, state)
+    if len(network.lanes):
+        _fill_lanes(network, snapshot, state)
     return batch
 
 
@@ -36,9 +57,18 @@ def _tonnes_from_phase(snapshot: Snapshot, first_phase: int) -> np.ndarray:
     return tonnes
 
 
-def _fill_terminals(network: Network, snapshot: Snapshot, batch: State) -> None:
-    trains, terminals, event_h = batch.trains[0], batch.terminals[0], batch.event_h[0]
-    trains["behind"] = terminals["head"] = terminals["tail"] = NOBODY
+def _enqueue(state: State, queue: Record, number: int) -> None:
+    state.event_h[number] = np.inf
+    if queue["head"] == NOBODY:
+        queue["head"] = number
+    else:
+        state.trains["behind"][queue["tail"]] = number
+    queue["tail"] = number
+
+
+def _fill_terminals(network: Network, snapshot: Snapshot, state: State) -> None:
+    trains, terminals = state.trains, state.terminals
+    terminals["head"] = terminals["tail"] = NOBODY
     for number in np.argsort(trains["due_h"], kind="stable"):
         train = snapshot.trains[number]
         if train.flow == NOBODY:
@@ -49,41 +79,62 @@ def _fill_terminals(network: Network, snapshot: Snapshot, batch: State) -> None:
             terminal["busy_slots"] += 1
         elif stage == QUEUEING:
             trains["began_h"][number, train.phase] = train.due_h
-            event_h[number] = np.inf
-            if terminal["head"] == NOBODY:
-                terminal["head"] = number
-            else:
-                trains["behind"][terminal["tail"]] = number
-            terminal["tail"] = number
+            _enqueue(state, terminal, number)
     # A queue without a free slot is woken by the end of a service.
     may_start = (terminals["head"] != NOBODY) & (
         terminals["busy_slots"] < network.terminals["slots"]
     )
-    event_h[terminals["head"][may_start]] = snapshot.now_h
+    state.event_h[terminals["head"][may_start]] = snapshot.now_h
 
 
-def rest_of_month(network: Network, snapshot: Snapshot) -> tuple[Network, float]:
-    """The work still to be dispatched, and the value of the loads delivered or under way.
+def _fill_lanes(network: Network, snapshot: Snapshot, state: State) -> None:
+    runs, lanes = state.runs, state.lanes
+    lanes["head"] = lanes["tail"] = NOBODY
+    runs["lane"] = [train.lane for train in snapshot.trains]
+    runs["status"] = [train.status for train in snapshot.trains]
+    runs["ready_h"] = runs["entered_h"] = np.nan
+    for number in np.argsort(state.trains["due_h"], kind="stable"):
+        train = snapshot.trains[number]
+        if train.lane == NO_LANE:
+            continue
+        lane, queue = network.lanes[train.lane], lanes[train.lane]
+        if train.status == MOVING:
+            queue["loop_taken"] = lane["ahead"] != NO_LANE
+            if lane["single_track"]:
+                lanes["opens_h"][[train.lane, train.lane ^ 1]] = np.inf
+        elif lane["behind"] != NO_LANE:
+            lanes["loop_taken"][lane["behind"]] = True
+        if train.status == WAITING:
+            runs["ready_h"][number], runs["ticket"][number] = train.due_h, queue["joined"]
+            queue["joined"] += 1
+            _enqueue(state, queue, number)
+    state.event_h[lanes["head"][lanes["head"] != NOBODY]] = snapshot.now_h
 
-    Those loads count as in time, and as using no terminal or stock, so a bound stays a ceiling.
-    """
-    trains, flows, stocks = network.trains.copy(), network.flows.copy(), network.stocks.copy()
-    trains["start"] = [train.origin for train in snapshot.trains]
-    trains["available_h"] = [_earliest_free_h(network, snapshot, each) for each in snapshot.trains]
-    secured_t = np.minimum(_tonnes_from_phase(snapshot, 0), flows["demand_t"])
-    flows["demand_t"] -= secured_t
-    stocks["initial_t"] = snapshot.stock_base_t
-    rest = network._replace(trains=trains, flows=flows, stocks=stocks)
-    return rest, float(secured_t @ flows["priority"])
+
+def take_snapshot(network: Network, states: State, index: int, now_h: float) -> Snapshot:
+    """One railway of a batch, whose events up to `now_h` have been played, on nominal times."""
+    state = State(*(array[index] for array in states))
+    return Snapshot(
+        now_h,
+        [_position(network, state, number, now_h) for number in range(len(state.trains))],
+        state.stock_base_t.copy(),
+        state.flows["delivered_t"].copy(),
+        state.fills.copy(),
+    )
 
 
-def _earliest_free_h(network: Network, snapshot: Snapshot, train: Position) -> float:
-    if train.flow == NOBODY:
-        return train.due_h
-    flow = network.flows[train.flow]
-    ends = network.terminals[flow["terminal"]]
-    hours = np.zeros((2, STAGES))  # by phase, with no waiting
-    hours[PORT, 0] = flow["loaded_h"]
-    for end in (MINE, PORT):
-        hours[end, IN_SERVICE:] = train.load_t * ends[end]["hours_per_t"], ends[end]["release_h"]
-    return max(train.due_h, snapshot.now_h) + hours.ravel()[train.phase + 1 :].sum()
+def _position(network: Network, state: State, number: int, now_h: float) -> Position:
+    phase, flow, origin, load_t, due_h = (
+        state.trains[field][number].item()
+        for field in ("phase", "flow", "origin", "load_t", "due_h")
+    )
+    if flow != NOBODY:
+        origin = network.flows["origin_after"][flow].item()
+    if phase in (NOT_YET_AVAILABLE, FREE, PARKED):
+        return Position(NOT_YET_AVAILABLE, max(due_h, now_h), origin)
+    position = Position(phase, due_h, origin, flow, load_t)
+    if len(state.runs) and (run := state.runs[number])["lane"] != NO_LANE:
+        position = position._replace(lane=int(run["lane"]), status=int(run["status"]))
+    if position.status == WAITING or phase % STAGES == QUEUEING:
+        return position
+    return position._replace(due_h=max(due_h, now_h))  # a late train is expected at any moment

@@ -1,7 +1,8 @@
 """The linear program whose optimum no router can pass in a calm episode.
 
-Its variables are the number of trips by each possible *move* (train size, origin, flow), followed
-by the demand met on each flow. Only trips delivered by the horizon count.
+Its variables are the number of trips by each possible *move* (train size, origin, flow), the demand
+met on each flow, the share delivered of each trip under way, and those of `_dated_demand`. Only
+trips delivered by the horizon count.
 """
 
 from typing import NamedTuple
@@ -10,10 +11,15 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import OptimizeResult, linprog
 
-from rail_env.network import MINE, PORT, UNLIMITED, Network
+from rail_env import constraints
+from rail_env.constraints import NONE_UNDER_WAY, Limits, Moves, use_matrix
+from rail_env.network import PORT, Network
 
 _NEGLIGIBLE_TRIPS = 1e-4
 _OPTIMUM_TOLERANCE = 1e-9
+_ROUNDING_H = 1e-6
+# Each deadline adds a copy of the moves, so a large railway gets fewer.
+_MOST_DEADLINES, _MOVES_FOR_DEADLINES = 8, 8_000
 
 
 class Program(NamedTuple):
@@ -21,26 +27,7 @@ class Program(NamedTuple):
     value_per_train_h: float
     planned_t: np.ndarray  # [flow]
     uses: np.ndarray  # [size, origin, flow]: whether the solution makes this move
-
-
-class _Moves(NamedTuple):
-    """One entry for each possible move."""
-
-    size: np.ndarray
-    origin: np.ndarray
-    flow: np.ndarray
-    load_t: np.ndarray
-    trip_h: np.ndarray
-    terminal: np.ndarray  # [move, end], like the next two
-    service_h: np.ndarray
-    tail_h: np.ndarray  # from the end of the service to delivery
-
-
-class _Limits(NamedTuple):
-    """Rows of `use @ trips <= allowed`."""
-
-    use: sparse.coo_array
-    allowed: np.ndarray
+    link_h: np.ndarray  # [single-track link]: the hours for which it closes each section
 
 
 class Problem(NamedTuple):
@@ -50,43 +37,162 @@ class Problem(NamedTuple):
     use: sparse.coo_array
     allowed: np.ndarray
     most: np.ndarray
-    moves: _Moves
+    moves: Moves
     first_terminal: int  # among the rows, where the stocks follow the terminals
+    links: slice  # the rows of the single-track links
 
     def solve(self) -> OptimizeResult:
         """The result's `fun` is minus the value."""
         return _minimise(-self.value, self.use, self.allowed, self.most)
 
 
-def pose_problem(network: Network) -> Problem:
-    moves = _possible_moves(network)
-    flows = network.flows
-    of_trains = [_fleet_hours(network, moves), _train_balance(network, moves)]
-    limits = [*of_trains, _terminal_hours(network, moves), _stock_tonnes(network, moves)]
-    carried_t = _rows(moves.flow, moves.load_t, len(flows))
-    use = sparse.block_array(
-        [*([each.use, None] for each in limits), [-carried_t, sparse.eye_array(len(flows))]]
+class _Builder:
+    """Gathers columns, and rows whose blocks lie under some of them."""
+
+    def __init__(self) -> None:
+        self.value, self.most, self.allowed = np.zeros(0), np.zeros(0), np.zeros(0)
+        self._entries: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+
+    def add_columns(self, most: np.ndarray, value: np.ndarray | float = 0.0) -> np.ndarray:
+        self.value = np.append(self.value, np.broadcast_to(value, most.shape))
+        self.most = np.append(self.most, most)
+        return np.arange(len(self.most) - len(most), len(self.most))
+
+    def add_rows(self, allowed: np.ndarray, *blocks: tuple[sparse.sparray, np.ndarray]) -> slice:
+        first = len(self.allowed)
+        for block, columns in blocks:
+            entries = sparse.coo_array(block)
+            self._entries.append((entries.data, first + entries.row, columns[entries.col]))
+        self.allowed = np.append(self.allowed, allowed)
+        return slice(first, len(self.allowed))
+
+    def use(self) -> sparse.coo_array:
+        amount, row, column = map(np.concatenate, zip(*self._entries, strict=True))
+        return sparse.coo_array((amount, (row, column)), (len(self.allowed), len(self.most)))
+
+
+def pose_problem(network: Network, under_way: np.ndarray = NONE_UNDER_WAY) -> Problem:
+    moves, flows, builder = constraints.possible_moves(network), network.flows, _Builder()
+    is_dated = flows["first_row"] < flows["stop_row"]
+    trips = builder.add_columns(np.full(len(moves.flow), np.inf))
+    met = builder.add_columns(flows["demand_t"], np.where(is_dated, 0, flows["priority"]))
+    begun = builder.add_columns(np.ones(len(under_way)))
+    first_terminal = _limit_trips(builder, network, moves, trips)
+    builder.add_rows(
+        np.zeros(len(flows)),
+        (sparse.eye_array(len(flows)), met),
+        *_carried(network, moves, trips, under_way, begun),
     )
-    allowed = np.concatenate([*(each.allowed for each in limits), np.zeros(len(flows))])
-    most = np.concatenate([np.full(len(moves.flow), np.inf), flows["demand_t"]])
-    value = np.concatenate([np.zeros(len(moves.flow)), flows["priority"]])
-    return Problem(value, use, allowed, most, moves, sum(len(each.allowed) for each in of_trains))
+    links = constraints.link_hours(network, moves, under_way)
+    link_rows = builder.add_rows(links.allowed, (links.use, np.append(trips, begun)))
+    if is_dated.any():
+        _dated_demand(builder, network, moves, under_way, met)
+    return Problem(
+        builder.value,
+        builder.use(),
+        builder.allowed,
+        builder.most,
+        moves,
+        first_terminal,
+        link_rows,
+    )
 
 
-def solve_program(network: Network) -> Program:
-    value, use, allowed, most, moves, _ = problem = pose_problem(network)
+def _limit_trips(builder: _Builder, network: Network, moves: Moves, trips: np.ndarray) -> int:
+    """Add the rows of the fleet, the terminals and the stocks. Returns the first terminal's."""
+    limits: list[Limits] = [
+        constraints.fleet_hours(network, moves),
+        constraints.train_balance(network, moves),
+        constraints.terminal_hours(network, moves),
+        constraints.stock_tonnes(network, moves),
+    ]
+    return [builder.add_rows(each.allowed, (each.use, trips)) for each in limits][2].start
+
+
+def _carried(
+    network: Network, moves: Moves, trips: np.ndarray, under_way: np.ndarray, begun: np.ndarray
+) -> list[tuple[sparse.coo_array, np.ndarray]]:
+    """Blocks with a row for each flow, that give minus its tonnes."""
+    flows = len(network.flows)
+    return [
+        (use_matrix(moves.flow, -moves.load_t, flows), trips),
+        (use_matrix(under_way["flow"], -under_way["load_t"], flows), begun),
+    ]
+
+
+def _dated_demand(
+    builder: _Builder, network: Network, moves: Moves, under_way: np.ndarray, met: np.ndarray
+) -> None:
+    """Add each row's tonnes filled, and those of them that are on time.
+
+    The trips delivered by a deadline obey the program that has it as its horizon. So a copy of the
+    trips for each deadline limits the tonnes that are on time for the rows due by then.
+    """
+    rows, flows = network.demand, len(network.flows)
+    priority = network.flows["priority"][rows["flow"]]
+    can_be_on_time = (
+        rows["due_h"] + _ROUNDING_H >= _earliest_h(network, moves, under_way)[rows["flow"]]
+    )
+    filled = builder.add_columns(rows["tonnes"], priority * rows["late_share"])
+    on_time = builder.add_columns(
+        rows["tonnes"] * can_be_on_time, priority * (1 - rows["late_share"])
+    )
+    each_row = sparse.eye_array(len(rows))
+    builder.add_rows(np.zeros(len(rows)), (each_row, on_time), (-each_row, filled))
+    by_flow = use_matrix(rows["flow"], np.ones(len(rows)), flows)
+    builder.add_rows(np.zeros(flows), (by_flow, filled), (-sparse.eye_array(flows), met))
+
+    for deadline_h in _deadlines(network, moves, rows["due_h"][can_be_on_time]):
+        shorter = network._replace(horizon_h=deadline_h)
+        in_time = under_way[under_way["delivered_h"] <= deadline_h + _ROUNDING_H]
+        trips = builder.add_columns(np.full(len(moves.flow), np.inf))
+        begun = builder.add_columns(np.ones(len(in_time)))
+        _limit_trips(builder, shorter, moves, trips)
+        links = constraints.link_hours(shorter, moves, in_time)
+        builder.add_rows(links.allowed, (links.use, np.append(trips, begun)))
+        due = use_matrix(rows["flow"], 1.0 * (rows["due_h"] <= deadline_h), flows)
+        carried = _carried(network, moves, trips, in_time, begun)
+        builder.add_rows(np.zeros(flows), (due, on_time), *carried)
+
+
+def _earliest_h(network: Network, moves: Moves, under_way: np.ndarray) -> np.ndarray:
+    """[flow]: how soon a load can be delivered."""
+    delivered_h = constraints.earliest_arrivals(network, moves)[:, PORT] + moves.service_h[:, PORT]
+    earliest_h = constraints.least(moves.flow, delivered_h, len(network.flows))
+    np.minimum.at(earliest_h, under_way["flow"], under_way["delivered_h"])
+    return earliest_h
+
+
+def _deadlines(network: Network, moves: Moves, due_h: np.ndarray) -> np.ndarray:
+    """The due times before the horizon, or an even choice of them that ends with the last."""
+    distinct_h = np.unique(due_h[due_h < network.horizon_h])
+    count = min(len(distinct_h), _MOST_DEADLINES, _MOVES_FOR_DEADLINES // len(moves.flow))
+    return distinct_h[np.arange(1, count + 1) * len(distinct_h) // max(count, 1) - 1]
+
+
+def solve_program(network: Network, under_way: np.ndarray = NONE_UNDER_WAY) -> Program:
+    problem = pose_problem(network, under_way)
+    value, use, allowed, most, moves, *_ = problem
     bound_t = max(0.0, -problem.solve().fun)
-    hours = np.concatenate([moves.trip_h, np.zeros(len(network.flows))])
+    hours = np.pad(moves.trip_h, (0, len(value) - len(moves.flow)))
     as_good = sparse.vstack([use, -value[None]])
     leanest = _minimise(
         hours, as_good, np.append(allowed, -bound_t * (1 - _OPTIMUM_TOLERANCE)), most
     )
-    trips, planned_t = np.split(leanest.x, [len(moves.flow)])
+    trips, planned_t, _ = np.split(leanest.x, np.cumsum([len(moves.flow), len(network.flows)]))
 
     uses = np.zeros(network.trip_h.shape, bool)
     uses[moves.size, moves.origin, moves.flow] = trips > _NEGLIGIBLE_TRIPS
     uses[:, -1] = uses.any(axis=1)  # an unplaced train may as well begin on any planned flow
-    return Program(bound_t, bound_t / _working_hours(network).sum(), planned_t, uses)
+    working_h = constraints.working_hours(network).sum()
+    per_train_h = bound_t / working_h if working_h else 0.0
+    return Program(bound_t, per_train_h, planned_t, uses, (use @ leanest.x)[problem.links])
+
+
+def blank_program(network: Network) -> Program:
+    """For railways that no router observes."""
+    uses = np.zeros(network.trip_h.shape, bool)
+    return Program(0.0, 0.0, np.zeros(len(network.flows)), uses, np.zeros(0))
 
 
 def _minimise(
@@ -96,95 +202,3 @@ def _minimise(
     if not result.success:
         raise RuntimeError(f"The linear program was not solved: {result.message}")
     return result
-
-
-def _possible_moves(network: Network) -> _Moves:
-    size, origin, flow = np.nonzero(np.isfinite(network.trip_h))
-    load_t = network.load_t[size]
-    terminal = network.flows["terminal"][flow]
-    service_h = load_t[:, None] * network.terminals["hours_per_t"][terminal]
-    tail_h = np.zeros_like(service_h)
-    release_h = network.terminals["release_h"][terminal[:, MINE]]
-    tail_h[:, MINE] = release_h + network.flows["loaded_h"][flow] + service_h[:, PORT]
-    trip_h = network.trip_h[size, origin, flow]
-    return _Moves(size, origin, flow, load_t, trip_h, terminal, service_h, tail_h)
-
-
-def _rows(row: np.ndarray, amount: np.ndarray, count: int) -> sparse.coo_array:
-    """A matrix in which each move puts its amounts, one or two, in its rows."""
-    move = np.indices(row.shape)[0]
-    return sparse.coo_array((amount.ravel(), (row.ravel(), move.ravel())), (count, len(row)))
-
-
-def _least(group: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-    """The least value in each group, or infinity."""
-    least = np.full(count, np.inf)
-    np.minimum.at(least, group, values)
-    return least
-
-
-def _working_hours(network: Network) -> np.ndarray:
-    return np.maximum(network.horizon_h - network.trains["available_h"], 0)
-
-
-def _fleet_hours(network: Network, moves: _Moves) -> _Limits:
-    last_release_h = network.terminals["release_h"][moves.terminal[:, PORT]].max()
-    hours = _working_hours(network)
-    allowed = np.bincount(network.trains["size_class"], hours + last_release_h * (hours > 0))
-    return _Limits(_rows(moves.size, moves.trip_h, len(allowed)), allowed)
-
-
-def _train_balance(network: Network, moves: _Moves) -> _Limits:
-    """No more trains of a size leave an origin than start or arrive there."""
-    sizes, origins, _ = network.trip_h.shape
-    trains = network.trains[_working_hours(network) > 0]
-    starters = np.bincount(
-        trains["size_class"] * origins + trains["start"], minlength=sizes * origins
-    )
-    ends = np.column_stack([moves.origin, network.flows["origin_after"][moves.flow]])
-    leaves_then_arrives = np.broadcast_to([1.0, -1.0], ends.shape)
-    use = _rows(moves.size[:, None] * origins + ends, leaves_then_arrives, sizes * origins)
-    return _Limits(use, starters)
-
-
-def _terminal_hours(network: Network, moves: _Moves) -> _Limits:
-    count = len(network.terminals)
-    opens_h = _least(moves.terminal, _earliest_arrivals(network, moves), count)
-    closes_h = network.horizon_h - _least(moves.terminal, moves.tail_h, count)
-    longest_service_h = -_least(moves.terminal, -moves.service_h, count)
-    usable_h = np.maximum(closes_h - opens_h, 0)
-    for number in np.flatnonzero(usable_h):
-        terminal = network.terminals[number]
-        windows = network.windows[terminal["first_window"] : terminal["stop_window"]]
-        # A service that starts just before a window runs on into it.
-        idle_from_h = np.maximum(windows["start_h"], opens_h[number]) + longest_service_h[number]
-        idle_until_h = np.minimum(windows["end_h"], closes_h[number])
-        usable_h[number] -= np.maximum(idle_until_h - idle_from_h, 0).sum()
-    allowed = network.terminals["slots"] * usable_h
-    return _Limits(_rows(moves.terminal, moves.service_h, count), allowed)
-
-
-def _earliest_arrivals(network: Network, moves: _Moves) -> np.ndarray:
-    """[move, end]: how soon a train can get there, by any sequence of trips."""
-    free_h = np.full(network.trip_h.shape[:2], np.inf)
-    trains = network.trains
-    np.minimum.at(free_h, (trains["size_class"], trains["start"]), trains["available_h"])
-    after = moves.size, network.flows["origin_after"][moves.flow]
-    while True:
-        departs_h = free_h[moves.size, moves.origin]
-        if (departs_h + moves.trip_h >= free_h[after]).all():
-            break
-        np.minimum.at(free_h, after, departs_h + moves.trip_h)
-    at_mine_h = departs_h + network.empty_h[moves.origin, moves.flow]
-    delivered_h = at_mine_h + moves.service_h[:, MINE] + moves.tail_h[:, MINE]
-    return np.column_stack([at_mine_h, delivered_h - moves.service_h[:, PORT]])
-
-
-def _stock_tonnes(network: Network, moves: _Moves) -> _Limits:
-    stocks = network.stocks
-    stock = network.flows["stock"][moves.flow]
-    row = np.where(stock == UNLIMITED, len(stocks), stock)  # a spare row, dropped below
-    last_start_h = network.horizon_h - _least(row, moves.service_h + moves.tail_h, len(stocks) + 1)
-    allowed = stocks["initial_t"] + stocks["refill_t_per_h"] * np.maximum(last_start_h[:-1], 0)
-    use = _rows(row, np.column_stack([moves.load_t, moves.load_t]), len(stocks) + 1)
-    return _Limits(use.tocsr()[:-1].tocoo(), np.maximum(allowed, 0))

@@ -8,16 +8,22 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import ArrayLike
 
-from rail_env.kernel.batch import BEGIN, DISPATCH, PARK, RESUME, Outputs, advance
+from rail_env.engine import Engine
+from rail_env.kernel.batch import BEGIN, DISPATCH, OPEN, PARK, RESUME
 from rail_env.kernel.features import FEATURE_LIMIT, FEATURES, feature_units, unbend
-from rail_env.kernel.forecast import blank_forecast
-from rail_env.kernel.state import NOBODY, Rules, State, blank_states
-from rail_env.network import Network, build_network
-from rail_env.opening import opening_state
+from rail_env.kernel.state import NOBODY, Rules, State
+from rail_env.network import Network
+from rail_env.opening import opening_state, take_snapshot
 from rail_env.program import Program, solve_program
+from rail_env.references import References
+from rail_env.results import demand_totals, totals
 from rail_env.scenario import Scenario
 from rail_env.schema import Disturbances
-from rail_env.snapshot import read_snapshot
+from rail_env.snapshot import state_table
+from rail_env.tracing import Tracer
+from rail_env.track import with_traffic
+from rail_env.validation import validate_scenario
+from rail_env.work import outset, work_from
 from rail_env.worth import ceiling_t
 
 # When each phase of a trip began.
@@ -40,10 +46,14 @@ class Railways:
     `reset` and `step` write `observation`, `mask`, `reward` and `done` in place. A railway is done
     until it is first reset, and from the end of its episode until it is reset again.
 
-    Episodes of a scenario with a `state` table begin there, with the demand as written.
+    Episodes of a scenario with a `state` table begin there, with the demand as written. With a
+    warm-up they all begin from its end, each with a demand of its own.
 
     `calm` turns the disturbances off. Without `shaping`, the reward is the plain gain in value.
     Without `parking`, the mask ignores demand, so that trains work on after it is covered.
+    Without `observe`, no forecast is made: the observation stays 0, and the reward is plain.
+    `until_h` ends the episodes at another hour than the horizon, which routers still plan for.
+    `trace` records each train's `passages` through the sections of the line.
     """
 
     def __init__(
@@ -54,6 +64,9 @@ class Railways:
         calm: bool = False,
         shaping: bool = True,
         parking: bool = True,
+        observe: bool = True,
+        until_h: float | None = None,
+        trace: bool = False,
     ) -> None:
         self.scenario = scenario
         self.count = count
@@ -65,40 +78,30 @@ class Railways:
         shape = (flows, len(FEATURES))
         self.observation_space = spaces.Box(-FEATURE_LIMIT, FEATURE_LIMIT, shape, np.float32)
         self.action_space: spaces.Discrete = spaces.Discrete(flows)
-        self.observation = np.zeros((count, *shape), np.float32)
-        self.mask = np.zeros((count, flows), bool)
-        self.reward = np.zeros(count, np.float32)
-        self.done = np.ones(count, bool)
 
         disturbances = Disturbances() if calm else scenario.disturbances
+        self._end_h = max(float(network.horizon_h if until_h is None else until_h), scenario.now_h)
         rules = Rules(
+            end_h=self._end_h,
             transit_spread=disturbances.transit_spread,
             service_spread=disturbances.service_spread,
             demand_spread=disturbances.demand_spread,
             outage_every_h=disturbances.outage_every_h or np.inf,
             outage_h=disturbances.outage_h or 0.0,
             parking=bool(parking),
-            shaping=bool(shaping),
+            observing=bool(observe),
+            shaping=bool(shaping and observe),
             reward_unit_t=self.reward_unit_t,
         )
         self._network = network
-        self._states = blank_states(network, rules, count)
-        self._opening = None
-        if scenario.state:
-            snapshot = read_snapshot(scenario, scenario.state, network)
-            self._opening = opening_state(network, rules, snapshot)
-        self._outputs = Outputs(self.observation, self.mask, self.reward, self.done)
         scales = 1 / np.array(self._units, np.float32)
-        self._advance = functools.partial(
-            advance,
-            network,
-            program,
-            rules,
-            scales,
-            self._states,
-            blank_forecast(network),
-            self._outputs,
-        )
+        engine = Engine(network, program, rules, scales, count, trace)
+        self._states, self._outputs = engine.states, engine.outputs
+        self.observation, self.mask, self.reward, self.done = engine.outputs
+        self._tracer = Tracer(network, engine) if trace else None
+        self._advance = self._tracer.advance if self._tracer else engine.advance
+        snapshot = outset(scenario).snapshot
+        self._opening = None if snapshot is None else opening_state(network, rules, snapshot)
 
     def reset(self, seeds: ArrayLike, where: ArrayLike | None = None) -> None:
         """Begin an episode on each selected railway. Its seed fixes every disturbance."""
@@ -106,7 +109,7 @@ class Railways:
         if self._opening is None:
             self._advance(selected, seeds, BEGIN)
         else:
-            self._resume(self._opening, 0, selected, seeds)
+            self._resume(self._opening, 0, selected, seeds, RESUME if self.scenario.state else OPEN)
 
     def branch(self, source: "Railways", index: int, seeds: ArrayLike) -> None:
         """Make every railway a copy of one of `source`, with the future that its seed draws.
@@ -114,7 +117,9 @@ class Railways:
         `source` has the same scenario. Nothing of its own future is carried over.
         """
         seeds = self._one_each(seeds, np.int64, "seeds")
-        self._resume(source._states, range(source.count)[index], self._selection(None), seeds)
+        self._resume(
+            source._states, range(source.count)[index], self._selection(None), seeds, RESUME
+        )
 
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> None:
         """Send each free train on a flow. A masked action becomes the first allowed flow."""
@@ -143,20 +148,42 @@ class Railways:
 
     def results(self, where: ArrayLike | None = None) -> dict[str, np.ndarray]:
         """The totals so far of each selected railway."""
-        flows = self._states.flows[self._selection(where)]
-        met_t = np.minimum(flows["delivered_t"], flows["demand_t"])
-        return {
-            "value_t": (met_t * self._network.flows["priority"]).sum(axis=1),
-            "operated_t": flows["operated_t"].sum(axis=1),
-            "delivered_t": flows["delivered_t"].sum(axis=1),
-            "demand_met_t": met_t.sum(axis=1),
-            "demand_met": met_t.sum(axis=1) / flows["demand_t"].sum(axis=1),
-        }
+        selected = self._selection(where)
+        return totals(self.scenario, self._network, self._states, selected)
 
     def flow_results(self) -> dict[str, np.ndarray]:
         """[count, flows]: each flow's demand in this episode, and its totals so far."""
         keys = "demand_t", "operated_t", "delivered_t"
         return {key: self._states.flows[key].copy() for key in keys}
+
+    def demand_results(self) -> dict[str, np.ndarray]:
+        """[count, rows of dated demand]: each row's tonnes, and how they have been filled so far.
+
+        `late_h` is how long after the due time the last late load came.
+        """
+        return demand_totals(self.scenario, self._network, self._states)
+
+    def passages(self, index: int = 0) -> dict[str, np.ndarray]:
+        """Each passage of a train through a section since the reset, as `tracing` describes it."""
+        if self._tracer is None:
+            raise ValueError("Passages are recorded only by railways made with trace=True.")
+        return self._tracer.passages(index)
+
+    def as_scenario(self, index: int = 0) -> Scenario:
+        """The scenario with one railway as its `state`, and with the orders not yet begun.
+
+        The moment is the railway's decision, or `until_h` once it is done.
+        """
+        now_h = self._end_h if self.done[index] else self.now_h[index]
+        snapshot = take_snapshot(self._network, self._states, index, float(now_h))
+        begun, references = self._states.trains["trips"][index].copy(), References(self.scenario)
+        orders = []
+        for order in self.scenario.orders:
+            begun[train := references.train(order.train)] -= 1
+            if begun[train] < 0:
+                orders.append(order)
+        state = state_table(self.scenario, self._network, snapshot)
+        return validate_scenario(self.scenario.as_data() | {"state": state, "orders": orders})
 
     def latest_trips(self, index: Any = ...) -> dict[str, np.ndarray]:
         """[count, trains]: each train's latest flow and load, and the hour of each step.
@@ -180,17 +207,21 @@ class Railways:
         for name, array in arrays.items():
             array[...] = state[name]
 
-    def _resume(self, source: State, index: int, selected: np.ndarray, seeds: np.ndarray) -> None:
+    def _resume(
+        self, source: State, index: int, selected: np.ndarray, seeds: np.ndarray, command: int
+    ) -> None:
         for ours, theirs in zip(self._states[:-1], source[:-1], strict=True):
             ours[selected] = theirs[index]
         trains = len(self._network.trains)  # a calm source has no outage clocks after them
         self._states.event_h[selected, :trains] = source.event_h[index, :trains]
-        self._advance(selected, seeds, RESUME)
+        self._advance(selected, seeds, command)
 
     def _plain_arrays(self) -> dict[str, np.ndarray]:
         """Views of all that changes, with records split by field so that any format holds them."""
         arrays: dict[str, np.ndarray] = {}
         for name, array in (self._states._asdict() | self._outputs._asdict()).items():
+            if array.dtype.names and not array.size:
+                continue  # format 1 has no use for it, and its older checkpoints lack it
             if array.dtype.names:
                 arrays |= {f"{name}.{field}": array[field] for field in array.dtype.names}
             else:
@@ -211,6 +242,8 @@ class Railways:
 @functools.lru_cache(maxsize=8)
 def _prepare(scenario: Scenario) -> tuple[Network, Program, float]:
     """Features follow the whole month's program, as in training, even from a `state` on."""
-    network = build_network(scenario)
-    program = solve_program(network)
-    return network, program, ceiling_t(scenario) if scenario.state else program.bound_t
+    network, running_start, _ = outset(scenario)
+    program = solve_program(*work_from(network, running_start)[:2])
+    lanes = with_traffic(network.lanes, program.link_h / network.horizon_h, len(network.trains))
+    bound_t = ceiling_t(scenario) if scenario.state else program.bound_t
+    return network._replace(lanes=lanes), program, bound_t

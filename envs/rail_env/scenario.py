@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import model_validator
 
 from rail_env.checks import check_scenario
+from rail_env.network import flow_demand_t
 from rail_env.schema import Tables
 
 
@@ -15,3 +16,8 @@ class Scenario(Tables):
     def _tables_agree(self) -> Self:
         check_scenario(self)
         return self
+
+    @property
+    def flow_demand_t(self) -> list[float]:
+        """Each flow's demand up to the horizon, dated or not."""
+        return flow_demand_t(self)

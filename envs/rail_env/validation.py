@@ -1,14 +1,16 @@
 """Turn plain data into a scenario, or into one sentence on what is wrong with it."""
 
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from rail_env.errors import ScenarioError
 from rail_env.scenario import Scenario
-from rail_env.schema import FORMAT_VERSION
+from rail_env.schema import FORMAT_VERSION, Tables
 from rlp_common.errors import suggest
+
+_Model = TypeVar("_Model", bound=Tables)
 
 # By pydantic's name for the fault. The fields come from its context, and `given` is the input.
 _REASONS = {
@@ -30,12 +32,21 @@ _REASONS = {
 
 
 def validate_scenario(data: Any) -> Scenario:
+    return _validate(Scenario, data)
+
+
+def validate_tables(data: Any) -> Tables:
+    """Check each table, but not yet that they agree."""
+    return _validate(Tables, data)
+
+
+def _validate(model: type[_Model], data: Any) -> _Model:
     if not isinstance(data, dict):
         raise ScenarioError(
             "holds no scenario. It needs a name, terminals, links, flows and fleet."
         )
     try:
-        return Scenario.model_validate(data)
+        return model.model_validate(data)
     except ValidationError as error:
         raise ScenarioError(_explain(min(error.errors(), key=_rank))) from error
 

@@ -4,11 +4,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rail_env.network import Network, build_network
-from rail_env.opening import rest_of_month
+from rail_env.network import Network
 from rail_env.program import Problem, pose_problem
 from rail_env.scenario import Scenario
-from rail_env.snapshot import read_snapshot
+from rail_env.work import Work, outset, work_from
 
 Kind = Literal["train", "terminal", "stock", "demand"]
 
@@ -23,9 +22,16 @@ class Worth(NamedTuple):
     gain_t: float
 
 
+class LinkLimit(NamedTuple):
+    link: int
+    used_h: float  # of one of its sections, like `allowed_h`
+    allowed_h: float
+    price_t_per_h: float
+
+
 def ceiling_t(scenario: Scenario) -> float:
-    network, secured_t = _open_work(scenario)
-    return secured_t - pose_problem(network).solve().fun
+    network, under_way, secured_t = _open_work(scenario)
+    return secured_t - pose_problem(network, under_way).solve().fun
 
 
 def binding_limits(scenario: Scenario) -> list[Worth]:
@@ -34,8 +40,8 @@ def binding_limits(scenario: Scenario) -> list[Worth]:
     A dual price holds only for a small step, and overstates a gain where two limits bind at once.
     So prices draw up a shortlist, and the program is solved again for each step on it.
     """
-    network, _ = _open_work(scenario)
-    problem = pose_problem(network)
+    network, under_way, _ = _open_work(scenario)
+    problem = pose_problem(network, under_way)
     solution = problem.solve()
     row_prices, column_prices = -solution.ineqlin.marginals, -solution.upper.marginals
 
@@ -55,7 +61,7 @@ def binding_limits(scenario: Scenario) -> list[Worth]:
     def eased(kind: Kind, number: int) -> Problem:
         if kind == "train":
             trains = np.append(network.trains, network.trains[number])
-            return pose_problem(network._replace(trains=trains))
+            return pose_problem(network._replace(trains=trains), under_way)
         if kind == "demand":
             return problem._replace(most=_raised(problem.most, demand + number, STEP_T))
         row, step = (terminal + number, 1.0) if kind == "terminal" else (stock + number, STEP_T)
@@ -71,11 +77,19 @@ def binding_limits(scenario: Scenario) -> list[Worth]:
     return [each for each in worths if each.gain_t > _NEGLIGIBLE_T]
 
 
-def _open_work(scenario: Scenario) -> tuple[Network, float]:
-    network = build_network(scenario)
-    if scenario.state is None:
-        return network, 0.0
-    return rest_of_month(network, read_snapshot(scenario, scenario.state, network))
+def link_limits(scenario: Scenario) -> list[LinkLimit]:
+    """The program's row for each single-track link, at an optimum."""
+    problem = pose_problem(*_open_work(scenario)[:2])
+    solution, rows = problem.solve(), problem.links
+    links = [row for row, link in enumerate(scenario.links) if link.loops is not None]
+    columns = problem.use @ solution.x, problem.allowed, np.abs(solution.ineqlin.marginals)
+    figures = (column[rows].tolist() for column in columns)
+    return [LinkLimit(*each) for each in zip(links, *figures, strict=True)]
+
+
+def _open_work(scenario: Scenario) -> Work:
+    network, _, snapshot = outset(scenario)
+    return work_from(network, snapshot)
 
 
 def _earliest_of_each_size(network: Network) -> list[int]:

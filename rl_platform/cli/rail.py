@@ -184,7 +184,10 @@ def convert(source: Source, target: Target, changes: Changes = None) -> None:
 
 @app.command()
 def generate(
-    kind: Annotated[Literal["corridor", "harvest"], typer.Argument(help="The kind to make.")],
+    kind: Annotated[
+        Literal["corridor", "harvest", "long-line", "large", "tiny", "single-track", "mixed"],
+        typer.Argument(help="The kind to make."),
+    ],
     target: Target,
     seed: Annotated[int, typer.Option(min=0, help="Each seed makes another railway.")] = 0,
 ) -> None:

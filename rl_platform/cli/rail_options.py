@@ -12,7 +12,7 @@ Source = Annotated[
     typer.Argument(
         metavar="SCENARIO",
         help="A YAML, JSON, Excel or .dill file, a folder of CSV files, or corridor, five-lines, "
-        "grain-line, harvest or national.",
+        "grain-line, harvest, national or single-track.",
     ),
 ]
 Target = Annotated[

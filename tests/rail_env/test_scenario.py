@@ -40,7 +40,7 @@ MISTAKES = [
     ({"maintenance": [{"terminal": "x", "start_h": 0, "hours": 1}]}, "maintenance, row 1, term"),
     ({"disturbances": {"transit_spread": 15}}, "transit_spread: should be less than 1"),
     ({"disturbances": {"outage_h": 5}}, "disturbances: outage_every_h and outage_h go together"),
-    ({"format_version": 2, "signals": []}, "this file is in format 2"),
+    ({"format_version": 3, "signals": []}, "this file is in format 3"),
     ({"name": " "}, "name: is blank"),
 ]
 

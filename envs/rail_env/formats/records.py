@@ -2,10 +2,11 @@
 
 import difflib
 import functools
+import re
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, time, timedelta
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from rail_env import limits
@@ -14,10 +15,13 @@ from rail_env.formats.sheets import Cells, Sheet, Unreadable
 from rlp_common.notations import DATES, NUMBERS, Notation
 from rlp_common.tables import plain_name
 
-Columns = Mapping[str, type]
+Columns = Mapping[str, Any]  # each one's type
 Record = dict[str, Any]
 
-_NOTATIONS = {int: NUMBERS, float: NUMBERS, datetime: DATES}
+HOUR_OR_DATE, NUMBER_OR_NAME = float | datetime, int | str
+_NOTATIONS = {int: [NUMBERS], float: [NUMBERS], datetime: [DATES], HOUR_OR_DATE: [NUMBERS, DATES]}
+_GROUPED_NUMBER = re.compile(r"[12][., ]\d{3}")  # of a train
+_FORMAT_2_NAMES = "demand orders warm_up_days loops clearance_h link every_h section loop flows"
 
 
 class Records(NamedTuple):
@@ -27,7 +31,8 @@ class Records(NamedTuple):
 
     def texts(self, notation: Notation) -> list[str]:
         """The cells that are written in this notation."""
-        columns = {name for name, kind in self.columns.items() if _NOTATIONS.get(kind) is notation}
+        kinds = self.columns.items()
+        columns = {name for name, kind in kinds if notation in _NOTATIONS.get(kind, ())}
         cells = (row.get(name) for row in self.rows.values() for name in columns)
         return [cell.removesuffix("%").strip() for cell in cells if isinstance(cell, str)]
 
@@ -49,12 +54,21 @@ def match_names(given: Iterable[Any], known: Collection[str], noun: str, place: 
             found[name] = each
     absent = [name for name in known if name not in found]
     for each in others:
-        if nearest := difflib.get_close_matches(plain_name(each), absent, n=1, cutoff=0.65):
-            raise ScenarioError(f"{place}unknown {noun} '{each:.60}'. Did you mean '{nearest[0]}'?")
+        if nearest := _misspelt(plain_name(each), absent):
+            raise ScenarioError(f"{place}unknown {noun} '{each:.60}'. Did you mean '{nearest}'?")
     if others:
         listed = ", ".join(f"'{each:.60}'" for each in others[:10])
         warnings.warn(f"{place}ignored the {noun} {listed}.", stacklevel=1)
     return found
+
+
+def _misspelt(given: str, absent: list[str]) -> str | None:
+    """A file in format 1 may hold notes with a title like one of format 2, and must still open."""
+    for name in difflib.get_close_matches(given, absent, cutoff=0.65):
+        is_very_like = difflib.SequenceMatcher(a=given, b=name).ratio() >= 0.8
+        if name != "names" and (is_very_like or name not in _FORMAT_2_NAMES.split()):
+            return name
+    return None
 
 
 def find_records(sheet: Sheet, columns: Columns) -> Records:
@@ -117,13 +131,13 @@ def typed_rows(own: Records, everything: Collection[Records]) -> dict[int, Recor
         raise ScenarioError(f"'{text}' may be {possible[0]} or {possible[1]}. {notation.advice}")
 
     def typed(number: int, column: str, cell: Any) -> Any:
-        notation = _NOTATIONS.get(own.columns[column])
+        notation = _notation_of(own.columns[column], cell)
         try:
             if isinstance(cell, Unreadable):
                 raise ScenarioError(cell.reason)
-            if notation is None or not isinstance(cell, str):
+            if notation is None:
                 return _hours(cell) if column.endswith(("_h", "hours")) else cell
-            if column.endswith("_spread") and cell.endswith("%"):
+            if column.endswith(("_spread", "_share")) and cell.endswith("%"):
                 return from_text(cell[:-1].strip(), notation) / 100
             return from_text(cell, notation)
         except ScenarioError as error:
@@ -133,6 +147,18 @@ def typed_rows(own: Records, everything: Collection[Records]) -> dict[int, Recor
         number: {column: typed(number, column, cell) for column, cell in row.items()}
         for number, row in own.rows.items()
     }
+
+
+def _notation_of(kind: Any, cell: Any) -> Notation | None:
+    if not isinstance(cell, str):
+        return None
+    if kind == NUMBER_OR_NAME:
+        return NUMBERS if _GROUPED_NUMBER.fullmatch(cell) else None
+    notations = _NOTATIONS.get(kind, [])
+    fitting = (each for each in notations if each.readings(cell) != (None, None))
+    return next(
+        chain(fitting, reversed(notations) if re.search("[-/:]", cell) else notations), None
+    )
 
 
 def _hours(cell: Any) -> Any:

@@ -31,6 +31,10 @@ class Unreadable(NamedTuple):
     reason: str
 
 
+class Example(str):
+    """Text that is written greyed, to show what a cell may hold."""
+
+
 def _kept_rows(label: str, numbered: Iterable[tuple[int, Cells]]) -> dict[int, list[Any]]:
     rows, count = {}, 0
     for number, cells in numbered:
@@ -122,8 +126,10 @@ def _fill_merged(rows: dict[int, list[Any]], source: bytes) -> None:
             number += 1
 
 
-def write_workbook(sheets: Mapping[str, Sequence[Cells]]) -> bytes:
-    """Each sheet's first row is its header."""
+def write_workbook(
+    sheets: Mapping[str, Sequence[Cells]], notes: Mapping[str, Sequence[str]] | None = None
+) -> bytes:
+    """Each sheet's first row is its header. `notes` has one for each heading, by sheet."""
     import openpyxl
 
     book = openpyxl.Workbook()
@@ -137,6 +143,8 @@ def write_workbook(sheets: Mapping[str, Sequence[Cells]]) -> bytes:
             heading.font = openpyxl.styles.Font(bold=True)
             width = max(len(str(value)) for value in cells)
             sheet.column_dimensions[heading.column_letter].width = min(width + 3, 50)
+        for heading, note in zip(sheet[1], (notes or {}).get(title, ()), strict=False):
+            heading.comment = openpyxl.comments.Comment(note, "", height=130, width=280)
         sheet.freeze_panes = "A2"
     file = io.BytesIO()
     book.save(file)
@@ -147,6 +155,10 @@ def _fill(cell: Any, value: Any) -> None:
     if isinstance(value, float) and float(f"{value:.16g}") != value:
         value = repr(value)  # as a number it would lose its last digit
     cell.value = value
+    if isinstance(value, Example):
+        from openpyxl.styles import Font
+
+        cell.font = Font(italic=True, color="808080")
     if isinstance(value, str):  # never a formula
         cell.data_type, cell.quotePrefix = "s", bool(tables.FORMULA.match(value))
     elif isinstance(value, datetime):

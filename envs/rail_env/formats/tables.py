@@ -11,27 +11,33 @@ from rail_env import schema
 from rail_env.errors import ScenarioError
 from rail_env.formats import sheets
 from rail_env.formats.records import (
+    HOUR_OR_DATE,
+    NUMBER_OR_NAME,
     Columns,
     Record,
+    Records,
     find_records,
     headings_in,
     match_names,
     typed_rows,
 )
+from rail_env.formats.template import HINTS, example_cell
 from rail_env.scenario import Scenario
+from rail_env.schema.fields import joined_names, tidy_spelling
 from rail_env.validation import validate_scenario
 from rlp_common.errors import suggest
 
 
 def _leaf_type(annotation: Any) -> Any:
-    while get_args(annotation):
+    """A union of two kinds of value stays whole."""
+    while get_args(annotation) and annotation not in (HOUR_OR_DATE, NUMBER_OR_NAME):
         annotation = get_args(annotation)[0]
-    return annotation if isinstance(annotation, type) else type(annotation)
+    return annotation
 
 
-def _columns(table: type[BaseModel]) -> dict[str, type]:
-    types = {f.alias or name: _leaf_type(f.annotation) for name, f in table.model_fields.items()}
-    return {name: kind for name, kind in types.items() if not issubclass(kind, BaseModel)}
+def _columns(table: type[BaseModel]) -> dict[str, Any]:
+    kinds = {f.alias or name: _leaf_type(f.annotation) for name, f in table.model_fields.items()}
+    return {name: kind for name, kind in kinds.items() if not hasattr(kind, "model_fields")}
 
 
 COLUMNS: dict[str, Columns] = {
@@ -41,7 +47,9 @@ COLUMNS: dict[str, Columns] = {
     "junctions": _columns(schema.Junction),
     "links": _columns(schema.Link),
     "flows": _columns(schema.Flow),
+    "demand": _columns(schema.Demand),
     "fleet": _columns(schema.TrainGroup),
+    "orders": _columns(schema.Order),
     "maintenance": _columns(schema.Maintenance),
     "disturbances": _columns(schema.Disturbances),
     "state": _columns(schema.StateTable),
@@ -50,14 +58,14 @@ COLUMNS: dict[str, Columns] = {
     "state_delivered": _columns(schema.Delivery),
 }
 _REQUIRED = "terminals", "links", "flows", "fleet"
-_LISTS = *_REQUIRED, "junctions", "maintenance"
+_LISTS = *_REQUIRED, "junctions", "demand", "orders", "maintenance"
 _STATE_LISTS = "trains", "stocks", "delivered"
 _NAMING_A_PLACE = "from", "to", "mine", "port", "start", "terminal", "place"
 
 
 def flatten(scenario: Scenario) -> dict[str, list[list[Any]]]:
     """Every table under its header. Empty ones are kept, so that the result is a template."""
-    data = scenario.model_dump(by_alias=True)
+    data = scenario.as_data()
     state = data["state"]
     stocks = [
         {"terminal": terminal["name"]} | stock
@@ -76,7 +84,27 @@ def _grid(columns: Columns, records: list[Record]) -> list[list[Any]]:
 
 
 def _tidy(value: Any) -> Any:
+    if isinstance(value, list):
+        return joined_names(value) or None
     return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def write_workbook(scenario: Scenario) -> bytes:
+    grids = flatten(scenario)
+    for table, grid in grids.items():
+        if len(grid) == 1:
+            examples = (example_cell(table, column) for column in COLUMNS[table])
+            grid.append([each and sheets.Example(each) for each in examples])
+    notes = {table: [HINTS[table][name].note for name in COLUMNS[table]] for table in grids}
+    return sheets.write_workbook(grids, notes)
+
+
+def _without_examples(table: str, records: Records) -> Records:
+    rows = {
+        number: {name: cell for name, cell in row.items() if cell != example_cell(table, name)}
+        for number, row in records.rows.items()
+    }
+    return records._replace(rows={number: row for number, row in rows.items() if row})
 
 
 def pick_tables(titles: Iterable[str], noun: str) -> dict[str, str]:
@@ -107,7 +135,10 @@ class _Assembly:
     """Nests the tables, and remembers where each row came from, to name it in a message."""
 
     def __init__(self, found: Mapping[str, sheets.Sheet]) -> None:
-        records = {table: find_records(sheet, COLUMNS[table]) for table, sheet in found.items()}
+        records = {
+            table: _without_examples(table, find_records(sheet, COLUMNS[table]))
+            for table, sheet in found.items()
+        }
         self.labels = {table: sheet.label for table, sheet in found.items()}
         self.rows = {table: typed_rows(own, records.values()) for table, own in records.items()}
         self.sources: dict[str, str] = {}  # by the place that a check would name
@@ -189,4 +220,4 @@ class _Assembly:
 
 
 def _folded(name: Any) -> Any:
-    return schema.tidy_spelling(name).casefold() if isinstance(name, str) else name
+    return tidy_spelling(name).casefold() if isinstance(name, str) else name

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rail_env.kernel.demand import draw_demand
 from rail_env.kernel.events import (
     begin_episode,
     dispatch,
@@ -20,7 +21,9 @@ from rail_env.kernel.state import NOBODY, Rules, State, one_of
 from rail_env.network import Network
 from rail_env.program import Program
 
-BEGIN, RESUME, DISPATCH, PARK = range(4)  # commands: the first two take seeds, the third actions
+# Commands. The first three take seeds: to begin from nothing, to open a month from a state with
+# a demand of its own, or to resume one. DISPATCH takes actions.
+BEGIN, OPEN, RESUME, DISPATCH, PARK, GO_ON = range(6)
 
 
 class Outputs(NamedTuple):
@@ -39,11 +42,14 @@ def advance(
     states: State,
     forecast: Forecast,
     outputs: Outputs,
+    passages: np.ndarray,
     selected: np.ndarray,
     inputs: np.ndarray,
     command: int,
 ) -> None:
     """Carry out a command on the selected railways, and bring them to their next decision.
+
+    `passages` is [railway, train, turn], and has no turns unless the line is traced.
 
     The commands share one function because each would otherwise compile the whole kernel.
     """
@@ -53,16 +59,18 @@ def advance(
         state = one_of(states, index)
         if command == BEGIN:
             begin_episode(network, rules, state, inputs[index])
-        elif command == RESUME:
+        elif command <= RESUME:
             redraw_future(rules, state, inputs[index])
         elif outputs.done[index]:
             outputs.reward[index] = 0
             continue
         elif command == DISPATCH:
             dispatch(network, rules, state, _allowed_flow(network, rules, state, inputs[index]))
-        else:
+        elif command == PARK:
             park(state, state.episode.deciding)
-        run_to_decision(network, rules, state)
+        if command <= OPEN:
+            draw_demand(network, rules, state)
+        run_to_decision(network, rules, state, passages[index])
 
         done = state.episode.deciding == NOBODY
         outputs.done[index] = done
@@ -71,10 +79,11 @@ def advance(
             observation[:] = 0
             mask[:] = False
         else:
-            update_forecast(network, state, forecast)
-            write_observation(network, program, state, forecast, scales, observation)
             for flow in range(len(mask)):
                 mask[flow] = may_serve(network, rules, state, state.episode.deciding, flow)
+            if rules.observing:
+                update_forecast(network, state, forecast)
+                write_observation(network, program, state, forecast, scales, observation)
 
         if rules.shaping and not done:
             potential_t = expected_value_t(network, program, state, forecast)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from rail_env.kernel.jit import inlined
+from rail_env.kernel.state import FREE, Record
 
 TRIP, DEMAND, OUTAGE = range(3)  # what a draw is for
 
@@ -21,6 +22,12 @@ def uniform(seed: int, purpose: int, subject: int, turn: int) -> float:
     """A draw from [0, 1) for one train, flow or terminal."""
     bits = _mix(_mix(_mix(np.uint64(purpose), seed), subject), turn)
     return np.int64(bits >> np.uint64(11)) * 2.0**-53
+
+
+@inlined
+def of_phase(seed: int, number: int, train: Record) -> float:
+    """The draw for the run or service that a train is in."""
+    return uniform(seed, TRIP, number, train.trips * FREE + train.phase)
 
 
 @inlined

@@ -2,25 +2,27 @@
 
 import numpy as np
 
-from rail_env.kernel import draws
+from rail_env.kernel import draws, line
+from rail_env.kernel.demand import deliver
 from rail_env.kernel.jit import inlined
-from rail_env.kernel.service import ROUNDING_T, after_maintenance, base_after, stocked_h
+from rail_env.kernel.service import after_maintenance, base_after, stocked_h
 from rail_env.kernel.state import (
     FREE,
     IN_RELEASE,
     IN_SERVICE,
+    MOVING,
     NOBODY,
     NOT_YET_AVAILABLE,
     PARKED,
     QUEUEING,
+    ROUNDING_H,
+    ROUNDING_T,
     RUNNING,
     STAGES,
     Rules,
     State,
 )
 from rail_env.network import MINE, PORT, UNLIMITED, Network
-
-ROUNDING_H = 1e-9
 
 
 @inlined
@@ -40,9 +42,8 @@ def begin_episode(network: Network, rules: Rules, state: State, seed: int) -> No
         terminal.reopens_h = 0.0
         if np.isfinite(rules.outage_every_h):
             _schedule_outage(rules, state, number)
-    for number, flow in enumerate(state.flows):
-        draw = draws.uniform(seed, draws.DEMAND, number, 0)
-        flow.demand_t = network.flows[number].demand_t * draws.factor(rules.demand_spread, draw)
+    line.clear(state)
+    for flow in state.flows:
         flow.committed_t = flow.operated_t = flow.delivered_t = 0.0
     for number, stock in enumerate(network.stocks):
         state.stock_base_t[number] = stock.initial_t
@@ -54,20 +55,26 @@ def redraw_future(rules: Rules, state: State, seed: int) -> None:
     state.episode.seed = seed
     for number, train in enumerate(state.trains):
         stage = train.phase % STAGES
-        if train.phase < FREE and stage in (RUNNING, IN_SERVICE):
+        held = line.is_on_line(state, number) and state.runs[number].status != MOVING
+        if train.phase < FREE and stage in (RUNNING, IN_SERVICE) and not held:
             spread = rules.transit_spread if stage == RUNNING else rules.service_spread
             # The end is uniform about its nominal time, and known not to have come yet.
             earliest_h = max(train.due_h - spread * train.nominal_h, state.episode.now_h)
             latest_h = max(train.due_h + spread * train.nominal_h, earliest_h)
-            state.event_h[number] = earliest_h + (latest_h - earliest_h) * _trip_draw(state, number)
+            draw = draws.of_phase(seed, number, train)
+            state.event_h[number] = earliest_h + (latest_h - earliest_h) * draw
     for terminal in range(len(state.event_h) - len(state.trains)):
         _schedule_outage(rules, state, terminal)  # a Poisson process has no memory
 
 
 @inlined
 def may_serve(network: Network, rules: Rules, state: State, number: int, flow: int) -> bool:
-    """Whether a free train may be sent on a flow."""
-    trip_h = network.trip_h[network.trains[number].size_class, state.trains[number].origin, flow]
+    """Whether a free train may be sent on a flow. A must-keep order leaves it no other."""
+    built, train = network.trains[number], state.trains[number]
+    order = built.first_order + train.trips
+    if order < built.stop_order:
+        return flow == network.orders[order]
+    trip_h = network.trip_h[built.size_class, train.origin, flow]
     wanted = state.flows[flow].committed_t < state.flows[flow].demand_t - ROUNDING_T
     return (trip_h < np.inf) & (wanted | (not rules.parking))
 
@@ -92,6 +99,9 @@ def dispatch(network: Network, rules: Rules, state: State, flow: int) -> None:
     state.flows[flow].committed_t += train.load_t
     empty_h = network.empty_h[train.origin, flow]
     _enter(state, number, MINE * STAGES + RUNNING, empty_h, rules.transit_spread)
+    if len(network.lanes):
+        mine = network.flows[flow].terminal[MINE]
+        line.approach(state, number, network.routes[mine, network.empty_from[train.origin, flow]])
 
 
 @inlined
@@ -101,17 +111,19 @@ def park(state: State, number: int) -> None:
 
 
 @inlined
-def run_to_decision(network: Network, rules: Rules, state: State) -> None:
+def run_to_decision(network: Network, rules: Rules, state: State, passages: np.ndarray) -> None:
     """Play events until a train needs a flow. If none will, `deciding` becomes NOBODY."""
     episode = state.episode
     while True:
         number, time_h = _next_event(state.event_h)
-        if time_h > network.horizon_h + ROUNDING_H:
+        if time_h > rules.end_h + ROUNDING_H:
             episode.deciding = NOBODY
             return
         episode.now_h = time_h
         if number >= len(state.trains):
             _begin_outage(rules, state, number - len(state.trains))
+        elif line.is_on_line(state, number):
+            line.move(network, rules, state, passages, number)
         elif state.trains[number].phase < FREE - 1:
             _end_phase(network, rules, state, number)
         elif _come_free(network, rules, state, number):
@@ -138,14 +150,8 @@ def _enter(state: State, number: int, phase: int, hours: float, spread: float) -
     train.nominal_h = hours
     train.due_h = now_h + hours
     if spread > 0:
-        hours *= draws.factor(spread, _trip_draw(state, number))
+        hours *= draws.factor(spread, draws.of_phase(state.episode.seed, number, train))
     state.event_h[number] = now_h + hours
-
-
-@inlined
-def _trip_draw(state: State, number: int) -> float:
-    train = state.trains[number]
-    return draws.uniform(state.episode.seed, draws.TRIP, number, train.trips * FREE + train.phase)
 
 
 @inlined
@@ -160,6 +166,8 @@ def _end_phase(network: Network, rules: Rules, state: State, number: int) -> Non
         _finish_service(network, state, number, end, terminal)
     elif stage == IN_RELEASE:
         _enter(state, number, PORT * STAGES + RUNNING, flow.loaded_h, rules.transit_spread)
+        if len(network.lanes):
+            line.approach(state, number, network.routes[flow.terminal[PORT], terminal])
         return
     _serve_queue(network, rules, state, end, terminal)
 
@@ -205,11 +213,13 @@ def _serve_queue(network: Network, rules: Rules, state: State, end: int, number:
 
 @inlined
 def _finish_service(network: Network, state: State, number: int, end: int, terminal: int) -> None:
-    flow = state.flows[state.trains[number].flow]
+    train = state.trains[number]
     if end == MINE:
-        flow.operated_t += state.trains[number].load_t
+        state.flows[train.flow].operated_t += train.load_t
     else:
-        flow.delivered_t += state.trains[number].load_t
+        state.flows[train.flow].delivered_t += train.load_t
+        flow = network.flows[train.flow]
+        deliver(network.demand, state.fills, flow, train.load_t, state.episode.now_h)
     state.terminals[terminal].busy_slots -= 1
     _enter(state, number, end * STAGES + IN_RELEASE, network.terminals[terminal].release_h, 0.0)
 
@@ -221,7 +231,7 @@ def _come_free(network: Network, rules: Rules, state: State, number: int) -> boo
     _enter(state, number, FREE, 0.0, 0.0)
     if train.flow != NOBODY:
         train.origin = network.flows[train.flow].origin_after
-    in_time = state.episode.now_h < network.horizon_h
+    in_time = state.episode.now_h < rules.end_h
     if in_time and first_allowed(network, rules, state, number) != NOBODY:
         return True
     park(state, number)

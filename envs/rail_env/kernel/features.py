@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rail_env.kernel.demand import NO_ROW, deliver, flow_value_t, is_dated, open_t
 from rail_env.kernel.forecast import Forecast, try_visit
 from rail_env.kernel.jit import inlined
-from rail_env.kernel.state import State
+from rail_env.kernel.line_forecast import at_mine_h, at_port_h
+from rail_env.kernel.state import Record, State
 from rail_env.network import MINE, PORT, Network
 from rail_env.program import Program
 
@@ -19,12 +21,12 @@ class Features(NamedTuple):
     """What it would mean to send the free train on one flow."""
 
     empty_run: float  # hours
-    mine_wait: float  # hours
-    port_wait: float  # hours
+    mine_wait: float  # hours, on the line and in the queue
+    port_wait: float  # the same
     delay_caused: float  # hours that later trains would lose
     idle: float  # the sum of those four
     trip: float  # hours to delivery
-    slack: float  # hours from delivery to the horizon
+    slack: float  # hours from delivery to the due time or the horizon
     time_left: float  # hours
     uncommitted: float  # tonnes of demand
     planned: float  # 1 if the linear program makes this move
@@ -92,21 +94,28 @@ def _describe(
     mine, port = network.terminals[flow.terminal[MINE]], network.terminals[flow.terminal[PORT]]
 
     empty_h = network.empty_h[origin, number]
-    at_mine_h = now_h + empty_h
+    arrival_h = at_mine_h(network, state, origin, number, now_h)
     loading_h, mine_delay_h = try_visit(
-        network, forecast, flow.terminal[MINE], flow.stock[MINE], load_t, at_mine_h
+        network, forecast, flow.terminal[MINE], flow.stock[MINE], load_t, arrival_h
     )
-    at_port_h = loading_h + load_t * mine.hours_per_t + mine.release_h + flow.loaded_h
+    released_h = loading_h + load_t * mine.hours_per_t + mine.release_h
+    arrival_h = at_port_h(network, state, flow, released_h)
     unloading_h, port_delay_h = try_visit(
-        network, forecast, flow.terminal[PORT], flow.stock[PORT], load_t, at_port_h
+        network, forecast, flow.terminal[PORT], flow.stock[PORT], load_t, arrival_h
     )
     delivered_h = unloading_h + load_t * port.hours_per_t
 
-    mine_wait_h, port_wait_h = loading_h - at_mine_h, unloading_h - at_port_h
+    mine_wait_h = loading_h - (now_h + empty_h)
+    port_wait_h = unloading_h - (released_h + flow.loaded_h)
     trip_h, slack_h = delivered_h - now_h, network.horizon_h - delivered_h
     uncommitted_t = max(progress.demand_t - progress.committed_t, 0.0)
-    pace_t = program.planned_t[number] * now_h / network.horizon_h
-    chance_in_time = min(max(0.5 + 5 * slack_h / trip_h, 0.0), 1.0)  # trips vary by about a tenth
+    useful_t = min(load_t, uncommitted_t)
+    if is_dated(flow):
+        pace_t = program.planned_t[number] * _dated_pace(network, flow, now_h, trip_h)
+        gain_t, slack_h = _dated_gain(network, forecast, flow, useful_t, delivered_h, trip_h)
+    else:
+        pace_t = program.planned_t[number] * now_h / network.horizon_h
+        gain_t = flow.priority * useful_t * _chance_in_time(slack_h, trip_h)
     return Features(
         empty_run=empty_h,
         mine_wait=mine_wait_h,
@@ -121,8 +130,52 @@ def _describe(
         lag=(pace_t - progress.committed_t) / load_t,
         priority=flow.priority,
         load=load_t,
-        gain=flow.priority * min(load_t, uncommitted_t) * chance_in_time,
+        gain=gain_t,
     )
+
+
+@inlined
+def _chance_in_time(slack_h: float, trip_h: float) -> float:
+    return min(max(0.5 + 5 * slack_h / trip_h, 0.0), 1.0)  # trips vary by about a tenth
+
+
+@inlined
+def _dated_pace(network: Network, flow: Record, now_h: float, trip_h: float) -> float:
+    """The share of its demand that a flow should have sent by now, to meet every due time."""
+    due_t = pace_t = 0.0
+    for number in range(flow.first_row, flow.stop_row):
+        row = network.demand[number]
+        due_t += row.tonnes
+        send_by_h = row.due_h - trip_h if row.due_h < network.horizon_h else network.horizon_h
+        pace_t = max(pace_t, due_t * now_h / send_by_h if now_h < send_by_h else due_t)
+    return pace_t / due_t if due_t else 0.0
+
+
+@inlined
+def _dated_gain(
+    network: Network,
+    forecast: Forecast,
+    flow: Record,
+    load_t: float,
+    delivered_h: float,
+    trip_h: float,
+) -> tuple[float, float]:
+    """What one more load would add after those under way, and its slack to the row it fills."""
+    before, after = forecast.fills, forecast.trial_fills
+    for number in range(flow.first_row, flow.stop_row):
+        after[number] = before[number]
+    first = deliver(network.demand, after, flow, load_t, delivered_h)
+    to_horizon_h = network.horizon_h - delivered_h
+    gain_t = 0.0
+    for number in range(flow.first_row, flow.stop_row):
+        taken_t = open_t(before[number]) - open_t(after[number])
+        if taken_t > 0:
+            row = network.demand[number]
+            on_time = _chance_in_time(min(row.due_h - delivered_h, to_horizon_h), trip_h)
+            late = _chance_in_time(to_horizon_h, trip_h) - on_time
+            gain_t += taken_t * (on_time + late * row.late_share)
+    to_due_h = np.inf if first == NO_ROW else network.demand[first].due_h - delivered_h
+    return flow.priority * gain_t, min(to_due_h, to_horizon_h)
 
 
 @inlined
@@ -143,7 +196,9 @@ def unbend(values: np.ndarray) -> np.ndarray:
 def delivered_value_t(network: Network, state: State) -> float:
     value_t = 0.0
     for number, flow in enumerate(state.flows):
-        value_t += network.flows[number].priority * min(flow.delivered_t, flow.demand_t)
+        value_t += flow_value_t(
+            network.demand, state.fills, network.flows[number], min(flow.delivered_t, flow.demand_t)
+        )
     return value_t
 
 
@@ -152,8 +207,9 @@ def expected_value_t(network: Network, program: Program, state: State, forecast:
     """The value of the loads due in time, and of the train hours that are still to be spent."""
     value_t = 0.0
     for number, flow in enumerate(state.flows):
-        value_t += network.flows[number].priority * min(forecast.due_t[number], flow.demand_t)
-    if program.bound_t == 0:
+        due_t = min(forecast.due_t[number], flow.demand_t)
+        value_t += flow_value_t(network.demand, forecast.fills, network.flows[number], due_t)
+    if program.value_per_train_h == 0:
         return value_t
     hours_per_t = program.bound_t / (program.value_per_train_h * program.planned_t.sum())
     for number, free_h in enumerate(forecast.free_h):

@@ -9,15 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rail_env.kernel.events import ROUNDING_H
+from rail_env.kernel.demand import deliver
 from rail_env.kernel.jit import inlined
+from rail_env.kernel.line import is_on_line
+from rail_env.kernel.line_forecast import at_port_h, train_arrival_h
 from rail_env.kernel.service import after_maintenance, base_after, stocked_h
 from rail_env.kernel.state import (
+    FILL,
     FREE,
     IN_RELEASE,
     IN_SERVICE,
     PARKED,
     QUEUEING,
+    ROUNDING_H,
     STAGES,
     Record,
     State,
@@ -38,6 +42,8 @@ class Forecast(NamedTuple):
     books: np.ndarray  # [terminal, place in its queue, column]
     trial_book: np.ndarray  # [column]
     due_t: np.ndarray  # [flow]: delivered, or expected by the horizon
+    fills: np.ndarray  # [row of demand]: the same
+    trial_fills: np.ndarray
     free_h: np.ndarray  # [train]: when it is expected to need a flow
 
 
@@ -51,6 +57,8 @@ def blank_forecast(network: Network) -> Forecast:
         books=np.zeros((len(terminals), trains + 1, columns)),
         trial_book=np.zeros(columns),
         due_t=np.zeros(len(network.flows)),
+        fills=np.zeros(len(network.demand), FILL),
+        trial_fills=np.zeros(len(network.demand), FILL),
         free_h=np.zeros(trains),
     )
 
@@ -61,6 +69,8 @@ def update_forecast(network: Network, state: State, forecast: Forecast) -> None:
         _open_book(network, state, forecast, terminal)
     for flow in range(len(network.flows)):
         forecast.due_t[flow] = state.flows[flow].delivered_t
+    for row in range(len(state.fills)):
+        forecast.fills[row] = state.fills[row]
     for train in range(len(network.trains)):
         _place_train(network, state, forecast, train)
     for end in range(MINE, PORT + 1):  # mines first: they decide when trains reach the ports
@@ -117,9 +127,11 @@ def _place_train(network: Network, state: State, forecast: Forecast, number: int
         book[_first_free_slot(terminal, book)] = due_h
         _follow_service(network, state, forecast, number, end, due_h)
     elif stage == IN_RELEASE:
-        _add_visit(state, forecast, number, flow, PORT, due_h + flow.loaded_h)
+        _add_visit(state, forecast, number, flow, PORT, at_port_h(network, state, flow, due_h))
     else:
         arrival_h = train.due_h if stage == QUEUEING else due_h
+        if is_on_line(state, number):
+            arrival_h = train_arrival_h(network, state, number, flow.terminal[end], due_h)
         _add_visit(state, forecast, number, flow, end, arrival_h)
 
 
@@ -132,11 +144,12 @@ def _follow_service(
     flow = network.flows[number]
     released_h = finish_h + network.terminals[flow.terminal[end]].release_h
     if end == MINE:
-        _add_visit(state, forecast, train, flow, PORT, released_h + flow.loaded_h)
+        _add_visit(state, forecast, train, flow, PORT, at_port_h(network, state, flow, released_h))
     else:
         forecast.free_h[train] = released_h
         if finish_h <= network.horizon_h + ROUNDING_H:
             forecast.due_t[number] += state.trains[train].load_t
+            deliver(network.demand, forecast.fills, flow, state.trains[train].load_t, finish_h)
 
 
 @inlined

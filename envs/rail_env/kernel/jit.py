@@ -10,12 +10,12 @@ from rlp_common import jit
 _OPTIONS: dict[str, Any] = {"_nrt": False, "no_cfunc_wrapper": True}
 
 _PACKAGE = Path(__file__).parent.parent
-_SOURCES = (*sorted(_PACKAGE.glob("kernel/*.py")), _PACKAGE / "network.py")
+_SOURCES = (*sorted(_PACKAGE.glob("kernel/*.py")), _PACKAGE / "network.py", _PACKAGE / "track.py")
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a function that only compiled code calls."""
-    return jit.inlined(function, **_OPTIONS)
+    return jit.inlined(function, no_cpython_wrapper=True, **_OPTIONS)
 
 
 def entry_point(function: Callable[..., Any]) -> Any:

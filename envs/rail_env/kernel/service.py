@@ -6,9 +6,7 @@ A stock is kept as one number, its base: at time t it holds min(capacity, base +
 import numpy as np
 
 from rail_env.kernel.jit import inlined
-from rail_env.kernel.state import Record
-
-ROUNDING_T = 1e-7
+from rail_env.kernel.state import ROUNDING_T, Record
 
 
 @inlined
@@ -27,10 +25,20 @@ def base_after(stock: Record, base_t: float, load_t: float, start_h: float) -> f
 
 
 @inlined
-def after_maintenance(terminal: Record, windows: np.ndarray, time_h: float) -> float:
-    """The first moment from `time_h` on that lies in no maintenance window."""
-    for number in range(terminal.first_window, terminal.stop_window):
-        window = windows[number]
-        if time_h < window.end_h:
-            return window.end_h if window.start_h <= time_h else time_h
-    return time_h
+def after_maintenance(site: Record, windows: np.ndarray, time_h: float) -> float:
+    """The first moment from `time_h` on that lies in no window of a terminal or a lane."""
+    number = latest_window(site, windows, time_h)
+    return time_h if number < site.first_window else max(time_h, windows[number].end_h)
+
+
+@inlined
+def latest_window(site: Record, windows: np.ndarray, time_h: float) -> int:
+    """The last of its windows to start by `time_h`, or else the row before its first."""
+    low, high = site.first_window, site.stop_window
+    while low < high:
+        middle = (low + high) >> 1
+        if windows[middle].start_h <= time_h:
+            low = middle + 1
+        else:
+            high = middle
+    return low - 1

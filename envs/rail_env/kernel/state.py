@@ -16,17 +16,23 @@ FREE = 2 * STAGES
 NOT_YET_AVAILABLE = FREE - 1  # like a last release, it ends in a decision at a known time
 PARKED = FREE + 1
 NOBODY = -1
+ROUNDING_H, ROUNDING_T = 1e-9, 1e-7
+
+# How a running train stands to its lane: about to ask for it, in the queue for it, or in it.
+APPROACHING, WAITING, MOVING = range(3)
 
 
 class Rules(NamedTuple):
-    transit_spread: float
-    service_spread: float
-    demand_spread: float
-    outage_every_h: float  # infinite if there are none
-    outage_h: float
-    parking: bool
-    shaping: bool
-    reward_unit_t: float
+    end_h: float  # the horizon, unless the episode is cut short or runs on
+    transit_spread: float = 0.0
+    service_spread: float = 0.0
+    demand_spread: float = 0.0
+    outage_every_h: float = np.inf  # if there are none
+    outage_h: float = 0.0
+    parking: bool = False
+    observing: bool = False
+    shaping: bool = False
+    reward_unit_t: float = 1.0
 
 
 EPISODE = np.dtype([("seed", "i8"), ("now_h", "f8"), ("deciding", "i8"), ("potential_t", "f8")])
@@ -55,6 +61,39 @@ TERMINAL_STATE = np.dtype(
 FLOW_STATE = np.dtype(
     [("demand_t", "f8"), ("committed_t", "f8"), ("operated_t", "f8"), ("delivered_t", "f8")]
 )
+FILL = np.dtype(  # of a row of dated demand
+    [("demand_t", "f8"), ("on_time_t", "f8"), ("late_t", "f8"), ("late_h", "f8")]
+)
+RUN = np.dtype(  # a train on the line, whose `due_h` and `nominal_h` then refer to its lane
+    [
+        ("lane", "i8"),
+        ("status", "i8"),
+        ("ticket", "i8"),  # how many joined the lane's queue before it
+        ("ready_h", "f8"),  # when it joined
+        ("entered_h", "f8"),
+        ("traced", "i8"),  # its count of `passages`
+    ]
+)
+LANE_STATE = np.dtype(
+    [
+        ("head", "i8"),
+        ("tail", "i8"),
+        ("joined", "i8"),
+        ("admitted", "i8"),
+        ("loop_taken", "i8"),  # whether a train holds or has reserved its track in the next loop
+        ("opens_h", "f8"),  # the end of the clearance; infinite while a train is in the section
+    ]
+)
+PASSAGE = np.dtype(
+    [
+        ("lane", "i8"),
+        ("flow", "i8"),
+        ("loaded", "i8"),
+        ("ready_h", "f8"),
+        ("enter_h", "f8"),
+        ("leave_h", "f8"),
+    ]
+)
 
 
 class State(NamedTuple):
@@ -68,6 +107,9 @@ class State(NamedTuple):
     terminals: np.ndarray
     flows: np.ndarray
     stock_base_t: np.ndarray  # see `service`
+    fills: np.ndarray  # like the next two, empty where the scenario has no use for it
+    runs: np.ndarray  # [train]
+    lanes: np.ndarray
     event_h: np.ndarray  # each train's next event, then each terminal's next outage
 
 
@@ -79,6 +121,9 @@ def blank_states(network: Network, rules: Rules, count: int) -> State:
         terminals=np.zeros((count, len(network.terminals)), TERMINAL_STATE),
         flows=np.zeros((count, len(network.flows)), FLOW_STATE),
         stock_base_t=np.zeros((count, len(network.stocks))),
+        fills=np.zeros((count, len(network.demand)), FILL),
+        runs=np.zeros((count, len(network.trains) if len(network.lanes) else 0), RUN),
+        lanes=np.zeros((count, len(network.lanes)), LANE_STATE),
         event_h=np.zeros((count, len(network.trains) + outage_clocks)),
     )
 
@@ -91,5 +136,8 @@ def one_of(states: State, index: int) -> State:
         states.terminals[index],
         states.flows[index],
         states.stock_base_t[index],
+        states.fills[index],
+        states.runs[index],
+        states.lanes[index],
         states.event_h[index],
     )

@@ -12,7 +12,7 @@ PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml
 USUAL_KINDS = {"env": "user", "algorithm": None, "schedule": "sync"}
 PATHS = (("env", "scenario"), ("env", "dataset"), ("init_from",))
 # No folder shadows these.
-SHIPPED_SCENARIOS = {"corridor", "five-lines", "grain-line", "harvest", "national"}
+SHIPPED_SCENARIOS = {"corridor", "five-lines", "grain-line", "harvest", "national", "single-track"}
 
 Data = dict[str, Any]
 

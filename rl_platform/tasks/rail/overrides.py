@@ -2,15 +2,20 @@
 
 import copy
 import re
+import sys
 from collections.abc import Sequence
-from itertools import groupby
+from datetime import datetime, timedelta
 from typing import Any
 
-from rail_env import Scenario, ScenarioError, limits
+from rail_env import Scenario, ScenarioError
 from rail_env.formats.text import read_yaml
-from rail_env.validation import validate_scenario
+from rail_env.references import References
+from rail_env.resizing import with_trains
+from rail_env.validation import validate_scenario, validate_tables
 from rl_platform.core.errors import UserError
 from rlp_common.errors import suggest
+
+Row = dict[str, Any]
 
 _RELATIVE = re.compile(r"([-+]\d{1,12}(?:\.\d*)?) ?(%?)")
 
@@ -19,26 +24,86 @@ def apply_overrides(scenario: Scenario, changes: Sequence[str]) -> Scenario:
     """`trains` is applied last, and the other changes in order."""
     if not changes:
         return scenario
-    data = scenario.model_dump(mode="json", by_alias=True)
+    data = scenario.as_data()
     data["trains"] = trains = len(scenario.trains)
     for change in changes:
         key, equals, text = change.partition("=")
         if not equals:
             raise UserError(f"'{change}' is not a change. Write it like flows.3.demand_t=+20%.")
         try:
-            _set(data, key.strip(), read_yaml(text.encode(errors="replace")))
+            _apply(data, key.strip(), read_yaml(text.encode(errors="replace")))
         except ScenarioError as error:
             raise UserError(f"{change}: {error}") from error
     try:
         wanted = data.pop("trains")
         _check_numbers_hold(scenario, data)
         result = validate_scenario(data)
-        return result if wanted is trains else with_trains(result, _whole_number(wanted))
+        return result if wanted is trains else _resized(result, _whole_number(wanted))
     except ScenarioError as error:
         raise UserError(f"With {' '.join(changes)}: {error}") from error
 
 
-def _set(table: dict[str, Any], path: str, value: Any) -> None:
+def _apply(data: Row, path: str, value: Any) -> None:
+    """A path may also begin with the name of a workbook's sheet."""
+    path = re.sub(r"^state_", "state.", path.removeprefix("scenario."))
+    if path.partition(".")[0] == "stocks":
+        _set_in_stocks(data, path, value)
+    elif re.fullmatch(r"flows\.(.*\.)?demand_t", path) and data["demand"]:
+        _set_in_dated_flows(data, path, value)
+    else:
+        _set(data, path, value)
+
+
+def _set_in_stocks(data: Row, path: str, value: Any) -> None:
+    terminals = {each.get("name"): each for each in _rows(data["terminals"])}
+    sheet = {
+        "stocks": [
+            {"terminal": name} | stock
+            for name, terminal in terminals.items()
+            for stock in _rows(terminal.get("stocks"))
+        ]
+    }
+    if not sheet["stocks"] and path not in ("stocks", "stocks.new"):
+        raise ScenarioError("no terminal has stocks. Add one with stocks.new={terminal: ...}.")
+    _set(sheet, path, value)
+    for terminal in terminals.values():
+        terminal["stocks"] = []
+    if sheet["stocks"] is not None and sheet["stocks"] != _rows(sheet["stocks"]):
+        raise ScenarioError("a stock holds keys with values, such as {terminal: Pit, ...}.")
+    for stock in _rows(sheet["stocks"]):
+        if (name := str(stock.pop("terminal", ""))) not in terminals:
+            raise ScenarioError(f"unknown terminal '{name}'. {suggest(name, map(str, terminals))}")
+        terminals[name]["stocks"].append(stock)
+
+
+def _set_in_dated_flows(data: Row, path: str, value: Any) -> None:
+    """Where rows of demand replace a flow's `demand_t`, they are scaled to the new total."""
+    scenario = validate_tables(_without(data, "trains", "state"))
+    references, flows = References(scenario), data["flows"]
+    owners = [references.flow(row.flow) for row in scenario.demand]
+    total_t = dict.fromkeys(owners, 0.0)
+    for number, row in zip(owners, scenario.demand, strict=True):
+        flows[number]["demand_t"] = total_t[number] = total_t[number] + row.tonnes
+    _set(data, path, value)
+    wanted = validate_tables(_without(data, "trains", "state")).flows
+    for number, row, checked in zip(owners, data["demand"], scenario.demand, strict=True):
+        if (wanted_t := wanted[number].demand_t) != total_t[number]:
+            if wanted_t is None or not total_t[number]:
+                raise ScenarioError("that flow's demand is in the 'demand' table. Change it there.")
+            row["tonnes"] = checked.tonnes * wanted_t / total_t[number]
+        flows[number]["demand_t"] = None
+
+
+def _without(data: Row, *keys: str) -> Row:
+    return {key: value for key, value in data.items() if key not in keys}
+
+
+def _rows(table: Any) -> list[Row]:
+    """An earlier change may have put anything in a table's place."""
+    return [row for row in table if isinstance(row, dict)] if isinstance(table, list) else []
+
+
+def _set(table: Row, path: str, value: Any) -> None:
     key, _, rest = path.partition(".")
     if key not in table:
         raise ScenarioError(f"unknown key '{key}'. {suggest(key, table)}")
@@ -59,8 +124,10 @@ def _set_in_rows(rows: list[Any], path: str, value: Any) -> None:
     if path == "new":
         rows.append(copy.deepcopy(value))
         return
-    picked, rest = _pick_rows([row for row in rows if isinstance(row, dict)], path)
+    picked, rest = _pick_rows(_rows(rows), path)
     if rest:
+        if _RELATIVE.fullmatch(str(value)):  # such as `links.loops=+1`, for the links with loops
+            picked = [row for row in picked if row.get(rest, "") is not None] or picked
         for row in picked:
             _set(row, rest, value)
     elif value is None:
@@ -69,34 +136,48 @@ def _set_in_rows(rows: list[Any], path: str, value: Any) -> None:
         raise ScenarioError("names a whole row. Add a column to the key, or drop it with =null.")
 
 
-def _pick_rows(rows: list[dict[str, Any]], path: str) -> tuple[list[dict[str, Any]], str]:
-    """The rows that a path begins with, and its rest: all, one by number, or some by a name."""
+def _pick_rows(rows: list[Row], path: str) -> tuple[list[Row], str]:
+    """The rows that a path begins with, and its rest: all, one by number, or some by names."""
     head, _, rest = path.partition(".")
-    if not rows or head in rows[0]:  # a terminal without stocks has nothing to change
+    if not rows or not path or head in rows[0]:  # a terminal without stocks has nothing to change
         return rows, path
     if re.fullmatch(r"[0-9]{1,9}", head):
         if not 1 <= int(head) <= len(rows):
             raise ScenarioError(f"there is no row {head}. Use 1 to {len(rows)}.")
         return [rows[int(head) - 1]], rest
-    names = {value: None for row in rows for value in row.values() if isinstance(value, str)}
+    names = dict.fromkeys(name for row in rows for name in _names_of(row))
     leading = [name for name in names if f"{path}.".startswith(f"{name}.")]  # names may hold dots
     if not leading:
         raise ScenarioError(
             f"'{head}' is no column, row or name. {suggest(head, [*rows[0], *names])}"
         )
     name = max(leading, key=len)
-    return [row for row in rows if name in row.values()], path[len(name) + 1 :]
+    return _pick_rows([row for row in rows if name in _names_of(row)], path[len(name) + 1 :])
+
+
+def _names_of(row: Row) -> list[str]:
+    """Its text cells, and for a link or a flow its 'A to B'."""
+    names = [value for value in row.values() if isinstance(value, str)]
+    if "from" in row:
+        names += [f"{row['from']} to {row.get('to')}", f"{row.get('to')} to {row['from']}"]
+    if "mine" in row:
+        names.append(ends := f"{row['mine']} to {row.get('port')}")
+        names += [f"{ends} ({row['product']})"] if row.get("product") else []
+    return names
 
 
 def _new_value(old: Any, new: Any) -> Any:
-    """No figure of a scenario is negative, so one with a sign is a change."""
+    """No figure is negative, so one with a sign is a change. Dates move by hours."""
     if not (isinstance(new, str) and (match := _RELATIVE.fullmatch(new))):
         return copy.deepcopy(new)
+    step, is_percent = float(match[1]), bool(match[2])
     try:
+        if isinstance(old, datetime) and not is_percent:
+            return old + timedelta(hours=step)
         base = float(old)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise ScenarioError("there is no figure to change. Give a value with no sign.") from None
-    result = base + float(match[1]) * (base / 100 if match[2] else 1)
+    result = base + step * (base / 100 if is_percent else 1)
     return round(result) if isinstance(old, int) else result
 
 
@@ -106,36 +187,38 @@ def _whole_number(value: Any) -> int:
     return int(value)
 
 
-def _check_numbers_hold(old: Scenario, new: dict[str, Any]) -> None:
-    """A state refers to trains and flows by number, so no change may shift those."""
-    if not (old.state and new["state"] and (old.state.trains or old.state.delivered)):
-        return
-    bare = validate_scenario(new | {"state": None})
-    if len(bare.flows) < len(old.flows):
-        raise ScenarioError("the state refers to flows by number. Set demand_t=0 to drop one.")
+def _resized(scenario: Scenario, count: int) -> Scenario:
+    """Where rows are about particular trains, the last ones go, so that none is renumbered."""
+    names, in_use = (
+        scenario.train_names,
+        scenario.orders or (scenario.state and scenario.state.trains),
+    )
+    resized = with_trains(scenario, count, keep_numbers=bool(in_use))
+    if in_use and count < len(names):
+        gone = names[count] if count + 1 == len(names) else f"{names[count]} to {names[-1]}"
+        print(
+            f"Note: trains={count} takes out train {gone}, with any load and orders. The others "
+            "keep their numbers.",
+            file=sys.stderr,
+        )
+    return resized
+
+
+def _check_numbers_hold(old: Scenario, new: Row) -> None:
+    """Tables may refer to trains, flows and demand by number, so no change may shift those."""
+    state = old.state if new["state"] else None
+    trains, delivered = (state.trains, state.delivered) if state else ((), ())
+    orders, demand = old.orders if new["orders"] else (), old.demand if new["demand"] else ()
+    bare = validate_tables(_without(new, "state"))
+    flows = [row.flow for row in orders + demand] + [f for row in old.fleet for f in row.flows]
+    if len(bare.flows) < len(old.flows) and (trains or delivered or any(map(str.isdecimal, flows))):
+        raise ScenarioError("other tables refer to flows by number. Set demand_t=0 to drop one.")
+    if len(bare.demand) < len(old.demand) and any(
+        (row.demand or "").isdecimal() for row in delivered
+    ):
+        raise ScenarioError("the state refers to demand by row. Set tonnes=0 to drop one.")
     counts = [group.count for group in old.fleet[:-1]]
-    if old.state.trains and counts != [group.count for group in bare.fleet[: len(counts)]]:
-        raise ScenarioError("the state refers to trains by number. Resize the fleet with trains=N.")
-
-
-def with_trains(scenario: Scenario, count: int) -> Scenario:
-    """A fleet of the same mix. New trains come last, so the others keep their numbers and luck."""
-    if not 1 <= count <= limits.TRAINS:
-        raise ScenarioError(f"trains: {count:,} is out of range. Use 1 to {limits.TRAINS:,}.")
-    trains = scenario.trains
-    kept = _evenly(min(count, len(trains)), len(trains))
-    added = _evenly(count - len(kept), len(trains))
-    data = scenario.model_dump(by_alias=True)
-    data["fleet"] = [
-        group.model_dump() | {"count": len(list(run))}
-        for group, run in groupby(trains[number] for number in kept + added)
-    ]
-    if state := data["state"]:
-        numbers = {old + 1: new for new, old in enumerate(kept, 1)}
-        staying = [row for row in state["trains"] if row["train"] in numbers]
-        state["trains"] = [row | {"train": numbers[row["train"]]} for row in staying]
-    return validate_scenario(data)
-
-
-def _evenly(count: int, among: int) -> list[int]:
-    return [(2 * step + 1) * among // (2 * count) for step in range(count)]
+    if (trains or orders) and counts != [group.count for group in bare.fleet[: len(counts)]]:
+        raise ScenarioError(
+            "the state or the orders refer to trains by number. Resize the fleet with trains=N."
+        )

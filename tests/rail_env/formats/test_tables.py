@@ -105,7 +105,7 @@ def test_what_is_not_part_of_the_scenario_is_noted(folder):
         ("fleet", "capacity_t\n" + "1\n" * limits.SHEET_ROWS, "fleet.csv: over the limit"),
         ("stocks", "terminal,initial_t,capacity_t\nVereda,1,2", "Did you mean 'Veredas'"),
         ("stocks", "terminal,initial_t,capacity_t\n\nVeredas,3,2", "stocks.csv, row 3: initial_t"),
-        ("scenario", "name,format_version\nx,2", "scenario.csv, row 2, format_version: this file"),
+        ("scenario", "name,format_version\nx,3", "scenario.csv, row 2, format_version: this file"),
         ("scenario", "name\nx\ny", "scenario.csv, row 3: this table has one row only"),
         ("state_trains", "\ntrain,flow\n1,99", "state_trains.csv, row 3, flow: there is no flow"),
         ("state", "now,start", "state.csv, now: is missing"),

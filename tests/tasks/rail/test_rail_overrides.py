@@ -3,6 +3,7 @@ from datetime import datetime
 import pytest
 
 from rail_env import load_scenario
+from rail_env.resizing import with_trains
 from rail_scenarios import MONDAY, flow, shuttle, terminals
 from rl_platform.core.errors import UserError
 from rl_platform.tasks.rail.overrides import apply_overrides
@@ -55,7 +56,7 @@ def test_a_resized_fleet_keeps_its_mix():
 
 def test_the_state_follows_the_trains_that_remain():
     monday = load_scenario(MONDAY)
-    fewer = apply_overrides(monday, ["trains=9"]).state.trains
+    fewer = with_trains(monday, 9).state.trains
     assert [each.train for each in fewer] == list(range(1, 9))
     assert [each.arrival for each in fewer] == [each.arrival for each in monday.state.trains[1::2]]
 

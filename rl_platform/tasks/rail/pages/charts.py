@@ -89,7 +89,7 @@ def _terminal_rows(scenario: Scenario) -> list[str]:
 def _times(scenario: Scenario, hours: np.ndarray) -> Any:
     """Dates if the scenario has them, and else days from its start."""
     state = scenario.state
-    return [state.moment_of(hour) for hour in hours] if state else np.round(hours / 24, 3)
+    return [scenario.moment_of(hour) for hour in hours] if state else np.round(hours / 24, 3)
 
 
 def _over_time(figure: go.Figure, calm: Timeline) -> go.Figure:
@@ -112,7 +112,7 @@ def _spread(months: Months, unit: Unit) -> go.Figure:
 
 def _deliveries(scenario: Scenario, months: Months, unit: Unit) -> go.Figure:
     rows, delivered = _flow_rows(scenario), months.by_flow["delivered_t"] / unit.tonnes
-    demand = [flow.demand_t / unit.tonnes for flow in scenario.flows]
+    demand = [demand_t / unit.tonnes for demand_t in scenario.flow_demand_t]
     low, median, high = np.percentile(delivered, [10, 50, 90], axis=0)
     traces = [
         go.Bar(y=rows, x=demand, name="demand", orientation="h", marker_color=_GREY),

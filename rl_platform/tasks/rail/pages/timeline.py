@@ -20,7 +20,7 @@ ACTIVITIES = {  # each from one step to another
 class Timeline:
     def __init__(self, scenario: Scenario, plan: list[Trip]) -> None:
         self.scenario, self.plan = scenario, plan
-        self.first_h = scenario.state.hour_of(scenario.state.now) if scenario.state else 0.0
+        self.first_h = scenario.now_h
         self.last_h = 24 * scenario.horizon_days
         self.train, self.flow = (np.array([t[key] for t in plan], int) for key in ("train", "flow"))
         steps = [[trip[step] for step in TRIP_TIMES] for trip in plan]

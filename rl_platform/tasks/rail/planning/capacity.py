@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from rail_env import Railways, Scenario, ScenarioError
+from rail_env.resizing import with_trains
 from rail_env.worth import MOST_OF_A_KIND, STEP_T, Worth, binding_limits, ceiling_t
 from rl_platform.core.errors import as_user_error
 from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.episodes import monthly_results
-from rl_platform.tasks.rail.overrides import with_trains
 from rl_platform.tasks.rail.planning.summary import BOUND_NOTE, Unit, means_in_words, summarise
 from rl_platform.tasks.rail.routers.base import Router
 
@@ -26,7 +26,9 @@ _NOUNS = {
 def limits_in_words(scenario: Scenario) -> tuple[list[str], dict[str, Any]]:
     """As sentences, and as figures for JSON."""
     worths, bound_t = binding_limits(scenario), ceiling_t(scenario)
-    wanted_t = sum(flow.demand_t * flow.priority for flow in scenario.flows)
+    wanted_t = sum(
+        t * f.priority for t, f in zip(scenario.flow_demand_t, scenario.flows, strict=True)
+    )
     unit, steps = Unit.suited_to(wanted_t), [_step(scenario, worth) for worth in worths]
     sentences = [
         f"At best, a calm month is worth {unit.mean(bound_t)} {unit.name}, of the "

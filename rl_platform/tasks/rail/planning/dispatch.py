@@ -96,7 +96,7 @@ def next_orders(
     def when(hour: float) -> str:
         if not math.isfinite(hour):
             return "never"
-        return f"{state.moment_of(hour):%a %d %b %H:%M}" if state else f"hour {hour:,.1f}"
+        return f"{scenario.moment_of(hour):%a %d %b %H:%M}" if state else f"hour {hour:,.1f}"
 
     flow_names = scenario.flow_names
     rows = [

@@ -73,10 +73,10 @@ def write_plan(scenario: Scenario, plan: list[Trip], path: Path) -> None:
 def with_dates(scenario: Scenario, trip: Trip) -> Trip:
     """Rounded, with None for a missing time. A `state` adds a date for each hour."""
     tidy = {key: _rounded(value) for key, value in trip.items()}
-    if not (state := scenario.state):
+    if not scenario.hour_zero:
         return tidy
     hours = {key: tidy.pop(key) for key in trip if key.endswith("_h")}
-    dates = {key[:-2]: None if h is None else state.moment_of(h) for key, h in hours.items()}
+    dates = {key[:-2]: None if h is None else scenario.moment_of(h) for key, h in hours.items()}
     return tidy | dates | hours
 
 

@@ -1,26 +1,43 @@
-"""Checks that span a scenario's tables: names, paths, size, and that there is work to do."""
+"""The order of all the checks, and those of names, paths, size and that there is work to do."""
 
 from collections.abc import Collection
 
 import numpy as np
 
 from rail_env import limits
+from rail_env.checks.rows import (
+    check_calendar,
+    check_demand,
+    check_fleet,
+    check_maintenance,
+    check_order_references,
+    check_orders,
+)
 from rail_env.errors import ScenarioError
 from rail_env.network import Network, build_network, origin_names
 from rail_env.schema import Flow, Tables, Terminal
-from rail_env.snapshot import read_snapshot
+from rail_env.snapshot import fleet_positions, read_snapshot
 from rlp_common.errors import suggest
 
 
 def check_scenario(scenario: Tables) -> None:
     _check_names_differ(scenario)
     _check_references(scenario)
+    check_calendar(scenario)
+    check_fleet(scenario)
+    check_demand(scenario)
+    check_maintenance(scenario)
     _check_size(scenario)
+    check_order_references(scenario)
     network = build_network(scenario)
     _check_paths(scenario, network)
     _check_episode(network)
+    _check_length(scenario, network)
     if scenario.state:
-        read_snapshot(scenario, scenario.state, network)
+        positions = read_snapshot(scenario, scenario.state, network).trains
+    else:
+        positions = fleet_positions(network, 0.0)
+    check_orders(scenario, network, positions)
 
 
 def _check_names_differ(scenario: Tables) -> None:
@@ -47,7 +64,8 @@ def _check_references(scenario: Tables) -> None:
         if group.start is not None:
             _require(group.start, places, f"fleet, row {row}, start", "terminal or junction")
     for row, window in enumerate(scenario.maintenance, 1):
-        _require(window.terminal, terminals, f"maintenance, row {row}, terminal", "terminal")
+        if window.terminal is not None:
+            _require(window.terminal, terminals, f"maintenance, row {row}, terminal", "terminal")
 
 
 def _require(name: str, known: Collection[str], place: str, noun: str) -> None:
@@ -70,15 +88,19 @@ def _check_flow_end(flow: Flow, kind: str, terminals: dict[str, Terminal], place
 
 
 def _check_size(scenario: Tables) -> None:
-    trains = sum(group.count for group in scenario.fleet)
-    if not 1 <= trains <= limits.TRAINS:
-        raise ScenarioError(f"fleet: it has {trains:,} trains. Use 1 to {limits.TRAINS:,}.")
-    capacities = {group.capacity_t for group in scenario.fleet}
+    capacities = {(group.capacity_t, group.flows) for group in scenario.fleet}
     moves = len(capacities) * len(origin_names(scenario)) * len(scenario.flows)
     if moves > limits.MOVES:
         raise ScenarioError(
             f"train capacities × ports and starts × flows is {moves:,}, over the limit of "
             f"{limits.MOVES:,}. Round the fleet to fewer capacities, or split the scenario."
+        )
+    if sum(link.sections for link in scenario.links) > limits.SECTIONS:
+        raise ScenarioError(f"links: over the limit of {limits.SECTIONS:,} sections. Check loops.")
+    if moves * sum(link.loops is not None for link in scenario.links) > limits.LINK_USES:
+        raise ScenarioError(
+            f"links: train capacities × ports and starts × flows × single-track links is over the "
+            f"limit of {limits.LINK_USES:,}. Join links that follow each other."
         )
 
 
@@ -101,14 +123,26 @@ def _check_episode(network: Network) -> None:
         )
     wanted = network.flows["demand_t"] > 0
     if not wanted.any():
-        raise ScenarioError("flows: no flow has any demand. Give one a demand_t above 0.")
+        raise ScenarioError(
+            "flows: no flow has any demand. Give one a demand_t above 0, or a row of demand that "
+            "opens by the horizon."
+        )
     if not np.isfinite(network.trip_h[trains["size_class"], trains["start"]][:, wanted]).any():
         raise ScenarioError(
             "fleet: no train can serve a flow with demand. A train needs links from its start to "
-            "a mine, and a capacity_t that fits the stocks at both ends."
+            "a mine, a capacity_t that fits the stocks at both ends, and the flow among its flows."
         )
-    if trains.size * horizon_h > limits.TRIPS * network.trip_h.min():
+
+
+def _check_length(scenario: Tables, network: Network) -> None:
+    trains = np.count_nonzero(network.trains["available_h"] < network.horizon_h)
+    trips_an_hour = trains / network.trip_h.min()
+    if trips_an_hour * network.horizon_h > limits.TRIPS:
         raise ScenarioError(
             f"trips as short as {network.trip_h.min():.3g} h could make over {limits.TRIPS:,} in "
             "an episode. Check the units of links and rates, or lower horizon_days."
+        )
+    if trips_an_hour * 24 * scenario.warm_up_days > limits.WARM_UP_TRIPS:
+        raise ScenarioError(
+            f"warm_up_days: it could take over {limits.WARM_UP_TRIPS:,} trips. Shorten it."
         )

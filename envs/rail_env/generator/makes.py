@@ -1,51 +1,25 @@
-"""New scenarios of the kinds of `corridor` and `harvest`, to try routers on what they never saw.
+"""Railways of several makes, in format 1 and for a month of 30 days.
 
 Places are scattered on a map, and demand is drawn first. Terminals, stocks and the fleet are then
 sized to be barely enough for it, since routing matters only where something is scarce.
 """
 
 import math
-from collections.abc import Callable
-from itertools import product
-from typing import Any
+from itertools import pairwise, product
 
-import numpy as np
-
+from rail_env.generator.dice import Dice, Row
 from rail_env.network import build_network
 from rail_env.scenario import Scenario
 
-Row = dict[str, Any]
+Range = tuple[int, int]
 
 _HORIZON_H = 720
 _PRODUCTS = "soy", "corn", "sugar"
 
 
-class _Dice:
-    """Draws plain, round numbers, as a planner would write them."""
-
-    def __init__(self, seed: int) -> None:
-        self._generator = np.random.default_rng(seed)
-
-    def whole(self, low: int, high: int) -> int:
-        return int(self._generator.integers(low, high, endpoint=True))
-
-    def between(self, low: float, high: float, step: float = 0.001) -> float:
-        return round(max(1, round(self._generator.uniform(low, high) / step)) * step, 3)
-
-    def shuffled(self, items: list[Any]) -> list[Any]:
-        return [items[index] for index in self._generator.permutation(len(items))]
-
-    def pick(self, items: list[Any]) -> Any:
-        return self.shuffled(items)[0]
-
-
-def generate_scenario(kind: str, seed: int) -> Scenario:
-    return Scenario.model_validate({"name": f"{kind}-{seed}"} | KINDS[kind](_Dice(seed)))
-
-
-def _corridor(dice: _Dice) -> Row:
+def corridor(dice: Dice, mine_range: Range = (4, 8), port_range: Range = (2, 4)) -> Row:
     """A line from every mine to every port, one kind of train, and no stocks."""
-    mines, ports = _names("Mine", dice.whole(4, 8)), _names("Port", dice.whole(2, 4))
+    mines, ports = _names("Mine", dice.whole(*mine_range)), _names("Port", dice.whole(*port_range))
     load_t, side_h = dice.between(4000, 8000, 500), dice.between(35, 55)
     spot = {name: (dice.between(0, side_h), dice.between(0, side_h)) for name in mines + ports}
     links = []
@@ -71,9 +45,9 @@ def _corridor(dice: _Dice) -> Row:
     return railway | {"fleet": fleet}
 
 
-def _harvest(dice: _Dice) -> Row:
+def harvest(dice: Dice, mine_range: Range = (3, 6), port_range: Range = (2, 3)) -> Row:
     """A branching line with products, stocks, a mixed fleet, priorities and outages."""
-    mines, ports = _names("Mine", dice.whole(3, 6)), _names("Port", dice.whole(2, 3))
+    mines, ports = _names("Mine", dice.whole(*mine_range)), _names("Port", dice.whole(*port_range))
     junctions = _names("Junction", dice.whole(2, 4))
     products = list(_PRODUCTS[: dice.whole(2, 3)])
     grown = {mine: dice.shuffled(products)[: dice.pick([1, 1, 2])] for mine in mines}
@@ -93,28 +67,70 @@ def _harvest(dice: _Dice) -> Row:
         "junctions": [{"name": name} for name in junctions],
         "links": _branching_line(dice, mines, junctions, ports),
         "flows": flows,
-        "maintenance": [
-            {
-                "terminal": name,
-                "start_h": dice.between(100, 600, 12),
-                "hours": 12 * dice.whole(2, 4),
-            }
-            for name in dice.shuffled(mines + ports)[: dice.whole(1, 3)]
-        ],
+        "maintenance": _maintenance(dice, mines + ports),
         "disturbances": _spreads(dice, "transit_spread", "service_spread", "demand_spread")
         | outages,
     }
     return railway | {"fleet": _mixed_fleet(dice, railway, ports)}
 
 
-KINDS: dict[str, Callable[[_Dice], Row]] = {"corridor": _corridor, "harvest": _harvest}
+def long_line(dice: Dice) -> Row:
+    """Mines strung along branches, a trunk of days to a group of ports, and unplaced trains."""
+    mines, ports = _names("Mine", dice.whole(4, 8)), _names("Port", dice.whole(2, 4))
+    load_t, products = dice.between(6000, 12000, 500), list(_PRODUCTS[: dice.whole(1, 3)])
+    loads = {mine: dice.pick([8, 12, 18, 40]) for mine in mines}
+    flows = [
+        {"mine": mine, "port": port, "product": dice.pick(products)}
+        | {"demand_t": load_t * dice.whole(loads[mine] // 2, loads[mine] * 3 // 2)}
+        | {"priority": dice.pick([1, 1, 1, 0.5, 1.1, 1.2])}
+        for mine, port in _pairs(dice, mines, ports)
+    ]
+    junctions = _names("Junction", dice.whole(2, 4))
+    links = [_link(dice, near, far, 10, 25) for near, far in pairwise(junctions)]
+    links += [_link(dice, junctions[-1], port, 3, 6) for port in ports]
+    tips = dice.shuffled(junctions[:-1] * 2)[:2]
+    for mine in mines:
+        branch = dice.whole(0, 1)
+        links.append(_link(dice, mine, tips[branch], 6, 15))
+        tips[branch] = mine
+    railway = {
+        "terminals": [
+            _terminal(dice, name, flows, dice.whole(1, 3), (0.45, 0.9))
+            | {"release_h": dice.whole(2, 5), "stocks": _stocks(dice, name, flows)}
+            for name in mines + ports
+        ],
+        "junctions": [{"name": name} for name in junctions],
+        "links": links,
+        "flows": flows,
+        "maintenance": _maintenance(dice, mines + ports),
+        "disturbances": _spreads(dice, "transit_spread", "service_spread", "demand_spread")
+        | {"outage_every_h": dice.between(100, 400, 20), "outage_h": dice.whole(4, 10)},
+    }
+    trains = _trains_needed(railway, load_t) * dice.between(0.8, 1.15)
+    light = round(trains * dice.between(0.05, 0.3))
+    fleet = [
+        {"count": round(trains) - light, "capacity_t": load_t},
+        {"count": light, "capacity_t": load_t - dice.between(1000, 0.4 * load_t, 500)},
+    ]
+    return railway | {"fleet": fleet}
+
+
+def large(dice: Dice) -> Row:
+    if dice.chance(0.5):
+        return corridor(dice, mine_range=(15, 48), port_range=(6, 15))
+    return harvest(dice, mine_range=(12, 30), port_range=(4, 10))
+
+
+def tiny(dice: Dice) -> Row:
+    make = corridor if dice.chance(0.5) else harvest
+    return make(dice, mine_range=(2, 3), port_range=(1, 2))
 
 
 def _names(noun: str, count: int) -> list[str]:
     return [f"{noun} {number}" for number in range(1, count + 1)]
 
 
-def _pairs(dice: _Dice, mines: list[str], ports: list[str]) -> list[tuple[str, str]]:
+def _pairs(dice: Dice, mines: list[str], ports: list[str]) -> list[tuple[str, str]]:
     """About two flows for each mine, and at least one for every terminal."""
     needed = {(mine, ports[number % len(ports)]) for number, mine in enumerate(mines)}
     others = dice.shuffled([pair for pair in product(mines, ports) if pair not in needed])
@@ -130,7 +146,7 @@ def _wanted_t_per_h(name: str, flows: list[Row]) -> float:
 
 
 def _terminal(
-    dice: _Dice, name: str, flows: list[Row], slots: int, busy: tuple[float, float]
+    dice: Dice, name: str, flows: list[Row], slots: int, busy: tuple[float, float]
 ) -> Row:
     """`busy` is the range of the share of its hours that all the demand would take."""
     needed = _wanted_t_per_h(name, flows) / slots
@@ -138,7 +154,7 @@ def _terminal(
     return {"name": name, "kind": _kind(name), "rate_t_per_h": rate, "slots": slots}
 
 
-def _stocks(dice: _Dice, name: str, flows: list[Row]) -> list[Row]:
+def _stocks(dice: Dice, name: str, flows: list[Row]) -> list[Row]:
     pace = "refill_t_per_h" if _kind(name) == "mine" else "drain_t_per_h"
     stocks = []
     for cargo in _PRODUCTS:
@@ -152,30 +168,37 @@ def _stocks(dice: _Dice, name: str, flows: list[Row]) -> list[Row]:
     return stocks
 
 
-def _branching_line(
-    dice: _Dice, mines: list[str], junctions: list[str], ports: list[str]
-) -> list[Row]:
-    """A trunk of junctions, mines along it, ports off its far end, and one line that skips it."""
-
-    def link(origin: str, destination: str, shortest_h: float, longest_h: float) -> Row:
-        loaded_h = dice.between(shortest_h, longest_h, 0.1)
-        empty_h = dice.between(0.78 * loaded_h, 0.88 * loaded_h, 0.1)
-        return {"from": origin, "to": destination, "loaded_h": loaded_h, "empty_h": empty_h}
-
+def _maintenance(dice: Dice, terminals: list[str]) -> list[Row]:
     return [
-        *(link(mine, dice.pick(junctions), 6, 24) for mine in mines),
-        *(link(junctions[i], junctions[i + 1], 6, 15) for i in range(len(junctions) - 1)),
-        *(link(dice.pick(junctions[-2:]), port, 9, 21) for port in ports),
-        link(dice.pick(mines), dice.pick(ports), 18, 30),
+        {"terminal": name, "start_h": dice.between(100, 600, 12), "hours": 12 * dice.whole(2, 4)}
+        for name in dice.shuffled(terminals)[: dice.whole(1, 3)]
     ]
 
 
-def _mixed_fleet(dice: _Dice, railway: Row, ports: list[str]) -> list[Row]:
+def _link(dice: Dice, origin: str, destination: str, shortest_h: float, longest_h: float) -> Row:
+    loaded_h = dice.between(shortest_h, longest_h, 0.1)
+    empty_h = dice.between(0.78 * loaded_h, 0.88 * loaded_h, 0.1)
+    return {"from": origin, "to": destination, "loaded_h": loaded_h, "empty_h": empty_h}
+
+
+def _branching_line(
+    dice: Dice, mines: list[str], junctions: list[str], ports: list[str]
+) -> list[Row]:
+    """A trunk of junctions, mines along it, ports off its far end, and one line that skips it."""
+    return [
+        *(_link(dice, mine, dice.pick(junctions), 6, 24) for mine in mines),
+        *(_link(dice, junctions[i], junctions[i + 1], 6, 15) for i in range(len(junctions) - 1)),
+        *(_link(dice, dice.pick(junctions[-2:]), port, 9, 21) for port in ports),
+        _link(dice, dice.pick(mines), dice.pick(ports), 18, 30),
+    ]
+
+
+def _mixed_fleet(dice: Dice, railway: Row, ports: list[str]) -> list[Row]:
     """Small and large trains, and a few of a middle size that join late."""
     middle_t, spread_t = dice.between(5000, 7000, 200), dice.between(800, 1600, 200)
     trains = _trains_needed(railway, middle_t) * dice.between(0.88, 1.02)
     late = dice.whole(1, 3)
-    small, large = _shares(trains - late, 2)
+    small, large = _shares(max(trains - late, 2), 2)
     return [
         {"count": large, "capacity_t": middle_t + spread_t, "start": dice.pick(ports)},
         {"count": small, "capacity_t": middle_t - spread_t, "start": dice.pick(ports)},
@@ -184,7 +207,7 @@ def _mixed_fleet(dice: _Dice, railway: Row, ports: list[str]) -> list[Row]:
     ]
 
 
-def _spreads(dice: _Dice, *names: str) -> Row:
+def _spreads(dice: Dice, *names: str) -> Row:
     return {name: dice.between(0.1, 0.22, 0.05) for name in names}
 
 

@@ -1,0 +1,144 @@
+"""Trains on the line, one section at a time.
+
+A train enters a section only with its own track in the next loop reserved. So it waits only for a
+moving train or for the one ahead of it, and no deadlock can form.
+"""
+
+import numpy as np
+
+from rail_env.kernel import draws
+from rail_env.kernel.jit import inlined
+from rail_env.kernel.service import after_maintenance
+from rail_env.kernel.state import APPROACHING, MOVING, NOBODY, STAGES, WAITING, Rules, State
+from rail_env.network import Network
+from rail_env.track import NO_LANE
+
+
+@inlined
+def clear(state: State) -> None:
+    for run in state.runs:
+        run.lane = NO_LANE
+        run.traced = 0
+    for lane in state.lanes:
+        lane.head = lane.tail = NOBODY
+        lane.joined = lane.admitted = lane.loop_taken = 0
+        lane.opens_h = 0.0
+
+
+@inlined
+def is_on_line(state: State, number: int) -> bool:
+    return len(state.runs) > 0 and state.runs[number].lane != NO_LANE
+
+
+@inlined
+def approach(state: State, number: int, lane: int) -> None:
+    """Bring a train to the entrance of a lane now. With NO_LANE, its run ends now."""
+    train, run = state.trains[number], state.runs[number]
+    run.lane, run.status = lane, APPROACHING
+    train.nominal_h = 0.0
+    train.due_h = state.event_h[number] = state.episode.now_h
+
+
+@inlined
+def move(network: Network, rules: Rules, state: State, passages: np.ndarray, number: int) -> None:
+    """Play a train's event: it leaves a section, comes to one, or tries one that was closed."""
+    run, left = state.runs[number], NO_LANE
+    if run.status == MOVING:
+        left = run.lane
+        if passages.shape[1]:
+            _trace(state, passages, number)
+        _leave(network, state, number)
+    if run.lane != NO_LANE:
+        state.event_h[number] = np.inf
+        if run.status == APPROACHING:
+            _join_queue(state, number)
+    # The train goes on first, as that may free a loop for whoever has waited longest behind it.
+    for lane in (run.lane, left):
+        while lane != NO_LANE:
+            lane = _admit(network, rules, state, lane)
+
+
+@inlined
+def _leave(network: Network, state: State, number: int) -> None:
+    train, left = state.trains[number], state.runs[number].lane
+    lane = network.lanes[left]
+    _close_until(state, left, state.episode.now_h + lane.clearance_h)
+    onward = lane.ahead
+    if onward == NO_LANE:
+        terminal = network.flows[train.flow].terminal[train.phase // STAGES]
+        onward = network.routes[terminal, lane.far_place]
+    approach(state, number, onward)
+
+
+@inlined
+def _join_queue(state: State, number: int) -> None:
+    run = state.runs[number]
+    queue = state.lanes[run.lane]
+    run.status, run.ready_h, run.ticket = WAITING, state.episode.now_h, queue.joined
+    queue.joined += 1
+    state.trains[number].behind = NOBODY
+    if queue.head == NOBODY:
+        queue.head = number
+    else:
+        state.trains[queue.tail].behind = number
+    queue.tail = number
+
+
+@inlined
+def _admit(network: Network, rules: Rules, state: State, either: int) -> int:
+    """Let one train into a lane's section, if any may enter. Returns the lane to try next."""
+    opens_h, now_h = state.lanes[either].opens_h, state.episode.now_h
+    number = NOBODY if opens_h == np.inf else _first_in_turn(state, either)
+    if number == NOBODY:
+        return NO_LANE
+    train, run = state.trains[number], state.runs[number]
+    lane, queue = network.lanes[run.lane], state.lanes[run.lane]
+    start_h = after_maintenance(lane, network.windows, max(now_h, opens_h))
+    if start_h > now_h:
+        state.event_h[number] = start_h
+        return NO_LANE
+
+    queue.head = train.behind
+    queue.admitted += 1
+    run.status, run.entered_h = MOVING, now_h
+    train.nominal_h = hours = lane.hours[train.phase // STAGES]
+    train.due_h = now_h + hours
+    if rules.transit_spread > 0:  # one draw serves all the sections of a run
+        hours *= draws.factor(
+            rules.transit_spread, draws.of_phase(state.episode.seed, number, train)
+        )
+    state.event_h[number] = now_h + hours
+    if not lane.single_track:
+        return either
+    _close_until(state, run.lane, np.inf)
+    queue.loop_taken = lane.ahead != NO_LANE
+    if lane.behind != NO_LANE:
+        state.lanes[lane.behind].loop_taken = False
+    return lane.behind
+
+
+@inlined
+def _first_in_turn(state: State, lane: int) -> int:
+    """Of the trains with a loop to go to, the one that has waited longest, or else the lowest."""
+    ours, theirs = state.lanes[lane], state.lanes[lane ^ 1]
+    one = NOBODY if ours.loop_taken else ours.head
+    other = NOBODY if theirs.loop_taken else theirs.head
+    if one == NOBODY or other == NOBODY:
+        return max(one, other)
+    one_h, other_h = state.runs[one].ready_h, state.runs[other].ready_h
+    return one if one_h < other_h or (one_h == other_h and one < other) else other
+
+
+@inlined
+def _close_until(state: State, lane: int, time_h: float) -> None:
+    state.lanes[lane].opens_h = state.lanes[lane ^ 1].opens_h = time_h
+
+
+@inlined
+def _trace(state: State, passages: np.ndarray, number: int) -> None:
+    train, run = state.trains[number], state.runs[number]
+    passage = passages[number, run.traced]
+    run.traced += 1
+    passage.lane, passage.flow, passage.loaded = run.lane, train.flow, train.phase // STAGES
+    passage.ready_h, passage.enter_h = run.ready_h, run.entered_h
+    passage.leave_h = state.episode.now_h

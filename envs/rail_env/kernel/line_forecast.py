@@ -1,0 +1,72 @@
+"""When a run is expected to end, with the meets, queues and possessions on its way.
+
+Each link adds the wait for meets that its planned traffic causes. Its present queue, and the one
+that a possession will leave, drain like a fluid at the rate of the link's spare capacity.
+"""
+
+from rail_env.kernel.jit import inlined
+from rail_env.kernel.service import latest_window
+from rail_env.kernel.state import MOVING, WAITING, Record, State
+from rail_env.network import MINE, PORT, Network
+from rail_env.track import NO_LANE
+
+
+@inlined
+def at_mine_h(network: Network, state: State, origin: int, flow: int, start_h: float) -> float:
+    if not len(network.lanes):
+        return start_h + network.empty_h[origin, flow]
+    mine = network.flows[flow].terminal[MINE]
+    lane = network.routes[mine, network.empty_from[origin, flow]]
+    return _run_end_h(network, state, lane, mine, start_h)
+
+
+@inlined
+def at_port_h(network: Network, state: State, flow: Record, start_h: float) -> float:
+    if not len(network.lanes):
+        return start_h + flow.loaded_h
+    lane = network.routes[flow.terminal[PORT], flow.terminal[MINE]]
+    return _run_end_h(network, state, lane, flow.terminal[PORT], start_h)
+
+
+@inlined
+def train_arrival_h(
+    network: Network, state: State, number: int, terminal: int, due_h: float
+) -> float:
+    """For a train on the line, which is due at the end or entrance of its lane at `due_h`."""
+    run = state.runs[number]
+    lane, queue = network.lanes[run.lane], state.lanes[run.lane]
+    sections, ahead = lane.sections_ahead + 1, queue.joined - queue.admitted
+    if run.status == MOVING:
+        sections, ahead = lane.sections_ahead, 0
+    elif run.status == WAITING:
+        ahead = run.ticket - queue.admitted
+    if sections:
+        end = network.terminals[terminal].end
+        due_h = _link_end_h(network, lane, end, sections, ahead, state.episode.now_h, due_h)
+    return _run_end_h(network, state, network.routes[terminal, lane.far_place], terminal, due_h)
+
+
+@inlined
+def _run_end_h(network: Network, state: State, entry: int, terminal: int, time_h: float) -> float:
+    end = network.terminals[terminal].end
+    while entry != NO_LANE:
+        lane, queue = network.lanes[entry], state.lanes[entry]
+        ahead = queue.joined - queue.admitted
+        time_h = _link_end_h(network, lane, end, lane.sections, ahead, state.episode.now_h, time_h)
+        entry = network.routes[terminal, lane.far_place]
+    return time_h
+
+
+@inlined
+def _link_end_h(
+    network: Network, lane: Record, end: int, sections: int, ahead: int, now_h: float, time_h: float
+) -> float:
+    """For a train that comes at `time_h` to a lane for which `ahead` trains wait now."""
+    section_h, spare = lane.hours[end] + lane.meeting_h, 1 - lane.busy_share
+    wait_h = max(ahead * lane.headway_h - spare * (time_h - now_h), 0.0)
+    number = latest_window(lane, network.windows, time_h + (sections - 1) * section_h)
+    if number >= lane.first_window:
+        window = network.windows[number]
+        start_h = max(window.start_h, now_h)
+        wait_h += max(window.end_h - start_h - spare * max(time_h - start_h, 0.0), 0.0)
+    return time_h + wait_h + sections * section_h

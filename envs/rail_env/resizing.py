@@ -1,0 +1,46 @@
+"""A scenario with more or fewer trains."""
+
+from itertools import groupby
+from typing import Any
+
+from rail_env import limits
+from rail_env.errors import ScenarioError
+from rail_env.references import References
+from rail_env.scenario import Scenario
+from rail_env.validation import validate_scenario
+
+
+def with_trains(scenario: Scenario, count: int, keep_numbers: bool = False) -> Scenario:
+    """New trains copy the fleet's mix and come last, so the others keep their numbers and luck.
+
+    A smaller fleet keeps its mix and is numbered afresh, or with `keep_numbers` loses its last.
+    """
+    if not 1 <= count <= limits.TRAINS:
+        raise ScenarioError(f"trains: {count:,} is out of range. Use 1 to {limits.TRAINS:,}.")
+    trains, names = scenario.trains, scenario.train_names
+    staying = min(count, len(trains))
+    kept = _evenly(staying, staying if keep_numbers else len(trains))
+    rows = [(trains[old], names[old] if trains[old].names else None) for old in kept]
+    rows += [(trains[old], None) for old in _evenly(count - staying, len(trains))]
+    data = scenario.as_data() | {"fleet": []}
+    for (group, is_named), run in groupby(rows, lambda row: (row[0], row[1] is not None)):
+        own = [name for _, name in run]
+        data["fleet"].append(dict(group) | {"count": len(own), "names": own if is_named else []})
+
+    references = References(scenario)
+    renamed = {
+        old: name or new for new, (old, (_, name)) in enumerate(zip(kept, rows, strict=False), 1)
+    }
+
+    def of_kept_trains(table: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        numbered = ((references.train(row["train"]), row) for row in table)
+        return [row | {"train": renamed[old]} for old, row in numbered if old in renamed]
+
+    data["orders"] = of_kept_trains(data["orders"])
+    if data["state"]:
+        data["state"]["trains"] = of_kept_trains(data["state"]["trains"])
+    return validate_scenario(data)
+
+
+def _evenly(count: int, among: int) -> list[int]:
+    return [(2 * step + 1) * among // (2 * count) for step in range(count)]

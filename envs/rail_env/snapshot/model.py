@@ -1,0 +1,41 @@
+"""How trains, stocks and deliveries stand at one moment, in the network's numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rail_env.kernel.state import APPROACHING, FILL, NOBODY, NOT_YET_AVAILABLE
+from rail_env.network import Network
+from rail_env.track import NO_LANE
+
+
+class Position(NamedTuple):
+    phase: int
+    due_h: float  # the end of the phase or of its lane; in a queue, the arrival
+    origin: int  # where it comes free next
+    flow: int = NOBODY
+    load_t: float = 0.0  # that it carries, or is on its way to fetch
+    lane: int = NO_LANE
+    status: int = APPROACHING  # towards that lane
+
+
+class Snapshot(NamedTuple):
+    now_h: float
+    trains: list[Position]
+    stock_base_t: np.ndarray  # see `kernel.service`
+    delivered_t: np.ndarray  # [flow]
+    fills: np.ndarray  # [row of the network's demand]
+
+
+def fleet_positions(network: Network, now_h: float) -> list[Position]:
+    """Each train as the fleet starts it, but no sooner than now."""
+    return [
+        Position(NOT_YET_AVAILABLE, max(each["available_h"], now_h), each["start"])
+        for each in network.trains
+    ]
+
+
+def blank_fills(network: Network) -> np.ndarray:
+    fills = np.zeros(len(network.demand), FILL)
+    fills["demand_t"] = network.demand["tonnes"]
+    return fills

@@ -1,0 +1,99 @@
+"""Where a scenario's episodes begin, and the work that is left for the program from there."""
+
+import functools
+from typing import NamedTuple
+
+import numpy as np
+
+from rail_env.constraints import NONE_UNDER_WAY, UNDER_WAY
+from rail_env.kernel.state import IN_RELEASE, IN_SERVICE, MOVING, NOBODY, STAGES
+from rail_env.network import MINE, PORT, Network, build_network
+from rail_env.schema import Tables
+from rail_env.snapshot import Position, Snapshot, read_snapshot
+from rail_env.track import NO_LANE
+from rail_env.warm_up import warm_up
+
+
+class Work(NamedTuple):
+    network: Network  # with the trains as they next come free, and the demand that is left
+    under_way: np.ndarray = NONE_UNDER_WAY
+    secured_t: float = 0.0  # the value of what is delivered
+
+
+class Outset(NamedTuple):
+    network: Network
+    running_start: Snapshot | None  # of the whole month
+    snapshot: Snapshot | None  # the state, or else the running start
+
+
+@functools.lru_cache(maxsize=8)
+def outset(scenario: Tables) -> Outset:
+    network = build_network(scenario)
+    running = warm_up(network, 24 * scenario.warm_up_days) if scenario.warm_up_days else None
+    given = read_snapshot(scenario, scenario.state, network) if scenario.state else running
+    return Outset(network, running, given)
+
+
+def work_from(network: Network, snapshot: Snapshot | None) -> Work:
+    """Loads under way are taken to use no terminal or stock, so a bound stays a ceiling."""
+    if snapshot is None:
+        return Work(network)
+    trains, flows, stocks = network.trains.copy(), network.flows.copy(), network.stocks.copy()
+    trains["start"] = [train.origin for train in snapshot.trains]
+    trains["available_h"] = [_earliest_free_h(network, snapshot, each) for each in snapshot.trains]
+    stocks["initial_t"] = snapshot.stock_base_t
+    met_t = np.minimum(snapshot.delivered_t, flows["demand_t"])
+    flows["demand_t"] -= met_t
+
+    demand, fills = network.demand.copy(), snapshot.fills
+    demand["tonnes"] = np.maximum(demand["tonnes"] - fills["on_time_t"] - fills["late_t"], 0)
+    lost_t = np.bincount(demand["flow"], fills["late_t"] * (1 - demand["late_share"]), len(flows))
+    last_release_h = network.terminals["release_h"][flows["terminal"][:, PORT]]
+    under_way = []
+    for train, free_h in zip(snapshot.trains, trains["available_h"], strict=True):
+        if train.flow != NOBODY:
+            times_h = max(train.due_h, snapshot.now_h), free_h - last_release_h[train.flow]
+            under_way.append((train.flow, train.load_t, *times_h, _next_entries(network, train)))
+    rest = network._replace(trains=trains, flows=flows, stocks=stocks, demand=demand)
+    return Work(rest, np.array(under_way, UNDER_WAY), float((met_t - lost_t) @ flows["priority"]))
+
+
+def _earliest_free_h(network: Network, snapshot: Snapshot, train: Position) -> float:
+    if train.flow == NOBODY:
+        return train.due_h
+    flow = network.flows[train.flow]
+    ends = network.terminals[flow["terminal"]]
+    hours = np.zeros((2, STAGES))  # by phase, with no waiting
+    hours[PORT, 0] = flow["loaded_h"]
+    for end in (MINE, PORT):
+        hours[end, IN_SERVICE:] = train.load_t * ends[end]["hours_per_t"], ends[end]["release_h"]
+    later_h = _rest_of_run_h(network, train) + hours.ravel()[train.phase + 1 :].sum()
+    return max(train.due_h, snapshot.now_h) + later_h
+
+
+def _rest_of_run_h(network: Network, train: Position) -> float:
+    """For a train on the line: the hours from its `due_h` to the terminal."""
+    end, lane, hours = train.phase // STAGES, train.lane, 0.0
+    if lane != NO_LANE and train.status == MOVING:
+        hours -= network.lanes["hours"][lane, end]
+    while lane != NO_LANE:
+        row = network.lanes[lane]
+        hours += (row["sections_ahead"] + 1) * row["hours"][end]
+        lane = network.routes[network.flows["terminal"][train.flow, end], row["far_place"]]
+    return hours
+
+
+def _next_entries(network: Network, train: Position) -> list[int]:
+    """[end]: the lane by which it enters the first whole link still ahead on each run."""
+    entries = [NO_LANE, NO_LANE]
+    if not len(network.lanes):
+        return entries
+    end, terminals = train.phase // STAGES, network.flows["terminal"][train.flow]
+    if train.phase <= MINE * STAGES + IN_RELEASE:
+        entries[PORT] = network.routes[terminals[PORT], terminals[MINE]]
+    if train.lane != NO_LANE:
+        lane = network.lanes[train.lane]
+        is_outside = train.status != MOVING and lane["behind"] == NO_LANE
+        onward = network.routes[terminals[end], lane["far_place"]]
+        entries[end] = train.lane if is_outside else onward
+    return entries
