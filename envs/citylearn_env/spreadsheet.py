@@ -15,12 +15,16 @@ from rlp_common.notations import NUMBERS
 from rlp_common.tables import plain_name, read_csv
 
 MAX_MEGABYTES = 100
+MAX_TITLE_LINES = 60
 LARGEST_NUMBER = 1e12
+_GROUPED = re.compile(r"[-+]?[1-9]\d?\d?\.\d{3}")
+
+Rows = dict[int, list[str]]  # by line number, without the empty ones
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Cells as text. Columns have plain names, such as `load_kwh`; the index is the line number."""
+    """Cells as text, under their columns' names. The index is the line number."""
 
     path: Path
     cells: pd.DataFrame
@@ -57,10 +61,13 @@ class Sheet:
             raise DatasetError(f"{self.path}: two columns are named '{column}'. Keep one.")
         return self.cells[column].str.strip()
 
-    def numbers(self, column: str, allow_empty: bool = False) -> pd.Series:
-        """The column's values. An empty cell, where allowed, is NaN."""
+    def numbers(self, column: str, allow_empty: bool = False, large: bool = False) -> pd.Series:
+        """The column's values. An empty cell, where allowed, is NaN.
+
+        `large` says that thousands are likelier than thousandths, as in a column of Wh.
+        """
         text = self.text(column)
-        values = self._values(text)
+        values = self._values(text, large)
         for line, cell in text[~(values.abs() < LARGEST_NUMBER)].items():
             if cell:
                 raise self.error(
@@ -72,24 +79,42 @@ class Sheet:
                 raise self.error(line, f"there is a gap: '{column}' is empty. Fill it in.")
         return values
 
-    def _values(self, text: pd.Series) -> pd.Series:
+    def _values(self, text: pd.Series, large: bool) -> pd.Series:
         """1.234 and 1,234 can be read two ways. The column decides, or else the whole file."""
-        if self.delimiter != ";":
+        if self.delimiter != ";" and any("." in c and not _GROUPED.fullmatch(c) for c in text):
             with suppress(ValueError):  # the usual case, and by far the quickest
-                return text.astype(np.float64)
+                return text.mask(text == "").astype(np.float64)
         by_point, by_comma = _parse(text, "."), _parse(text, ",")
         lead = by_point.count() - by_comma.count()
-        unclear = text[(by_point - by_comma).abs() > 0]
-        if not lead and not unclear.empty:
-            cells = pd.Series(self.cells.to_numpy().ravel()).str.strip()
-            lead = _parse(cells, ".").count() - _parse(cells, ",").count()
-            usual_mark = "," if self.delimiter == ";" else "."
-            if not lead and usual_mark not in unclear.iloc[0]:
+        unclear = (by_point - by_comma).abs() > 0
+        if not lead and unclear.any():
+            line = unclear.idxmax()
+            mark = self._decimal_mark(text[line], by_point, by_comma, large)
+            if mark is None:
                 raise self.error(
-                    unclear.index[0],
-                    f"'{unclear.iloc[0]}' could be a fraction or thousands. Write it like 1234.5.",
+                    line, f"'{text[line]}' could be a fraction or thousands. Write it like 1234.5."
                 )
-        return by_comma if lead < 0 or (not lead and self.delimiter == ";") else by_point
+            lead = 1 if mark == "." else -1
+        return by_comma if lead < 0 else by_point
+
+    def _decimal_mark(
+        self, unclear: str, by_point: pd.Series, by_comma: pd.Series, large: bool
+    ) -> str | None:
+        """For a column in which no cell settles it."""
+        mark, other = (".", ",") if "." in unclear else (",", ".")
+        cells = pd.Series(self.cells.iloc[:2000].to_numpy().ravel()).str.strip()
+        lead = _parse(cells, mark).count() - _parse(cells, other).count()
+        hundreds = by_point[(by_point == by_comma) & (by_point.abs() >= 100)]
+        fractions = np.minimum(by_point.abs(), by_comma.abs())[by_point != by_comma]
+        if hundreds.nunique() >= (1 if large else 2) and fractions.max() < 100:
+            return None if lead > 0 else other  # as with 1.074 among 800 and 937
+        if lead:
+            return mark if lead > 0 else other
+        if large and self.delimiter not in ";,":
+            return None
+        if large and mark == self.delimiter:
+            return other
+        return mark if mark == ("," if self.delimiter == ";" else ".") else None
 
 
 def _parse(text: pd.Series, decimal_mark: str) -> pd.Series:
@@ -101,23 +126,36 @@ def _parse(text: pd.Series, decimal_mark: str) -> pd.Series:
 
 def read_sheet(path: Path, is_known: Callable[[str], object], expected: str) -> Sheet:
     """Read the table under the line that names most known columns. `expected` describes them."""
+
+    def known_in(cells: list[str]) -> int:
+        return sum(bool(is_known(plain_name(each))) for each in cells)
+
+    rows, delimiter, header_line = read_rows(path, known_in)
+    if not known_in(header := rows.get(header_line, [])):
+        raise DatasetError(f"{path}: no line names the columns. Expected {expected}.")
+    body = {line: cells for line, cells in rows.items() if line > header_line}
+    delimiter = delimiter if len(header) > 1 else ";"  # in a lone column, a comma is decimal
+    return sheet_of(path, [plain_name(heading) for heading in header], body, delimiter)
+
+
+def read_rows(path: Path, score: Callable[[list[str]], int]) -> tuple[Rows, str, int]:
+    """The rows, their delimiter, and the line near the top that scores highest under it."""
     if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
         raise DatasetError(f"{path}: is a workbook. Save its sheet as CSV.")
     try:
-        file = read_csv(
-            read_bytes(path), lambda cells: sum(bool(is_known(plain_name(each))) for each in cells)
-        )
-        rows = {line: cells for line, cells in file.rows() if line >= file.header_row}
+        file = read_csv(read_bytes(path), score, MAX_TITLE_LINES)
+        return dict(file.rows()), file.delimiter, file.header_row
     except FormatError as error:
         raise DatasetError(f"{path}: {error}") from error
-    names = [plain_name(heading) for heading in rows.pop(file.header_row, [])]
-    if not any(map(is_known, names)):
-        raise DatasetError(f"{path}: no line names the columns. Expected {expected}.")
-    delimiter = file.delimiter if len(names) > 1 else ";"  # in a lone column, a comma is decimal
+
+
+def sheet_of(path: Path, names: list[str], rows: Rows, delimiter: str) -> Sheet:
     if not rows:
         raise DatasetError(f"{path}: there are no rows under the header.")
     width = len(names)
     for line, cells in rows.items():
+        if len(cells) == width:
+            continue
         if any(map(str.strip, cells[width:])):
             raise DatasetError(
                 f"{path}, line {line}: {len(cells)} cells under {width} column names. "

@@ -69,12 +69,12 @@ def import_(
         list[Path],
         typer.Argument(
             metavar="METER.csv...",
-            help="A file for each building, named after it: timestamp, load_kwh, maybe solar_kwh.",
+            help="A file for each building, named after it, as its meter's portal exports it.",
         ),
     ],
     batteries: Annotated[Path, _file_option("building, capacity_kwh, power_kw, maybe efficiency.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The new dataset's folder.")],
-    prices: Annotated[Path | None, _file_option("timestamp, price (per kWh).")] = None,
+    prices: Annotated[Path | None, _file_option("timestamp, price, maybe export_price.")] = None,
     weather: Annotated[
         Path | None, _file_option("timestamp, and any of temperature_c, humidity, direct, diffuse.")
     ] = None,
@@ -87,21 +87,38 @@ def import_(
         bool,
         typer.Option("--stamped-at-end", help="A meter's time ends its interval, not starts it."),
     ] = False,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=HEADING",
+            help="Say what a column holds, maybe with its unit: time, load_kwh, solar_w, import, "
+            "export, net, price_ct_per_kwh, export_price. Give it again for other columns.",
+        ),
+    ] = None,
+    cumulative: Annotated[
+        bool, typer.Option("--cumulative", help="The energy readings are running totals.")
+    ] = False,
+    fill_gaps: Annotated[
+        float, typer.Option(metavar="HOURS", help="Fill gaps of up to so many hours.")
+    ] = 0.0,
+    step: Annotated[
+        int | None,
+        typer.Option(metavar="MINUTES", help="15, 30 or 60. By default, the meters' own."),
+    ] = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print one JSON object and nothing else.")
+    ] = False,
 ) -> None:
     """Build a dataset from your own meter readings, hourly or finer."""
     from rl_platform.tasks.city import datasets
 
-    notes = datasets.import_dataset(
-        meters,
-        batteries,
-        out,
-        prices=prices,
-        weather=weather,
-        carbon=carbon,
-        timezone=timezone,
-        stamped_at_end=stamped_at_end,
+    options = datasets.import_options(
+        timezone, stamped_at_end, column or (), cumulative, fill_gaps, step
     )
-    print(f"Wrote {out}.", *notes, sep="\n")
+    lines, figures = datasets.import_dataset(
+        meters, batteries, out, options, prices=prices, weather=weather, carbon=carbon
+    )
+    print(json.dumps(figures) if as_json else "\n".join([f"Wrote {out}.", *lines]))
 
 
 @app.command()

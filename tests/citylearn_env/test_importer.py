@@ -144,7 +144,10 @@ SPRING = pd.date_range("2024-03-30", periods=72, freq="h", tz="Europe/Berlin").t
     ("options", "message"),
     [
         ({"meter": METER.drop(index=30)}, "line 32: there is a gap: 2024-02-02 07:00 follows"),
-        ({"meter": METER.iloc[[0, *range(72)]]}, "line 3: 2024-02-01 00:00 comes twice"),
+        (
+            {"meter": pd.concat([METER[:1].assign(load_kwh=2), METER])},
+            "line 3: 2024-02-01 00:00 comes twice",
+        ),
         ({"meter": METER.assign(timestamp=SPRING)}, "--timezone"),
         ({"meter": METER.head(30)}, "short, with 30 whole hours"),
         ({"meter": METER[::2]}, "120 minutes apart"),

@@ -1,5 +1,68 @@
-"""Build a dataset from a user's meter files and a table of batteries."""
+"""Build a dataset from a user's meter files and a table of batteries.
 
-from citylearn_env.importer.assembly import import_meters
+A file goes through `layout` (where its table is), `channels` (its quantities), `roles` (which is
+which), `timeline` and `series` (kW over time), `assembly` (the same steps) and `writing`.
+"""
 
-__all__ = ["import_meters"]
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from citylearn_env.dataset import Dataset, load_dataset
+from citylearn_env.errors import DatasetError
+from citylearn_env.importer.assembly import Metered, read_meters
+from citylearn_env.importer.batteries import BatteryTable
+from citylearn_env.importer.options import ImportOptions
+from citylearn_env.importer.summary import figures_of, lines_of
+from citylearn_env.importer.writing import write_dataset
+
+__all__ = ["ImportOptions", "as_dataset", "import_files", "import_meters", "read_meters"]
+
+
+def import_meters(
+    meters: Sequence[Path],
+    batteries: Path,
+    folder: Path,
+    *,
+    prices: Path | None = None,
+    weather: Path | None = None,
+    carbon: Path | None = None,
+    timezone: str | None = None,
+    stamped_at_end: bool = False,
+    columns: Sequence[str] = (),
+    cumulative: bool = False,
+    fill_gaps: float = 0.0,
+    step_minutes: int | None = 60,
+) -> list[str]:
+    """Write a dataset with a building for each meter file, named after it.
+
+    The options are those of `rlp city import`, but steps are hourly unless `step_minutes` is 15,
+    30, or None for the meters' own. Returns lines for the user: what was understood and left out.
+    """
+    options = ImportOptions(timezone, stamped_at_end, columns, cumulative, fill_gaps, step_minutes)
+    shared = {"prices": prices, "weather": weather, "carbon": carbon}
+    return import_files(meters, batteries, folder, options, **shared)[0]
+
+
+def import_files(
+    meters: Sequence[Path], batteries: Path, folder: Path, options: ImportOptions, **shared: Any
+) -> tuple[list[str], dict[str, Any]]:
+    """Write a dataset. Returns what was understood, as lines and as figures for JSON."""
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise DatasetError(f"{folder}: already exists. Choose a new or an empty folder.")
+    table = BatteryTable(batteries)
+    metered = read_meters(meters, options, table.names, **shared)
+    attributes = table.attributes([*metered.tables])
+    write_dataset(folder.resolve(), metered.tables, attributes, metered.step)
+    figures = figures_of(metered, attributes)
+    figures["notes"] += table.notes
+    return lines_of(figures), figures
+
+
+def as_dataset(metered: Metered, batteries: Path) -> Dataset:
+    """A dataset that is kept nowhere. Its last row is the step after the last reading."""
+    attributes = BatteryTable(batteries).attributes([*metered.tables])
+    with tempfile.TemporaryDirectory() as scratch:
+        write_dataset(folder := Path(scratch, "readings"), metered.tables, attributes, metered.step)
+        return load_dataset(folder)

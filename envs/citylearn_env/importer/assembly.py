@@ -1,87 +1,105 @@
-"""Bring the files onto the same hours."""
+"""Bring the files onto the same steps, and work out each building's load and PV."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from zoneinfo import ZoneInfo, available_timezones
 
+import numpy as np
 import pandas as pd
 
-from citylearn_env import columns
 from citylearn_env.errors import DatasetError
-from citylearn_env.importer.batteries import loosely, read_batteries
-from citylearn_env.importer.readings import Hourly, Reader
-from citylearn_env.importer.timeline import HOUR
-from citylearn_env.importer.writing import write_dataset
+from citylearn_env.importer.batteries import loosely
+from citylearn_env.importer.options import STEP_MINUTES, ImportOptions
+from citylearn_env.importer.series import Series
+from citylearn_env.importer.sources import Source, open_file
+from citylearn_env.importer.timeline import DAY, HOUR, zone_offsets
+from rlp_common.errors import suggest
 
-FEWEST_HOURS = 48  # with less, 01/02 could be in January or in February
+FEWEST_HOURS = 46  # two days, less a clock change and a running total's first reading
+MOST_YEARS = 30
 
 
-def import_meters(
-    meters: Sequence[Path],
-    batteries: Path,
-    folder: Path,
+@dataclass(frozen=True)
+class Metered:
+    """A table for each building, with a row for each step.
+
+    Its index is the step's start, in UTC if the zone is known, and `offset` is the local clock's
+    lead. `load` and `solar` are in kW, and the other columns are named for their roles.
+    """
+
+    tables: dict[str, pd.DataFrame]
+    step: pd.Timedelta
+    meters: dict[str, Source]
+    shared: list[Source]
+    filled_hours: dict[str, float]  # by building, or by a shared file's name
+    notes: list[str]
+
+
+def read_meters(
+    paths: Sequence[Path],
+    options: ImportOptions,
+    wanted: Collection[str] = (),
     *,
     prices: Path | None = None,
     weather: Path | None = None,
     carbon: Path | None = None,
-    timezone: str | None = None,
-    stamped_at_end: bool = False,
-) -> list[str]:
-    """Write a dataset with a building for each meter file, named after it.
+    fewest_hours: float = FEWEST_HOURS,
+) -> Metered:
+    """A building for each file, named after it. Of a file with several meters, those `wanted`."""
+    meters = _meters(paths, options, wanted)
+    optional = {"prices": prices, "weather": weather, "carbon": carbon}
+    shared = [open_file(path, kind, options)[""]() for kind, path in optional.items() if path]
+    _require_one_clock([*meters.values(), *shared])
+    _require_headings(options, [*meters.values(), *shared])
 
-    Returns notes for the user: what the dataset covers, and whatever was left out of it.
-    """
-    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
-        raise DatasetError(f"{folder}: already exists. Choose a new or an empty folder.")
-    names, reader = _building_names(meters), Reader(_zone(timezone), stamped_at_end)
-    attributes = read_batteries(batteries, names, reader.notes)
-    metered = [reader.meter(path) for path in meters]
-    optional = ((reader.prices, prices), (reader.weather, weather), (reader.carbon, carbon))
-    shared = [read(path) for read, path in optional if path]
-    _require_one_clock([*metered, *shared])
-
-    hours = _common_hours(metered)
-    conditions = {name: values for each in shared for name, values in _over(each, hours).items()}
-    tables = [each.table.loc[hours].assign(**conditions) for each in metered]
-    priced = [columns.PRICE in table for table in tables]
-    if any(priced) and not all(priced):
+    edges, offsets = _steps(list(meters.values()), options, fewest_hours)
+    index = pd.to_datetime(edges[:-1], unit="s")
+    frame = pd.DataFrame({"offset": pd.to_timedelta(offsets, unit="s")}, index=index)
+    conditions: dict[str, np.ndarray] = {}
+    filled, tables = {}, {}
+    for source in shared:
+        means, filled[source.path.name] = _means(source.series, edges, options.fill_gaps)
+        conditions |= means
+    for name, source in meters.items():
+        own = [each for each in source.series if each.role not in conditions]
+        means, filled[name] = _means(own, edges, options.fill_gaps)
+        tables[name] = frame.assign(**means | _load_and_solar(source, means) | conditions)
+    priced = {"price" in table: meters[name].path for name, table in tables.items()}
+    if len(priced) > 1:
         raise DatasetError(
-            f"{meters[priced.index(False)]}: the column 'price' is missing, which other meter "
-            "files have. Add it, or give --prices."
+            f"{priced[False]}: the column 'price' is missing, which other meter files have. "
+            "Add it, or give --prices."
         )
-    write_dataset(folder.resolve(), dict(zip(names, tables, strict=True)), attributes)
-
-    notes = [f"{len(hours)} hours, {_span(tables[0])}, of: {', '.join(names)}."]
-    notes += [
-        f"{each.path.name}: left out {extra} hours that other meters lack."
-        for each in metered
-        if (extra := len(each.table) - len(hours))
-    ]
-    notes += [f"'{name}' has no battery." for name in names if name not in attributes]
-    if metered[0].zoned and not timezone and not tables[0]["offset"].any():
-        notes.append("Hours of the day are in UTC. Give --timezone for local ones.")
-    if not any(priced):
-        notes.append("There are no prices. Give --prices, or set tariff.import_price when you run.")
-    return [*notes, *reader.notes]
+    step = pd.Timedelta(seconds=edges[1] - edges[0])
+    return Metered(tables, step, meters, shared, filled, _notes(meters, edges, offsets, options))
 
 
-def _building_names(meters: Sequence[Path]) -> list[str]:
-    seen = set()
-    for path in meters:
-        if loosely(path.stem) in seen:
-            raise DatasetError(f"{path}: another meter file has the same name. Rename one.")
-        seen.add(loosely(path.stem))
-    return [path.stem for path in meters]
+def _meters(paths: Sequence[Path], options: ImportOptions, wanted: Collection[str]) -> dict:
+    meters: dict[str, Source] = {}
+    known = set(map(loosely, wanted))
+    for path in paths:
+        readers = open_file(path, "meter", options)
+        chosen = {
+            name: read for name, read in readers.items() if not name or loosely(name) in known
+        }
+        if not chosen:
+            raise DatasetError(
+                f"{path}: holds {len(readers)} meters: {', '.join(readers):.200}. Name those that "
+                "you want as buildings in the table of batteries, with a capacity of 0 for none."
+            )
+        for name, read in chosen.items():
+            if loosely(name or path.stem) in map(loosely, meters):
+                raise DatasetError(f"{path}: another meter has the same name. Rename one.")
+            meters[name or path.stem] = source = read()
+            if others := len(readers) - len(chosen):
+                source.notes.append(f"left out {others} meters that the batteries' table lacks.")
+    if not meters:
+        raise DatasetError("Give at least one meter file.")
+    return meters
 
 
-def _zone(name: str | None) -> ZoneInfo | None:
-    if name is not None and name not in available_timezones():
-        raise DatasetError(f"--timezone: '{name}' is not known. Write it like Europe/Berlin.")
-    return ZoneInfo(name) if name else None
-
-
-def _require_one_clock(files: list[Hourly]) -> None:
-    by_kind = {each.zoned: each.path for each in files}
+def _require_one_clock(sources: list[Source]) -> None:
+    by_kind = {each.zoned: each.path for each in sources}
     if len(by_kind) > 1:
         raise DatasetError(
             f"{by_kind[False]}: its times have no UTC offset, and those in {by_kind[True]} do. "
@@ -89,30 +107,114 @@ def _require_one_clock(files: list[Hourly]) -> None:
         )
 
 
-def _common_hours(meters: list[Hourly]) -> pd.Index:
-    hours = meters[0].table.index
-    for each in meters:
-        hours = hours.intersection(each.table.index)
-        if len(hours) < FEWEST_HOURS:
-            among = " in common with the other meters" if each is not meters[0] else ""
+def _require_headings(options: ImportOptions, sources: list[Source]) -> None:
+    headings = [heading for source in sources for heading in source.headings]
+    read = [each.timeline.channel.heading for source in sources for each in source.series]
+    parts = [
+        part for source in sources for each in source.series for part in each.heading.split(" + ")
+    ]
+    for naming in (each for each in options.namings if not each.is_none):
+        if not any(map(naming.names, headings)):
             raise DatasetError(
-                f"{each.path}: is short, with {len(hours)} whole hours{among}. "
-                f"Give at least {FEWEST_HOURS}."
+                f"--column: no file has the heading '{naming.heading:.60}'. "
+                f"{suggest(naming.heading, headings)}"
             )
-    return hours
+        if naming.role not in ("time", "date") and not any(map(naming.names, read + parts)):
+            raise DatasetError(
+                f"--column: '{naming.heading:.60}' holds no numbers that could be the "
+                f"{naming.role}. Where a label tells the rows apart, name the label."
+            )
 
 
-def _over(file: Hourly, hours: pd.Index) -> pd.DataFrame:
-    # A zone that is half an hour off UTC puts its hours between those of a file kept in UTC.
-    table = file.table.reindex(hours, method="nearest", tolerance=HOUR / 2)
-    if missing := table["offset"].isna().sum():
-        raise DatasetError(
-            f"{file.path}: is short of {missing} of the meters' {len(hours)} hours. "
-            "Make it cover the same period."
-        )
-    return table.drop(columns="offset")
+def _steps(
+    meters: list[Source], options: ImportOptions, fewest_hours: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The edges of the steps that all the meters cover, and the local clock's lead in each."""
+    series = [each for source in meters for each in source.of("meter")]
+    fits = (m for m in STEP_MINUTES if all(60 * m % (each.step or 60) == 0 for each in series))
+    step = 60 * (options.step_minutes or next(fits, 60))
+    clock = series[0].timeline.readings
+    lead = clock["offset"].iloc[0]
+    if options.zone:
+        lead = zone_offsets(clock["instant"].to_numpy()[:1], options.zone)[0]
+    first, last = -np.inf, np.inf
+    for each in series:
+        first, last = max(first, each.span[0]), min(last, each.span[1])
+        first, last = first + -(first + lead) % step, last - (last + lead) % step
+        if last - first < max(fewest_hours * HOUR, step):
+            among = " in common with the other readings" if each is not series[0] else ""
+            raise DatasetError(
+                f"{each.timeline.channel.path}: is short, with {max(last - first, 0) // HOUR:g} "
+                f"whole hours of '{each.heading}'{among}. Give two days or more."
+            )
+    if last - first > MOST_YEARS * 366 * DAY:
+        raise DatasetError(f"{meters[0].path}: spans over {MOST_YEARS} years. Check its dates.")
+    edges = np.arange(first, last + 1, step).astype(np.int64)
+    if options.zone:
+        return edges, zone_offsets(edges[:-1], options.zone)
+    latest = np.searchsorted(clock["instant"], edges[:-1], side="right") - 1
+    return edges, clock["offset"].to_numpy()[latest.clip(0)]
 
 
-def _span(table: pd.DataFrame) -> str:
-    clock = table.index + table["offset"]
-    return f"from {clock.iloc[0]:%F %R} to {clock.iloc[-1] + HOUR:%F %R}"
+def _means(
+    series: list[Series], edges: np.ndarray, fill_hours: float
+) -> tuple[dict[str, np.ndarray], float]:
+    """Each role's mean in each step, and the most hours that any had filled."""
+    means: dict[str, np.ndarray] = {}
+    filled = [0.0]
+    for each in series:
+        missing = max(each.span[0] - edges[0], 0) + max(edges[-1] - each.span[1], 0)
+        if missing > max(fill_hours * HOUR, edges[1] - edges[0] - 1) or missing >= np.ptp(edges):
+            raise DatasetError(
+                f"{each.timeline.channel.path}: '{each.heading}' is short of "
+                f"{min(missing, np.ptp(edges)) / HOUR:g} of the meters' {np.ptp(edges) / HOUR:g} "
+                "hours. Make it cover the same period."
+            )
+        values, hours = each.means(edges, fill_hours)
+        means[each.role] = means.get(each.role, 0) + values
+        filled.append(hours + missing / HOUR * (missing >= edges[1] - edges[0]))
+    return means, max(filled)
+
+
+def _load_and_solar(source: Source, kw: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    def given(role: str) -> np.ndarray:
+        return kw.get(role, np.zeros_like(next(iter(kw.values()))))
+
+    # What the building would have taken from the grid without the battery that it may have had.
+    net = kw.get("net", given("import") - given("export")) + given("discharge") - given("charge")
+    if "solar" in kw:
+        solar = kw["solar"]
+    elif "load" in kw and kw.keys() & {"import", "net"}:
+        solar = kw["load"] - net
+    else:
+        solar = kw.get("export", (-net).clip(0))
+        if solar.any():
+            source.notes.append("has no PV column: took the export as the PV, less what was used.")
+    load = kw.get("load", net + solar)
+    if -load.clip(max=0).sum() > 0.05 * np.abs(load).sum():
+        source.notes.append("exports more than its PV makes. Check the columns' roles and units.")
+    # An inverter draws a little at night, and meters out of step can leave a load below 0.
+    return {"load": load.clip(0) - solar.clip(max=0), "solar": solar.clip(0) - load.clip(max=0)}
+
+
+def _notes(
+    meters: dict[str, Source], edges: np.ndarray, offsets: np.ndarray, options: ImportOptions
+) -> list[str]:
+    notes, step = [], edges[1] - edges[0]
+    for name, source in meters.items():
+        series = source.of("meter")
+        extra = (max(np.ptp(each.span) for each in series) - np.ptp(edges)) / HOUR
+        if extra >= 1:
+            notes.append(f"{name}: left out {extra:g} hours that other meters or columns lack.")
+        if (longest := max(each.step for each in series)) > step:
+            notes.append(f"{name}: its {longest // 60}-minute readings are spread evenly.")
+        clock, own = series[0].timeline.readings["clock"], series[0].step
+        first, last = (each - each.normalize() for each in (clock.iloc[0], clock.iloc[-1]))
+        starts = series[0].span[0] == series[0].timeline.readings["instant"].iloc[0]
+        if starts and own and (first.seconds, last.seconds) == (own, 0):
+            notes.append(
+                f"{name}: its times may end their intervals. If so, give --stamped-at-end."
+            )
+    if next(iter(meters.values())).zoned and not options.zone and not offsets.any():
+        notes.append("Hours of the day are in UTC. Give --timezone for local ones.")
+    return notes

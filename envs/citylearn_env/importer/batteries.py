@@ -24,28 +24,37 @@ USUAL_EFFICIENCY = 0.9
 USUAL_WEAR = 1e-5  # as in the 2022 datasets
 
 
-def read_batteries(path: Path, names: Sequence[str], notes: list[str]) -> dict[str, dict[str, Any]]:
-    """By building. One that is left out, or has no capacity or power, has no battery."""
-    expected = "building, capacity_kwh, power_kw, and maybe efficiency"
-    sheet = read_sheet(path, re.compile("|".join(HEADINGS.values())).fullmatch, expected)
-    found = sheet.find(HEADINGS)
-    for key in REQUIRED:
-        if key not in found:
-            raise DatasetError(f"{path}: the column '{key}' is missing. Expected {expected}.")
-    notes += sheet.unused(found.values())
-    lines = _lines_by_building(sheet, found["building"], names)
-    capacity, power = (sheet.numbers(found[key]) for key in ("capacity_kwh", "power_kw"))
-    for line in capacity.index[(capacity < 0) | (power < 0)]:
-        raise sheet.error(line, "capacity and power can't be negative. Use 0 for no battery.")
-    efficiency = _efficiencies(sheet, found.get("efficiency"))
-    batteries = {
-        name: _attributes(capacity[line], power[line], efficiency[line])
-        for name, line in lines.items()
-        if capacity[line] and power[line]
-    }
-    if not batteries:
-        raise DatasetError(f"{path}: no building has a battery. Give one a capacity and a power.")
-    return batteries
+class BatteryTable:
+    def __init__(self, path: Path) -> None:
+        expected = "building, capacity_kwh, power_kw, and maybe efficiency"
+        self._sheet = sheet = read_sheet(
+            path, re.compile("|".join(HEADINGS.values())).fullmatch, expected
+        )
+        self._found = found = sheet.find(HEADINGS)
+        for key in REQUIRED:
+            if key not in found:
+                raise DatasetError(f"{path}: the column '{key}' is missing. Expected {expected}.")
+        self.names = list(sheet.text(found["building"]))
+        self.notes = sheet.unused(found.values())
+
+    def attributes(self, names: Sequence[str]) -> dict[str, dict[str, Any]]:
+        """By building. One that is left out, or has no capacity or power, has no battery."""
+        sheet, found = self._sheet, self._found
+        lines = _lines_by_building(sheet, found["building"], names)
+        capacity, power = (sheet.numbers(found[key]) for key in ("capacity_kwh", "power_kw"))
+        for line in capacity.index[(capacity < 0) | (power < 0)]:
+            raise sheet.error(line, "capacity and power can't be negative. Use 0 for no battery.")
+        efficiency = _efficiencies(sheet, found.get("efficiency"))
+        batteries = {
+            name: _attributes(capacity[line], power[line], efficiency[line])
+            for name, line in lines.items()
+            if capacity[line] and power[line]
+        }
+        if not batteries:
+            raise DatasetError(
+                f"{sheet.path}: no building has a battery. Give one a capacity and a power."
+            )
+        return batteries
 
 
 def loosely(name: str) -> str:
@@ -59,9 +68,7 @@ def _lines_by_building(sheet: Sheet, heading: str, names: Sequence[str]) -> dict
     for line, written in sheet.text(heading).items():
         name = known.get(loosely(written))
         if name is None:
-            raise sheet.error(
-                line, f"no meter file is named {written!r:.40}. {suggest(written, names)}"
-            )
+            raise sheet.error(line, f"no meter is named {written!r:.40}. {suggest(written, names)}")
         if name in lines:
             raise sheet.error(line, f"'{name}' has a second battery. Add the two up in one row.")
         lines[name] = line

@@ -1,82 +1,156 @@
-"""Put a file's readings in order, through clock changes, and gather them into hours."""
+"""Put a channel's readings in order, through clock changes, and give each its stretch of time.
 
+Instants are whole seconds: in UTC if the zone is known, else on a clock that never changes.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pandas as pd
 
-from citylearn_env.importer.timestamps import Times
-from citylearn_env.spreadsheet import Sheet
+from citylearn_env.importer.channels import Channel
 
-HOUR = pd.Timedelta(hours=1)
+HOUR, DAY = 3600, 86400
 ASK_FOR_ZONE = "If the clocks changed then, name the time zone, as in --timezone Europe/Berlin."
+EVEN_ENOUGH = 0.6  # if fewer waits keep to an interval, the readings were logged at odd times
+_STEADY_RUN = 12  # so many equal waits in a row are a new interval, rather than gaps
+
+# Energy belongs to its own interval. A power may be sampled, and a level such as a price held.
+Quantity = Literal["energy", "power", "level"]
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """Evenly spaced readings, earliest first. Both series are indexed by line number."""
+    """Readings in order of time, with `line`, `clock`, `value`, `instant` and `offset`."""
 
-    start: pd.Series  # in UTC if `zoned`, else on a clock that never changes
-    offset: pd.Series  # the local clock's lead on `start`
-    step: pd.Timedelta
+    channel: Channel
+    readings: pd.DataFrame
     zoned: bool
-
-    def hourly_means(self, readings: pd.DataFrame) -> pd.DataFrame:
-        """With the column `offset`, indexed like `start`. Leaves out a part-hour at either end."""
-        clock = self.start + self.offset
-        hours = readings.assign(offset=self.offset).groupby(clock.dt.floor("h") - self.offset)
-        return hours.mean()[hours.size() == HOUR // self.step]
+    notes: list[str]
 
 
-def timeline(sheet: Sheet, times: Times, zone: ZoneInfo | None, stamped_at_end: bool) -> Timeline:
-    instants = _instants(sheet, times, zone).sort_values(kind="stable")
-    zoned = zone is not None or times.offset is not None
-    step = _step(sheet, instants, times.clock, "" if zoned else ASK_FOR_ZONE)
-    offset = times.clock[instants.index] - instants
-    if stamped_at_end or times.counts_to_24:
-        instants, offset = instants - step, offset.shift().bfill()
-    if zone:
-        offset = instants.dt.tz_localize("UTC").dt.tz_convert(zone).dt.tz_localize(None) - instants
-    return Timeline(instants, offset, step, zoned)
+def timeline_of(parts: Sequence[Channel], zone: ZoneInfo | None) -> Timeline:
+    """Of one channel, or of several that take turns, such as a day and a night register."""
+    channel, notes = parts[0], []
+    tables = [_with_instants(each, zone) for each in parts]
+    if len(tables) > 1:
+        tables = [each.dropna(subset="value") for each in tables]
+    readings = pd.concat(tables).sort_values("instant", kind="stable", ignore_index=True)
+    zoned = zone is not None or "offset" in channel.read()
 
-
-def _instants(sheet: Sheet, times: Times, zone: ZoneInfo | None) -> pd.Series:
-    clock = times.clock
-    if times.offset is not None:
-        return clock - times.offset
-    if zone is None:
-        return clock
-    newest_first = clock.iloc[0] > clock.iloc[-1]
-    summer_time = ~clock.duplicated(keep="last" if newest_first else "first")
-    local = clock.dt.tz_localize(zone, ambiguous=summer_time.to_numpy(), nonexistent="NaT")
-    for line in clock.index[local.isna()]:
-        raise sheet.error(
-            line,
-            f"the clocks in {zone} skipped {clock[line]:%F %R}. "
-            "If the meter ignores summer time, leave out --timezone.",
+    known = readings["value"].notna()
+    readings = readings[known | ~readings["instant"].isin(readings["instant"][known])]
+    again = readings.duplicated(["instant", "value"])
+    if not zoned:  # the hour that autumn repeats is no copy, even where its readings are the same
+        clock = readings["clock"].dt
+        again &= ~((clock.day_of_week == 6) & clock.hour.between(1, 3))
+    if again.any():
+        notes.append(
+            f"dropped {again.sum()} repeated rows, from line {readings['line'][again].min()}."
         )
-    return local.dt.tz_convert(None)
+    readings = readings[~again].reset_index(drop=True)
+    for each in readings[readings["instant"].duplicated() & readings["value"].notna()].itertuples():
+        advice = "" if zoned else ASK_FOR_ZONE
+        raise channel.error(
+            each.line, f"{each.clock:%F %R} comes twice. Keep one. {advice}".strip()
+        )
+    return Timeline(channel, readings, zoned, notes)
 
 
-def _step(sheet: Sheet, instants: pd.Series, clock: pd.Series, advice: str) -> pd.Timedelta:
-    waits = instants.diff().iloc[1:]
-    if waits.empty:
-        raise sheet.error(instants.index[0], "this is the only reading. Give two days or more.")
-    for line in waits.index[waits == pd.Timedelta(0)]:
-        raise sheet.error(line, f"{clock[line]:%F %R} comes twice. Keep one. {advice}".strip())
-    step = waits.mode().iloc[0]
-    minutes = f"{step.total_seconds() / 60:g} minutes"
-    if HOUR % step:
-        raise sheet.error(
-            waits.index[0],
-            f"the readings are {minutes} apart. Give one every hour, or at an even share of one.",
+def zone_offsets(instants: np.ndarray, zone: ZoneInfo) -> np.ndarray:
+    local = pd.to_datetime(instants, unit="s", utc=True).tz_convert(zone).tz_localize(None)
+    return _seconds(local) - instants
+
+
+def _with_instants(channel: Channel, zone: ZoneInfo | None) -> pd.DataFrame:
+    readings = channel.read().copy()
+    clock = readings["clock"]
+    # Loggers stamp a few seconds early or late, and some end an interval at 14:59.
+    if clock.sort_values().diff().median() >= pd.Timedelta(seconds=55):
+        rounded = clock.dt.round("min")
+        rounded += pd.to_timedelta(int((rounded.dt.minute % 5 == 4).all()), unit="min")
+        readings["clock"] = clock = rounded if rounded.nunique() == clock.nunique() else clock
+    if "offset" in readings:
+        instants = clock - readings["offset"]
+    elif zone is None:
+        instants = clock
+    else:
+        newest_first = clock.iloc[0] > clock.iloc[-1]
+        summer_time = ~clock.duplicated(keep="last" if newest_first else "first")
+        local = clock.dt.tz_localize(zone, ambiguous=summer_time.to_numpy(), nonexistent="NaT")
+        for each in readings[local.isna() & (readings["value"].fillna(0) != 0)].itertuples():
+            raise channel.error(
+                each.line,
+                f"the clocks in {zone} skipped {each.clock:%F %R}. If the meter ignores summer "
+                "time, leave out --timezone. If it ends an interval, give --stamped-at-end.",
+            )
+        readings, instants = readings[local.notna()], local.dropna().dt.tz_convert(None)
+    seconds = _seconds(instants)
+    return readings.assign(instant=seconds, offset=_seconds(readings["clock"]) - seconds)
+
+
+def _seconds(times: pd.Series | pd.DatetimeIndex) -> np.ndarray:
+    return np.asarray(times, "datetime64[s]").astype(np.int64)
+
+
+def usual_wait(waits: np.ndarray) -> tuple[int, float]:
+    """The commonest wait between readings, and the share of waits that keep to an interval."""
+    lengths, counts = np.unique(waits, return_counts=True)
+    usual = int(lengths[counts.argmax()])
+    return usual, float(np.mean(_is_steady(waits) | (waits == usual)))
+
+
+def _is_steady(waits: np.ndarray) -> np.ndarray:
+    runs = np.cumsum(np.diff(waits, prepend=0) != 0)
+    return (np.bincount(runs)[runs] >= _STEADY_RUN) & (waits <= HOUR) & (HOUR % waits == 0)
+
+
+def with_intervals(timeline: Timeline, quantity: Quantity, are_ends: bool) -> pd.DataFrame:
+    """The known readings, each with its `start` and `end`."""
+    readings = timeline.readings
+    known = readings.dropna(subset="value")
+    if len(known) < 2:
+        line = known["line"].iloc[0] if len(known) else readings["line"].iloc[0]
+        raise timeline.channel.error(line, "this is the only reading. Give two days or more.")
+    # Unread rows help to tell the interval, unless they lie astray.
+    usual, _ = usual_wait(np.diff(readings["instant"].unique()))
+    astray = (readings["instant"] - known["instant"].iloc[0]) % usual != 0
+    every = readings[readings["value"].notna() | (~astray | (astray.mean() > 0.1))]
+    every = every.drop_duplicates("instant")[:: -1 if are_ends else 1]
+    lengths = _lengths(timeline.channel, every, quantity)
+    start = every["instant"] - lengths * are_ends
+    return every.assign(start=start, end=start + lengths).dropna(subset="value").sort_index()
+
+
+def _lengths(channel: Channel, readings: pd.DataFrame, quantity: Quantity) -> np.ndarray:
+    """How long each reading lasts, towards the next one. What remains of a wait is a gap."""
+    waits = np.abs(np.diff(readings["instant"]))
+    usual, evenness = usual_wait(waits)
+    if quantity == "level" and np.median(waits) > HOUR:  # a list of changes, or of days or months
+        is_held = (waits <= 1.15 * usual) | (evenness < 0.9)
+        last = waits.max() if usual > 27 * DAY else usual
+        return np.append(np.where(is_held, waits, usual), last)
+    if quantity != "energy" and evenness < EVEN_ENOUGH and np.median(waits) < HOUR:
+        # Home automation logs a value when it changes, so a sleeping inverter logs nothing.
+        longest = np.where(readings["value"].iloc[:-1] == 0, DAY, HOUR)
+        return np.append(np.minimum(waits, longest), int(np.median(waits)))
+    if usual > HOUR:
+        raise channel.error(
+            readings["line"].iloc[1],
+            f"the readings are {usual / 60:g} minutes apart. Download them by the hour, or finer.",
         )
-    for line in waits.index[waits != step]:
-        before = clock[instants.index[instants.index.get_loc(line) - 1]]
-        problem = "there is a gap" if waits[line] > step else "the readings are uneven"
-        raise sheet.error(
-            line,
-            f"{problem}: {clock[line]:%F %R} follows {before:%F %R}. "
-            f"Give a reading every {minutes}. {advice}".strip(),
+    steady = pd.Series(waits).where(_is_steady(waits))
+    lengths = steady.ffill().bfill().fillna(usual).to_numpy(np.int64)
+    after = steady.bfill().fillna(usual).to_numpy(np.int64)
+    lengths = np.where((waits < lengths) & (waits % after == 0), after, lengths)
+    for index in np.flatnonzero(waits < lengths):
+        before, at = readings["clock"].iloc[index : index + 2].sort_values()
+        raise channel.error(
+            readings["line"].iloc[index + 1],
+            f"the readings are uneven: {at:%F %X} follows {before:%F %X}. "
+            f"Give a reading every {lengths[index] / 60:g} minutes.",
         )
-    return step
+    return np.append(lengths, lengths[-1])

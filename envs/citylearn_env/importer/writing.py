@@ -1,4 +1,4 @@
-"""Write hourly tables as a dataset that citylearn itself can read too."""
+"""Write buildings' tables as a dataset that citylearn itself can read too."""
 
 import json
 import tempfile
@@ -10,21 +10,30 @@ import pandas as pd
 
 from citylearn_env import columns
 from citylearn_env.errors import DatasetError
-from citylearn_env.importer.timeline import HOUR
 
-FORMAT = 1
+FORMAT = 2  # 1 had hourly steps only, and no export prices
+HOUR = pd.Timedelta(hours=1)
+COLUMNS = {
+    "price": columns.PRICE,
+    "export_price": columns.EXPORT_PRICE,
+    "carbon": columns.CARBON,
+    **dict(zip(("temperature", "humidity", "diffuse", "direct"), columns.WEATHER, strict=True)),
+}
+
+Tables = Mapping[str, pd.DataFrame]  # as in `Metered`
+Batteries = Mapping[str, dict[str, Any]]
 
 
 def write_dataset(
-    folder: Path, buildings: Mapping[str, pd.DataFrame], batteries: Mapping[str, dict[str, Any]]
+    folder: Path, buildings: Tables, batteries: Batteries, step: pd.Timedelta
 ) -> None:
-    """All of it, or nothing. The tables share their hours, weather and carbon intensity."""
+    """All of it, or nothing. The tables share their steps, weather and carbon intensity."""
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             draft = Path(scratch, "dataset")
             draft.mkdir()
-            _write_files(draft, buildings, batteries)
+            _write_files(draft, buildings, batteries, step)
             if folder.exists():
                 folder.rmdir()  # fails unless it is empty
             draft.rename(folder)
@@ -32,66 +41,73 @@ def write_dataset(
         raise DatasetError(f"{folder}: can't be written ({error.strerror}).") from error
 
 
-def _write_files(
-    folder: Path, buildings: Mapping[str, pd.DataFrame], batteries: Mapping[str, dict[str, Any]]
-) -> None:
+def _write_files(folder: Path, buildings: Tables, batteries: Batteries, step: pd.Timedelta) -> None:
     def write(name: str, table: pd.DataFrame) -> str:
         table.to_csv(folder / name, index=False, float_format="%.9g")
         return name
 
-    tables = {name: _with_last_row(table) for name, table in buildings.items()}
+    tables = {
+        name: _with_last_row(table.rename(columns=COLUMNS), step)
+        for name, table in buildings.items()
+    }
     first = next(iter(tables.values()))
-    shared = {"weather": write("weather.csv", _with_forecasts(first, columns.WEATHER))}
+    shared = {"weather": write("weather.csv", _with_forecasts(first, columns.WEATHER, step))}
     if columns.CARBON in first:
         shared["carbon_intensity"] = write("carbon_intensity.csv", first[[columns.CARBON]])
 
     entries = {}
     for number, (name, table) in enumerate(tables.items(), start=1):
         panel_kw = float(table["solar"].max())
-        energy = _calendar(first) | _energy(table, panel_kw)
+        energy = _calendar(first, step) | _energy(table, panel_kw, step)
         entry: dict[str, Any] = {"include": True, **shared}
         entry["energy_simulation"] = write(f"building_{number}.csv", pd.DataFrame(energy))
         if columns.PRICE in table:
-            prices = _with_forecasts(table, (columns.PRICE,))
+            prices = _with_forecasts(table, (columns.PRICE,), step)
             entry["pricing"] = write(f"pricing_{number}.csv", prices)
+        if columns.EXPORT_PRICE in table:
+            prices = table[[columns.EXPORT_PRICE]]
+            entry[columns.EXPORT_FILE] = write(f"export_pricing_{number}.csv", prices)
         entry["pv"] = _device("PV", {"nominal_power": panel_kw})
         if name in batteries:
             entry[columns.BATTERY] = _device("Battery", batteries[name])
         else:
             entry["inactive_actions"] = [columns.BATTERY]
         entries[name] = entry
-    (folder / "schema.json").write_text(json.dumps(_schema(first, entries), indent=2) + "\n")
+    (folder / "schema.json").write_text(json.dumps(_schema(first, entries, step), indent=2) + "\n")
 
 
-def _with_last_row(table: pd.DataFrame) -> pd.DataFrame:
+def _with_last_row(table: pd.DataFrame, step: pd.Timedelta) -> pd.DataFrame:
     """A dataset's last row is observed but not simulated, so add one after the last reading."""
-    return pd.concat([table, table.iloc[-1:].shift(freq=HOUR)])
+    return pd.concat([table, table.iloc[-1:].shift(freq=step)])
 
 
-def _calendar(table: pd.DataFrame) -> dict[str, Any]:
+def _calendar(table: pd.DataFrame, step: pd.Timedelta) -> dict[str, Any]:
     clock, offset = pd.DatetimeIndex(table.index + table["offset"]), table["offset"]
     return {
         "month": clock.month,
         "hour": clock.hour + 1,
+        **({columns.MINUTES: clock.minute} if step < HOUR else {}),
         "day_type": clock.day_of_week + 1,
         columns.DAYLIGHT_SAVING: (offset - offset.min()) // HOUR,
     }
 
 
-def _energy(table: pd.DataFrame, panel_kw: float) -> dict[str, Any]:
+def _energy(table: pd.DataFrame, panel_kw: float, step: pd.Timedelta) -> dict[str, Any]:
     return {
         columns.TEMPERATURE: None,
-        columns.LOAD: table["load"],
+        columns.LOAD: table["load"] * (step / HOUR),
         **dict.fromkeys(columns.THERMAL_DEMANDS, 0),
         columns.SOLAR: 1000 * table["solar"] / (panel_kw or 1),  # W per kW of panel
     }
 
 
-def _with_forecasts(table: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
+def _with_forecasts(
+    table: pd.DataFrame, names: tuple[str, ...], step: pd.Timedelta
+) -> pd.DataFrame:
     """As in the public datasets, a forecast is what then happened. What wasn't given is 0."""
     given = table.reindex(columns=names, fill_value=0)
     ahead = [
-        given.shift(-hours).ffill().add_suffix(f"_{ending}")
+        given.shift(-hours * (HOUR // step)).fillna(given.iloc[-1]).add_suffix(f"_{ending}")
         for ending, hours in columns.FORECAST_HOURS.items()
     ]
     return pd.concat([given, *ahead], axis=1)
@@ -101,9 +117,10 @@ def _device(kind: str, attributes: dict[str, Any]) -> dict[str, Any]:
     return {"type": f"citylearn.energy_model.{kind}", "autosize": False, "attributes": attributes}
 
 
-def _schema(table: pd.DataFrame, buildings: dict[str, Any]) -> dict[str, Any]:
+def _schema(table: pd.DataFrame, buildings: dict[str, Any], step: pd.Timedelta) -> dict[str, Any]:
     observations = (
         *columns.CALENDAR,
+        *([columns.MINUTES] if step < HOUR else []),
         *columns.with_forecasts(*(name for name in columns.WEATHER if name in table)),
         *(columns.CARBON, columns.LOAD, columns.SOLAR, columns.SOC, columns.NET),
         *columns.with_forecasts(columns.PRICE),
@@ -116,7 +133,7 @@ def _schema(table: pd.DataFrame, buildings: dict[str, Any]) -> dict[str, Any]:
         "central_agent": False,
         "simulation_start_time_step": 0,
         "simulation_end_time_step": len(table) - 1,
-        "seconds_per_time_step": 3600,
+        "seconds_per_time_step": step.seconds,
         "observations": {name: {"active": True} for name in observations},
         "actions": {columns.BATTERY: {"active": True}},
         "reward_function": {"type": "citylearn.reward_function.RewardFunction"},

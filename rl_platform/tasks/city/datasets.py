@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from citylearn_env import DatasetError, fetch_datasets, import_meters, load_dataset
+from citylearn_env import DatasetError, fetch_datasets, load_dataset
+from citylearn_env.importer import ImportOptions, import_files
 from citylearn_env.tariff_file import read_tariff
 from rl_platform.core.errors import as_user_error
 
@@ -10,7 +11,8 @@ explained = as_user_error(DatasetError)
 
 open_dataset = explained(load_dataset)
 fetch = explained(fetch_datasets)
-import_dataset = explained(import_meters)
+import_options = explained(ImportOptions)
+import_dataset = explained(import_files)
 
 
 @explained

@@ -1,0 +1,82 @@
+"""Australia's NEM12 files, as channels."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import pandas as pd
+
+from citylearn_env.errors import DatasetError
+from citylearn_env.importer.channels import Channel, Recording
+from citylearn_env.importer.vocabulary import spelling
+from citylearn_env.spreadsheet import Rows
+
+MARKET_TIME = pd.Timedelta(hours=10)  # ahead of UTC, all year and in every state
+_ROLES = {"E": "import", "B": "export"}  # by the suffix's letter; the others are reactive or net
+_OPTIONAL_FIELDS = [""] * 5  # which spreadsheets and some retailers drop from a row's end
+
+
+def is_nem12(rows: Rows) -> bool:
+    first = [cells[0].strip() for cells, _ in zip(rows.values(), range(3), strict=False)]
+    return first == ["100", "200", "300"] or first[:2] == ["200", "300"]
+
+
+def read_nem12(path: Path, rows: Rows, zoned: bool) -> dict[str, Recording]:
+    """A recording for each NMI. Unless `zoned`, market time is taken as the local clock."""
+    tables: dict[str, dict[tuple[str, str], list[pd.DataFrame]]] = defaultdict(dict)
+    for line, records in _days(rows).items():
+        nmi, suffix, unit, day = _read_day(path, line, records)
+        tables[nmi].setdefault((suffix, unit), []).append(day)
+
+    def channel(suffix: str, unit: str, days: list[pd.DataFrame]) -> Channel:
+        table = pd.concat(days, ignore_index=True)
+        table = table.assign(offset=MARKET_TIME) if zoned else table
+        role = _ROLES.get(suffix[:1].upper())
+        name = f"{role}_t1_{spelling(unit)}" if role else "other"  # E1 and E2 are parts of one
+        return Channel(path, suffix, name, lambda: table, are_starts=True)
+
+    return {
+        nmi: Recording(
+            path,
+            [channel(*key, days) for key, days in own.items()],
+            [key[0] for key in own],
+            [],
+            [],
+        )
+        for nmi, own in tables.items()
+    }
+
+
+def _days(rows: Rows) -> dict[int, list[list[str]]]:
+    """By line, each day's record between its channel's and its notes on quality."""
+    days: dict[int, list[list[str]]] = {}
+    channel: list[str] = []
+    for line, cells in rows.items():
+        record = [cell.strip() for cell in cells]
+        if record[0] == "200":
+            channel = record[:9]
+        elif record[0] == "400" and days:
+            days[next(reversed(days))].append(record + _OPTIONAL_FIELDS)
+        elif record[0] not in ("100", "500", "900"):
+            days[line] = [channel, record + _OPTIONAL_FIELDS]
+    return days
+
+
+def _read_day(
+    path: Path, line: int, records: list[list[str]]
+) -> tuple[str, str, str, pd.DataFrame]:
+    """nemreader gives no line numbers, so it is handed one day at a time."""
+    from nemreader.nem_reader import parse_nem12_rows
+
+    try:
+        ((nmi, channels),) = parse_nem12_rows([*records, ["900"]]).readings.items()
+        ((suffix, readings),) = channels.items()
+        if not readings or not (readings[0].quality_method or "")[:1].isalpha():
+            raise ValueError("The record has too few or too many readings.")
+    except (ValueError, AttributeError, ZeroDivisionError) as error:
+        raise DatasetError(
+            f"{path}, line {line}: is not a whole day of NEM12 readings, under a 200 record that "
+            "gives their interval. Download the file again."
+        ) from error
+    values = [None if each.quality_method == "N" else each.read_value for each in readings]
+    day = {"line": line, "clock": [each.t_start for each in readings], "value": values}
+    return nmi, suffix, readings[0].uom, pd.DataFrame(day).astype({"value": float})

@@ -1,0 +1,75 @@
+"""What a user may say about their files, where the files don't say it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
+
+from citylearn_env.errors import DatasetError
+from citylearn_env.importer.vocabulary import ROLES, spelling
+from citylearn_env.units import unit_in
+from rlp_common.errors import suggest
+
+STEP_MINUTES = (15, 30, 60)
+LONGEST_FILL_HOURS = 31 * 24
+_SYNONYMS = {"timestamp": "time", "pv": "solar", "import_price": "price", "consumption": "load"}
+
+
+class Naming(NamedTuple):
+    """One `--column`. A heading of `none` says that no column has the role."""
+
+    role: str
+    unit: str  # what followed the role, such as `kwh` or `ct_per_kwh`
+    heading: str
+
+    def names(self, heading: str) -> bool:
+        return spelling(self.heading) == spelling(heading)
+
+    @property
+    def is_none(self) -> bool:
+        return self.names("none")
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    timezone: str | None = None
+    stamped_at_end: bool = False
+    columns: Iterable[str] = ()  # each NAME=HEADING
+    cumulative: bool = False
+    fill_gaps: float = 0.0  # the longest gap to fill, in hours
+    step_minutes: int | None = None  # None: the shortest that every meter has
+
+    def __post_init__(self) -> None:
+        if self.timezone is not None and self.timezone not in available_timezones():
+            raise DatasetError(
+                f"--timezone: '{self.timezone}' is not known. Write it like Europe/Berlin."
+            )
+        if not 0 <= self.fill_gaps <= LONGEST_FILL_HOURS:
+            raise DatasetError(f"--fill-gaps: give from 0 to {LONGEST_FILL_HOURS} hours.")
+        if self.step_minutes not in (None, *STEP_MINUTES):
+            raise DatasetError("--step: give 15, 30 or 60 minutes.")
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        return ZoneInfo(self.timezone) if self.timezone else None
+
+    @property
+    def namings(self) -> list[Naming]:
+        return [_naming(each) for each in self.columns]
+
+
+def _naming(option: str) -> Naming:
+    name, _, heading = option.partition("=")
+    if not heading.strip():
+        raise DatasetError(f"--column: write '{option:.60}' as NAME=HEADING, like load_kwh=Usage.")
+    name, known = spelling(name), ["time", "date", *ROLES]
+    for role in sorted([*known, *_SYNONYMS], key=len, reverse=True):
+        if match := re.fullmatch(rf"{role}(?:_(.+))?", name):
+            role, unit = _SYNONYMS.get(role, role), match[1] or ""
+            if not unit or unit_in(unit) or ROLES.get(role) != "meter":
+                return Naming(role, unit, heading.strip())
+    raise DatasetError(
+        f"--column: '{name:.60}' is not a name, or a name and a unit such as load_kwh. "
+        f"{suggest(name, known)}"
+    )

@@ -1,0 +1,71 @@
+"""Refuse values that no building could have, such as the -999 that stands for no reading."""
+
+import re
+
+import pandas as pd
+
+from citylearn_env.importer.channels import Channel
+
+MOST_KW = 1e6
+DIRTIEST_KG_PER_KWH = 5
+INVERTER_STANDBY_KW = 0.1
+WEATHER_RANGES = {
+    "temperature": (-90, 90, "°C"),
+    "humidity": (0, 105, "%"),
+    "diffuse": (-20, 2000, "W/m²"),
+    "direct": (-20, 2000, "W/m²"),
+}
+_PLACEHOLDER = re.compile(r"9{3,}8?|3276[78]|6553[45]|1677721[56]|214748364[78]|429496729[456]")
+_REMEDY = "Correct it, or empty the cell and give --fill-gaps."
+
+
+def check_power(channel: Channel, role: str, readings: pd.DataFrame, kw: pd.Series) -> None:
+    lowest = 0.0
+    if role == "solar":  # an inverter draws a little at night
+        lowest = -max(INVERTER_STANDBY_KW, 0.05 * kw.max())
+    signed = f" If it is negative for exports, give --column 'net={channel.heading}'."
+    for each in readings[kw < lowest].itertuples() if role != "net" else ():
+        raise channel.error(
+            each.line,
+            f"'{channel.heading}' is {each.value:g}. Give load, solar, import and export as "
+            f"positive numbers. {_REMEDY}{signed if role in ('load', 'import') else ''}",
+        )
+    size = kw.abs()
+    leap = _leap(size)
+    is_absurd = (size > MOST_KW) | ((leap > 30) & (size > 200))
+    for index in readings.index[is_absurd | ((leap > 5) & _is_placeholder(readings, leap > 5))]:
+        raise channel.error(
+            readings["line"][index],
+            f"'{channel.heading}' is {readings['value'][index]:g}, or {size[index]:,.0f} kW, far "
+            f"beyond its other readings. {_REMEDY}",
+        )
+
+
+def check_level(channel: Channel, role: str, readings: pd.DataFrame, values: pd.Series) -> None:
+    if role == "carbon":
+        wrong = ~values.between(0, DIRTIEST_KG_PER_KWH)
+        advice = "kg of CO₂ per kWh can't be right. If it is in grams, name it carbon_g_per_kwh."
+    elif role in WEATHER_RANGES:
+        lowest, highest, unit = WEATHER_RANGES[role]
+        wrong, advice = ~values.between(lowest, highest), f"{unit} can't be right. {_REMEDY}"
+    else:  # markets do leap, so only a placeholder or a leap beyond any market's is refused
+        leap = _leap(values.abs())
+        wrong = (leap > 1000) | _is_placeholder(readings, leap > 5)
+        advice = f"per kWh is far beyond the other prices. {_REMEDY}"
+    for index in readings.index[wrong]:
+        raise channel.error(
+            readings["line"][index], f"'{channel.heading}': {values[index]:g} {advice}"
+        )
+
+
+def _leap(size: pd.Series) -> pd.Series:
+    """For the largest fifth of the values, the widest ratio between two ranks on the way up."""
+    ranked = size[size > 0].sort_values()
+    top = ranked.iloc[max(len(ranked) * 4 // 5 - 1, 0) :]
+    return (top / top.shift()).cummax().reindex(size.index).fillna(1.0)
+
+
+def _is_placeholder(readings: pd.DataFrame, among: pd.Series) -> pd.Series:
+    values = readings["value"].abs()
+    digits = {each: f"{each:.12g}".replace(".", "") for each in values[among].unique()}
+    return among & values.isin([each for each in digits if _PLACEHOLDER.fullmatch(digits[each])])

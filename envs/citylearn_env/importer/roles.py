@@ -1,0 +1,141 @@
+"""Decide which of a file's channels is the load, the PV, the price and so on."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from citylearn_env.errors import DatasetError
+from citylearn_env.importer import vocabulary
+from citylearn_env.importer.channels import Channel, Recording
+from citylearn_env.importer.options import Naming
+from citylearn_env.importer.vocabulary import ROLES, is_plain, role_of, spelling
+from citylearn_env.units import price_scale, unit_in
+
+Roles = dict[str, list[Channel]]  # several channels of one role add up
+
+CONSUMPTION = ("load", "import", "net")
+# What a file of each kind can't do without, and what to say if it lacks that.
+_NEEDED = {
+    "meter": (CONSUMPTION, "load_kwh"),
+    "prices": (("price", "export_price"), "price"),
+    "carbon": (("carbon",), "carbon_kg_per_kwh"),
+    "weather": (("temperature", "humidity", "diffuse", "direct"), "temperature_c"),
+}
+
+
+def assign_roles(recording: Recording, kind: str, namings: Sequence[Naming]) -> Roles:
+    kinds = {kind, "prices"} if kind == "meter" else {kind}
+    namings = [each for each in namings if ROLES.get(each.role) in kinds]
+    roles: Roles = defaultdict(list)
+    unnamed = []
+    for channel in recording.channels:
+        naming = next((each for each in namings if each.names(channel.heading)), None)
+        if naming:
+            roles[naming.role].append(_with_unit(channel, naming))
+        else:
+            unnamed.append(channel)
+
+    settled = {*roles, *(each.role for each in namings if each.is_none)}
+    if roles.keys() & CONSUMPTION:
+        settled |= {*CONSUMPTION}
+    candidates: Roles = defaultdict(list)
+    for channel in unnamed:
+        role = role_of(channel.name, kind)
+        if role and ROLES[role] in kinds and role not in settled:
+            candidates[role].append(channel)
+    _drop_needless(candidates, {*roles})
+    roles |= {role: _choose(recording, role, found) for role, found in candidates.items()}
+
+    needed, usual_name = _NEEDED[kind]
+    if not roles.keys() & needed:
+        roles[needed[0]] = [_only_value(recording, unnamed, kind, usual_name)]
+    return {
+        role: [_with_preamble(each, recording.preamble, role) for each in channels]
+        for role, channels in roles.items()
+    }
+
+
+def _drop_needless(candidates: Roles, named: set[str]) -> None:
+    """The load comes from the most direct channels that give all of it."""
+    present = {*candidates, *named}
+    if present & {"import", "net"} and not any(
+        is_plain(c.name) for c in candidates.get("load", [])
+    ):
+        candidates.pop("load", None)  # 'heat pump consumption' is only a part of the load
+    if not any(is_plain(each.name) for each in candidates.get("net", [])):
+        candidates.pop("net", None)
+    present = {*candidates, *named}
+    needless = []
+    if {"load", "solar"} <= present:
+        needless = ["import", "export", "net", "charge", "discharge"]
+    elif "load" in present and not {"import", "export"} <= present:
+        needless = ["import", "charge", "discharge", *["net"] * ("export" in present)]
+    elif "import" in present:
+        needless = ["net"]
+    for role in needless:
+        candidates.pop(role, None)
+
+
+def _choose(recording: Recording, role: str, found: list[Channel]) -> list[Channel]:
+    """The plainest, in energy rather than power, and with tax. Bands and phases add up."""
+
+    def narrowed(better: list[Channel]) -> list[Channel]:
+        return better or found
+
+    if ROLES[role] == "meter":
+        found = narrowed([each for each in found if is_plain(each.name)])
+        found = narrowed([each for each in found if each.unit and each.unit.is_energy])
+        found = narrowed([each for each in found if not vocabulary.is_part(each.name)])
+        wholes = {vocabulary.whole_of(each.name) for each in found}
+        if len(wholes) == 1 and vocabulary.is_part(found[0].name):
+            return found
+        found = narrowed([each for each in found if re.search("total|gesamt", each.name)])
+    else:
+        found = narrowed([each for each in found if not re.search("_exc?l?_|forecast", each.name)])
+    if len(found) > 1:
+        headings = ", ".join(f"'{each.heading}'" for each in found[:8])
+        raise DatasetError(
+            f"{recording.path}: several columns could be the {role.replace('_', ' ')}: {headings}. "
+            f"Choose with --column {role}=HEADING, or leave it out with --column {role}=none."
+        )
+    return found
+
+
+def _only_value(recording: Recording, channels: list[Channel], kind: str, name: str) -> Channel:
+    """A file's one column of values, under a heading that says no more than that."""
+    generic = [each for each in channels if vocabulary.is_generic(each.name)]
+    generic = [each for each in generic if is_plain(each.name) or kind != "meter"]
+    if len(generic) > 1:
+        generic = [each for each in generic if each.unit and each.unit.is_energy]
+    is_output = any(
+        is_plain(cell) and role_of(cell) in ("solar", "export") for cell in recording.preamble
+    )
+    if len(generic) != 1 or kind == "weather" or (kind == "meter" and is_output):
+        found = ", ".join(f"'{each.heading}'" for each in recording.channels[:20]) or "none"
+        raise DatasetError(
+            f"{recording.path}: the column '{name}' is missing. Say which holds it, with "
+            f"--column {name}=HEADING. Those with numbers are: {found}."
+        )
+    return generic[0]
+
+
+def _with_unit(channel: Channel, naming: Naming) -> Channel:
+    """What the file itself says of a unit comes first."""
+    if ROLES[naming.role] == "meter" and channel.unit:
+        return channel
+    return replace(channel, name="_".join(filter(None, [channel.name, naming.unit])), named=naming)
+
+
+def _with_preamble(channel: Channel, preamble: list[str], role: str) -> Channel:
+    """A unit that stands above the header holds for the columns that name none."""
+    worded = [cell for cell in preamble if not re.search(r"\d", cell)]
+    if ROLES[role] == "meter" and not unit_in(spelling(channel.heading)):
+        units = {unit.symbol.lower() for unit in map(unit_in, worded) if unit}
+        is_told = channel.unit is None or channel.named is not None
+    else:
+        units = {cell for cell in worded if "wh" in cell and price_scale(cell) != 1}
+        is_told = ROLES[role] == "prices" and not re.search("wh", channel.name)
+    if is_told and len(units) == 1:
+        return replace(channel, name=f"{channel.name}_{units.pop()}")
+    return channel

@@ -1,0 +1,202 @@
+"""A channel as a quantity over time, in kW or per kWh, and its means over a dataset's steps."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from citylearn_env.errors import DatasetError
+from citylearn_env.importer import plausibility, registers
+from citylearn_env.importer.channels import Channel
+from citylearn_env.importer.options import ImportOptions
+from citylearn_env.importer.timeline import (
+    ASK_FOR_ZONE,
+    DAY,
+    HOUR,
+    Quantity,
+    Timeline,
+    timeline_of,
+    usual_wait,
+    with_intervals,
+)
+from citylearn_env.importer.vocabulary import ROLES
+from citylearn_env.units import UNITS, Unit, price_scale
+
+LONGEST_BRIDGE = 2 * HOUR  # a longer gap is filled from a day nearby, not by a straight line
+_MOST_AS_KW = 50  # no building's usual power in W, or energy in Wh, is so small
+
+
+@dataclass(frozen=True)
+class Series:
+    role: str
+    heading: str
+    unit: str  # as the user is told it
+    timeline: Timeline
+    intervals: pd.DataFrame  # in order; `mean` holds from `start` to `end`
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return int(self.intervals["start"].iloc[0]), int(self.intervals["end"].iloc[-1])
+
+    @property
+    def step(self) -> int:
+        """The readings' interval in seconds: the longest, if it changes. 0 if they have none."""
+        lengths = (self.intervals["end"] - self.intervals["start"]).value_counts(normalize=True)
+        common = lengths[(lengths > 0.05) & (DAY % lengths.index == 0)].iloc[:3]
+        return int(common.index.max()) if common.sum() > 0.85 else 0
+
+    def means(self, edges: np.ndarray, fill_hours: float) -> tuple[np.ndarray, float]:
+        """The mean between each two edges, and the hours that had to be filled."""
+        filled = self._hours_of_gaps(edges[0], edges[-1], fill_hours)
+        start, end = (self.intervals[key].to_numpy() for key in ("start", "end"))
+
+        def integral(values: np.ndarray | float) -> np.ndarray:
+            total = np.cumsum(values * (end - start).astype(np.float64))
+            before = np.append(0, total[:-1])
+            knots, heights = np.column_stack([start, end]), np.column_stack([before, total])
+            return np.diff(np.interp(edges, knots.ravel(), heights.ravel()))
+
+        covered = integral(1.0)
+        means = integral(self.intervals["mean"].to_numpy()) / np.where(covered, covered, np.nan)
+        return _filled(pd.Series(means), int(edges[1] - edges[0]), self.role).round(9), filled
+
+    def _hours_of_gaps(self, first: int, last: int, fill_hours: float) -> float:
+        """Between these instants. One that is too long to fill is an error."""
+        rows = self.intervals
+        opens = rows["end"].shift().fillna(rows["start"])
+        closes = rows["start"].where(~rows["spread"], rows["end"])
+        within = (closes.clip(upper=last) - opens.clip(lower=first)).clip(lower=0)
+        # A running total's gap lacks readings, but one interval of it would have passed anyway.
+        hours = (closes - opens - rows["spread"] * self.step) / HOUR
+        for index in rows.index[(within > 0) & (hours > fill_hours)]:
+            raise self._gap_error(index, opens[index], hours[index])
+        return float(np.minimum(within / HOUR, hours).sum())
+
+    def _gap_error(self, index: int, opens: int, hours: float) -> DatasetError:
+        readings = self.timeline.readings
+        before = readings.loc[: index - 1].dropna(subset="value").index[-1]
+        advice = f"Add the readings, or give --fill-gaps {np.ceil(hours):g}."
+        if index > before + 1:
+            line, clock = readings.loc[before + 1, ["line", "clock"]]
+            problem = f"'{self.heading}' is unread for {hours:.3g} h from {clock:%F %R}"
+        else:
+            line, clock = readings.loc[index, ["line", "clock"]]
+            problem = f"{clock:%F %R} follows {readings['clock'][before]:%F %R}"
+            if not self.timeline.zoned and hours == 1 and opens % DAY <= 3 * HOUR:
+                advice = f"{ASK_FOR_ZONE} If not, give --fill-gaps 1."
+        return self.timeline.channel.error(line, f"there is a gap: {problem}. {advice}")
+
+
+def _filled(means: pd.Series, step: int, role: str) -> np.ndarray:
+    gap = means.isna()
+    lengths = gap.groupby((~gap).cumsum()).transform("sum") * step
+    bridge = means.interpolate() if ROLES[role] != "prices" else means.ffill()
+    means = means.fillna(bridge.where(lengths <= LONGEST_BRIDGE))
+    same_time = means.groupby(means.index % (DAY // step))
+    return means.fillna(same_time.ffill()).fillna(same_time.bfill()).ffill().bfill().to_numpy()
+
+
+def series_of(role: str, channels: Sequence[Channel], options: ImportOptions) -> list[Series]:
+    """One for each channel, but one for them all where they take turns."""
+    known = [set(each.read().dropna(subset="value")["clock"]) for each in channels[:2]]
+    take_turns = len(known) > 1 and 2 * len(known[0] & known[1]) < min(map(len, known))
+    if take_turns and len({each.unit for each in channels}) > 1:
+        raise DatasetError(f"{channels[0].path}: its {role} comes in several units. Keep one.")
+    groups = [channels] if take_turns else [[each] for each in channels]
+    read = _power if ROLES[role] == "meter" else _level
+    return [
+        read(role, " + ".join(c.heading for c in group), timeline_of(group, options.zone), options)
+        for group in groups
+    ]
+
+
+def _power(role: str, heading: str, timeline: Timeline, options: ImportOptions) -> Series:
+    channel, readings = timeline.channel, timeline.readings
+    may_be_energy = channel.unit.is_energy if channel.unit else "power" not in channel.name
+    is_total = may_be_energy and options.cumulative and registers.could_be_a_total(timeline)
+    if may_be_energy and not is_total and registers.looks_like_a_total(timeline):
+        raise DatasetError(
+            f"{channel.path}: '{heading}' looks like a running total. If it is, give --cumulative."
+        )
+    if is_total:
+        rows = registers.differences(timeline)
+        unit = channel.unit or _assumed_unit(role, timeline, rows["value"], is_total=True)
+    else:
+        if role == "export" and readings["value"].max() <= 0 and readings["value"].nunique() > 2:
+            readings["value"] *= -1
+            timeline.notes.append(f"'{heading}' is never positive: took its sign to mean 'out'.")
+        if role in ("solar", "export"):
+            _zero_the_nights(timeline)
+        unit = channel.unit or _assumed_unit(role, timeline, readings["value"], is_total=False)
+        quantity: Quantity = "energy" if unit.is_energy else "power"
+        rows = with_intervals(timeline, quantity, _are_ends(channel, options)).assign(spread=False)
+    kw = rows["value"] * unit.kilo * (HOUR / (rows["end"] - rows["start"]) if unit.is_energy else 1)
+    plausibility.check_power(channel, role, rows, kw)
+    told = f"{unit.symbol}, a running total" if is_total else unit.symbol
+    return Series(role, heading, told, timeline, rows.assign(mean=kw))
+
+
+def _are_ends(channel: Channel, options: ImportOptions) -> bool:
+    return channel.are_ends or (options.stamped_at_end and not channel.are_starts)
+
+
+def _zero_the_nights(timeline: Timeline) -> None:
+    """A sleeping inverter reports nothing. That shows in every night being blank."""
+    readings = timeline.readings
+    blank, at_night = readings["value"].isna(), readings["clock"].dt.hour < 3
+    if at_night.any() and blank[at_night].all():
+        runs = readings.assign(at_night=at_night)[blank].groupby((~blank).cumsum())
+        hours = (runs["instant"].transform("max") - runs["instant"].transform("min")) / HOUR
+        is_night = runs["at_night"].transform("any") | (hours.index > blank[~blank].index.max())
+        readings.loc[hours.index[is_night & (hours < 20)], "value"] = 0.0
+        timeline.notes.append(f"took '{timeline.channel.heading}' as 0 in the nights, left blank.")
+
+
+def _assumed_unit(role: str, timeline: Timeline, values: pd.Series, is_total: bool) -> Unit:
+    """Only where no other unit would make sense."""
+    channel, instants = timeline.channel, timeline.readings["instant"].unique()
+    is_hourly = len(instants) < 2 or usual_wait(np.diff(instants))[0] >= HOUR
+    is_small = not values[values > 0].median() > _MOST_AS_KW
+    if re.search("power|puissance|leistung|vermogen", channel.name):
+        unit = UNITS["kW"] if is_small else None
+    elif is_hourly and not is_total:
+        unit = UNITS["kWh"]
+    else:
+        is_energy = is_total or channel.are_starts or re.search("energ", channel.name)
+        unit = UNITS["kWh"] if is_energy and is_small else None
+    if unit is None:
+        raise DatasetError(
+            f"{channel.path}: '{channel.heading}' has no unit, and could be energy or power of any "
+            f"size. Give --column '{role}_kwh={channel.heading}', or {role}_wh, _kw or _w."
+        )
+    timeline.notes.append(f"'{channel.heading}' has no unit: took it as {unit.symbol}.")
+    return unit
+
+
+def _level(role: str, heading: str, timeline: Timeline, options: ImportOptions) -> Series:
+    channel = timeline.channel
+    rows = with_intervals(timeline, "level", _are_ends(channel, options)).assign(spread=False)
+    values, unit = _in_our_unit(role, channel.name, rows["value"])
+    plausibility.check_level(channel, role, rows, values)
+    if ROLES[role] == "prices" and price_scale(channel.name) == 1 and values.median() > 5:
+        timeline.notes.append(
+            f"took '{heading}' as about {values.median():g} per kWh. If it is in cents or per MWh, "
+            f"give --column '{role}_ct_per_kwh={heading}', or {role}_per_mwh."
+        )
+    return Series(role, heading, unit, timeline, rows.assign(mean=values))
+
+
+def _in_our_unit(role: str, name: str, values: pd.Series) -> tuple[pd.Series, str]:
+    """The values per kWh, in kg per kWh or in °C, and the unit in which they were given."""
+    if ROLES[role] == "prices":
+        per = "MWh" if "mwh" in name else "kWh"
+        in_cents = price_scale(name) * UNITS[per].kilo < 0.5
+        return values * price_scale(name), f"{'cents ' * in_cents}per {per}"
+    if role == "carbon":
+        in_grams = re.search(r"(^|_)g(co2e?q?)?(_|$)|_kg.*mwh", name)
+        return (values / 1000, "g per kWh") if in_grams else (values, "kg per kWh")
+    if role == "temperature" and re.search(r"_(deg_?)?f(ahrenheit)?$", name):
+        return (values - 32) / 1.8, "°F"
+    return values, plausibility.WEATHER_RANGES[role][2]
