@@ -9,6 +9,7 @@ from numba import typeof
 
 from rail_env.kernel.batch import Outputs, advance
 from rail_env.kernel.forecast import blank_forecast
+from rail_env.kernel.guidance import NO_GUIDE, Guide
 from rail_env.kernel.state import PASSAGE, Rules, blank_states
 from rail_env.network import Network
 from rail_env.program import Program
@@ -23,6 +24,7 @@ class Engine:
         scales: np.ndarray,
         count: int,
         trace: bool = False,
+        guide: Guide = NO_GUIDE,
     ) -> None:
         flows = len(network.flows)
         self.states = blank_states(network, rules, count)
@@ -35,7 +37,10 @@ class Engine:
         turns = len(network.lanes) if trace else 0  # enough for the two runs between decisions
         self.passages = np.zeros((count, len(network.trains), turns), PASSAGE)
         working = self.states, blank_forecast(network), self.outputs, self.passages
-        self._arguments = network, program, rules, scales, *working
+        guide = guide._replace(
+            flow_lag=guide.flow_lag.copy(), terminal_lag=guide.terminal_lag.copy()
+        )
+        self._arguments = network, program, guide, rules, scales, *working
 
     def advance(self, selected: np.ndarray, inputs: np.ndarray, command: int) -> None:
         """See `kernel.batch`. Nothing is checked: the arrays are contiguous, of bool and int64."""

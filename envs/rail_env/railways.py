@@ -9,8 +9,10 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike
 
 from rail_env.engine import Engine
+from rail_env.fluid.guide import make_guide
 from rail_env.kernel.batch import BEGIN, DISPATCH, OPEN, PARK, RESUME
 from rail_env.kernel.features import FEATURE_LIMIT, FEATURES, feature_units, unbend
+from rail_env.kernel.guidance import NO_GUIDE, Guidance, Guide, guidance_units
 from rail_env.kernel.state import NOBODY, Rules, State
 from rail_env.network import Network
 from rail_env.opening import opening_state, take_snapshot
@@ -25,6 +27,9 @@ from rail_env.track import with_traffic
 from rail_env.validation import validate_scenario
 from rail_env.work import outset, work_from
 from rail_env.worth import ceiling_t
+
+# A released set never changes, since saved routers depend on it.
+FEATURE_SETS = {1: FEATURES, 2: FEATURES + Guidance._fields}
 
 # When each phase of a trip began.
 TRIP_TIMES = (
@@ -54,6 +59,8 @@ class Railways:
     Without `observe`, no forecast is made: the observation stays 0, and the reward is plain.
     `until_h` ends the episodes at another hour than the horizon, which routers still plan for.
     `trace` records each train's `passages` through the sections of the line.
+    `feature_set` picks the observation's columns from `FEATURE_SETS`. Set 2 begins with set 1, and
+    leaves the row of a masked flow at 0.
     """
 
     def __init__(
@@ -67,15 +74,20 @@ class Railways:
         observe: bool = True,
         until_h: float | None = None,
         trace: bool = False,
+        feature_set: int = 1,
     ) -> None:
+        if feature_set not in FEATURE_SETS:
+            raise ValueError(f"feature_set must be one of {list(FEATURE_SETS)}, not {feature_set}.")
         self.scenario = scenario
         self.count = count
         network, program, self.bound_t = _prepare(scenario)
-        self._units = feature_units(network, program)
-        self.reward_unit_t = float(self._units.gain)
+        units = feature_units(network, program)
+        self.feature_names = FEATURE_SETS[feature_set]
+        self._units = (*units, *guidance_units(units))[: len(self.feature_names)]
+        self.reward_unit_t = float(units.gain)
 
         flows = len(scenario.flows)
-        shape = (flows, len(FEATURES))
+        shape = (flows, len(self.feature_names))
         self.observation_space = spaces.Box(-FEATURE_LIMIT, FEATURE_LIMIT, shape, np.float32)
         self.action_space: spaces.Discrete = spaces.Discrete(flows)
 
@@ -95,7 +107,8 @@ class Railways:
         )
         self._network = network
         scales = 1 / np.array(self._units, np.float32)
-        engine = Engine(network, program, rules, scales, count, trace)
+        guide = _guide(scenario) if feature_set > 1 and observe else NO_GUIDE
+        engine = Engine(network, program, rules, scales, count, trace, guide)
         self._states, self._outputs = engine.states, engine.outputs
         self.observation, self.mask, self.reward, self.done = engine.outputs
         self._tracer = Tracer(network, engine) if trace else None
@@ -142,8 +155,8 @@ class Railways:
         return self._states.episode["now_h"].copy()
 
     def feature(self, name: str) -> np.ndarray:
-        """[count, flows]: one of `FEATURES`, back in its own unit (hours, tonnes or loads)."""
-        column = FEATURES.index(name)
+        """[count, flows]: one of `feature_names`, back in its own unit, such as hours."""
+        column = self.feature_names.index(name)
         return unbend(self.observation[:, :, column]) * self._units[column]
 
     def results(self, where: ArrayLike | None = None) -> dict[str, np.ndarray]:
@@ -247,3 +260,9 @@ def _prepare(scenario: Scenario) -> tuple[Network, Program, float]:
     lanes = with_traffic(network.lanes, program.link_h / network.horizon_h, len(network.trains))
     bound_t = ceiling_t(scenario) if scenario.state else program.bound_t
     return network._replace(lanes=lanes), program, bound_t
+
+
+@functools.lru_cache(maxsize=8)
+def _guide(scenario: Scenario) -> Guide:
+    network, running_start = _prepare(scenario)[0], outset(scenario).running_start
+    return make_guide(*work_from(network, running_start)[:2])

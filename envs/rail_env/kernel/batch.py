@@ -16,6 +16,7 @@ from rail_env.kernel.events import (
 )
 from rail_env.kernel.features import delivered_value_t, expected_value_t, write_observation
 from rail_env.kernel.forecast import Forecast, update_forecast
+from rail_env.kernel.guidance import Guide, write_guided_observation
 from rail_env.kernel.jit import entry_point, inlined
 from rail_env.kernel.state import NOBODY, Rules, State, one_of
 from rail_env.network import Network
@@ -37,6 +38,7 @@ class Outputs(NamedTuple):
 def advance(
     network: Network,
     program: Program,
+    guide: Guide,
     rules: Rules,
     scales: np.ndarray,
     states: State,
@@ -83,7 +85,12 @@ def advance(
                 mask[flow] = may_serve(network, rules, state, state.episode.deciding, flow)
             if rules.observing:
                 update_forecast(network, state, forecast)
-                write_observation(network, program, state, forecast, scales, observation)
+                if guide.steps_per_h:
+                    write_guided_observation(
+                        network, program, guide, state, forecast, scales, mask, observation
+                    )
+                else:
+                    write_observation(network, program, state, forecast, scales, observation)
 
         if rules.shaping and not done:
             potential_t = expected_value_t(network, program, state, forecast)

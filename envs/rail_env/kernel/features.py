@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rail_env.kernel.demand import NO_ROW, deliver, flow_value_t, is_dated, open_t
-from rail_env.kernel.forecast import Forecast, try_visit
+from rail_env.kernel.forecast import Forecast, TrialVisit, try_visit
 from rail_env.kernel.jit import inlined
 from rail_env.kernel.line_forecast import at_mine_h, at_port_h
 from rail_env.kernel.state import Record, State
@@ -79,34 +79,54 @@ def write_observation(
         if trip_h[flow] == np.inf:
             row[:] = 0
             continue
-        features = _describe(network, program, state, forecast, flow)
+        at_mine = visit_mine(network, state, forecast, flow)
+        at_port = visit_port(network, state, forecast, flow, at_mine)
+        features = describe(network, program, state, forecast, flow, at_mine, at_port)
         for column in range(len(features)):
-            row[column] = _bend(np.float32(features[column]) * scales[column])
+            row[column] = bend(np.float32(features[column]) * scales[column])
 
 
 @inlined
-def _describe(
-    network: Network, program: Program, state: State, forecast: Forecast, number: int
+def visit_mine(network: Network, state: State, forecast: Forecast, number: int) -> TrialVisit:
+    train, flow = state.episode.deciding, network.flows[number]
+    arrival_h = at_mine_h(network, state, state.trains[train].origin, number, state.episode.now_h)
+    load_t = network.trains[train].load_t
+    return try_visit(network, forecast, flow.terminal[MINE], flow.stock[MINE], load_t, arrival_h)
+
+
+@inlined
+def visit_port(
+    network: Network, state: State, forecast: Forecast, number: int, at_mine: TrialVisit
+) -> TrialVisit:
+    flow, load_t = network.flows[number], network.trains[state.episode.deciding].load_t
+    arrival_h = at_port_h(network, state, flow, _released_h(network, flow, load_t, at_mine))
+    return try_visit(network, forecast, flow.terminal[PORT], flow.stock[PORT], load_t, arrival_h)
+
+
+@inlined
+def _released_h(network: Network, flow: Record, load_t: float, at_mine: TrialVisit) -> float:
+    mine = network.terminals[flow.terminal[MINE]]
+    return at_mine.start_h + load_t * mine.hours_per_t + mine.release_h
+
+
+@inlined
+def describe(
+    network: Network,
+    program: Program,
+    state: State,
+    forecast: Forecast,
+    number: int,
+    at_mine: TrialVisit,
+    at_port: TrialVisit,
 ) -> Features:
     now_h, flow, progress = state.episode.now_h, network.flows[number], state.flows[number]
     train = network.trains[state.episode.deciding]
     origin, load_t = state.trains[state.episode.deciding].origin, train.load_t
-    mine, port = network.terminals[flow.terminal[MINE]], network.terminals[flow.terminal[PORT]]
 
     empty_h = network.empty_h[origin, number]
-    arrival_h = at_mine_h(network, state, origin, number, now_h)
-    loading_h, mine_delay_h = try_visit(
-        network, forecast, flow.terminal[MINE], flow.stock[MINE], load_t, arrival_h
-    )
-    released_h = loading_h + load_t * mine.hours_per_t + mine.release_h
-    arrival_h = at_port_h(network, state, flow, released_h)
-    unloading_h, port_delay_h = try_visit(
-        network, forecast, flow.terminal[PORT], flow.stock[PORT], load_t, arrival_h
-    )
-    delivered_h = unloading_h + load_t * port.hours_per_t
-
-    mine_wait_h = loading_h - (now_h + empty_h)
-    port_wait_h = unloading_h - (released_h + flow.loaded_h)
+    delivered_h = at_port.start_h + load_t * network.terminals[flow.terminal[PORT]].hours_per_t
+    mine_wait_h = at_mine.start_h - (now_h + empty_h)
+    port_wait_h = at_port.start_h - (_released_h(network, flow, load_t, at_mine) + flow.loaded_h)
     trip_h, slack_h = delivered_h - now_h, network.horizon_h - delivered_h
     uncommitted_t = max(progress.demand_t - progress.committed_t, 0.0)
     useful_t = min(load_t, uncommitted_t)
@@ -120,8 +140,8 @@ def _describe(
         empty_run=empty_h,
         mine_wait=mine_wait_h,
         port_wait=port_wait_h,
-        delay_caused=mine_delay_h + port_delay_h,
-        idle=empty_h + mine_wait_h + port_wait_h + mine_delay_h + port_delay_h,
+        delay_caused=at_mine.delay_h + at_port.delay_h,
+        idle=empty_h + mine_wait_h + port_wait_h + at_mine.delay_h + at_port.delay_h,
         trip=trip_h,
         slack=slack_h,
         time_left=network.horizon_h - now_h,
@@ -179,7 +199,7 @@ def _dated_gain(
 
 
 @inlined
-def _bend(value: np.float32) -> np.float32:
+def bend(value: np.float32) -> np.float32:
     """Keep an outlier from swamping a network, without changing the order of values."""
     size = abs(value)
     bent = FEATURE_LIMIT - LINEAR_RANGE * LINEAR_RANGE / size

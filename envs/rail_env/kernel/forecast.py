@@ -47,6 +47,17 @@ class Forecast(NamedTuple):
     free_h: np.ndarray  # [train]: when it is expected to need a flow
 
 
+class TrialVisit(NamedTuple):
+    """How one more train would fare at a terminal."""
+
+    arrival_h: float
+    start_h: float
+    delay_h: float  # that it would cost later trains
+    gap_h: float  # for which a slot would have stood free
+    clearance_h: float  # to the next arrival, less its own share of the terminal's time
+    stock_share: float  # of the stock's capacity, as its service starts
+
+
 def blank_forecast(network: Network) -> Forecast:
     terminals, trains = network.terminals, len(network.trains)
     stocks = terminals["stop_stock"] - terminals["first_stock"]
@@ -82,14 +93,22 @@ def update_forecast(network: Network, state: State, forecast: Forecast) -> None:
 @inlined
 def try_visit(
     network: Network, forecast: Forecast, number: int, stock: int, load_t: float, arrival_h: float
-) -> tuple[float, float]:
-    """When one more train would start at a terminal, and the hours it would cost later ones."""
+) -> TrialVisit:
     terminal, visits, book = network.terminals[number], forecast.visits[number], forecast.trial_book
     place = count = forecast.visit_count[number]
     while place > 0 and visits[place - 1].arrival_h > arrival_h:
         place -= 1
-    _copy(forecast.books[number, place], book)
+    before = forecast.books[number, place]
+    _copy(before, book)
     start_h = _book_service(network, terminal, book, stock, load_t, arrival_h)
+    gap_h = start_h - max(before[_LATEST_START], before[_first_free_slot(terminal, before)])
+    clearance_h, stock_share = np.inf, 1.0
+    if place < count:
+        own_h = load_t * terminal.hours_per_t / terminal.slots
+        clearance_h = visits[place].arrival_h - start_h - own_h
+    if stock != UNLIMITED:
+        own, base_t = network.stocks[stock], before[_stock_column(terminal, stock)]
+        stock_share = min((base_t + own.refill_t_per_h * start_h) / own.capacity_t, 1.0)
     delay_h = 0.0
     for later in range(place, count):
         visit = visits[later]
@@ -97,7 +116,9 @@ def try_visit(
             network, terminal, book, visit.stock, visit.load_t, visit.arrival_h
         )
         delay_h += delayed_h - visit.start_h
-    return start_h, delay_h
+        if delayed_h == visit.start_h and terminal.slots == 1 and stock == UNLIMITED:
+            break  # the book is as it was, so no later train is delayed
+    return TrialVisit(arrival_h, start_h, delay_h, gap_h, clearance_h, stock_share)
 
 
 @inlined

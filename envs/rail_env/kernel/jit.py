@@ -4,6 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
 from rlp_common import jit
 
 # The kernel allocates nothing, so it can skip reference counts, which would dominate its time.
@@ -21,3 +25,18 @@ def inlined(function: Callable[..., Any]) -> Any:
 def entry_point(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and keep the result on disk."""
     return jit.compiled(function, _SOURCES, nogil=True, **_OPTIONS)
+
+
+def _store(typing: Any, row: Any, values: Any) -> Any:
+    """`row[: len(values)] = values` for a tuple, where numba's own loop takes a jump for each."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(row)(context, builder, arguments[0]).data
+        for column, value in enumerate(cgutils.unpack_tuple(builder, arguments[1])):
+            value = context.cast(builder, value, values[column], row.dtype)
+            builder.store(value, builder.gep(data, [cgutils.intp_t(column)]))
+
+    return (types.void(row, values), generate) if row.layout == "C" else None
+
+
+store: Any = intrinsic(_store)
