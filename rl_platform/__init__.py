@@ -4,19 +4,28 @@ Importing this is quick: each function loads what it needs when it is called.
 """
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rl_platform.core.errors import RunError, UserError
 
 if TYPE_CHECKING:
+    from rail_env import Scenario
     from rl_platform.policies.networks import CustomNetwork
     from rl_platform.policies.policy import Policy
     from rl_platform.reports.results import Results
     from rl_platform.training.launch import Result
 
-__all__ = ["RunError", "UserError", "load_policy", "load_results", "register_rllib_envs", "train"]
+__all__ = [
+    "RunError",
+    "UserError",
+    "dispatch",
+    "load_policy",
+    "load_results",
+    "register_rllib_envs",
+    "train",
+]
 
 
 def train(
@@ -61,6 +70,30 @@ def load_results(*runs: str | os.PathLike[str]) -> "Results":
     from rl_platform.reports.results import Study
 
     return Study.read([os.fspath(run) for run in runs]).results()
+
+
+def dispatch(
+    scenario: "str | os.PathLike[str] | Scenario",
+    router: str | os.PathLike[str] = "tuned",
+    *,
+    changes: Sequence[str] = (),
+    previous: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    threshold_t: float | None = None,
+    episodes: int = 100,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """Each train's next order: what `rlp rail dispatch --json` prints.
+
+    `previous` is an earlier plan's file, or an earlier result of this function.
+    """
+    from rl_platform.tasks.rail.planning.case import open_case
+    from rl_platform.tasks.rail.planning.dispatch import make_dispatch
+    from rl_platform.tasks.rail.planning.orders import dispatch_data
+
+    case = open_case(
+        scenario, os.fspath(router), [changes] if isinstance(changes, str) else changes
+    )
+    return dispatch_data(make_dispatch(case, episodes, seed, previous, threshold_t))
 
 
 def register_rllib_envs() -> None:

@@ -50,7 +50,7 @@ def load_scenario(name_or_path: str | os.PathLike[str]) -> Scenario:
         path = _locate(source)
         if path.is_dir():
             return _read_folder(path)
-        return _format_of(path).read(_read_bytes(path), path.stem)
+        return _format_of(path).read(read_bytes(path), path.stem)
     except ScenarioError as error:
         raise ScenarioError(f"{source}: {error}") from error
     except OSError as error:
@@ -101,7 +101,7 @@ def _format_of(path: Path) -> _Format:
     return _FORMATS[path.suffix.lower()]
 
 
-def _read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
     _check_size(path)
     content = path.read_bytes()
     if not content.strip():

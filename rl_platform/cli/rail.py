@@ -12,7 +12,9 @@ from rl_platform.cli.rail_options import (
     Effort,
     Episodes,
     FirstSeed,
+    Follow,
     PlanFile,
+    Refit,
     RouterName,
     Source,
     Target,
@@ -26,31 +28,198 @@ def _show(text: object, figures: dict[str, Any], as_json: bool) -> None:
     print(json.dumps(figures, default=lambda moment: moment.isoformat()) if as_json else text)
 
 
+def _refuse_overwriting(target: Path, *sources: str | Path | None) -> None:
+    for source in sources:
+        if source and Path(source).exists() and target.exists() and target.samefile(source):
+            raise UserError(f"{target}: is the file being read. Give OUT another name.")
+
+
+@app.command()
+def dispatch(
+    source: Source,
+    changes: Changes = None,
+    router_name: RouterName = "tuned",
+    previous: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Yesterday's plan, whose orders are kept where they can be."
+        ),
+    ] = None,
+    threshold: Annotated[
+        float | None,
+        typer.Option(
+            metavar="TONNES",
+            help="What a change to one of those orders must gain.",
+            show_default="a quarter of a trainload",
+        ),
+    ] = None,
+    plan: PlanFile = None,
+    episodes: Annotated[
+        int, typer.Option(min=1, max=2000, help="Disturbed months behind P10 and P90.")
+    ] = 100,
+    seed: FirstSeed = 0,
+    effort: Effort = 1.0,
+    refit: Refit = False,
+    as_json: Json = False,
+) -> None:
+    """Give each train its next order and the reason, going on from the scenario's state."""
+    from rl_platform.tasks.rail.planning import orders, workbook
+    from rl_platform.tasks.rail.planning.case import open_case
+    from rl_platform.tasks.rail.planning.dispatch import make_dispatch
+
+    workbook.check_plan_path(plan, source)
+    case = open_case(source, router_name, changes, effort, refit)
+    result = make_dispatch(case, episodes, seed, previous, threshold, every_trip=bool(plan))
+    if plan:
+        workbook.write_plan(plan, case.scenario, result.plan, result.outlook, result)
+    _show(orders.dispatch_text(result), orders.dispatch_data(result), as_json)
+
+
+@app.command()
+def roll(
+    source: Source,
+    target: Target,
+    changes: Changes = None,
+    to: Annotated[
+        str, typer.Option(metavar="TIME", help="Such as '2026-03-10 06:00', or 12h or 2d from now.")
+    ] = "24h",
+    follow: Follow = None,
+    router_name: RouterName = "tuned",
+    seed: FirstSeed = 0,
+    effort: Effort = 1.0,
+) -> None:
+    """Roll the state forward to a later time and save it, so that only surprises need typing."""
+    from rl_platform.tasks.rail import scenarios
+    from rl_platform.tasks.rail.planning.case import open_case
+    from rl_platform.tasks.rail.planning.roll import roll_forward
+
+    _refuse_overwriting(target, source, follow)
+    rolled = roll_forward(open_case(source, router_name, changes, effort), to, follow, seed)
+    scenarios.store_scenario(rolled, target)
+    now = rolled.moment_of(rolled.now_h)
+    print(f"Wrote {target}, as of {now:%A %d %B %Y, %H:%M} if nothing has gone wrong.")
+
+
+@app.command()
+def report(
+    source: Source,
+    changes: Changes = None,
+    router_name: RouterName = "tuned",
+    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page.")] = Path("rail.html"),
+    follow: Follow = None,
+    episodes: Episodes = None,
+    seed: FirstSeed = 0,
+    effort: Effort = 1.0,
+    refit: Refit = False,
+) -> None:
+    """Write the plan's page: tonnes against demand, shortfalls, limits, orders and charts."""
+    from rl_platform.tasks.rail.pages.report import write_rail_page
+    from rl_platform.tasks.rail.planning.case import open_case
+
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise UserError(f"--out: give '{out}' the ending .html.")
+    case = open_case(source, router_name, changes, effort, refit)
+    write_rail_page(case, episodes or case.quick_router.usual_months, seed, out, follow)
+    print(f"Wrote {out}.")
+
+
+@app.command()
+def options(
+    source: Source,
+    option: Annotated[
+        list[str],
+        typer.Option(
+            metavar='"KEY=VALUE ..."', help="One option, of one or more changes; repeat it."
+        ),
+    ],
+    changes: Changes = None,
+    router_name: RouterName = "tuned",
+    episodes: Episodes = None,
+    seed: FirstSeed = 0,
+    effort: Effort = 1.0,
+    refit: Refit = False,
+    as_json: Json = False,
+) -> None:
+    """Rank several what-ifs by what each gains over the scenario, on the same months."""
+    from rl_platform.tasks.rail.planning.case import open_case
+    from rl_platform.tasks.rail.planning.options import compare_options
+
+    case = open_case(source, router_name, changes, effort, refit)
+    _show(*compare_options(case, option, episodes or case.router.usual_months, seed), as_json)
+
+
+@app.command()
+def limits(
+    source: Source,
+    changes: Changes = None,
+    router_name: RouterName = "tuned",
+    episodes: Annotated[
+        int | None,
+        typer.Option(min=1, max=100_000, help="Months to play.", show_default="12 to 200, by size"),
+    ] = None,
+    seed: FirstSeed = 0,
+    refit: Refit = False,
+    as_json: Json = False,
+) -> None:
+    """Say what one more train, slot or passing loop, or more stock or demand, would add."""
+    from rl_platform.tasks.rail.planning.case import open_case
+    from rl_platform.tasks.rail.planning.limits import limits_in_words
+
+    case = open_case(source, router_name, changes, refit=refit)
+    _show(*limits_in_words(case, episodes, seed), as_json)
+
+
+@app.command()
+def fleet(
+    source: Source,
+    changes: Changes = None,
+    router_name: RouterName = "tuned",
+    trains: Annotated[
+        list[int] | None,
+        typer.Option(help="A fleet size to try; repeat it.", show_default="60% to 140% of now"),
+    ] = None,
+    episodes: Episodes = None,
+    seed: FirstSeed = 0,
+    effort: Effort = 1.0,
+    refit: Refit = False,
+    as_json: Json = False,
+) -> None:
+    """Play the same months with smaller and larger fleets."""
+    from rl_platform.tasks.rail.planning.case import open_case
+    from rl_platform.tasks.rail.planning.fleet import fleet_curve, usual_fleet_sizes
+
+    case = open_case(source, router_name, changes, effort, refit)
+    sizes = trains or usual_fleet_sizes(case.scenario)
+    _show(*fleet_curve(case, sizes, episodes or case.router.usual_months, seed), as_json)
+
+
 @app.command()
 def simulate(
     source: Source,
-    router_name: RouterName,
     changes: Changes = None,
+    router_name: RouterName = "tuned",
     episodes: Episodes = None,
     seed: FirstSeed = 0,
     calm: Annotated[bool, typer.Option("--calm", help="One month with no disturbances.")] = False,
     plan: PlanFile = None,
     effort: Effort = 1.0,
+    refit: Refit = False,
     as_json: Json = False,
 ) -> None:
     """Play months with one router, and report what each flow delivers."""
-    from rl_platform.tasks.rail import scenarios
-    from rl_platform.tasks.rail.planning import simulation
-    from rl_platform.tasks.rail.planning.plan import check_plan_path, make_plan, write_plan
-    from rl_platform.tasks.rail.routers import registry
+    from rl_platform.tasks.rail.planning import simulation, workbook
+    from rl_platform.tasks.rail.planning.case import open_case
+    from rl_platform.tasks.rail.planning.months import play_months
+    from rl_platform.tasks.rail.planning.plan import make_plan
 
-    check_plan_path(plan, source)
-    scenario = scenarios.open_scenario(source, changes)
-    router = registry.open_router(router_name, scenario, effort)
+    workbook.check_plan_path(plan, source)
+    case = open_case(source, router_name, changes, effort, refit)
+    episodes = episodes or (1 if calm else case.router.usual_months)
+    months = play_months(case.scenario, case.router, episodes, seed, calm)
     if plan:
-        write_plan(scenario, make_plan(scenario, router, seed, calm), plan)
-    episodes = episodes or (1 if calm else router.usual_months)
-    _show(*simulation.simulate(scenario, router_name, router, episodes, seed, calm), as_json)
+        trips = make_plan(case.scenario, case.router, seed, calm)
+        workbook.write_plan(plan, case.scenario, trips, months)
+    _show(*simulation.months_in_tables(case, months, seed, calm), as_json)
 
 
 @app.command()
@@ -59,116 +228,44 @@ def compare(
     arguments: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[RUN|lookahead[:BASE]|KEY=VALUE]...",
-            help="Routers to set beside the rules, and changes to the scenario.",
+            metavar="[RUN|lookahead[:BASE]|SCENARIO|KEY=VALUE]...",
+            help="Routers to set beside the rules, or other railways to set beside this one, and "
+            "changes to the scenario.",
+        ),
+    ] = None,
+    router_name: Annotated[
+        str | None,
+        typer.Option(
+            "--router", metavar="NAME|RUN", help="For comparing railways.", show_default="tuned"
         ),
     ] = None,
     episodes: Episodes = None,
     seed: FirstSeed = 0,
     effort: Effort = 1.0,
+    refit: Refit = False,
     as_json: Json = False,
 ) -> None:
-    """Play the same months with every rule and the given routers, and say which won."""
+    """Play the same months with every rule and the given routers, or on several railways."""
     from rl_platform.tasks.rail import scenarios
-    from rl_platform.tasks.rail.planning import comparison
-    from rl_platform.tasks.rail.routers import registry
-    from rl_platform.tasks.rail.routers.base import Router
+    from rl_platform.tasks.rail.planning import comparison, differences
+    from rl_platform.tasks.rail.planning.case import open_case
 
-    changes = [each for each in arguments or [] if registry.is_change(each)]
-    names = [each for each in arguments or [] if each not in (*changes, *registry.RULES)]
-    scenario = scenarios.open_scenario(source, changes)
-    entrants = {name: registry.open_router(name, scenario, effort) for name in names}
-    episodes = episodes or min(
-        (router.usual_months for router in entrants.values()), default=Router.usual_months
-    )
-    _show(*comparison.compare(scenario, entrants, episodes, seed), as_json)
-
-
-@app.command()
-def dispatch(
-    source: Source,
-    router_name: RouterName,
-    changes: Changes = None,
-    plan: PlanFile = None,
-    episodes: Annotated[
-        int, typer.Option(min=1, max=2000, help="Disturbed months behind P10 and P90.")
-    ] = 100,
-    seed: FirstSeed = 0,
-    effort: Effort = 1.0,
-    as_json: Json = False,
-) -> None:
-    """Give each train its next order, going on from the scenario's state."""
-    from rl_platform.tasks.rail import scenarios
-    from rl_platform.tasks.rail.planning.dispatch import dispatch_plan, next_orders
-    from rl_platform.tasks.rail.planning.plan import check_plan_path, write_plan
-    from rl_platform.tasks.rail.routers import registry
-
-    check_plan_path(plan, source)
-    scenario = scenarios.open_scenario(source, changes)
-    router = registry.open_router(router_name, scenario, effort)
-    trips = dispatch_plan(scenario, router, episodes, seed)
-    if plan:
-        write_plan(scenario, trips, plan)
-    _show(*next_orders(scenario, router_name, trips, episodes, seed), as_json)
-
-
-@app.command()
-def report(
-    source: Source,
-    router_name: RouterName,
-    changes: Changes = None,
-    out: Annotated[Path, typer.Option(metavar="FILE.html", help="The page.")] = Path("rail.html"),
-    episodes: Episodes = None,
-    seed: FirstSeed = 0,
-    effort: Effort = 1.0,
-) -> None:
-    """Write a page that shows the month: trains, queues, stocks, deliveries and their spread."""
-    from rl_platform.tasks.rail import scenarios
-    from rl_platform.tasks.rail.pages.report import write_rail_page
-    from rl_platform.tasks.rail.routers import registry
-
-    if out.suffix.lower() not in (".html", ".htm"):
-        raise UserError(f"--out: give '{out}' the ending .html.")
-    scenario = scenarios.open_scenario(source, changes)
-    router = registry.open_router(router_name, scenario, effort)
-    write_rail_page(scenario, router_name, router, episodes or router.usual_months, seed, out)
-    print(f"Wrote {out}.")
-
-
-@app.command()
-def limits(source: Source, changes: Changes = None, as_json: Json = False) -> None:
-    """Say what one more train, terminal hour, or lot of stock or demand is worth."""
-    from rl_platform.tasks.rail import scenarios
-    from rl_platform.tasks.rail.planning import capacity
-
-    sentences, figures = capacity.limits_in_words(scenarios.open_scenario(source, changes))
-    _show("\n".join(sentences), figures, as_json)
-
-
-@app.command()
-def fleet(
-    source: Source,
-    router_name: RouterName,
-    changes: Changes = None,
-    trains: Annotated[
-        list[int] | None,
-        typer.Option(help="A fleet size to try; repeat it.", show_default="60% to 140% of now"),
-    ] = None,
-    episodes: Episodes = None,
-    seed: FirstSeed = 0,
-    effort: Effort = 1.0,
-    as_json: Json = False,
-) -> None:
-    """Play the same months with smaller and larger fleets."""
-    from rl_platform.tasks.rail import scenarios
-    from rl_platform.tasks.rail.planning import capacity
-    from rl_platform.tasks.rail.routers import registry
-
-    scenario = scenarios.open_scenario(source, changes)
-    router = registry.open_router(router_name, scenario, effort)
-    sizes = trains or capacity.usual_fleet_sizes(scenario)
-    episodes = episodes or router.usual_months
-    _show(*capacity.fleet_curve(scenario, router_name, router, sizes, episodes, seed), as_json)
+    changes = [each for each in arguments or [] if scenarios.is_override(each)]
+    railways = [
+        each for each in arguments or [] if each not in changes and scenarios.is_scenario(each)
+    ]
+    names = [each for each in arguments or [] if each not in (*changes, *railways)]
+    names += [router_name] if router_name else []
+    if not railways:
+        case = open_case(source, "tuned", changes, effort, refit)
+        _show(*comparison.compare_routers(case, names, episodes, seed), as_json)
+        return
+    if len(names) > 1:
+        raise UserError(f"Railways are compared with one router. Keep one of: {', '.join(names)}.")
+    case = open_case(source, names[0] if names else "tuned", changes, effort, refit)
+    others = [scenarios.open_scenario(each, changes) for each in railways]
+    episodes = episodes or case.router.usual_months
+    _show(*differences.compare_railways(case, [source, *railways], others, episodes, seed), as_json)
 
 
 @app.command()
@@ -176,8 +273,7 @@ def convert(source: Source, target: Target, changes: Changes = None) -> None:
     """Check a scenario and write it in another format. A shipped one makes a good template."""
     from rl_platform.tasks.rail import scenarios
 
-    if Path(source).exists() and target.exists() and target.samefile(source):
-        raise UserError(f"{target}: is the file being read. Give OUT another name.")
+    _refuse_overwriting(target, source)
     scenarios.store_scenario(scenarios.open_scenario(source, changes), target)
     print(f"Wrote {target}.")
 

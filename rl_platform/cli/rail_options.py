@@ -54,3 +54,9 @@ FirstSeed = Annotated[
 PlanFile = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Write every trip here, as .csv or .xlsx.")
 ]
+Follow = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A plan whose orders the trains keep to.")
+]
+Refit = Annotated[
+    bool, typer.Option("--refit", help="Fit 'tuned' again for each change, at the cost of noise.")
+]

@@ -4,7 +4,7 @@ import html
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import jinja2
 from plotly.graph_objects import Figure
@@ -14,7 +14,19 @@ from rl_platform.core.errors import RunError, UserError
 from rl_platform.core.files import save_text
 from rl_platform.core.tables import Table
 
-Block: TypeAlias = str | Table | Figure  # a string is a paragraph
+
+class Tile(NamedTuple):
+    value: str
+    label: str
+
+
+class Tiles(NamedTuple):
+    """Headline figures, side by side."""
+
+    tiles: Sequence[Tile]
+
+
+Block: TypeAlias = str | Table | Tiles | Figure  # a string is a paragraph
 Sections = Mapping[str, Sequence[Block]]  # by heading
 
 
@@ -33,6 +45,7 @@ def render_page(title: str, sections: Sections) -> str:
         lstrip_blocks=True,
     )
     templates.tests["figure"] = lambda block: isinstance(block, Figure)
+    templates.tests["tiles"] = lambda block: isinstance(block, Tiles)
     templates.filters["plain_data"] = lambda figure: json.loads(figure.to_json())
     page = templates.get_template("page.html")
     return page.render(title=title, sections=sections, plotly_js=get_plotlyjs())

@@ -7,24 +7,27 @@ from rich.cells import cell_len
 
 @dataclass
 class Table:
-    """Formatted cells under a title. The first column holds names, the others figures."""
+    """Formatted cells under a title. Columns hold figures, but for `text_columns`."""
 
     title: str
     columns: list[str]
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
+    text_columns: tuple[int, ...] = (0,)
+    first_rows: int | None = None  # that a page shows until the rest are asked for
 
     def __str__(self) -> str:
         widths = [max(map(cell_len, cells)) for cells in zip(self.columns, *self.rows, strict=True)]
         rule = ["-" * width for width in widths]
-        grid = [_line(cells, widths) for cells in (self.columns, rule, *self.rows)]
+        grid = [self._line(cells, widths) for cells in (self.columns, rule, *self.rows)]
         return "\n".join([self.title, "", *grid, *([""] if self.notes else []), *self.notes])
 
-
-def _line(cells: list[str], widths: list[int]) -> str:
-    pads = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
-    figures = [pad + cell for pad, cell in zip(pads[1:], cells[1:], strict=True)]
-    return "  ".join([cells[0] + pads[0], *figures]).rstrip()
+    def _line(self, cells: list[str], widths: list[int]) -> str:
+        pads = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
+        return "  ".join(
+            cell + pad if column in self.text_columns else pad + cell
+            for column, (cell, pad) in enumerate(zip(cells, pads, strict=True))
+        ).rstrip()
 
 
 def score_format(score: float) -> str:

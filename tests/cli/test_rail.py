@@ -143,7 +143,7 @@ def test_a_month_with_nothing_left_to_do_has_no_orders(rail):
     assert "No further order before the horizon for train 1." in printed
     assert read_plan() == []
     assert rail("report done.yaml --router earliest --episodes 2").status == 0
-    assert "100.0 ± 0.0% of all demand" in Path("rail.html").read_text("utf-8")
+    assert "1,000 t of the 1,000 t wanted, or 100.0%" in Path("rail.html").read_text("utf-8")
 
 
 def test_changes_reach_each_command(rail):
@@ -155,6 +155,27 @@ def test_changes_reach_each_command(rail):
     assert figures("fleet shuttle.yaml --router tuned --trains 1")["fleets"][0]["value_t"] == 1000
     compared = figures("compare shuttle.yaml lookahead")
     assert (compared["episodes"], compared["routers"]["lookahead"]["value_t"]) == (12, 2000)
+
+
+def test_a_morning_is_a_roll_and_a_dispatch_that_python_agrees_with(rail):
+    rule = "--router lp-guided"
+    assert "G1: " in rail(f"dispatch single-track {rule} --episodes 2 --plan plan.xlsx").out
+    rolled = rail(f"roll single-track today.xlsx {rule} --follow plan.xlsx --to 30h")
+    assert "as of Monday 02 March 2026, 06:00" in rolled.out
+    again = f"dispatch today.xlsx {rule} --episodes 2 --json"
+    assert json.loads(rail(again).out) == rl_platform.dispatch(
+        "today.xlsx", "lp-guided", episodes=2
+    )
+    kept = json.loads(rail(f"{again} --previous plan.xlsx --effort 0.01 --threshold 1e6").out)
+    assert (kept["previous"]["orders"], kept["changes"]) == (30, [])
+
+
+def test_options_and_a_second_railway_give_the_same_gain(rail):
+    rail("convert shuttle.yaml more.xlsx trains=2")
+    options = json.loads(rail("options shuttle.yaml --option trains=2 --json").out)["options"]
+    railways = json.loads(rail("compare shuttle.yaml more.xlsx --json").out)["options"]
+    assert options[0]["gain_t"] == railways[0]["gain_t"] == 600
+    assert railways[0]["differences"] == ["fleet, row 1, count: 1 to 2"]
 
 
 def test_the_importers_remarks_stay_off_standard_output(rail):
@@ -177,6 +198,14 @@ def test_the_importers_remarks_stay_off_standard_output(rail):
         ("simulate corridor --router lookahead:lookahead", "a rule or a run"),
         ("dispatch month.xlsx --router random --plan month.xlsx", "holds the scenario"),
         ("report corridor --router random --out shuttle.yaml", "the ending .html"),
+        ("roll shuttle.yaml later.yaml --router random", "has no dates to roll forward"),
+        ("roll shuttle.yaml shuttle.yaml", "is the file being read"),
+        ("roll shuttle.yaml x.yaml start=2026-03-01 --router random", "before the horizon"),
+        ("roll single-track x.yaml --to 03/04/2026 --router random", "either of two dates"),
+        ("dispatch shuttle.yaml --router random --previous gone.xlsx", "gone.xlsx: can't be read"),
+        ("dispatch shuttle.yaml --router random --previous shuttle.yaml", "is not a plan"),
+        ("dispatch shuttle.yaml --router random --threshold 5", "Name it with --previous"),
+        ("options shuttle.yaml --router random --option train=2", "Did you mean 'trains'?"),
         ("fleet corridor --router random --trains 0", "Use 1 to 2,000"),
         ("compare corridor flows.demand=1", "Did you mean 'demand_t'?"),
         ("simulate corridor --router random --episodes 0", "--episodes"),

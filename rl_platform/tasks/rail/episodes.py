@@ -30,7 +30,7 @@ def finished_months(
     """Batches of railways at the end of their months. Month i has the seed `seed + i`."""
     for first in range(0, episodes, _BATCH):
         seeds = seed + np.arange(first, min(first + _BATCH, episodes))
-        railways = router.railways(scenario, len(seeds), calm=calm)
+        railways = router.railways(scenario, len(seeds), calm=calm, shaping=False)
         play_out(railways, router, seeds)
         yield railways
 
@@ -44,3 +44,13 @@ def monthly_results(
 
 def joined(batches: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
+
+
+def affordable_months(scenario: Scenario, trips: int, work: float, fewest: int, most: int) -> int:
+    """How many months of `trips` each `work` pays for, where 20 million is about a CPU second.
+
+    Work is counted and not timed, so that any machine gives the same answer.
+    """
+    sections = sum(link.loops + 1 for link in scenario.links if link.loops is not None)
+    each_trip = (len(scenario.trains) + len(scenario.flows)) * (1 + sections / 10)
+    return int(min(max(work / (max(trips, 1) * each_trip), fewest), most))

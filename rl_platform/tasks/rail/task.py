@@ -15,7 +15,7 @@ from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.rail.pages.charts import charts
 from rl_platform.tasks.rail.planning.comparison import compare
-from rl_platform.tasks.rail.planning.simulation import play_months
+from rl_platform.tasks.rail.planning.months import play_months
 from rl_platform.tasks.rail.routers.trained import moved_to, rail_spaces, router_from_policy
 from rl_platform.tasks.rail.scenarios import open_scenario
 

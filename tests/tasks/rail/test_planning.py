@@ -6,10 +6,12 @@ import pytest
 from rail_env import load_scenario
 from rail_env.railways import TRIP_TIMES
 from rail_scenarios import MONDAY, flow, random_scenario, shuttle, terminals
-from rl_platform.tasks.rail.pages.timeline import ACTIVITIES, Timeline
-from rl_platform.tasks.rail.planning.capacity import fleet_curve, limits_in_words
-from rl_platform.tasks.rail.planning.dispatch import dispatch_plan, follow
+from rl_platform.tasks.rail.planning.case import open_case
+from rl_platform.tasks.rail.planning.dispatch import dispatch_plan
+from rl_platform.tasks.rail.planning.fleet import fleet_curve
 from rl_platform.tasks.rail.planning.plan import make_plan
+from rl_platform.tasks.rail.planning.replay import follow
+from rl_platform.tasks.rail.planning.timeline import Timeline
 from rl_platform.tasks.rail.routers.registry import RULES
 
 ROUTER = RULES["least-idle"](shuttle())
@@ -36,26 +38,8 @@ def test_arrivals_have_the_spread_of_the_runs():
     assert last["chance_in_time"] < 0.1
 
 
-@pytest.mark.parametrize(
-    ("changes", "sentence"),
-    [
-        ({}, "One more train of 100 t adds 240 t."),
-        ({"fleet": [{"capacity_t": 100, "count": 9}]}, "hour of unloading at Quay adds 50 t."),
-        ({"flows": [flow(demand_t=200, priority=2)]}, "of demand from Pit to Quay adds 80 t."),
-        (
-            {"terminals": terminals({"stocks": [{"initial_t": 100, "capacity_t": 100}]})},
-            "Another 1,000 t of cargo at Pit adds 140 t.",
-        ),
-    ],
-)
-def test_the_limit_that_binds_is_named_with_its_worth(changes, sentence):
-    sentences, figures = limits_in_words(shuttle(**changes))
-    assert len(figures["limits"]) == 1
-    assert sentences[1].endswith(sentence)
-
-
 def test_the_fleet_curve_flattens_when_the_port_is_full():
-    _, figures = fleet_curve(shuttle(), "rule", ROUTER, [9, 1, 2, 8], episodes=1, seed=0)
+    _, figures = fleet_curve(open_case(shuttle(), "least-idle"), [9, 1, 2, 8], episodes=1, seed=0)
     points = [(each["trains"], each["value_t"]) for each in figures["fleets"]]
     assert points == [(1, 200), (2, 400), (8, 800), (9, 800)]
 
@@ -64,9 +48,19 @@ def test_a_timeline_accounts_for_trips_queues_and_terminals():
     # The second train waits from hour 2 to 3 at the mine, and from 9 to 10 at the port.
     month = timeline(shuttle(fleet=[{"capacity_t": 100, "count": 2}], flows=[flow(demand_t=200)]))
     mine, port = month.scenario.terminals
-    assert [month.cycle_h(activity)[0] for activity in ACTIVITIES] == [2, 1, 3, 5]
+    assert [hours[0] for hours in month.cycles_h().values()] == [2, 1, 3, 5]
     assert (month.busy_share(mine), month.busy_share(port)) == (2 / 24, 4 / 24)
     assert month.queue_lengths(port, np.array([0, 8, 10, 24])).tolist() == [0, 0.5, 0]
+
+
+def test_waits_on_single_track_are_told_from_running():
+    # The second train waits 2 h behind the first going out, and the first 1 h for it at the mine.
+    links = [{"from": "Pit", "to": "Quay", "loaded_h": 5, "empty_h": 2, "loops": 0}]
+    fleet = [{"capacity_t": 100, "count": 2}]
+    month = timeline(shuttle(links=links, fleet=fleet, flows=[flow(demand_t=200)]))
+    hours = {activity: each[0] for activity, each in month.cycles_h().items()}
+    assert (hours["running empty"], hours["running loaded"]) == (2, 5)
+    assert month.line_waiting_h().tolist() == [2 * hours["waiting on the line"]] == [2 + 1 + 4]
 
 
 def test_a_stock_curve_stops_at_its_capacity_and_drops_by_each_load():

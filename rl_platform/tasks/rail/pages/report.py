@@ -1,28 +1,130 @@
-"""The page that shows a planner what will happen, and what holds the railway back."""
+"""The plan's page: the answer first, in a manager's words, and then the charts behind it."""
 
 from pathlib import Path
 
+import numpy as np
+
 from rail_env import Scenario
-from rl_platform.core.pages import Block, write_page
-from rl_platform.tasks.rail.pages.charts import charts
-from rl_platform.tasks.rail.planning.capacity import limits_in_words
-from rl_platform.tasks.rail.planning.simulation import headlines, play_months
-from rl_platform.tasks.rail.planning.summary import means_in_words
-from rl_platform.tasks.rail.routers.base import Router
+from rl_platform.core.pages import Block, Tile, Tiles, write_page
+from rl_platform.core.tables import Table
+from rl_platform.tasks.rail.pages.charts import CAPTIONS, plan_charts
+from rl_platform.tasks.rail.planning import outlook
+from rl_platform.tasks.rail.planning.case import Case
+from rl_platform.tasks.rail.planning.dispatch import Dispatch, explain_plan
+from rl_platform.tasks.rail.planning.limits import Limits, find_limits
+from rl_platform.tasks.rail.planning.months import Months
+from rl_platform.tasks.rail.planning.orders import idle_in_words
+from rl_platform.tasks.rail.planning.plan import make_plan
+from rl_platform.tasks.rail.planning.previous import PlanSource
+from rl_platform.tasks.rail.planning.replay import Ordered
+from rl_platform.tasks.rail.planning.revision import earlier_orders
+from rl_platform.tasks.rail.planning.summary import time_in_words, tonnes_in_words
+
+_FIRST_ROWS = 8  # of a long table; the rest unfold
 
 
 def write_rail_page(
-    scenario: Scenario, name: str, router: Router, episodes: int, seed: int, path: Path
+    case: Case, episodes: int, seed: int, path: Path, follow: PlanSource | None = None
 ) -> None:
-    months = play_months(scenario, router, episodes, seed)
-    as_of = f", going on from {scenario.state.now:%A %d %B %Y, %H:%M}" if scenario.state else ""
-    scope = (
-        f"{len(scenario.trains):,} trains on {len(scenario.flows):,} flows for "
-        f"{scenario.horizon_days:g} days{as_of}. Means are over {means_in_words(episodes, seed)}."
-    )
+    scenario, router = case.scenario, case.router
+    if follow is not None:
+        router = Ordered(router, earlier_orders(case, follow, seed))
+    dispatch = explain_plan(case, make_plan(scenario, router, seed, calm=True), episodes, seed)
+    months, limits = dispatch.outlook, find_limits(case, None, seed, most_months=episodes)
+    charts = plan_charts(scenario, dispatch.plan, months)
     sections: dict[str, list[Block]] = {
-        "Result": [scope, *headlines(months)],
-        "What holds it back": [*limits_in_words(scenario)[0]],
-        **{title: [figure] for title, figure in charts(scenario, router, seed, months).items()},
+        "In short": _answer(scenario, months, limits),
+        "What falls short": _shortfalls(scenario, months),
+        "What limits the railway": _limits(scenario, limits),
+        "Next orders": _next_orders(dispatch),
+        **{title: [CAPTIONS[title], chart] for title, chart in charts.items()},
+        "How this was worked out": _method(case, episodes, limits),
     }
-    write_page(path, f"{scenario.name}, routed by {name}", sections)
+    write_page(path, scenario.name, {title: each for title, each in sections.items() if each})
+
+
+def _answer(scenario: Scenario, months: Months, limits: Limits) -> list[Block]:
+    met_t, demand_t = (
+        months.results["demand_met_t"].mean(),
+        months.by_flow["demand_t"].sum(1).mean(),
+    )
+    short = outlook.short_flows(scenario, months)
+    tiles = [
+        Tile(tonnes_in_words(met_t), f"expected, of {tonnes_in_words(demand_t)} wanted"),
+        Tile(f"{months.results['demand_met'].mean():.1%}", "of demand met"),
+        Tile(f"{len(short):,} of {len(scenario.flows):,}", "flows fall short"),
+    ]
+    if due := outlook.due_rows(scenario, months):
+        missed = outlook.missed_rows(scenario, months)
+        tiles.append(Tile(f"{len(missed):,} of {len(due):,}", "ships and quotas miss their date"))
+    help_most = "None of the changes that were tried clearly adds tonnes."
+    if limits.binding:
+        step, gain_t, _ = limits.binding[0]
+        words = step.words[0].lower() + step.words[1:]
+        help_most = f"What would help most: {words}, for about {tonnes_in_words(gain_t.mean)} more."
+    return [Tiles(tiles), *outlook.outlook_in_words(scenario, months), help_most]
+
+
+def _shortfalls(scenario: Scenario, months: Months) -> list[Block]:
+    rows = [
+        [
+            each.name,
+            *map(tonnes_in_words, (each.demand_t, each.met_t, each.shortfall_t)),
+            f"{each.met_t / each.demand_t:.0%}",
+        ]
+        for each in outlook.short_flows(scenario, months)
+    ]
+    tables = [
+        Table("Flows", ["flow", "wanted", "expected", "short by", "met"], rows),
+        outlook.demand_table(scenario, outlook.missed_rows(scenario, months), "Ships and quotas"),
+    ]
+    for table in tables:
+        table.first_rows = _FIRST_ROWS
+    return [table for table in tables if table.rows]
+
+
+def _limits(scenario: Scenario, limits: Limits) -> list[Block]:
+    rows = [
+        [step.words, tonnes_in_words(gain_t.mean), tonnes_in_words(gain_t.margin or 0)]
+        for step, gain_t, _ in limits.binding
+    ]
+    blocks: list[Block] = (
+        [Table("", ["change, taken alone", "adds", "give or take"], rows)] if rows else []
+    )
+    blocks += limits.slack_in_words
+    if rows and np.any([flow.priority != 1 for flow in scenario.flows]):
+        blocks.append("These gains count each flow's tonnes by its priority.")
+    return blocks
+
+
+def _next_orders(dispatch: Dispatch) -> list[Block]:
+    scenario = dispatch.case.scenario
+    names, flow_names = scenario.train_names, scenario.flow_names
+    rows = [
+        [
+            names[train],
+            flow_names[trip["flow"] - 1],
+            *(time_in_words(scenario, trip[step], "later") for step in ("decided_h", "at_port_h")),
+            reason,
+        ]
+        for train, (trip, reason, _) in dispatch.orders.items()
+    ]
+    columns = ["train", "next flow", "leaves", "at port", "why, against the next best flow"]
+    table = Table("", columns, rows, text_columns=(0, 1, 4), first_rows=_FIRST_ROWS)
+    return [*([table] if rows else []), *idle_in_words(dispatch)]
+
+
+def _method(case: Case, episodes: int, limits: Limits) -> list[Block]:
+    scenario = case.scenario
+    opening = f"for {scenario.horizon_days:g} days"
+    if scenario.hour_zero:
+        now, end = map(scenario.moment_of, (scenario.now_h, scenario.horizon_h))
+        opening = f"from {now:%A %d %B %Y, %H:%M} to {end:%A %d %B %Y, %H:%M}"
+    router = Path(case.router_name).name or case.router_name
+    return [
+        f"{len(scenario.trains):,} trains were played on {len(scenario.flows):,} flows {opening}, "
+        f"with orders chosen by '{router}'.",
+        f"Expected tonnes are the average of {episodes:,} such months, each with its own delays "
+        f"and breakdowns. Each change to the railway was tried on {limits.episodes:,}. The orders' "
+        "times and the timetable charts show the month in which nothing goes wrong.",
+    ]

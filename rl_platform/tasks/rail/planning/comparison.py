@@ -1,6 +1,7 @@
 """Learned routers beside the rules and the bound, all on the same months."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,24 @@ from rail_env import Railways, Scenario
 from rl_platform.core.intervals import estimate
 from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.episodes import monthly_results
+from rl_platform.tasks.rail.planning.case import Case
 from rl_platform.tasks.rail.planning.summary import BOUND_NOTE, Unit, means_in_words, summarise
 from rl_platform.tasks.rail.routers.base import Router
-from rl_platform.tasks.rail.routers.registry import RULES, is_lookahead
+from rl_platform.tasks.rail.routers.registry import RULES, is_lookahead, open_router
 
 Results = dict[str, np.ndarray]
+
+
+def compare_routers(
+    case: Case, names: Sequence[str], episodes: int | None, seed: int
+) -> tuple[Table, dict[str, Any]]:
+    entrants = {name: replace(case, router_name=name).router for name in names if name not in RULES}
+    episodes = episodes or min(
+        (router.usual_months for router in entrants.values()), default=Router.usual_months
+    )
+    table, figures = compare(case.scenario, entrants, episodes, seed, fit_on=case.fit_on)
+    table.notes += case.notes
+    return table, figures
 
 
 def compare(
@@ -22,9 +36,10 @@ def compare(
     episodes: int = 200,
     seed: int = 0,
     calm: bool = False,
+    fit_on: Scenario | None = None,
 ) -> tuple[Table, dict[str, Any]]:
     """The results of the entrants and of every rule, best first: as a table, and for JSON."""
-    routers = {name: make(scenario) for name, make in RULES.items()}
+    routers = {name: open_router(name, scenario, fit_on=fit_on) for name in RULES}
     for name, router in entrants.items():
         routers[f"{name} (learned)" if name in RULES else name] = router
     results = {

@@ -1,140 +1,181 @@
-"""What to dispatch next: the calm plan, and how its times vary when the same orders meet luck."""
+"""What to dispatch next: each train's order with its reason, and what the month then brings."""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from rail_env import Railways, Scenario
+from rail_env import Scenario
 from rail_env.railways import TRIP_TIMES
-from rl_platform.core.tables import Table
-from rl_platform.tasks.rail.planning.plan import Trip, make_plan, with_dates
-from rl_platform.tasks.rail.planning.summary import months_in_words
+from rail_env.references import References
+from rl_platform.core import seeds
+from rl_platform.core.errors import UserError
+from rl_platform.core.intervals import Estimate
+from rl_platform.tasks.rail.episodes import affordable_months
+from rl_platform.tasks.rail.planning.case import Case
+from rl_platform.tasks.rail.planning.months import Months, play_months
+from rl_platform.tasks.rail.planning.plan import Trip, first_orders, make_plan
+from rl_platform.tasks.rail.planning.previous import PlanSource
+from rl_platform.tasks.rail.planning.reasons import Decision, next_decisions
+from rl_platform.tasks.rail.planning.replay import Ordered, follow, planned_orders
+from rl_platform.tasks.rail.planning.revision import Revision, revise
 from rl_platform.tasks.rail.routers.base import Router
+from rl_platform.tasks.rail.routers.rules import Dedicated, Random
 
-_OVERTIME_DAYS = 90  # past the horizon, so that the last trips get times too
-_BATCH = 64
-_NO_TRIP = -1
+_BATCH = 128
+_OUTLOOK_WORK = 5_000_000  # see `affordable_months`: a dispatch is wanted at once
+_FEWEST_MONTHS, _MOST_MONTHS = 8, 2000
 
 
-def dispatch_plan(scenario: Scenario, router: Router, months: int, seed: int) -> list[Trip]:
+class Order(NamedTuple):
+    trip: Trip
+    reason: str
+    runner_up: int | None  # a flow, from 0
+
+
+class Change(NamedTuple):
+    train: int  # from 0
+    before: str  # the flows' names
+    after: str | None
+    reason: str
+    gain_t: Estimate | None  # None if the old order could not stand
+
+
+class Dispatch(NamedTuple):
+    case: Case
+    plan: list[Trip]
+    orders: dict[int, Order]  # by train from 0, the most urgent first
+    outlook: Months  # with these orders, and the router deciding the later ones
+    episodes: int  # behind the ranges
+    seed: int
+    revision: Revision | None
+    changes: list[Change]
+
+
+def make_dispatch(
+    case: Case,
+    episodes: int,
+    seed: int,
+    previous: PlanSource | None = None,
+    threshold_t: float | None = None,
+    every_trip: bool = False,
+) -> Dispatch:
+    """Without `every_trip`, only the next orders get their ranges, which is much quicker."""
+    if not 1 <= episodes <= _MOST_MONTHS or seed not in seeds.EVALUATION:
+        raise UserError(
+            f"Give 1 to {_MOST_MONTHS:,} episodes, and a seed from 0 to {seeds.EVALUATION[-1]:,}."
+        )
+    if threshold_t is not None and previous is None:
+        raise UserError("--threshold: is for changes to an earlier plan. Name it with --previous.")
+    if threshold_t is not None and not 0 <= threshold_t < math.inf:
+        raise UserError("--threshold: should be 0 or more tonnes, such as 3000.")
+    revision = None if previous is None else revise(case, previous, threshold_t, seed)
+    scenario, router = case.scenario, case.router
+    if revision:
+        router = Ordered(router, revision.orders)
+    plan = dispatch_plan(scenario, router, episodes, seed, every_trip)
+    months = affordable_months(scenario, len(plan), _OUTLOOK_WORK, _FEWEST_MONTHS, episodes)
+    return explain_plan(case, plan, min(months, episodes), seed, revision)._replace(
+        episodes=episodes
+    )
+
+
+def explain_plan(
+    case: Case, plan: list[Trip], months: int, seed: int, revision: Revision | None = None
+) -> Dispatch:
+    scenario, router = case.scenario, case.quick_router
+    planned = planned_orders(scenario, plan)
+    decisions = next_decisions(scenario, router, planned, seed)
+    references = References(scenario)
+    must_keep = {references.train(each.train) for each in scenario.orders}
+
+    def order(train: int, trip: Trip) -> Order:
+        decision, flow = decisions[train], trip["flow"] - 1
+        earlier = revision.earlier.get(train) if revision else None
+        if train in must_keep:
+            reason = "A must-keep order."
+        elif revision and train in revision.gains_t:
+            reason = f"Changed from the previous plan, to gain {revision.gains_t[train]:,.0f} t."
+        else:
+            reason = _reason(decision, flow, router, kept=bool(earlier and earlier.flow == flow))
+        return Order(trip, reason, decision.runner_up(flow))
+
+    orders = {train: order(train, trip) for train, trip in first_orders(plan).items()}
+    # In a month with more or less demand than planned, an order may not be wanted.
+    outlook = play_months(scenario, Ordered(router, planned[:, :1]), months, seed)
+    changes = _changes(scenario, revision, orders, decisions, must_keep) if revision else []
+    return Dispatch(case, plan, orders, outlook, months, seed, revision, changes)
+
+
+def dispatch_plan(
+    scenario: Scenario, router: Router, months: int, seed: int, every_trip: bool = True
+) -> list[Trip]:
     """The calm plan, with each trip's P10 and P90 arrivals and its chance of delivery in time."""
-    plan = make_plan(scenario, router, seed, calm=True)
+    plan, first_only = make_plan(scenario, router, seed, calm=True), not every_trip
     batches = np.array_split(seed + np.arange(months), 1 + (months - 1) // _BATCH)
-    disturbed_h = np.concatenate([follow(scenario, plan, seeds) for seeds in batches])
-    by_step = dict(zip(TRIP_TIMES, np.nan_to_num(disturbed_h, nan=np.inf).T, strict=True))
+    disturbed_h = np.concatenate(
+        [follow(scenario, plan, each, False, first_only) for each in batches]
+    )
+    (calm_h,) = follow(scenario, plan, np.array([seed]), True, first_only)
 
-    (calm_h,) = follow(scenario, plan, np.array([seed]), calm=True)
-    columns = dict(zip(TRIP_TIMES, calm_h.T, strict=True))
+    rows = range(len(plan)) if every_trip else [t["trip"] - 1 for t in first_orders(plan).values()]
+    by_step = dict(zip(TRIP_TIMES, np.nan_to_num(disturbed_h[:, rows], nan=np.inf).T, strict=True))
+    columns = dict(zip(TRIP_TIMES, calm_h[rows].T, strict=True))
     for arrival in ("at_mine", "at_port"):
         hours = by_step[f"{arrival}_h"]
         columns[f"{arrival}_p10_h"] = np.quantile(hours, 0.1, axis=1, method="lower")
         columns[f"{arrival}_p90_h"] = np.quantile(hours, 0.9, axis=1, method="higher")
-    columns["chance_in_time"] = (by_step["unload_end_h"] <= 24 * scenario.horizon_days).mean(axis=1)
-    return [
-        trip | {name: float(values[row]) for name, values in columns.items()}
-        for row, trip in enumerate(plan)
-    ]
+    columns["chance_in_time"] = (by_step["unload_end_h"] <= scenario.horizon_h).mean(axis=1)
+    for place, row in enumerate(rows):
+        plan[row] |= {name: float(values[place]) for name, values in columns.items()}
+    return plan
 
 
-def follow(
-    scenario: Scenario, plan: list[Trip], seeds: np.ndarray, calm: bool = False
-) -> np.ndarray:
-    """[month, trip, step]: the hours when each train keeps to its planned flows, then parks."""
-    longer = scenario.model_copy(update={"horizon_days": scenario.horizon_days + _OVERTIME_DAYS})
-    railways = Railways(longer, len(seeds), calm=calm, shaping=False, parking=False)
-    trips = _trips_by_train(scenario, plan)
-    flows = np.array([trip["flow"] - 1 for trip in plan] + [0])  # the last for no trip
-    turn = np.zeros((len(seeds), len(trips)), int)  # each train's place in its row of `trips`
-    times_h = np.full((len(seeds), len(plan) + 1, len(TRIP_TIMES)), np.nan)
-
-    def record(month: np.ndarray, train: np.ndarray) -> None:
-        latest = railways.latest_trips((month, train))
-        steps = [latest[step] for step in TRIP_TIMES]
-        times_h[month, trips[train, turn[month, train]]] = np.column_stack(steps)
-
-    railways.reset(seeds)
-    while (month := np.flatnonzero(~railways.done)).size:
-        train = railways.train[month]
-        record(month, train)
-        turn[month, train] += 1
-        trip = np.full(len(seeds), _NO_TRIP)
-        trip[month] = trips[train, turn[month, train]]
-        railways.step(flows[trip], where=trip != _NO_TRIP)
-        railways.park(where=trip == _NO_TRIP)
-    record(*np.indices(turn.shape).reshape(2, -1))
-    return times_h[:, :-1]
+def _reason(decision: Decision, flow: int, router: Router, kept: bool) -> str:
+    if decision.allowed.sum() == 1 and not kept:
+        return "The only flow that this train may serve and that still has demand."
+    rival = decision.runner_up(flow)
+    advantages = "" if rival is None else decision.in_favour(flow, rival, decisive_only=True)
+    if kept:
+        is_first = advantages and decision.preferred[0] == flow
+        return "Kept from the previous plan" + (
+            f", and still chosen for {advantages}."
+            if is_first
+            else ": no change clearly gains enough."
+        )
+    if isinstance(router, Dedicated | Random):
+        return "Picked by a rule that reads no forecast."
+    if advantages:
+        return f"Chosen for {advantages}."
+    return "A close call: no single forecast favours it over the runner-up."
 
 
-def _trips_by_train(scenario: Scenario, plan: list[Trip]) -> np.ndarray:
-    """[train, turn]: rows of the plan. Turn 0 is the trip under way, if there is one."""
-    rows = [[_NO_TRIP] for _ in scenario.trains]
-    for row, trip in enumerate(plan):
-        if _is_under_way(trip):
-            rows[trip["train"] - 1][0] = row
+def _changes(
+    scenario: Scenario,
+    revision: Revision,
+    orders: dict[int, Order],
+    decisions: dict[int, Decision],
+    must_keep: set[int],
+) -> list[Change]:
+    changes, names = [], scenario.flow_names
+    for train, earlier in revision.earlier.items():
+        flow = orders[train].trip["flow"] - 1 if train in orders else None
+        if flow == earlier.flow and flow is not None:
+            continue
+        gain_t = revision.gains_t.get(train) if flow == revision.orders[train, 0] else None
+        if flow is None:
+            reason = "It does not come free before the horizon, or no demand is left for it."
+        elif train in must_keep:
+            reason = "A must-keep order takes its place."
+        elif earlier.flow is None:
+            reason = "The old flow is no longer in the scenario."
+        elif gain_t:
+            advantages = decisions[train].in_favour(flow, earlier.flow)
+            reason = f"Gains {gain_t:,.0f} t" + (f", with {advantages}." if advantages else ".")
+        elif decisions[train].features["load"][earlier.flow] == 0:  # a flow that it can't run
+            reason = "This train can no longer serve the old flow."
         else:
-            rows[trip["train"] - 1].append(row)
-    turns = 1 + max(map(len, rows))
-    return np.array([each + [_NO_TRIP] * (turns - len(each)) for each in rows])
-
-
-def _is_under_way(trip: Trip) -> bool:
-    return math.isnan(trip["decided_h"])
-
-
-def next_orders(
-    scenario: Scenario, name: str, plan: list[Trip], months: int, seed: int
-) -> tuple[Table, dict[str, Any]]:
-    """Each train's first order, the most urgent first: as a table, and as figures for JSON."""
-    orders: dict[int, Trip] = {}
-    for trip in plan:
-        if not _is_under_way(trip):
-            orders.setdefault(trip["train"], trip)
-    trains, state = range(1, len(scenario.trains) + 1), scenario.state
-    parking = [train for train in trains if train not in orders]
-
-    def when(hour: float) -> str:
-        if not math.isfinite(hour):
-            return "never"
-        return f"{scenario.moment_of(hour):%a %d %b %H:%M}" if state else f"hour {hour:,.1f}"
-
-    flow_names = scenario.flow_names
-    rows = [
-        [
-            f"{train}: {flow_names[trip['flow'] - 1]}",
-            *(when(trip[step]) for step in ("decided_h", "at_mine_h", "at_port_h")),
-            f"{when(trip['at_port_p10_h'])} to {when(trip['at_port_p90_h'])}",
-        ]
-        for train, trip in orders.items()
-    ]
-    notes = [
-        "Times are those of a calm month. P10 to P90 is for the same orders in "
-        f"{months_in_words(months, seed)}.",
-        "An order for a train that is still busy is provisional: ask again when it comes free.",
-    ]
-    if parking:
-        notes.append(f"No further order before the horizon for train {_listed(parking)}.")
-    if state is None:
-        notes.append("There is no 'state' table, so this is the start of the month.")
-    elif unlisted := sorted({*trains} - {each.train for each in state.trains}):
-        notes.append(f"Not in the state, and so placed as in the fleet: train {_listed(unlisted)}.")
-    as_of = f", as of {state.now:%A %d %B %Y, %H:%M}" if state else ""
-    table = Table(
-        title=f"Next orders on {scenario.name} by {name}{as_of}",
-        columns=["train and next flow", "leaves", "at mine", "at port", "at port, P10 to P90"],
-        rows=rows,
-        notes=notes,
-    )
-    return table, {
-        "scenario": scenario.name,
-        "router": name,
-        "now": state and state.now,
-        "orders": [with_dates(scenario, trip) for trip in orders.values()],
-        "without_order": parking,
-    }
-
-
-def _listed(numbers: list[int]) -> str:
-    """Such as '2, 5 to 9'."""
-    runs = np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1)
-    return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 1 else f"{run[0]}" for run in runs)
+            reason = "Loads delivered or under way already cover the old flow's demand."
+        after = None if flow is None else names[flow]
+        changes.append(Change(train, earlier.flow_name, after, reason, gain_t))
+    return changes

@@ -1,38 +1,16 @@
-"""One router's results on a scenario, in all and by flow."""
+"""One router's results on a scenario, as a table and for JSON."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from rail_env import Scenario
 from rl_platform.core.intervals import estimate
 from rl_platform.core.tables import Table
-from rl_platform.tasks.rail.episodes import finished_months, joined
-from rl_platform.tasks.rail.planning.summary import BOUND_NOTE, Unit, means_in_words, summarise
-from rl_platform.tasks.rail.routers.base import Router
+from rl_platform.tasks.rail.planning.case import Case
+from rl_platform.tasks.rail.planning.months import Months
+from rl_platform.tasks.rail.planning.outlook import demand_outlook, demand_table, due_rows
+from rl_platform.tasks.rail.planning.summary import BOUND_NOTE, means_in_words, summarise
 
 
-class Months(NamedTuple):
-    results: dict[str, np.ndarray]  # [month]
-    by_flow: dict[str, np.ndarray]  # [month, flow]
-    bound_t: float
-
-    @property
-    def unit(self) -> Unit:
-        return Unit.suited_to(self.by_flow["demand_t"][0].sum())
-
-
-def play_months(
-    scenario: Scenario, router: Router, episodes: int, seed: int, calm: bool = False
-) -> Months:
-    results_by_batch, flows_by_batch = [], []
-    for railways in finished_months(scenario, router, episodes, seed, calm):
-        results_by_batch.append(railways.results())
-        flows_by_batch.append(railways.flow_results())
-    return Months(joined(results_by_batch), joined(flows_by_batch), railways.bound_t)
-
-
-def headlines(months: Months) -> list[str]:
+def _headlines(months: Months) -> list[str]:
     results, unit = months.results, months.unit
     return [
         f"Demand met: {unit.mean(results['demand_met_t'])} {unit.name}, "
@@ -43,12 +21,13 @@ def headlines(months: Months) -> list[str]:
     ]
 
 
-def simulate(
-    scenario: Scenario, name: str, router: Router, episodes: int, seed: int, calm: bool
-) -> tuple[Table, dict[str, Any]]:
-    """The means over the months: as a table, and as figures for JSON."""
-    results, by_flow, bound_t = months = play_months(scenario, router, episodes, seed, calm)
-    unit = months.unit
+def months_in_tables(
+    case: Case, months: Months, seed: int, calm: bool
+) -> tuple[str, dict[str, Any]]:
+    """The means over the months: as text, and as figures for JSON."""
+    scenario, name, unit = case.scenario, case.router_name, months.unit
+    results, by_flow, _, bound_t = months
+    episodes = len(results["value_t"])
     flows = [
         flow.model_dump(include={"mine", "port", "product"})
         | {key: float(tonnes[:, number].mean()) for key, tonnes in by_flow.items()}
@@ -63,9 +42,12 @@ def simulate(
         title=f"{name} on {scenario.name}: {means_in_words(episodes, seed, calm)}",
         columns=["flow", *(f"{key.removesuffix('_t')}, {unit.name}" for key in by_flow)],
         rows=[*rows, ["all", *totals]],
-        notes=headlines(months),
+        notes=[*_headlines(months), *case.notes],
     )
-    return table, {
+    tables = [table]
+    if dated := due_rows(scenario, months):
+        tables.append(demand_table(scenario, dated, "Dated demand that falls due by the horizon"))
+    return "\n\n".join(map(str, tables)), {
         "scenario": scenario.name,
         "router": name,
         "episodes": episodes,
@@ -74,4 +56,5 @@ def simulate(
         **summarise(results),
         "bound_t": bound_t,
         "flows": flows,
+        "demand": [each._asdict() for each in demand_outlook(scenario, months)],
     }

@@ -1,9 +1,11 @@
-"""Monthly results as the figures that reports share."""
+"""Means, intervals, times and names, as every command words them."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from rail_env import Scenario
 from rl_platform.core.intervals import Estimate, estimate
 
 BOUND_NOTE = "The bound is a linear program's ceiling on the value of a calm month."
@@ -20,6 +22,9 @@ class Unit(NamedTuple):
     def mean(self, tonnes: np.ndarray | float) -> str:
         """The mean in this unit, with its interval if there are several samples."""
         return f"{estimate(np.divide(tonnes, self.tonnes)):,.1f}"
+
+    def change(self, tonnes: np.ndarray) -> str:
+        return f"{estimate(tonnes / self.tonnes):+,.1f}"
 
 
 def summarise(results: dict[str, np.ndarray]) -> dict[str, Any]:
@@ -38,3 +43,37 @@ def months_in_words(episodes: int, seed: int, calm: bool = False) -> str:
 
 def means_in_words(episodes: int, seed: int, calm: bool = False) -> str:
     return months_in_words(episodes, seed, calm) + (", with 95% intervals" if episodes > 1 else "")
+
+
+def is_clear(differences: np.ndarray) -> bool:
+    """Whether the 95% interval of their mean leaves out zero."""
+    mean, margin = estimate(differences)
+    return margin is not None and abs(mean) > margin
+
+
+def tonnes_in_words(tonnes: float) -> str:
+    """To the precision that a forecast has: three digits, or four from a million on."""
+    return f"{float(f'{tonnes:.{4 if abs(tonnes) >= 1e6 else 3}g}'):,.0f} t"
+
+
+def time_in_words(scenario: Scenario, hour: float, unknown: str = "never") -> str:
+    if not math.isfinite(hour):
+        return unknown
+    if scenario.hour_zero is None:
+        return f"hour {hour:,.1f}"
+    return f"{scenario.moment_of(hour):%a %d %b %H:%M}"
+
+
+def trains_in_words(scenario: Scenario, trains: list[int]) -> str:
+    """Trains counted from 0, such as 'train 2, 5 to 9', or by their names."""
+    names = scenario.train_names
+    if has_names(scenario):
+        return "train " + ", ".join(names[train] for train in trains)
+    runs = np.split(np.add(trains, 1), np.flatnonzero(np.diff(trains) > 1) + 1)
+    return "train " + ", ".join(
+        f"{run[0]} to {run[-1]}" if run[1:].size else f"{run[0]}" for run in runs
+    )
+
+
+def has_names(scenario: Scenario) -> bool:
+    return any(group.names for group in scenario.fleet)

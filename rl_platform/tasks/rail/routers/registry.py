@@ -26,11 +26,6 @@ def is_lookahead(name: str) -> bool:
     return name.partition(":")[0] == "lookahead"
 
 
-def is_change(argument: str) -> bool:
-    """As against a router's name: a run's folder may have '=' in it too."""
-    return "=" in argument and not is_lookahead(argument) and not Path(argument[:255]).is_dir()
-
-
 def open_router(
     name_or_run: str, scenario: Scenario, effort: float = 1.0, fit_on: Scenario | None = None
 ) -> Router:

@@ -1,0 +1,66 @@
+"""Two railways side by side: what differs in their tables, and what that does to the month."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rail_env import Scenario
+from rail_env.formats.tables import flatten
+from rl_platform.core.tables import Table
+from rl_platform.tasks.rail.planning.case import Case
+from rl_platform.tasks.rail.planning.options import compare_variants
+
+_MOST_LISTED = 12
+
+
+def compare_railways(
+    base: Case, labels: Sequence[str], others: Sequence[Scenario], episodes: int, seed: int
+) -> tuple[Table, dict[str, Any]]:
+    """`labels` names the base, and then each of the others."""
+    variants = [base.with_scenario(each) for each in others]
+    table, figures = compare_variants(base, labels[0], list(labels[1:]), variants, episodes, seed)
+    table.title = table.title.replace(f"What-ifs on {base.scenario.name}", f"Against {labels[0]}")
+    table.columns[0] = "railway"
+    for entry, other in zip(figures["options"], others, strict=True):
+        entry["differences"] = found = differences(base.written, other)
+        table.notes += ["", f"{entry['option']} differs in:" if found else "The tables are equal."]
+        table.notes += [f"  {each}" for each in found[:_MOST_LISTED]]
+        if len(found) > _MOST_LISTED:
+            table.notes.append(f"  and {len(found) - _MOST_LISTED:,} more, which --json lists")
+    return table, figures
+
+
+def differences(old: Scenario, new: Scenario) -> list[str]:
+    """Cell by cell where a table keeps its length, and else by the rows dropped and added."""
+    found = []
+    for (table, (header, *before)), (_, *after) in zip(
+        flatten(old).items(), flatten(new).values(), strict=True
+    ):
+        if len(before) == len(after):
+            found += [
+                f"{table}, {_row_name(number, was)}, {column}: {_cell(one)} to {_cell(other)}"
+                for number, (was, now) in enumerate(zip(before, after, strict=True), 1)
+                for column, one, other in zip(header, was, now, strict=True)
+                if one != other and column != "format_version"
+            ]
+        else:
+            found += [f"{table}, dropped: {row}" for row in _only_in(before, after)]
+            found += [f"{table}, added: {row}" for row in _only_in(after, before)]
+    return found
+
+
+def _only_in(rows: list[list[Any]], others: list[list[Any]]) -> list[str]:
+    known = set(map(_row_text, others))
+    return [text for text in map(_row_text, rows) if text not in known]
+
+
+def _row_text(row: list[Any]) -> str:
+    return ", ".join(_cell(cell) for cell in row if cell is not None)
+
+
+def _row_name(number: int, row: list[Any]) -> str:
+    names = [cell for cell in row[:2] if isinstance(cell, str)]
+    return f"row {number} ({', '.join(names)})" if names else f"row {number}"
+
+
+def _cell(value: Any) -> str:
+    return "blank" if value is None else str(value)

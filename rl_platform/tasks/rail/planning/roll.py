@@ -1,0 +1,56 @@
+"""Roll a state forward, so that a planner types only what went otherwise."""
+
+import re
+from datetime import datetime
+
+import numpy as np
+
+from rail_env import Scenario, ScenarioError
+from rl_platform.core.errors import UserError, as_user_error
+from rl_platform.tasks.rail.episodes import play_out
+from rl_platform.tasks.rail.planning.case import Case
+from rl_platform.tasks.rail.planning.previous import PlanSource
+from rl_platform.tasks.rail.planning.replay import Ordered
+from rl_platform.tasks.rail.planning.revision import earlier_orders
+from rlp_common.notations import DATES
+
+_SPAN = re.compile(r"\+?(\d{1,6}(?:\.\d+)?) ?([hd])")
+
+
+def roll_forward(case: Case, to: str, plan: PlanSource | None, seed: int) -> Scenario:
+    """The scenario at a later moment of a calm month, in which the trains keep to `plan`."""
+    scenario, router = case.scenario, case.router
+    until_h = _hour(scenario, to)
+    if plan is not None:
+        router = Ordered(router, earlier_orders(case, plan, seed))
+    railway = router.railways(scenario, 1, calm=True, until_h=until_h)
+    play_out(railway, router, np.array([seed]))
+    with as_user_error(ScenarioError):
+        return railway.as_scenario(0).model_copy(update={"maintenance": case.written.maintenance})
+
+
+def _hour(scenario: Scenario, to: str) -> float:
+    if scenario.hour_zero is None:
+        raise UserError(
+            f"'{scenario.name}' has no dates to roll forward. Give it a 'start', or add "
+            '"start=2026-03-01 00:00" to the command.'
+        )
+    if span := _SPAN.fullmatch(to.strip()):
+        hour = scenario.now_h + float(span[1]) * (24 if span[2] == "d" else 1)
+    else:
+        hour = scenario.hour_of(_moment(to))
+    if not scenario.now_h <= hour < scenario.horizon_h:
+        now, horizon = map(scenario.moment_of, (scenario.now_h, scenario.horizon_h))
+        raise UserError(
+            f"--to: '{to}' should lie from {now:%Y-%m-%d %H:%M} to before the horizon, "
+            f"{horizon:%Y-%m-%d %H:%M}. Correct it, or raise horizon_days."
+        )
+    return hour
+
+
+def _moment(text: str) -> datetime:
+    readings = {each for each in DATES.readings(text) if each and not each.tzinfo}
+    if len(readings) != 1:
+        fault = "may be either of two dates" if readings else "is not a local time"
+        raise UserError(f"--to: '{text:.40}' {fault}. Write it like '2026-03-09 06:00', or 24h.")
+    return readings.pop()
