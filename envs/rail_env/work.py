@@ -1,15 +1,18 @@
 """Where a scenario's episodes begin, and the work that is left for the program from there."""
 
+import contextlib
 import functools
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
 
 from rail_env.constraints import NONE_UNDER_WAY, UNDER_WAY
+from rail_env.errors import ScenarioError
 from rail_env.kernel.state import IN_RELEASE, IN_SERVICE, MOVING, NOBODY, STAGES
 from rail_env.network import MINE, PORT, Network, build_network
-from rail_env.schema import Tables
-from rail_env.snapshot import Position, Snapshot, read_snapshot
+from rail_env.schema import StateTable, Tables
+from rail_env.snapshot import Position, Snapshot, read_snapshot, state_table
 from rail_env.track import NO_LANE
 from rail_env.warm_up import warm_up
 
@@ -29,9 +32,32 @@ class Outset(NamedTuple):
 @functools.lru_cache(maxsize=8)
 def outset(scenario: Tables) -> Outset:
     network = build_network(scenario)
-    running = warm_up(network, 24 * scenario.warm_up_days) if scenario.warm_up_days else None
+    running = _running_start(scenario, network) if scenario.warm_up_days else None
     given = read_snapshot(scenario, scenario.state, network) if scenario.state else running
     return Outset(network, running, given)
+
+
+def _running_start(scenario: Tables, network: Network) -> Snapshot:
+    if original := scenario._original:
+        with contextlib.suppress(ScenarioError):  # such as a train on a link that is gone
+            return _borrowed_start(scenario, network, original)
+    return warm_up(network, 24 * scenario.warm_up_days)
+
+
+def _borrowed_start(scenario: Tables, network: Network, original: Tables) -> Snapshot:
+    """The original's trains at hour 0, by way of a `state` table, whose names outlast a change."""
+    theirs, start, _ = outset(original)
+    assert start is not None
+    dated = {"start": datetime(2000, 1, 1), "state": None}
+    table = state_table(original.model_copy(update=dated), theirs, start)
+    fleet = dict(zip(scenario.train_names, network.trains, strict=True))
+    trains = [
+        row | {"load_t": row.get("load_t") and fleet[row["train"]]["load_t"]}
+        for row in table["trains"]
+        if row["train"] in fleet and fleet[row["train"]]["available_h"] == 0
+    ]
+    state = StateTable.model_validate({"now": table["now"], "trains": trains})
+    return read_snapshot(scenario.model_copy(update=dated), state, network)
 
 
 def work_from(network: Network, snapshot: Snapshot | None) -> Work:

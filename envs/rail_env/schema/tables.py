@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import datetime, timedelta
 from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from rail_env import limits
 from rail_env.errors import ScenarioError
@@ -43,6 +43,7 @@ class Tables(Table):
     maintenance: tuple[Maintenance, ...] = Field(default=(), max_length=limits.MAINTENANCE_WINDOWS)
     disturbances: Disturbances = Disturbances()
     state: StateTable | None = None
+    _original: "Tables | None" = PrivateAttr(None)  # see `as_variant_of`; never saved
 
     @model_validator(mode="after")
     def _in_oldest_format(self) -> Self:
@@ -60,6 +61,17 @@ class Tables(Table):
             return self
         month = self.model_copy(update={"state": None, "orders": ()})
         return month.model_copy(update={"format_version": _oldest_format(month)})
+
+    def as_variant_of(self, original: "Tables") -> Self:
+        """A copy that opens from the original's running start, as far as that fits.
+
+        A warm-up is one draw, whose luck would drown what a change to the railway gains.
+        """
+        if not self.warm_up_days or self.warm_up_days != original.warm_up_days or self == original:
+            return self
+        variant = self.model_copy()
+        variant._original = original
+        return variant
 
     @property
     def horizon_h(self) -> float:

@@ -142,6 +142,12 @@ def test_next_months_demand_keeps_the_trains_running_and_a_late_ship_is_named():
     )
 
 
+def test_demand_that_is_due_after_the_horizon_is_not_yet_short():
+    rows = [f"demand.new={{flow: 1, tonnes: 2000, due_h: {hour}}}" for hour in (70, 99)]
+    near, _ = dispatch(*rows)["flows"]
+    assert (near["met_t"], near["shortfall_t"], near["not_yet_due_t"]) == (1300, 700, 2000)
+
+
 def test_the_workbook_opens_on_a_summary_and_has_orders_and_arrivals(tmp_path):
     plan = saved_plan(tmp_path / "plan.xlsx")
     book = openpyxl.load_workbook(tmp_path / "plan.xlsx")

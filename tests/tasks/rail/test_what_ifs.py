@@ -2,6 +2,7 @@
 
 import pytest
 
+from rail_env import Railways
 from rail_scenarios import flow, shuttle, terminals
 from rl_platform.tasks.rail.planning.case import open_case
 from rl_platform.tasks.rail.planning.differences import differences
@@ -36,6 +37,24 @@ def test_closures_typed_under_a_state_keep_the_fit_and_past_ones_are_forgotten(f
     assert [each.start_h for each in closed.scenario.maintenance] == [10]
     assert closed.router.parking == plain.router.parking
     assert fits[0] == fits[1]
+
+
+@pytest.mark.parametrize(
+    "change", ["links.loaded_h=+1", "links.loops=+1", "trains=+1", "fleet.capacity_t=90"]
+)
+def test_a_variant_opens_from_the_same_running_start(change):
+    def opening(scenario):
+        railway = Railways(scenario, 1, calm=True, until_h=0)
+        railway.reset([0])
+        trains = railway.as_scenario().state.trains[:2]
+        return [(each.place, each.section, each.arrival, each.service_end) for each in trains]
+
+    links = [LINE | {"loops": 1}]
+    scenario = shuttle(start="2026-03-01", warm_up_days=1.1, links=links, fleet=PAIR)
+    variant = open_case(scenario, "earliest", [change])
+    assert opening(variant.scenario) == opening(scenario)
+    if change != "trains=+1":
+        assert opening(variant.written) != opening(scenario)
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,8 @@ from rl_platform.tasks.rail.routers.base import Router
 CAPTIONS = {
     "Delivery against demand": "The thin line is the range of eight months in ten.",
     "Good and bad months": "Each month was played with its own delays and breakdowns.",
-    "Time and distance": "A line is a train, and a level stretch a wait. Drag to move in time.",
-    "Trains in a calm month": "Point at a bar for its flow, and drag to zoom.",
+    "Time and distance": "A line is a train, level where it waits. Drag to move in time.",
+    "Trains in a calm month": "The plan if nothing goes wrong. Drag to zoom.",
     "Where a trip's hours go": "The average round trip of each flow.",
     "Terminal use": "A terminal near 100% has no time to catch up.",
     "Queues": "The darker the cell, the more trains wait at that terminal.",

@@ -13,6 +13,7 @@ from rl_platform.tasks.rail.planning.timeline import LINE_WAIT, Timeline
 _BY_ACTIVITY, _BY_FLOW = "Colour by activity", "Colour by flow"
 _FLOW_COLOURS = *qualitative.Safe[:10], *qualitative.Dark24
 _MOST_IN_LEGEND = 20
+_LONG_WAIT_H = 2  # every meet is a short wait, and drawing them all would hide the runs
 _MS_AN_HOUR = 3_600_000
 
 
@@ -39,9 +40,18 @@ def gantt(calm: Timeline) -> go.Figure:
         spans = np.indices(hours.shape)[0], start_h, hours
         marker = {"color": colour, "line_width": 0}
         traces.append(bars(*spans, name=activity, marker=marker, meta=_BY_ACTIVITY))
-    if (waits := calm.line_waits())[2].any():
+    trip, start_h, hours = calm.line_waits()
+    if (long := hours >= _LONG_WAIT_H).any():
+        waits = trip[long], start_h[long], hours[long]
         marker = {"color": layout.ORANGE, "line_width": 0}
-        traces.append(bars(*waits, name=LINE_WAIT, marker=marker, meta=_BY_ACTIVITY))
+        traces.append(
+            bars(
+                *waits,
+                name=f"{LINE_WAIT}, {_LONG_WAIT_H} h or more",
+                marker=marker,
+                meta=_BY_ACTIVITY,
+            )
+        )
     for flow, (name, colour) in enumerate(zip(flows, cycle(_FLOW_COLOURS)), 1):
         trip = np.flatnonzero(calm.flow == flow)
         start_h, end_h = calm.steps_h[trip, 0], calm.steps_h[trip, -1]

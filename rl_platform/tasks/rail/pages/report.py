@@ -50,13 +50,13 @@ def _answer(scenario: Scenario, months: Months, limits: Limits) -> list[Block]:
     )
     short = outlook.short_flows(scenario, months)
     tiles = [
-        Tile(tonnes_in_words(met_t), f"expected, of {tonnes_in_words(demand_t)} wanted"),
+        Tile(tonnes_in_words(met_t), f"of {tonnes_in_words(demand_t)} wanted"),
         Tile(f"{months.results['demand_met'].mean():.1%}", "of demand met"),
         Tile(f"{len(short):,} of {len(scenario.flows):,}", "flows fall short"),
     ]
     if due := outlook.due_rows(scenario, months):
         missed = outlook.missed_rows(scenario, months)
-        tiles.append(Tile(f"{len(missed):,} of {len(due):,}", "ships and quotas miss their date"))
+        tiles.append(Tile(f"{len(missed):,} of {len(due):,}", "ships and quotas at risk"))
     help_most = "None of the changes that were tried clearly adds tonnes."
     if limits.binding:
         step, gain_t, _ = limits.binding[0]

@@ -41,7 +41,9 @@ def time_distance(calm: Timeline) -> go.Figure | None:
     window_h = max(48, _OPENING_VIEW * max(lines[0].places_h.values()))
     layout.over_time(chart, calm, calm.first_h + window_h)
     month = layout.times(scenario, [calm.first_h, calm.last_h]).tolist()
-    chart.update_xaxes(rangeslider={"thickness": 0.05, "range": month, "autorange": False})
+    no_preview = {"rangemode": "fixed", "range": [-2, -1]}  # a month of trains is only a smear
+    slider = {"thickness": 0.025, "range": month, "autorange": False, "yaxis": no_preview}
+    chart.update_xaxes(rangeslider=slider | {"bgcolor": layout.SKY})
     return layout.switch(chart, {line.name: _axis(scenario, line) for line in lines}, "dropdown")
 
 
@@ -177,7 +179,7 @@ def _traces(
             x=layout.times(scenario, x_h[points]),
             y=y_h[points].astype(np.float32),
             mode="lines",
-            line={"color": layout.BLUE if loaded else layout.SKY, "width": 1.3},
+            line={"color": layout.BLUE if loaded else layout.GREEN, "width": 1.3},
             hovertext=labels[np.nonzero(points)[0]],
             hovertemplate="%{hovertext}, %{x}",
         )

@@ -1,4 +1,4 @@
-"""A scenario with its router, which stays the same when the scenario is changed."""
+"""A scenario with its router and its running start, which stay the same when it is changed."""
 
 import os
 from collections.abc import Sequence
@@ -18,9 +18,10 @@ class Case:
     """A what-if is a difference, and a second fit's luck is larger than most differences."""
 
     written: Scenario  # as the user gave it, with any overrides
+    original: Scenario  # without them
     router_name: str
     effort: float = 1.0
-    original: Scenario | None = None  # that the router is fitted on; None fits it on each variant
+    refit: bool = False
 
     def with_overrides(self, overrides: Sequence[str]) -> "Case":
         return self.with_scenario(apply_overrides(self.written, overrides))
@@ -30,8 +31,8 @@ class Case:
 
     @cached_property
     def scenario(self) -> Scenario:
-        """Without the closures that are over, which would still sway the routers' features."""
-        given = self.written
+        """What is played. Closures that are over would still sway the routers' features."""
+        given = self.written.as_variant_of(self.original)
         to_come = [
             each
             for each in given.maintenance
@@ -42,7 +43,7 @@ class Case:
     @property
     def fit_on(self) -> Scenario:
         """Without what a planner edits from day to day, so that one fit serves the month."""
-        scenario = self.original or self.written
+        scenario = self.written if self.refit else self.original
         if scenario.state is None:
             return scenario
         repeating = tuple(each for each in scenario.maintenance if each.every_h)
@@ -60,7 +61,7 @@ class Case:
     @property
     def notes(self) -> list[str]:
         is_tuned = self.router_name in ("tuned", "lookahead", "lookahead:tuned")
-        if is_tuned and self.original not in (None, self.written):
+        if is_tuned and not self.refit and self.original != self.written:
             return ["'tuned' is fitted to the scenario without the changes. --refit fits it again."]
         return []
 
@@ -73,5 +74,5 @@ def open_case(
     refit: bool = False,
 ) -> Case:
     original = source if isinstance(source, Scenario) else open_scenario(os.fspath(source))
-    case = Case(original, router_name, effort, None if refit else original)
+    case = Case(original, original, router_name, effort, refit)
     return case.with_overrides(overrides or [])

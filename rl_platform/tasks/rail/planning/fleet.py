@@ -26,7 +26,9 @@ def fleet_curve(
     """One router's results for each fleet size, on the same months: as a table, and for JSON."""
     scenario = case.scenario
     with as_user_error(ScenarioError):
-        variants = {size: case.with_scenario(with_trains(scenario, size)) for size in sorted(sizes)}
+        variants = {
+            size: case.with_scenario(with_trains(case.written, size)) for size in sorted(sizes)
+        }
     months = {
         size: play_months(each.scenario, each.router, episodes, seed)
         for size, each in variants.items()

@@ -23,6 +23,7 @@ class FlowOutlook(NamedTuple):
     demand_t: float
     met_t: float
     shortfall_t: float
+    not_yet_due_t: float  # unmet, but not short, since it is due after the horizon
 
 
 class DemandOutlook(NamedTuple):
@@ -36,7 +37,7 @@ class DemandOutlook(NamedTuple):
     on_time_t: float
     late_t: float
     shortfall_t: float  # that has not come by the horizon
-    late_h: float
+    late_h: float  # in the months in which it is late
     chance_on_time: float  # that all of it comes by the due time
 
     @property
@@ -47,7 +48,13 @@ class DemandOutlook(NamedTuple):
 def flow_outlook(scenario: Scenario, months: Months) -> list[FlowOutlook]:
     demand_t = months.by_flow["demand_t"]
     met_t = np.minimum(months.by_flow["delivered_t"], demand_t)
-    means = (each.mean(axis=0).tolist() for each in (demand_t, met_t, demand_t - met_t))
+    later_t, references = np.zeros_like(met_t), References(scenario)
+    for number, row in enumerate(scenario.demand):
+        if scenario.hour_of(row.from_h) <= scenario.horizon_h < scenario.hour_of(row.due_h):
+            later_t[:, references.flow(row.flow)] += months.by_demand["shortfall_t"][:, number]
+    later_t = np.minimum(later_t, demand_t - met_t)
+    figures = demand_t, met_t, demand_t - met_t - later_t, later_t
+    means = (each.mean(axis=0).tolist() for each in figures)
     return list(map(FlowOutlook, scenario.flow_names, *means))
 
 
@@ -56,6 +63,7 @@ def demand_outlook(scenario: Scenario, months: Months) -> list[DemandOutlook]:
     found, references, flow_names = [], References(scenario), scenario.flow_names
     for number, (row, name) in enumerate(zip(scenario.demand, scenario.demand_names, strict=True)):
         own = {key: values[:, number] for key, values in months.by_demand.items()}
+        own["late_h"] = own["late_h"][own["late_t"] > 0] if own["late_t"].any() else own["late_h"]
         due_h = scenario.hour_of(row.due_h)
         found.append(
             DemandOutlook(
@@ -90,9 +98,9 @@ def missed_rows(scenario: Scenario, months: Months) -> list[DemandOutlook]:
     return sorted(missed, key=lambda each: -each.missed_t)
 
 
-def row_label(row: DemandOutlook) -> str:
+def _row_label(row: DemandOutlook) -> str:
     """A row without a name goes by its flow."""
-    return row.flow_name if re.fullmatch(r"row \d+", row.name) else f"{row.name}, {row.flow_name}"
+    return row.flow_name if re.fullmatch(r"row \d+", row.name) else row.name
 
 
 def total_in_words(scenario: Scenario, months: Months) -> str:
@@ -105,20 +113,24 @@ def total_in_words(scenario: Scenario, months: Months) -> str:
         f"wanted, or {months.results['demand_met'].mean():.1%}."
     )
     low, high = map(tonnes_in_words, np.percentile(met_t, [10, 90]))
-    return sentence if low == high else f"{sentence} Eight months in ten give {low} to {high}."
+    if low != high:
+        sentence += f" Eight months in ten give {low} to {high}."
+    if (later_t := sum(each.not_yet_due_t for each in flow_outlook(scenario, months))) >= 1:
+        sentence += f" Of the rest, {tonnes_in_words(later_t)} is not due until later."
+    return sentence
 
 
 def shortfalls_in_words(scenario: Scenario, months: Months) -> list[str]:
     flows, rows = short_flows(scenario, months), missed_rows(scenario, months)
     short = [f"{each.name} by {tonnes_in_words(each.shortfall_t)}" for each in flows]
     missed = [
-        f"{row_label(each)}, due {time_in_words(scenario, each.due_h)}, "
+        f"{_row_label(each)}, due {time_in_words(scenario, each.due_h)}, "
         f"by {tonnes_in_words(each.missed_t)}"
         for each in rows
     ]
-    lines = [f"Falling short: {_first_few(short)}." if short else "Every flow gets its tonnes."]
+    lines = [f"Falling short: {_first_few(short)}." if short else "No flow falls short."]
     if missed:
-        lines.append(f"Missing its date: {_first_few(missed)}.")
+        lines.append(f"Late or short by its date: {_first_few(missed)}.")
     elif due_rows(scenario, months):
         lines.append("Every ship and quota is filled on time.")
     return lines
@@ -129,23 +141,22 @@ def outlook_in_words(scenario: Scenario, months: Months) -> list[str]:
 
 
 def demand_table(scenario: Scenario, rows: list[DemandOutlook], title: str) -> Table:
-    columns = ["ship or quota", "due", "wanted, t", "on time, t", "late, t", "not delivered, t"]
+    columns = ["ship or quota", "flow", "due", "wanted, t", "late, t", "missing, t"]
     return Table(
         title,
-        [*columns, "hours late", "chance of all on time"],
+        [*columns, "hours late", "all on time"],
         [
             [
-                row_label(each),
+                each.name,
+                each.flow_name,
                 time_in_words(scenario, each.due_h),
-                *(
-                    f"{t:,.0f}"
-                    for t in (each.demand_t, each.on_time_t, each.late_t, each.shortfall_t)
-                ),
+                *(f"{t:,.0f}" for t in (each.demand_t, each.late_t, each.shortfall_t)),
                 f"{each.late_h:,.0f}",
-                f"{each.chance_on_time:.0%}",
+                f"{each.chance_on_time:.0%} of months",
             ]
             for each in rows
         ],
+        text_columns=(0, 1),
     )
 
 

@@ -19,7 +19,6 @@ from rl_platform.tasks.rail.planning.outlook import (
     due_rows,
     flow_outlook,
     outlook_in_words,
-    row_label,
 )
 from rl_platform.tasks.rail.planning.plan import (
     PLAN_SHEET,
@@ -129,7 +128,7 @@ def _add_summary(
         ]
         dated = [
             [
-                row_label(each),
+                f"{each.name}, {each.flow_name}",
                 each.demand_t,
                 each.on_time_t,
                 each.late_t,
