@@ -18,7 +18,7 @@ class Baselines:
 
     def __init__(self, dataset: Dataset, settings: DistrictSettings, split: Split = "all") -> None:
         self._dataset, self._split = dataset, split
-        self._settings = settings.model_copy(update={"control_hvac": False})
+        self._settings = settings.model_copy(update={"control_hvac": False, "control_cars": False})
 
     def play(self, name: str) -> Rollout:
         match name:

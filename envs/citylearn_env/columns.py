@@ -76,3 +76,39 @@ _OLD_NAME = re.compile(rf"({'|'.join(_RENAMED)})\b")
 def respell(text: str) -> str:
     """The text with every older name replaced by today's."""
     return _OLD_NAME.sub(lambda match: _RENAMED[match[0]], text)
+
+
+# Up to version 2.1, files had headings in words, with their units.
+_IN_WORDS = {
+    "indoor_temperature": TEMPERATURE,
+    "average_unmet_cooling_setpoint_difference": "average_unmet_cooling_setpoint_difference",
+    "indoor_relative_humidity": "indoor_relative_humidity",
+    "equipment_electric_power": LOAD,
+    "dhw_heating": "dhw_demand",
+    "cooling_load": "cooling_demand",
+    "heating_load": "heating_demand",
+    "solar_generation": SOLAR,
+    "occupant_count": "occupant_count",
+    "temperature_set_point": COOLING_SET_POINT,
+    "cooling_set_point": COOLING_SET_POINT,
+    "heating_set_point": HEATING_SET_POINT,
+    "hvac_mode": "hvac_mode",
+    "outdoor_drybulb_temperature": WEATHER[0],
+    "outdoor_relative_humidity": WEATHER[1],
+    "relative_humidity": WEATHER[1],
+    "diffuse_solar_radiation": WEATHER[2],
+    "direct_solar_radiation": WEATHER[3],
+    "electricity_pricing": PRICE,
+    "kg_co2": CARBON,
+}
+_OLD_HEADING = re.compile(
+    rf"(?:(6|12|24)h_prediction_)?({'|'.join(_IN_WORDS)})"
+    r"(?:_(?:c|kwh|(?:w_)?per_(?:kwh?|m2)|people|off_per_cooling_per_heating))?"
+)
+
+
+def todays_name(heading: str) -> str:
+    """A column's name, from the plain name of its heading in any version."""
+    if not (match := _OLD_HEADING.fullmatch(heading)):
+        return respell(heading)
+    return respell(_IN_WORDS[match[2]] + (f"_predicted_{match[1]}h" if match[1] else ""))

@@ -45,6 +45,7 @@ class Dataset:
     schema: Schema = field(repr=False)
     buildings: tuple[Building, ...] = field(repr=False)
     files: dict[str, bytes] = field(repr=False)  # the rest that citylearn reads, such as models
+    notes: tuple[str, ...] = ()  # on what the schema holds that is not simulated
 
     @property
     def steps(self) -> int:
@@ -58,6 +59,10 @@ class Dataset:
     @property
     def has_comfort(self) -> bool:
         return any(building.has_comfort for building in self.buildings)
+
+    @property
+    def has_cars(self) -> bool:
+        return any("chargers" in building.schema.other_keys for building in self.buildings)
 
     @property
     def has_prices(self) -> bool:
@@ -113,7 +118,7 @@ class Dataset:
 def load_dataset(name_or_folder: str | Path) -> Dataset:
     """Read a folder that holds `schema.json`, or a public dataset, fetched on first use."""
     path = _schema_path(name_or_folder)
-    schema = read_schema(path)
+    schema, notes = read_schema(path)
     folder = path.parent / (schema.root_directory or "")
     if schema.simulation_end_time_step <= schema.simulation_start_time_step:
         raise DatasetError(f"{path}: simulation_end_time_step must come after the start.")
@@ -137,7 +142,7 @@ def load_dataset(name_or_folder: str | Path) -> Dataset:
     tables = {getattr(each.schema, kind) for each in buildings for kind in columns.FILES} - {None}
     digest = _digest(map(read_bytes, [path, *(folder / name for name in sorted(tables))]), files)
     files |= _sizing_files(buildings)
-    return Dataset(path.parent.name, digest, folder, schema, tuple(buildings), files)
+    return Dataset(path.parent.name, digest, folder, schema, tuple(buildings), files, notes)
 
 
 def _schema_path(name_or_folder: str | Path) -> Path:
@@ -154,10 +159,14 @@ def _schema_path(name_or_folder: str | Path) -> Path:
 
 def _read_table(path: Path, kind: str, schema: Schema) -> pd.DataFrame:
     required, optional = columns.FILES[kind], columns.OPTIONAL.get(kind, ())
-    sheet = read_sheet(path, lambda name: columns.respell(name) in required, ", ".join(required))
+    sheet = read_sheet(
+        path, lambda name: columns.todays_name(name) in required, ", ".join(required)
+    )
     first, last = schema.simulation_start_time_step, schema.simulation_end_time_step
     rows_in_file = len(sheet.cells)
-    sheet = replace(sheet, cells=sheet.cells.iloc[first : last + 1].rename(columns=columns.respell))
+    sheet = replace(
+        sheet, cells=sheet.cells.iloc[first : last + 1].rename(columns=columns.todays_name)
+    )
     filled = [name for name in optional if name in sheet and sheet.text(name).any()]
     table = pd.DataFrame({name: sheet.numbers(name) for name in (*required, *filled)})
     for name, (lowest, highest) in columns.CALENDAR.items():
@@ -165,6 +174,8 @@ def _read_table(path: Path, kind: str, schema: Schema) -> pd.DataFrame:
             raise sheet.error(line, f"'{name}' must be from {lowest} to {highest}.")
     if "hour" in table and schema.seconds_per_time_step == 3600:
         _require_every_hour(sheet, table)
+    elif columns.MINUTES in table and "seconds" not in table and schema.seconds_per_time_step >= 60:
+        _require_even_minutes(sheet, table)
     if rows_in_file <= last:
         raise DatasetError(
             f"{path}: is short, with {rows_in_file} rows where the schema needs {last + 1}. "
@@ -184,6 +195,18 @@ def _require_every_hour(sheet: Sheet, table: pd.DataFrame) -> None:
             line,
             f"there is a gap: hour {hour[line]:g} follows hour {hour.shift()[line]:g}. "
             "Give one row for every hour, in order.",
+        )
+
+
+def _require_even_minutes(sheet: Sheet, table: pd.DataFrame) -> None:
+    clock_change = table.get(columns.DAYLIGHT_SAVING, 0 * table["hour"]).diff()
+    waits = (60 * table["hour"] + table[columns.MINUTES]).diff().iloc[1:] % (24 * 60)
+    usual = waits.median()
+    for line in waits.index[
+        (waits != usual) & ((waits - 60 * clock_change.iloc[1:] - usual) % 1440 != 0)
+    ]:
+        raise sheet.error(
+            line, f"there is a gap. Give one row for every {usual:g} minutes, in order."
         )
 
 

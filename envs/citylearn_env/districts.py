@@ -114,7 +114,7 @@ class Districts:
         return self._billing.peak_kw(self.rows)
 
     def metered(self) -> tuple[np.ndarray, np.ndarray]:
-        """The fixed load and the PV, each [rows, buildings] in kWh, with no delay."""
+        """The load, with ideal heating and cooling, and the PV, in kWh [rows, buildings]."""
         return self._engine.metered()
 
     def state_dict(self) -> dict[str, np.ndarray] | None:

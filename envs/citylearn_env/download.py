@@ -1,13 +1,17 @@
 """The public datasets, taken from a release of citylearn that shipped them in its wheel."""
 
 import hashlib
+import json
+import os
 import shutil
 import subprocess
 import sys
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 
 import platformdirs
@@ -52,26 +56,42 @@ def fetch_datasets() -> Path:
 
 
 def unpacked(member: str) -> Path:
-    """A folder of the archive's data, such as `datasets/baeda_3dem`, unpacked on first use."""
+    """A folder of the archive's data, such as `datasets/baeda_3dem`.
+
+    It is unpacked on first use, and a file that has since been damaged is unpacked again.
+    """
     folder = cache_folder() / member
-    if folder.exists():
-        return folder
-    prefix = f"citylearn/data/{member}/"
-    with (
-        _writing_to_cache(),
-        zipfile.ZipFile(fetch_datasets()) as archive,
-        tempfile.TemporaryDirectory(dir=cache_folder()) as scratch,
-    ):
-        archive.extractall(
-            scratch, [name for name in archive.namelist() if name.startswith(prefix)]
-        )
-        folder.parent.mkdir(exist_ok=True)
-        try:
-            Path(scratch, prefix).rename(folder)
-        except OSError:
-            if not folder.exists():  # otherwise another process got there first
-                raise
+    record = folder.with_name(f"{folder.name}.checksums.json")
+    with suppress(OSError, ValueError, AttributeError):
+        checksums = json.loads(record.read_bytes())
+        if all(_is_intact(folder / name, crc) for name, crc in checksums.items()):
+            return folder
+    if folder.exists() and not record.exists() and not (cache_folder() / WHEEL_NAME).exists():
+        return folder  # copied here by hand, with nothing to check it against
+
+    prefix, checksums = f"citylearn/data/{member}/", {}
+    with _writing_to_cache(), zipfile.ZipFile(fetch_datasets()) as archive:
+        for entry in archive.infolist():
+            if entry.filename.startswith(prefix) and not entry.is_dir():
+                checksums[entry.filename.removeprefix(prefix)] = entry.CRC
+        with suppress(OSError):  # first, so that a folder left half unpacked is never trusted
+            _write_whole(record, json.dumps(checksums).encode())
+        for name, crc in checksums.items():
+            if not _is_intact(folder / name, crc):
+                _write_whole(folder / name, archive.read(prefix + name))
     return folder
+
+
+def _is_intact(path: Path, crc: int) -> bool:
+    return path.is_file() and zlib.crc32(path.read_bytes()) == crc
+
+
+def _write_whole(path: Path, content: bytes) -> None:
+    """Other processes may be reading or unpacking the same file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
+        (draft := Path(scratch, "draft")).write_bytes(content)
+        draft.replace(path)
 
 
 @contextmanager
@@ -90,9 +110,10 @@ def _download(wheel: Path) -> None:
     print(f"Fetching the CityLearn datasets (78 MB, once) into {wheel.parent}", file=sys.stderr)
     wheel.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=wheel.parent) as scratch:
-        pip = [sys.executable, "-m", "pip", "download", "--dest", scratch, "--retries", "2"]
+        pip = [*_pip(), "download", "--dest", scratch, "--retries", "2"]
         only_this_file = ["--no-deps", "--only-binary", ":all:", "--ignore-requires-python"]
-        subprocess.run([*pip, *only_this_file, REQUIREMENT], stdout=STANDARD_ERROR, check=False)
+        command = [*pip, *only_this_file, REQUIREMENT]
+        subprocess.run(command, stdout=STANDARD_ERROR, env=_environment(), check=False)
         fetched = next(Path(scratch).glob("*.whl"), None)
         if fetched is None:
             raise DatasetError(
@@ -105,6 +126,26 @@ def _download(wheel: Path) -> None:
                 "discarded. Try again, or try another index."
             )
         shutil.move(fetched, wheel)
+
+
+def _pip() -> list[str]:
+    """An environment made by uv has no pip, but Python carries a wheel of it that runs."""
+    if find_spec("pip"):
+        return [sys.executable, "-m", "pip"]
+    ensurepip = find_spec("ensurepip")
+    folders = (ensurepip and ensurepip.submodule_search_locations) or []
+    for wheel in (wheel for folder in folders for wheel in Path(folder).glob("_bundled/pip-*.whl")):
+        return [sys.executable, str(wheel / "pip")]
+    raise DatasetError(
+        f"pip is needed to fetch the datasets. Run 'uv pip install pip', or copy {WHEEL_NAME} "
+        f"from your package index into {cache_folder()}."
+    )
+
+
+def _environment() -> dict[str, str]:
+    """With uv's index for pip's, unless pip has been given its own."""
+    index = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
+    return ({"PIP_INDEX_URL": index} if index else {}) | dict(os.environ)
 
 
 def _is_genuine(wheel: Path) -> bool:

@@ -26,6 +26,7 @@ FLOWS = np.dtype(
         ("outage", np.float64),  # 1 while the grid is down
         ("demand", np.float64),  # electric and thermal
         ("unserved", np.float64),
+        ("unmet_charge", np.float64),  # what the cars that leave after this step lack
     ]
 )
 COMFORT_RANGE = 2.0  # °C either side of the set points, as in citylearn's KPIs
@@ -50,7 +51,7 @@ class Engine(Protocol):
         """Simulate each copy's row, and observe the next."""
 
     def metered(self) -> tuple[np.ndarray, np.ndarray]:
-        """The fixed load and the PV, each [rows, buildings] in kWh."""
+        """The load with nothing controlled, but for cars, and the PV: kWh [rows, buildings]."""
 
     def state(self) -> dict[str, np.ndarray] | None:
         """The live arrays that decide what happens next, or None if they are out of reach."""

@@ -77,7 +77,9 @@ class FastEngine:
         return self._rows["load"].astype(np.float64), self._rows["solar"].astype(np.float64)
 
     def state(self) -> dict[str, np.ndarray]:
-        return {"observation": self.observation, "flows": self.flows, "cells": self._cells}
+        # There are no cars here, and released checkpoints have no such field.
+        flows = self.flows[[name for name in FLOWS.fields or () if name != "unmet_charge"]]
+        return {"observation": self.observation, "flows": flows, "cells": self._cells}
 
 
 def panel_attributes(dataset: Dataset, building: Building) -> PanelAttributes:

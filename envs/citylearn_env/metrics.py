@@ -44,8 +44,12 @@ def _money_and_power(rollout: Rollout) -> dict[str, float]:
     bought, sold = flows["net"].clip(0), (-flows["net"]).clip(0)
     bill, idle_bill = flows["bill"].sum(), flows["idle_bill"].sum()
     paid, earned = (bought * rates.buy[rollout.rows]).sum(), (sold * rates.sell[rollout.rows]).sum()
+    cars = (
+        {"ev_unmet_kwh": flows["unmet_charge"].sum()} if rollout.districts.dataset.has_cars else {}
+    )
     return {
         "total_cost": bill,
+        **cars,
         "no_battery_cost": idle_bill,
         "saving": idle_bill - bill,
         "import_cost": paid,

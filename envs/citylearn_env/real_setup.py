@@ -22,6 +22,7 @@ from citylearn_env import columns
 from citylearn_env.dataset import Building, Dataset
 from citylearn_env.download import SIZING_FILES
 from citylearn_env.errors import DatasetError
+from citylearn_env.schema import active
 
 OUTAGE_MODELS = {
     f"citylearn.power_outage.{model.__name__}": model
@@ -61,7 +62,7 @@ class Workspace:
                 schema = str(self._write_schema())
                 return [CityLearnEnv(schema, offline=True) for _ in range(count)]
         except Exception as error:  # citylearn meets a bad schema with any kind of exception
-            remedy = "pip install nrel-pysam" if "PySAM" in str(error) else "check its schema.json"
+            remedy = _remedy(error, self._dataset)
             cause = shorten(f"{type(error).__name__}: {error}", 200)
             raise DatasetError(
                 f"{self._dataset.name}: citylearn can't load it ({cause}). To go on, {remedy}."
@@ -128,6 +129,16 @@ class Workspace:
             table = series.filter(known).reindex(rows, method="bfill")
             table.to_csv(self._folder / self._tables[key], index=False)
         return self._tables[key]
+
+
+def _remedy(error: Exception, dataset: Dataset) -> str:
+    if "PySAM" in str(error):
+        return "pip install nrel-pysam"
+    unknown = str(error).removeprefix("Unknown action: ").strip("'")  # or a KeyError's key
+    for section in ("observations", "actions"):
+        if unknown in active(getattr(dataset.schema, section)):
+            return f"remove '{unknown}' from the {section} in its schema.json"
+    return "check its schema.json"
 
 
 def _require_plain_weights(dataset: Dataset, name: str) -> None:

@@ -7,7 +7,8 @@
 
 Means are over the buildings, so weights carry over between districts of any size. The kWh offset
 is how much nearer to zero a building's control brought the district's net load. Any of the three
-adds own_generation · kWh of its PV that it didn't export.
+adds own_generation · kWh of its PV that it didn't export, and takes off unmet_charge · kWh that
+its cars left without.
 
 Imports are in kW, and °C and import² count per hour, so the length of a step changes no weight.
 """
@@ -43,6 +44,7 @@ def make_rewarder(settings: RewardSettings, step_hours: float = 1.0) -> Rewarder
         "carbon": shared * settings.carbon,
         "cooperation": cooperation,
         "own_generation": settings.own_generation,
+        "unmet_charge": settings.unmet_charge,
         "idle": float(settings.relative),
     }
     record = np.array([tuple(weights.values())], [(name, np.float64) for name in weights])
@@ -95,6 +97,7 @@ def _reward(reward: np.ndarray, flows: np.ndarray, record: np.ndarray, where: np
                 + _for_itself(weight, flow, flow.net, flow.bill)
                 - weight.idle * _for_itself(weight, flow, flow.idle_net, flow.idle_bill)
                 - weight.comfort * (flow.too_hot + flow.too_cold)
+                - weight.unmet_charge * flow.unmet_charge
                 + weight.cooperation * offset
             )
 

@@ -94,7 +94,8 @@ def active(switches: dict[str, Switch]) -> list[str]:
     return [name for name, switch in switches.items() if switch.active]
 
 
-def read_schema(path: Path) -> Schema:
+def read_schema(path: Path) -> tuple[Schema, tuple[str, ...]]:
+    """The schema, and notes on what was left out of it."""
     try:
         if path.stat().st_size > MAX_MEGABYTES * 1e6:
             raise DatasetError(f"{path}: is larger than {MAX_MEGABYTES} MB, too much for a schema.")
@@ -102,9 +103,20 @@ def read_schema(path: Path) -> Schema:
         _refuse_code(content, path)
     except OSError as error:
         raise DatasetError(f"{path}: can't be read ({error.strerror}).") from error
-    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise DatasetError(f"{path}: is not JSON in UTF-8 ({error}).") from error
-    return checked(Schema, content, str(path))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise DatasetError(f"{path}: is not JSON ({error}).") from error
+    return _without_washing_machines(checked(Schema, content, str(path)))
+
+
+def _without_washing_machines(schema: Schema) -> tuple[Schema, tuple[str, ...]]:
+    """citylearn 3 no longer has them. They ran only when started, so no fixed load is lost."""
+    buildings = [each.model_extra or {} for each in schema.buildings.values()]
+    found = [
+        section.pop(key)
+        for section in (schema.observations, schema.actions, *buildings)
+        for key in [key for key in section if key.startswith("washing_machine")]
+    ]
+    return schema, ("Washing machines are left out: citylearn 3 has none.",) if found else ()
 
 
 def checked(model: type[Model], content: Any, source: str) -> Model:

@@ -1,8 +1,8 @@
 """What a user chooses about a district, beside its dataset."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from citylearn_env.tariff import Strict, Tariff
 
@@ -31,6 +31,7 @@ class RewardSettings(Strict):
     cooperation: NonNegativeFloat = 0.02
 
     own_generation: NonNegativeFloat = 0.0
+    unmet_charge: NonNegativeFloat = 0.0
 
 
 class Limits(Strict):
@@ -57,6 +58,16 @@ class DistrictSettings(Strict):
     held_out_buildings: tuple[str, ...] = ()
     delay: bool = False  # show the previous step's load and PV, as the 2022 challenge did
     control_hvac: bool = True  # False: heating and cooling meet the dataset's ideal demand
+    control_cars: bool = False  # False: electric vehicles charge as soon as they are plugged in
+
+    @model_validator(mode="after")
+    def _count_what_cars_lack(self) -> Self:
+        if self.control_cars and not (self.reward.unmet_charge or self.reward.function):
+            raise ValueError(
+                "control_cars needs a reward that counts the cars' departures, or draining them "
+                "would look like a saving. Set reward.unmet_charge above the price of a kWh."
+            )
+        return self
 
     @property
     def holds_out(self) -> bool:

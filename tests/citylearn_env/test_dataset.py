@@ -1,6 +1,8 @@
 import hashlib
 import subprocess
+import sysconfig
 import zipfile
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -45,6 +47,38 @@ def test_other_ways_to_save_give_the_same_data(folder, change):
     for path in folder.glob("*.csv"):
         rewrite(path, change)
     pd.testing.assert_frame_equal(load_dataset(folder).buildings[0].series, CLEAN)
+
+
+def test_the_headings_of_version_2_1_give_the_same_data(folder):
+    weather = ["Outdoor Drybulb Temperature [C]", "Relative Humidity [%]"]
+    weather += [f"{kind} Solar Radiation [W/m2]" for kind in ("Diffuse", "Direct")]
+    leads = ("", "6h Prediction ", "12h Prediction ", "24h Prediction ")
+    headers = {
+        "B1.csv": "Month,Hour,Day Type,Indoor Temperature (C),Equipment Electric Power (kWh),"
+        "Solar Generation (W/kW),DHW Heating (kWh),Cooling Load (kWh),Heating Load (kWh)",
+        "weather.csv": ",".join(lead + name for name in weather for lead in leads),
+        "pricing.csv": ",".join(f"{lead}Electricity Pricing [$/kWh]" for lead in leads),
+        "carbon.csv": "kg_CO2/kWh",
+    }
+    for name, header in headers.items():
+        rewrite(folder / name, lambda text, header=header: header + text[text.index("\n") :])
+    pd.testing.assert_frame_equal(load_dataset(folder).buildings[0].series, CLEAN)
+
+
+def test_washing_machines_are_left_out_with_a_note(folder):
+    edit_schema(folder, "observations/washing_machine_start_time_step", {"active": True})
+    edit_schema(folder, "actions/washing_machine", {"active": True})
+    edit_schema(folder, "buildings/B1/washing_machines", {"one": {"file": "absent.csv"}})
+    dataset = load_dataset(folder)
+    assert Districts(dataset).observation_names == Districts(district()).observation_names
+    assert "Washing machines are left out" in dataset.notes[0]
+
+
+def test_a_missing_quarter_hour_is_named(tmp_path):
+    folder = write_district(tmp_path / "town", per_hour=4)
+    pd.read_csv(folder / "B1.csv").drop(index=9).to_csv(folder / "B1.csv", index=False)
+    with pytest.raises(DatasetError, match=r"line 11: there is a gap.* every 15 minutes"):
+        load_dataset(folder)
 
 
 @pytest.mark.parametrize(
@@ -181,6 +215,29 @@ def test_a_named_dataset_is_fetched_once(downloads):
     assert load_dataset("baeda_3dem").digest == load_dataset("baeda_3dem").digest
     download.fetch_datasets()
     assert len(downloads) == 1
+
+
+@pytest.mark.parametrize("archive_too", [False, True])
+@pytest.mark.parametrize(
+    "damage", [Path.unlink, lambda path: rewrite(path, lambda t: t.replace("7", "1"))]
+)
+def test_a_damaged_cache_is_mended(downloads, damage, archive_too):
+    whole = load_dataset("baeda_3dem")
+    damage(whole.folder / "B1.csv")
+    if archive_too:
+        download.fetch_datasets().write_bytes(b"cut short")
+    assert load_dataset("baeda_3dem").digest == whole.digest
+    assert len(downloads) == 1 + archive_too
+
+
+def test_without_pip_the_one_that_comes_with_python_is_run(downloads, monkeypatch):
+    if not any(Path(sysconfig.get_path("stdlib")).glob("ensurepip/_bundled/pip-*.whl")):
+        pytest.skip("this Python comes without pip's wheel")
+    monkeypatch.setattr(download, "find_spec", lambda name: name != "pip" and find_spec(name))
+    download.fetch_datasets()
+    monkeypatch.undo()
+    version = subprocess.check_output([*downloads[0][:2], "--version"], text=True)
+    assert "_bundled" in version
 
 
 def test_a_download_that_fails_its_check_is_discarded(downloads, monkeypatch, tmp_path):

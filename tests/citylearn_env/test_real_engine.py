@@ -190,3 +190,10 @@ def test_a_schema_that_citylearn_refuses_is_a_clear_error():
     dataset = district(hours=24, batteries=(BATTERY | {"capacity": 0},))
     with pytest.raises(DatasetError, match="citylearn can't load it"):
         Districts(dataset, settings=DistrictSettings(engine="citylearn"))
+
+
+@pytest.mark.parametrize("section", ["observations", "actions"])
+def test_a_name_that_citylearn_lacks_is_the_one_to_remove(tmp_path, section):
+    folder = edit_schema(write_district(tmp_path), f"{section}/sauna", {"active": True})
+    with pytest.raises(DatasetError, match=f"[Rr]emove 'sauna' from the {section}"):
+        play(load_dataset(folder), DistrictSettings(), at_random)

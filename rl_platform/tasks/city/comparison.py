@@ -24,6 +24,7 @@ HEADINGS = {
     "daily_peak_average": "daily peak",
     "ramping_average": "ramping",
     "total_cost": "bill",
+    "ev_unmet_kwh": "cars short kWh",
     "saving": "saving",
     "peak_kw": "peak kW",
     "comfort_score": "comfort",

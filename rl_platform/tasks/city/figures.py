@@ -33,7 +33,12 @@ def extent(rollout: Rollout) -> dict[str, Any]:
 
 
 def caveats(dataset: Dataset, settings: DistrictSettings) -> list[str]:
-    notes = []
+    notes = list(dataset.notes)
+    if dataset.has_cars:
+        whose = "Under a baseline, cars" if settings.control_cars else "Cars"
+        notes.append(
+            f"{whose} charge on arrival. What they lack when they leave is not in the bill."
+        )
     if not dataset.has_prices and not settings.tariff.sets_import_price:
         notes.append("The dataset has no prices. Set tariff.import_price to compare costs.")
     if settings.tariff.has_demand_charge:
