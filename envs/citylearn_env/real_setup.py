@@ -135,6 +135,8 @@ def _remedy(error: Exception, dataset: Dataset) -> str:
     if "PySAM" in str(error):
         return "pip install nrel-pysam"
     unknown = str(error).removeprefix("Unknown action: ").strip("'")  # or a KeyError's key
+    if unknown == "charger_simulation":
+        return "use the dataset's version for CityLearn 2.4 or later, with a file for each charger"
     for section in ("observations", "actions"):
         if unknown in active(getattr(dataset.schema, section)):
             return f"remove '{unknown}' from the {section} in its schema.json"
