@@ -7,7 +7,7 @@ import pytest
 
 from rail_env import Railways
 from rail_scenarios import random_scenario
-from rail_trips import at_random, play_trips
+from rail_trips import at_random, play_out, play_trips
 
 SEEDS = range(40)
 ROUNDING = 1e-6
@@ -108,12 +108,5 @@ def test_services_start_in_turn_with_a_slot_and_stock_and_as_soon_as_they_can(ep
 @pytest.mark.parametrize("parking", [True, False])
 def test_no_calm_result_passes_the_bound(seed, parking):
     railways = Railways(random_scenario(seed), 64, calm=True, parking=parking)
-    # Random linear rules that shun idling come much nearer the bound than random choices.
-    weights = np.random.default_rng(seed).normal(size=(64, railways.observation.shape[2], 1))
-    railways.reset(np.zeros(64, int))
-    while not railways.done.all():
-        assert railways.mask[~railways.done].any(axis=1).all()
-        assert (np.abs(railways.observation) <= railways.observation_space.high).all()
-        scores = (railways.observation @ weights)[..., 0] - railways.feature("idle") / 4
-        railways.step(np.where(railways.mask, scores, -np.inf).argmax(axis=1))
+    play_out(railways, [0] * 64, seed)
     assert railways.results()["value_t"].max() <= railways.bound_t + ROUNDING

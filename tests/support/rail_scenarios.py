@@ -91,3 +91,47 @@ def random_scenario(seed: int, outages: bool = True) -> Scenario:
         | ({"outage_every_h": 40, "outage_h": 6} if outages else {}),
     }
     return Scenario.model_validate(data)
+
+
+def single_line(loops: int | None, **changes: Any) -> dict[str, Any]:
+    """The shuttle's link as single track: 12 h loaded and 10 h empty, with instant terminals."""
+    quick = {"rate_t_per_h": 1e9}
+    link = {"from": "Pit", "to": "Quay", "loaded_h": 12, "empty_h": 10, "loops": loops}
+    railway = {"terminals": terminals(quick, quick), "links": [link], "flows": [flow(demand_t=1e6)]}
+    return shuttle_data(horizon_days=10, start="2026-03-01", **railway) | changes
+
+
+def random_real_scenario(seed: int) -> Scenario:
+    """`random_scenario`, with each addition of format 2 left to chance."""
+    data, draw = random_scenario(seed).as_data(), np.random.default_rng([seed, 2])
+    horizon_h, flows = 24 * data["horizon_days"], range(1, len(data["flows"]) + 1)
+
+    def between(low: float, high: float) -> int:
+        return int(draw.integers(low, high, endpoint=True))
+
+    def pick(choices: Any) -> Any:
+        return choices[between(0, len(choices) - 1)]
+
+    def some(most: int) -> range:
+        return range(pick([0, between(1, most), between(1, most)]))
+
+    ends = [pick(data["terminals"])["name"], pick(data["terminals"])["name"]]
+    data["links"].append({"from": ends[0], "to": ends[1], "loaded_h": 9, "empty_h": 3})
+    for link in data["links"]:
+        link |= {"loops": pick([None, 0, 1, 2, 3]), "clearance_h": pick([0, 0, 0.5])}
+    for link in (pick(data["links"]) for _ in some(3)):
+        window = {"start_h": between(0, 90), "hours": between(1, 20), "every_h": pick([None, 36])}
+        data["maintenance"].append({"link": f"{link['to']} to {link['from']}"} | window)
+    for _ in some(8):
+        from_h = pick([0, between(0, horizon_h)])
+        data["demand"].append(
+            {"flow": pick(flows), "tonnes": 50 * between(1, 20), "late_share": pick([0, 0.5, 1])}
+            | {"from_h": from_h, "due_h": from_h + between(0, horizon_h / 2)}
+        )
+    # The first group is never restricted, and its loads fit every stock.
+    data["orders"] = [
+        {"train": between(1, data["fleet"][0]["count"]), "flow": pick(flows)} for _ in some(4)
+    ]
+    for group in data["fleet"][1:]:
+        group["flows"] = [pick(flows) for _ in some(2)]
+    return Scenario.model_validate(data | {"start": "2026-03-01", "warm_up_days": pick([0, 0, 2])})

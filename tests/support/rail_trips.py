@@ -1,6 +1,6 @@
 """Play one railway and keep the record of its trips."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import SimpleNamespace
 
 import numpy as np
@@ -35,3 +35,16 @@ def play_trips(
 def at_random(seed: int) -> Callable[[Railways], int]:
     generator = np.random.default_rng(seed)
     return lambda railway: int(generator.choice(np.flatnonzero(railway.mask[0])))
+
+
+def play_out(railways: Railways, seeds: Sequence[int] = (0,), rule: int = 0) -> Railways:
+    """Each railway follows a random linear rule that shuns idling, which `rule` picks."""
+    shape = railways.count, railways.observation.shape[2], 1
+    weights = np.random.default_rng(rule).normal(size=shape)
+    railways.reset(seeds)
+    while not railways.done.all():
+        assert railways.mask[~railways.done].any(axis=1).all()
+        assert (np.abs(railways.observation) <= railways.observation_space.high).all()
+        scores = (railways.observation @ weights)[..., 0] - railways.feature("idle") / 4
+        railways.step(np.where(railways.mask, scores, -np.inf).argmax(axis=1))
+    return railways
