@@ -55,7 +55,10 @@ def redraw_future(rules: Rules, state: State, seed: int) -> None:
     state.episode.seed = seed
     for number, train in enumerate(state.trains):
         stage = train.phase % STAGES
-        held = line.is_on_line(state, number) and state.runs[number].status != MOVING
+        held = False
+        if line.is_on_line(state, number):
+            line.draw_pace(rules, state, number)
+            held = state.runs[number].status != MOVING
         if train.phase < FREE and stage in (RUNNING, IN_SERVICE) and not held:
             spread = rules.transit_spread if stage == RUNNING else rules.service_spread
             # The end is uniform about its nominal time, and known not to have come yet.
@@ -101,7 +104,9 @@ def dispatch(network: Network, rules: Rules, state: State, flow: int) -> None:
     _enter(state, number, MINE * STAGES + RUNNING, empty_h, rules.transit_spread)
     if len(network.lanes):
         mine = network.flows[flow].terminal[MINE]
-        line.approach(state, number, network.routes[mine, network.empty_from[train.origin, flow]])
+        line.begin_run(
+            rules, state, number, network.routes[mine, network.empty_from[train.origin, flow]]
+        )
 
 
 @inlined
@@ -123,7 +128,7 @@ def run_to_decision(network: Network, rules: Rules, state: State, passages: np.n
         if number >= len(state.trains):
             _begin_outage(rules, state, number - len(state.trains))
         elif line.is_on_line(state, number):
-            line.move(network, rules, state, passages, number)
+            line.play(network, rules, state, passages)
         elif state.trains[number].phase < FREE - 1:
             _end_phase(network, rules, state, number)
         elif _come_free(network, rules, state, number):
@@ -167,7 +172,7 @@ def _end_phase(network: Network, rules: Rules, state: State, number: int) -> Non
     elif stage == IN_RELEASE:
         _enter(state, number, PORT * STAGES + RUNNING, flow.loaded_h, rules.transit_spread)
         if len(network.lanes):
-            line.approach(state, number, network.routes[flow.terminal[PORT], terminal])
+            line.begin_run(rules, state, number, network.routes[flow.terminal[PORT], terminal])
         return
     _serve_queue(network, rules, state, end, terminal)
 

@@ -6,10 +6,19 @@ moving train or for the one ahead of it, and no deadlock can form.
 
 import numpy as np
 
-from rail_env.kernel import draws
+from rail_env.kernel import draws, tournament
 from rail_env.kernel.jit import inlined
 from rail_env.kernel.service import after_maintenance
-from rail_env.kernel.state import APPROACHING, MOVING, NOBODY, STAGES, WAITING, Rules, State
+from rail_env.kernel.state import (
+    APPROACHING,
+    MOVING,
+    NOBODY,
+    ROUNDING_H,
+    STAGES,
+    WAITING,
+    Rules,
+    State,
+)
 from rail_env.network import Network
 from rail_env.track import NO_LANE
 
@@ -31,7 +40,19 @@ def is_on_line(state: State, number: int) -> bool:
 
 
 @inlined
-def approach(state: State, number: int, lane: int) -> None:
+def draw_pace(rules: Rules, state: State, number: int) -> None:
+    draw = draws.of_phase(state.episode.seed, number, state.trains[number])
+    state.runs[number].pace = draws.factor(rules.transit_spread, draw)
+
+
+@inlined
+def begin_run(rules: Rules, state: State, number: int, lane: int) -> None:
+    draw_pace(rules, state, number)
+    _approach(state, number, lane)
+
+
+@inlined
+def _approach(state: State, number: int, lane: int) -> None:
     """Bring a train to the entrance of a lane now. With NO_LANE, its run ends now."""
     train, run = state.trains[number], state.runs[number]
     run.lane, run.status = lane, APPROACHING
@@ -40,7 +61,21 @@ def approach(state: State, number: int, lane: int) -> None:
 
 
 @inlined
-def move(network: Network, rules: Rules, state: State, passages: np.ndarray, number: int) -> None:
+def play(network: Network, rules: Rules, state: State, passages: np.ndarray) -> None:
+    """Play events for as long as the next one is of a train on the line."""
+    until_h = rules.end_h + ROUNDING_H
+    for outage in range(len(state.trains), len(state.event_h)):
+        until_h = min(until_h, state.event_h[outage])
+    tournament.rebuild(state.tree, state.event_h)
+    first = state.tree[tournament.ROOT]
+    while first.time_h <= until_h and state.runs[first.train].lane != NO_LANE:
+        number, state.episode.now_h = first.train, first.time_h
+        _move(network, state, passages, number)
+        tournament.update(state.tree, number, state.event_h[number])
+
+
+@inlined
+def _move(network: Network, state: State, passages: np.ndarray, number: int) -> None:
     """Play a train's event: it leaves a section, comes to one, or tries one that was closed."""
     run, left = state.runs[number], NO_LANE
     if run.status == MOVING:
@@ -55,7 +90,9 @@ def move(network: Network, rules: Rules, state: State, passages: np.ndarray, num
     # The train goes on first, as that may free a loop for whoever has waited longest behind it.
     for lane in (run.lane, left):
         while lane != NO_LANE:
-            lane = _admit(network, rules, state, lane)
+            lane, called = _admit(network, state, lane)
+            if called != NOBODY and called != number:
+                tournament.update(state.tree, called, state.event_h[called])
 
 
 @inlined
@@ -67,7 +104,7 @@ def _leave(network: Network, state: State, number: int) -> None:
     if onward == NO_LANE:
         terminal = network.flows[train.flow].terminal[train.phase // STAGES]
         onward = network.routes[terminal, lane.far_place]
-    approach(state, number, onward)
+    _approach(state, number, onward)
 
 
 @inlined
@@ -85,36 +122,35 @@ def _join_queue(state: State, number: int) -> None:
 
 
 @inlined
-def _admit(network: Network, rules: Rules, state: State, either: int) -> int:
-    """Let one train into a lane's section, if any may enter. Returns the lane to try next."""
+def _admit(network: Network, state: State, either: int) -> tuple[int, int]:
+    """Let one train into a lane's section, or wake it when it may enter.
+
+    Returns the lane to try next, and that train.
+    """
     opens_h, now_h = state.lanes[either].opens_h, state.episode.now_h
     number = NOBODY if opens_h == np.inf else _first_in_turn(state, either)
     if number == NOBODY:
-        return NO_LANE
+        return NO_LANE, NOBODY
     train, run = state.trains[number], state.runs[number]
     lane, queue = network.lanes[run.lane], state.lanes[run.lane]
     start_h = after_maintenance(lane, network.windows, max(now_h, opens_h))
     if start_h > now_h:
         state.event_h[number] = start_h
-        return NO_LANE
+        return NO_LANE, number
 
     queue.head = train.behind
     queue.admitted += 1
     run.status, run.entered_h = MOVING, now_h
     train.nominal_h = hours = lane.hours[train.phase // STAGES]
     train.due_h = now_h + hours
-    if rules.transit_spread > 0:  # one draw serves all the sections of a run
-        hours *= draws.factor(
-            rules.transit_spread, draws.of_phase(state.episode.seed, number, train)
-        )
-    state.event_h[number] = now_h + hours
+    state.event_h[number] = now_h + hours * run.pace
     if not lane.single_track:
-        return either
+        return either, number
     _close_until(state, run.lane, np.inf)
     queue.loop_taken = lane.ahead != NO_LANE
     if lane.behind != NO_LANE:
         state.lanes[lane.behind].loop_taken = False
-    return lane.behind
+    return lane.behind, number
 
 
 @inlined

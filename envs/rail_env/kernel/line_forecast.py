@@ -62,11 +62,12 @@ def _link_end_h(
     network: Network, lane: Record, end: int, sections: int, ahead: int, now_h: float, time_h: float
 ) -> float:
     """For a train that comes at `time_h` to a lane for which `ahead` trains wait now."""
-    section_h, spare = lane.hours[end] + lane.meeting_h, 1 - lane.busy_share
-    wait_h = max(ahead * lane.headway_h - spare * (time_h - now_h), 0.0)
+    section_h, busy = lane.hours[end] + lane.meeting_h, lane.busy_share
+    # The queue that it finds is the present one, and what comes meanwhile.
+    enters_h = max(time_h, busy * time_h + ((1 - busy) * now_h + ahead * lane.headway_h))
     number = latest_window(lane, network.windows, time_h + (sections - 1) * section_h)
     if number >= lane.first_window:
         window = network.windows[number]
         start_h = max(window.start_h, now_h)
-        wait_h += max(window.end_h - start_h - spare * max(time_h - start_h, 0.0), 0.0)
-    return time_h + wait_h + sections * section_h
+        enters_h += max(window.end_h - start_h - (1 - busy) * max(time_h - start_h, 0.0), 0.0)
+    return enters_h + sections * section_h

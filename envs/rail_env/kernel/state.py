@@ -71,6 +71,7 @@ RUN = np.dtype(  # a train on the line, whose `due_h` and `nominal_h` then refer
         ("ticket", "i8"),  # how many joined the lane's queue before it
         ("ready_h", "f8"),  # when it joined
         ("entered_h", "f8"),
+        ("pace", "f8"),  # the factor that its run drew, for the time of every section
         ("traced", "i8"),  # its count of `passages`
     ]
 )
@@ -84,6 +85,7 @@ LANE_STATE = np.dtype(
         ("opens_h", "f8"),  # the end of the clearance; infinite while a train is in the section
     ]
 )
+NODE = np.dtype([("train", "i8"), ("time_h", "f8")])
 PASSAGE = np.dtype(
     [
         ("lane", "i8"),
@@ -99,7 +101,7 @@ PASSAGE = np.dtype(
 class State(NamedTuple):
     """One railway, or many along a first axis.
 
-    Only `event_h` holds the outcome of draws that lie ahead, so a router's view never reads it.
+    Only `event_h`, `tree` and a run's `pace` hold draws that lie ahead. No router sees them.
     """
 
     episode: Record
@@ -107,14 +109,16 @@ class State(NamedTuple):
     terminals: np.ndarray
     flows: np.ndarray
     stock_base_t: np.ndarray  # see `service`
-    fills: np.ndarray  # like the next two, empty where the scenario has no use for it
+    fills: np.ndarray  # like the next three, empty where the scenario has no use for it
     runs: np.ndarray  # [train]
     lanes: np.ndarray
+    tree: np.ndarray  # see `tournament`
     event_h: np.ndarray  # each train's next event, then each terminal's next outage
 
 
 def blank_states(network: Network, rules: Rules, count: int) -> State:
     outage_clocks = len(network.terminals) if np.isfinite(rules.outage_every_h) else 0
+    on_line = len(network.trains) if len(network.lanes) else 0
     return State(
         episode=np.zeros(count, EPISODE),
         trains=np.zeros((count, len(network.trains)), TRAIN_STATE),
@@ -122,8 +126,9 @@ def blank_states(network: Network, rules: Rules, count: int) -> State:
         flows=np.zeros((count, len(network.flows)), FLOW_STATE),
         stock_base_t=np.zeros((count, len(network.stocks))),
         fills=np.zeros((count, len(network.demand)), FILL),
-        runs=np.zeros((count, len(network.trains) if len(network.lanes) else 0), RUN),
+        runs=np.zeros((count, on_line), RUN),
         lanes=np.zeros((count, len(network.lanes)), LANE_STATE),
+        tree=np.zeros((count, 2 * on_line), NODE),
         event_h=np.zeros((count, len(network.trains) + outage_clocks)),
     )
 
@@ -139,5 +144,6 @@ def one_of(states: State, index: int) -> State:
         states.fills[index],
         states.runs[index],
         states.lanes[index],
+        states.tree[index],
         states.event_h[index],
     )
