@@ -22,7 +22,8 @@ def with_trains(scenario: Scenario, count: int, keep_numbers: bool = False) -> S
     kept = _evenly(staying, staying if keep_numbers else len(trains))
     rows = [(trains[old], names[old] if trains[old].names else None) for old in kept]
     rows += [(trains[old], None) for old in _evenly(count - staying, len(trains))]
-    data = scenario.as_data() | {"fleet": []}
+    data = scenario.as_data()
+    data["fleet"] = []
     for (group, is_named), run in groupby(rows, lambda row: (row[0], row[1] is not None)):
         own = [name for _, name in run]
         data["fleet"].append(dict(group) | {"count": len(own), "names": own if is_named else []})

@@ -5,8 +5,9 @@ import contextlib
 import numpy as np
 import pytest
 
-from rail_env import ScenarioError, limits, load_scenario, save_scenario
-from rail_scenarios import MONDAY, random_scenario, shuttle
+from rail_env import Railways, ScenarioError, limits, load_scenario, save_scenario
+from rail_scenarios import MONDAY, random_real_scenario, random_scenario, shuttle
+from rail_trips import play_out
 
 ENDINGS = [".yaml", ".json", ".dill"]
 
@@ -19,6 +20,17 @@ def test_saving_loses_nothing(ending, tmp_path):
     odd_figures = shuttle(horizon_days=1.125, disturbances={"transit_spread": 0.1 + 0.2})
     under_way = load_scenario(MONDAY)
     for scenario in [*shipped, *odd_names, odd_figures, under_way, *map(random_scenario, range(8))]:
+        save_scenario(scenario, tmp_path / f"saved{ending}")
+        assert load_scenario(tmp_path / f"saved{ending}") == scenario
+
+
+@pytest.mark.parametrize("ending", [*ENDINGS, ".xlsx", ""])
+def test_saving_loses_nothing_of_format_2(ending, tmp_path):
+    running = play_out(Railways(load_scenario("single-track"), 1, until_h=430)).as_scenario()
+    names = ["007", "701", "a, b", 'c;"d"', "=1", "No"]
+    orders = [{"train": name, "flow": 1} for name in names]
+    odd_names = shuttle(fleet=[{"capacity_t": 100, "names": names}], orders=orders)
+    for scenario in [running, odd_names, *map(random_real_scenario, range(3))]:
         save_scenario(scenario, tmp_path / f"saved{ending}")
         assert load_scenario(tmp_path / f"saved{ending}") == scenario
 

@@ -14,6 +14,7 @@ from rail_env.snapshot import Position
 from rail_env.snapshot.trains import check_may_serve
 
 _MOMENTS = {"fleet": ["available_h"], "maintenance": ["start_h"], "demand": ["from_h", "due_h"]}
+_SPREADSHEET_DAY_0 = datetime(1899, 12, 30)
 
 
 def check_calendar(scenario: Tables) -> None:
@@ -23,19 +24,25 @@ def check_calendar(scenario: Tables) -> None:
             f"state, start: differs from the scenario's start, {scenario.start:%Y-%m-%d %H:%M}. "
             "Keep one."
         )
-    if scenario.start is None and (place := next(_dated_cells(scenario), None)):
-        raise ScenarioError(
-            f"{place}: a date needs the scenario's 'start', the date and time of hour 0. Add it, "
-            "or give hours."
-        )
+    for place, moment in _moments(scenario):
+        if isinstance(moment, datetime):
+            if scenario.start is None:
+                raise ScenarioError(
+                    f"{place}: a date needs the scenario's 'start', the date and time of hour 0. "
+                    "Add it, or give hours."
+                )
+        elif scenario.start and abs(moment - (scenario.start - _SPREADSHEET_DAY_0).days) < 1000:
+            raise ScenarioError(
+                f"{place}: {moment:g} looks like a date that a spreadsheet wrote as a number. "
+                "Write it like 2026-03-09 06:00."
+            )
 
 
-def _dated_cells(scenario: Tables) -> Iterator[str]:
+def _moments(scenario: Tables) -> Iterator[tuple[str, float | datetime]]:
     for table, columns in _MOMENTS.items():
         for row, record in enumerate(getattr(scenario, table), 1):
             for column in columns:
-                if isinstance(getattr(record, column), datetime):
-                    yield f"{table}, row {row}, {column}"
+                yield f"{table}, row {row}, {column}", getattr(record, column)
 
 
 def check_fleet(scenario: Tables) -> None:

@@ -162,7 +162,9 @@ def _notation_of(kind: Any, cell: Any) -> Notation | None:
 
 
 def _hours(cell: Any) -> Any:
-    """Excel makes a time of what is typed as 12:30."""
+    """Excel makes a time of what is typed as 12:30, and a date of a number in a date's cell."""
+    if isinstance(cell, datetime) and cell.year < limits.YEARS[0]:
+        raise ScenarioError(f"shows {cell:%Y-%m-%d}. For hours, format the cell as a number.")
     if isinstance(cell, time):
         cell = timedelta(hours=cell.hour, minutes=cell.minute, seconds=cell.second)
     return cell / timedelta(hours=1) if isinstance(cell, timedelta) else cell

@@ -80,7 +80,9 @@ class Tables(Table):
     @property
     def hour_zero(self) -> datetime | None:
         """The date of hour 0, or None if the scenario has no calendar."""
-        return self.start or (self.state and (self.state.start or self.state.now))
+        if self.start is None and self.state:
+            return self.state.start or self.state.now
+        return self.start
 
     @property
     def now_h(self) -> float:

@@ -8,7 +8,7 @@ from rail_scenarios import MONDAY, flow, shuttle, terminals
 from rl_platform.core.errors import UserError
 from rl_platform.tasks.rail.overrides import apply_overrides
 
-HARVEST = load_scenario("harvest")
+HARVEST, LINE = load_scenario("harvest"), load_scenario("single-track")
 
 
 def demands_kt(*changes):
@@ -59,6 +59,41 @@ def test_the_state_follows_the_trains_that_remain():
     fewer = with_trains(monday, 9).state.trains
     assert [each.train for each in fewer] == list(range(1, 9))
     assert [each.arrival for each in fewer] == [each.arrival for each in monday.state.trains[1::2]]
+
+
+def test_under_a_state_fewer_trains_keep_their_numbers_and_the_user_is_told(capsys):
+    monday = load_scenario(MONDAY)
+    fewer = apply_overrides(monday, ["trains=-2"])
+    assert fewer.state.trains == tuple(each for each in monday.state.trains if each.train <= 16)
+    assert "takes out train 17 to 18" in capsys.readouterr().err
+
+
+def test_a_key_may_begin_with_the_name_of_a_sheet():
+    changes = ["stocks.Chapada.corn.initial_t=5", "stocks.1.capacity_t=+1", "scenario.name=x"]
+    nested = ["terminals.1.stocks.2.initial_t=5", "terminals.1.stocks.1.capacity_t=+1", "name=x"]
+    assert apply_overrides(HARVEST, changes) == apply_overrides(HARVEST, nested)
+    monday = apply_overrides(load_scenario(MONDAY), ["state_stocks.Chapada.soy.stock_t=7"])
+    assert monday.state.stocks[0].stock_t == 7
+
+
+def test_changes_reach_the_tables_of_format_2():
+    changed = apply_overrides(
+        LINE,
+        [
+            "links.1.loops=null",
+            "links.loops=+1",
+            "links.Range Top to Karri Junction.loops=+1",
+            "demand.MV Egret.due_h=+12",
+            "orders.new={train: G3, flow: 2}",
+            "flows.Wandoo to North Quay (barley).demand_t=-50%",
+        ],
+    )
+    assert [link.loops for link in changed.links[:5]] == [None, 6, 2, 3, 8]
+    assert changed.demand[4].due_h == datetime(2026, 3, 14)
+    assert changed.orders[0].train == "G3"
+    assert [row.tonnes for row in changed.demand[5:9]] == [60000, 21000, 27000, 96000]
+    with pytest.raises(UserError, match="refer to flows by number"):
+        apply_overrides(LINE, ["flows.3=null"])
 
 
 @pytest.mark.parametrize(
