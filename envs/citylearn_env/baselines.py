@@ -10,26 +10,32 @@ from citylearn_env.rollout import MakeAct, Rollout, play
 from citylearn_env.settings import DistrictSettings, Split
 from rlp_common.errors import suggest
 
-BASELINES = ("no-battery", "time-of-use", "self-consumption", "lp")
+RULES: dict[str, MakeAct] = {
+    "no-battery": rules.no_battery,
+    "time-of-use": rules.time_of_use,
+    "self-consumption": rules.self_consumption,
+    "mpc": rules.model_predictive,
+}
+BASELINES = (*RULES, "lp")
+
+
+def batteries_alone(settings: DistrictSettings) -> DistrictSettings:
+    """Heating and cooling follow the dataset's ideal demand, and cars charge on arrival."""
+    return settings.model_copy(update={"control_hvac": False, "control_cars": False})
 
 
 class Baselines:
-    """They control the batteries alone. Heating and cooling follow the dataset's ideal demand."""
+    """They control the batteries alone."""
 
     def __init__(self, dataset: Dataset, settings: DistrictSettings, split: Split = "all") -> None:
         self._dataset, self._split = dataset, split
-        self._settings = settings.model_copy(update={"control_hvac": False, "control_cars": False})
+        self._settings = batteries_alone(settings)
 
     def play(self, name: str) -> Rollout:
-        match name:
-            case "no-battery":
-                return self._idle
-            case "time-of-use":
-                return self._play(rules.time_of_use)
-            case "self-consumption":
-                return self._play(rules.self_consumption)
-            case "lp":
-                return self._play(self.plan.replay)
+        if name == "lp":
+            return self._play(self.plan.replay)
+        if name in RULES:
+            return self._idle if name == "no-battery" else self._play(RULES[name])
         raise DatasetError(f"'{name}' is not a baseline. {suggest(name, BASELINES)}")
 
     @cached_property

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from citylearn_env import columns, tally
+from citylearn_env import columns, mpc, tally
 from citylearn_env.billing import Billing
 from citylearn_env.dataset import Dataset
 from citylearn_env.engine_choice import make_engine
@@ -58,6 +58,7 @@ class Districts:
         self.battery_limit = self.action_high[:, is_battery].sum(1)  # 0 where none is controlled
 
         self.observation, self.flows = engine.observation, engine.flows
+        self._planner = mpc.Planner(self) if "forecast" in settings.also_observe else None
         self._extras = Extras(engine, settings.also_observe) if settings.also_observe else None
         if self._extras:
             self.observation, self.observation_names = self._extras.observation, self._extras.names
@@ -83,6 +84,8 @@ class Districts:
         if self._extras:
             at_rest = np.zeros((self.count, *self.action_low.shape))
             self._extras.show(at_rest, self._totals["day_peak"], chosen)
+        if self._planner:
+            self._planner.advise(self.observation, self.observation, chosen)
 
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> None:
         """Apply actions [count, buildings, actions], clipped to their bounds."""
@@ -104,6 +107,8 @@ class Districts:
             np.greater(self.inspector.breaches(self.flows), 0, out=self.cost)
         self.rows += chosen
         np.greater_equal(self.rows, self._stops, out=self.done)
+        if self._planner:
+            self._planner.advise(self.observation, self.observation, chosen)
 
     def results(self, where: ArrayLike | None = None) -> dict[str, np.ndarray]:
         """The chosen episodes so far: bill and highest load over no battery's, and comfort."""

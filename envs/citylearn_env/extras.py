@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from citylearn_env import columns
+from citylearn_env import columns, mpc
 from citylearn_env.engine import Engine
 from citylearn_env.settings import Extra
 from rlp_common.jit import compiled
@@ -16,11 +16,14 @@ class Extras:
         actions = engine.action_names if "last_action" in wanted else []
         peak = [columns.DISTRICT_PEAK] if "district_peak" in wanted else []
         self.names = [*engine.observation_names, *map(columns.last_action, actions), *peak]
+        self._written = len(self.names)
+        self.names += mpc.OBSERVATIONS if "forecast" in wanted else ()  # the planner writes these
         self.observation = np.zeros((*engine.flows.shape, len(self.names)), np.float32)
         self._bounds = engine.action_low[:, : len(actions)], engine.action_high[:, : len(actions)]
 
     def show(self, actions: np.ndarray, day_peak: np.ndarray, where: np.ndarray) -> None:
-        _show(self.observation, self._engine.observation, actions, *self._bounds, day_peak, where)
+        own = self.observation[..., : self._written]
+        _show(own, self._engine.observation, actions, *self._bounds, day_peak, where)
 
 
 @compiled

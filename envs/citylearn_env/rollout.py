@@ -61,8 +61,13 @@ class Recorder:
 
 
 def play(
-    dataset: Dataset, settings: DistrictSettings, make_act: MakeAct, split: Split = "all"
+    dataset: Dataset,
+    settings: DistrictSettings,
+    make_act: MakeAct,
+    split: Split = "all",
+    in_turn: bool = False,
 ) -> Rollout:
+    """A split's periods are played side by side, or `in_turn` for a controller that remembers."""
     settings = settings.model_copy(update={"window_hours": None})
     periods = len(Episodes(dataset, settings, split))
     districts = Districts(dataset, periods, settings, split)
@@ -70,5 +75,7 @@ def play(
     recorder.reset(np.arange(periods))
     act = make_act(districts)
     while (running := ~districts.done).any():
+        if in_turn:
+            running[running.argmax() + 1 :] = False
         recorder.step(np.asarray(act(districts.observation)), running)
     return recorder.rollout()

@@ -1,8 +1,11 @@
 """Rules for the batteries, against which a trained controller is measured."""
 
+from collections.abc import Sequence
+from itertools import pairwise, starmap
+
 import numpy as np
 
-from citylearn_env import columns
+from citylearn_env import columns, mpc
 from citylearn_env.districts import Districts
 from citylearn_env.errors import DatasetError
 from citylearn_env.rollout import Act
@@ -29,12 +32,29 @@ def self_consumption(districts: Districts) -> Act:
     return lambda seen: battery_actions(districts, (seen[..., solar] - seen[..., load]) * per_kwh)
 
 
+def model_predictive(districts: Districts) -> Act:
+    """Plan the next day on a forecast from recent days, and take the plan's first step."""
+    planner = mpc.Planner(districts)
+    advice = np.zeros((*districts.flows.shape, len(mpc.OBSERVATIONS)), np.float32)
+
+    def act(observation: np.ndarray) -> np.ndarray:
+        planner.advise(advice, observation, ~districts.done)
+        return battery_actions(districts, advice[..., mpc.OBSERVATIONS.index(mpc.MPC_ACTION)])
+
+    return act
+
+
 def time_of_use(districts: Districts) -> Act:
     """By the clock alone: fill up evenly in the cheap hours, and empty evenly in the dear ones."""
-    series = [building.series for building in districts.dataset.buildings]
-    hour = (series[0]["hour"].to_numpy(int) - 1) % 24
-    shares = np.stack([_daily_schedule(hour, each[columns.PRICE].to_numpy()) for each in series], 1)
-    return lambda observation: battery_actions(districts, shares[hour[districts.rows]])
+    minutes = districts.dataset.minutes_of_day()
+    hour, prices = minutes // 60, districts.rates.price[: len(minutes)]
+    shares = np.stack([_daily_schedule(hour, own, EVENING)[hour] for own in prices.T], axis=1)
+    if any(period.import_price is not None for period in districts.settings.tariff.periods):
+        # Seasons and weekends are known ahead, so each whole day follows its own prices.
+        for day in starmap(slice, pairwise(np.flatnonzero(minutes == 0))):
+            for building, own in enumerate(prices[day].T):
+                shares[day, building] = _daily_schedule(hour[day], own, ())[hour[day]]
+    return lambda observation: battery_actions(districts, shares[districts.rows])
 
 
 def battery_actions(districts: Districts, shares: np.ndarray | float) -> np.ndarray:
@@ -51,13 +71,16 @@ def action_per_kwh(districts: Districts) -> np.ndarray:
     return np.divide(1, kwh, out=np.zeros_like(kwh), where=kwh > 0)
 
 
-def _daily_schedule(hour: np.ndarray, prices: np.ndarray) -> np.ndarray:
+def _daily_schedule(hour: np.ndarray, prices: np.ndarray, fallback: Sequence[int]) -> np.ndarray:
+    """The action in each hour. If the price never changes, `fallback` are the dear hours."""
     hours = np.arange(24)
     usual = np.array([prices[hour == each].mean() if each in hour else 0 for each in hours])
     usual = np.round(usual / (np.abs(usual).max() or 1), 2)  # a price within 1% counts as equal
     dear = usual > (usual.min() + usual.max()) / 2
     if not dear.any():
-        dear = np.isin(hours, EVENING)
+        dear = np.isin(hours, fallback)
+    if not dear.any():
+        return np.zeros(24)
     wait = ((hours[dear, None] - hours) % 24).min(0)  # among equal prices, charge last
     charging = [each for each in np.lexsort((wait, usual)) if not dear[each]][:CHARGING_HOURS]
     return np.isin(hours, charging) / len(charging) - dear / dear.sum()

@@ -8,7 +8,7 @@ from citylearn_env.tariff import Strict, Tariff
 
 Split = Literal["train", "test", "all"]
 RewardType = Literal["local", "global", "cooperative"]
-Extra = Literal["last_action", "district_peak"]
+Extra = Literal["last_action", "district_peak", "forecast"]
 
 
 class RewardSettings(Strict):
@@ -51,7 +51,7 @@ class DistrictSettings(Strict):
     reward: RewardSettings = RewardSettings()
     tariff: Tariff = Tariff()
     limits: Limits = Limits()
-    also_observe: tuple[Extra, ...] = ()  # its own last action; today's highest import per building
+    also_observe: tuple[Extra, ...] = ()  # these follow the dataset's own observations
     window_hours: PositiveInt | None = 168  # of a training episode; None: whole periods
     score_hours: PositiveInt | None = None  # cuts whole periods off after so many hours in all
     held_out_weeks: tuple[PositiveInt, ...] = ()  # week 1 is the dataset's first 168 hours

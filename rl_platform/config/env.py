@@ -1,8 +1,8 @@
 """Settings that say what is simulated."""
 
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import JsonValue, PositiveInt
+from pydantic import JsonValue, PositiveInt, model_validator
 
 from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.config.section import Section, Share
@@ -55,5 +55,19 @@ class CitySettings(EnvSettings):
     district: dict[str, JsonValue] = {}
     """Engine, reward, tariff, limits and held-out data: see the CityLearn page."""
     correction: Share | None = None
-    """Learn a correction to self-consumption, of at most this share of a battery's range."""
+    """Learn a correction to a controller, of at most this share of a battery's range."""
+    corrects: Literal["self-consumption", "mpc", "auto"] = "self-consumption"
+    """That controller. With `mpc`, buildings also observe its forecast. `auto` becomes `mpc` if
+    `district.delay` is set."""
+    baselines: list[str] = []
+    """Your own controllers, each `module:callable`, to score beside the built-in ones."""
     cooperation: CooperationSettings = CooperationSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _settle_auto(cls, given: Any) -> Any:
+        """A run stores the choice, so that its policy can be scored with or without the delay."""
+        if not (isinstance(given, dict) and given.get("corrects") == "auto"):
+            return given
+        is_late = isinstance(district := given.get("district"), dict) and district.get("delay")
+        return given | {"corrects": "mpc" if is_late else "self-consumption"}

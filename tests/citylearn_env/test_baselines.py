@@ -105,3 +105,13 @@ def test_a_plan_is_solved_once_and_a_damaged_copy_again(monkeypatch):
     for path in foresight.cache_folder().rglob("*.npy"):
         path.write_bytes(b"torn")
     assert Baselines(DAY, DistrictSettings()).plan.total_cost == cost
+
+
+def test_time_of_use_follows_each_days_own_prices_under_a_tariff_with_periods():
+    peak = {"days": "weekdays", "hours": "7-9", "import_price": 0.6}
+    tariff = {"import_price": 0.2, "periods": [peak]}
+    week = district(hours=168, batteries=(LOSSLESS,))
+    actions = Baselines(week, DistrictSettings(tariff=tariff)).play("time-of-use").actions
+    by_day = actions.reshape(7, 24)
+    assert [list(np.flatnonzero(day < 0)) for day in by_day] == [[7, 8]] * 5 + [[]] * 2
+    assert not by_day[5:].any()

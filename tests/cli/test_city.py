@@ -58,7 +58,7 @@ def test_a_run_is_scored_under_its_own_settings_and_on_other_buildings(city):
     training = f"mappo-citylearn --actors 0 --steps 100 --out run env.dataset=town '{district}'"
     assert city(training, command="train").status == 0
     figures = json.loads(city("simulate town --controller run --json").out)
-    settings = DistrictSettings(delay=True, held_out_weeks=[2])
+    settings = DistrictSettings(also_observe=["forecast"], delay=True, held_out_weeks=[2])
     expected = score(load_dataset("town"), settings, controller(load_policy("run")), "test")
     assert figures["test"]["total_cost"] == pytest.approx(expected["total_cost"])
 

@@ -4,6 +4,7 @@ env:
   dataset: citylearn_challenge_2022_phase_1
   normalise: true
   correction: 0.5
+  corrects: auto
   district:
     reward: {relative: true, local_share: 1, global_share: 1, total_cost: 0, carbon: 0, peak: 0.01, cooperation: 0}
 network: {hidden: [32, 32]}

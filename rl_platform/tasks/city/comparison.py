@@ -1,6 +1,7 @@
 """Learned controllers beside the baselines and the bound, all on the same hours."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from citylearn_env import (
@@ -15,6 +16,7 @@ from citylearn_env import (
     play,
 )
 from rl_platform.core.tables import Table
+from rl_platform.tasks.city.catalogue import Controller
 from rl_platform.tasks.city.figures import LABELS, Figures, caveats, cell, extent
 
 LEARNED = "learned"
@@ -45,7 +47,10 @@ def score(dataset: Dataset, settings: DistrictSettings, make_act: MakeAct, split
 
 
 def compare(
-    dataset: Dataset, settings: DistrictSettings, learned: Mapping[str, MakeAct]
+    dataset: Dataset,
+    settings: DistrictSettings,
+    learned: Mapping[str, MakeAct],
+    own_baselines: Sequence[Controller] = (),
 ) -> tuple[Table, dict[str, Any]]:
     """Every controller's results, cheapest first: as a table, and as figures for JSON."""
     learned = {
@@ -53,7 +58,7 @@ def compare(
     }
     splits: list[Split] = ["train", "test"] if settings.holds_out else ["train"]
     results: dict[str, Any] = {
-        split: _results(dataset, settings, learned, split) for split in splits
+        split: _results(dataset, settings, learned, own_baselines, split) for split in splits
     }
     measured = results["train"]["controllers"]["no-battery"]
     keys = [k for k in HEADINGS if k in measured and (dataset.has_comfort or k != "comfort_score")]
@@ -75,14 +80,20 @@ def compare(
 
 
 def _results(
-    dataset: Dataset, settings: DistrictSettings, learned: Mapping[str, MakeAct], split: Split
+    dataset: Dataset,
+    settings: DistrictSettings,
+    learned: Mapping[str, MakeAct],
+    own_baselines: Sequence[Controller],
+    split: Split,
 ) -> dict[str, Any]:
     scores = {name: score(dataset, settings, make_act, split) for name, make_act in learned.items()}
     baselines, skipped = Baselines(dataset, settings, split), {}
     idle = baselines.play("no-battery")
-    for name in BASELINES:
+    plays = {name: partial(baselines.play, name) for name in BASELINES}
+    plays |= {each.name: partial(each.play, dataset, settings, split) for each in own_baselines}
+    for name, rollout_of in plays.items():
         try:
-            scores[name] = measure(baselines.play(name))
+            scores[name] = measure(rollout_of())
         except DatasetError as error:  # a finished run shouldn't lose its report to one rule
             skipped[name] = str(error)
     plan = baselines.plan
@@ -102,7 +113,8 @@ def _notes(dataset: Dataset, settings: DistrictSettings, results: dict[str, Any]
     ]
     if not settings.holds_out:
         notes.append("Nothing is held out. Set held_out_weeks or held_out_buildings for a test.")
-    return [*notes, *caveats(dataset, settings), *results["train"]["skipped"].values()]
+    skipped = {name: why for each in results.values() for name, why in each["skipped"].items()}
+    return [*notes, *caveats(dataset, settings), *skipped.values()]
 
 
 def _buildings(names: list[str]) -> str:

@@ -7,6 +7,7 @@ import torch
 from gymnasium.spaces import Box
 
 from citylearn_env import Act, Dataset, Districts, DistrictSettings, MakeAct, Rollout, Split, play
+from citylearn_env.mpc import MPC_ACTION
 from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.config.env import CitySettings
 from rl_platform.config.overrides import validated
@@ -20,11 +21,12 @@ from rl_platform.tasks.city.cooperation import describe
 
 
 def district_settings(env: CitySettings) -> DistrictSettings:
-    """A policy has no memory, so the district shows it what a channel or a ratchet must recall."""
+    """A policy has no memory, so the district shows it all that must be recalled."""
     settings = validated(DistrictSettings, env.district, "settings", "env.district")
     needs = {
         "last_action": env.cooperation.channel != "none",
         "district_peak": env.cooperation.ratchet,
+        "forecast": env.corrects == "mpc",
     }
     shown = tuple(name for name, needed in needs.items() if needed or name in settings.also_observe)
     return settings.model_copy(update={"also_observe": shown})
@@ -44,7 +46,7 @@ def controller(policy: Policy) -> MakeAct:
 
 
 def play_policy(
-    dataset: Dataset, policy: Policy, settings: DistrictSettings, split: Split
+    policy: Policy, dataset: Dataset, settings: DistrictSettings, split: Split
 ) -> Rollout:
     """With the market's accounts, if it has a market."""
     if _cooperation_of(policy.spec).protocol != "market":
@@ -76,7 +78,7 @@ def moved_to(
     surroundings = {
         "spaces": spaces,
         "feature_map": stages.feature_map(districts),
-        "base_rule": old.base_rule and stages.self_consumption(districts, min(old.base_rule.reach)),
+        "base_rule": old.base_rule and stages.moved_rule(old.base_rule, districts),
         "cooperation": describe(districts, cooperation),
     }
     moved = Policy(old.model_copy(update=surroundings), policy.networks.custom)
@@ -108,6 +110,14 @@ def _require_fit(old: PolicySpec, districts: Districts, cooperation: Cooperation
             f"protocol={trained.protocol}. Keep the channel, and whether there is a leader."
         )
     before, now = old.feature_map.observed, tuple(districts.observation_names)
+    if (MPC_ACTION in before) != (MPC_ACTION in now):
+        learned, remedy = (
+            ("with", "mpc") if MPC_ACTION in before else ("without", "self-consumption")
+        )
+        raise UserError(
+            f"The policy learned {learned} 'forecast' in also_observe. Observe the same here: "
+            f"in a run's settings, set env.corrects={remedy}."
+        )
     if before != now or old.spaces.action_size != len(districts.action_names):
         odd = min(set(before) ^ set(now), default=None)
         raise UserError(

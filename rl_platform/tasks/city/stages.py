@@ -3,6 +3,7 @@
 import numpy as np
 
 from citylearn_env import Districts, columns
+from citylearn_env.mpc import MPC_ACTION
 from citylearn_env.rules import action_per_kwh
 from rl_platform.core.errors import UserError
 from rl_platform.policies.spec import BaseRule, FeatureMap
@@ -18,37 +19,58 @@ DIFFERENCES = (
 def feature_map(districts: Districts) -> FeatureMap:
     """The calendar as angles, the rest as it is, and then the differences that matter most."""
     names = districts.observation_names
-    kept = np.eye(len(names))[:, [name not in PERIODS for name in names]]
+    used = _used(names)
+    kept = np.eye(len(names))[:, [name in used and name not in PERIODS for name in names]]
     differences = [difference(names, *pair) for pair in _pairs_in(names)]
     return FeatureMap(
         observed=tuple(names),
         linear=[np.column_stack([kept, *differences]).tolist()] * len(districts.building_names),
-        periods={names.index(name): period for name, period in PERIODS.items() if name in names},
+        periods={names.index(name): period for name, period in PERIODS.items() if name in used},
     )
 
 
 def feature_names(districts: Districts) -> list[str | tuple[str, str]]:
     """Of those before the angles, in order. A difference goes by its two terms."""
     names = districts.observation_names
-    return [*(name for name in names if name not in PERIODS), *_pairs_in(names)]
+    return [*(name for name in _used(names) if name not in PERIODS), *_pairs_in(names)]
 
 
-def self_consumption(districts: Districts, reach: float) -> BaseRule:
+def base_rule(districts: Districts, controller: str, reach: float) -> BaseRule:
     """It moves the batteries alone, so the network has the whole range of any other action."""
     names = districts.observation_names
     is_battery = np.equal(districts.action_names, columns.BATTERY)
-    if not ({columns.LOAD, columns.SOLAR} <= set(names) and is_battery.any()):
+    if controller == "mpc":
+        needed = [MPC_ACTION]
+        linear = np.outer(np.ones(len(districts.building_names)), np.equal(names, MPC_ACTION))
+    else:
+        needed = [columns.LOAD, columns.SOLAR]
+        linear = np.outer(action_per_kwh(districts), difference(names, columns.SOLAR, columns.LOAD))
+    if not (set(needed) <= set(names) and is_battery.any()):
         raise UserError(
-            f"env.correction: self-consumption needs a battery, and the observations "
+            f"env.correction: {controller} needs a battery, and the observations "
             f"{columns.LOAD} and {columns.SOLAR}. Set env.correction=null."
         )
-    surplus = difference(names, columns.SOLAR, columns.LOAD)
-    linear = np.einsum("b,o,a->boa", action_per_kwh(districts), surplus, is_battery)
-    return BaseRule(linear=linear.tolist(), reach=np.where(is_battery, reach, 1.0).tolist())
+    reaches = np.where(is_battery, reach, 1.0)
+    return BaseRule(linear=np.multiply.outer(linear, is_battery).tolist(), reach=reaches.tolist())
+
+
+def moved_rule(rule: BaseRule, districts: Districts) -> BaseRule:
+    """The same rule and reach, for other buildings that observe the same."""
+    is_mpc = np.asarray(rule.linear)[:, np.equal(districts.observation_names, MPC_ACTION)].any()
+    return base_rule(districts, "mpc" if is_mpc else "self-consumption", min(rule.reach))
 
 
 def difference(names: list[str], first: str, second: str) -> np.ndarray:
     return np.equal(names, first).astype(float) - np.equal(names, second)
+
+
+def _used(names: list[str]) -> list[str]:
+    """Beside a forecast, weather and month serve mostly to learn the training days by heart."""
+    if MPC_ACTION not in names or columns.TEMPERATURE in names:
+        return names
+    return [
+        name for name in names if name not in ("month", *columns.with_forecasts(*columns.WEATHER))
+    ]
 
 
 def _pairs_in(names: list[str]) -> list[tuple[str, str]]:

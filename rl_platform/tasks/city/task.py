@@ -15,6 +15,7 @@ from rl_platform.experience.envs import Envs
 from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.city import cooperation, stages
+from rl_platform.tasks.city.catalogue import users_controller
 from rl_platform.tasks.city.comparison import LEARNED, compare
 from rl_platform.tasks.city.controller import controller, district_settings, moved_to, spaces_of
 from rl_platform.tasks.city.datasets import explained, open_dataset
@@ -62,12 +63,13 @@ class CityTask(Task):
         _require_learner_to_suit(env, settings)
         if function := self.settings.reward.function:
             import_callable(function, "env.district.reward.function")
+        self._baselines = [users_controller(name, "env.baselines") for name in env.baselines]
         self.dataset = open_dataset(env.dataset)
         self.districts = districts = Districts(self.dataset, 1, self.settings, "train")
         self.label, self.inputs = self.dataset.name, {"dataset": self.dataset.digest}
         self.spaces, self.feature_map = spaces_of(districts), stages.feature_map(districts)
         if env.correction is not None:
-            self.base_rule = stages.self_consumption(districts, env.correction)
+            self.base_rule = stages.base_rule(districts, env.corrects, env.correction)
         cooperation.require_known_names(env.cooperation, self.dataset)
         self.cooperation = cooperation.describe(districts, env.cooperation)
         self.reports_cost = self.settings.limits.any
@@ -89,7 +91,8 @@ class CityTask(Task):
     @explained
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
         """Over the whole of each split, which leaves no episodes to choose."""
-        table, figures = compare(self.dataset, self.settings, {LEARNED: controller(policy)})
+        learned = {LEARNED: controller(policy)}
+        table, figures = compare(self.dataset, self.settings, learned, self._baselines)
         scored = figures.get("test", figures["train"])
         own = scored["controllers"][LEARNED]
         headline = {"return_mean": own["return"], "scored_on": scored["label"]}

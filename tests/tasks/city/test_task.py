@@ -79,6 +79,8 @@ def test_a_policy_that_does_not_fit_is_refused_with_the_reason(town, tmp_path):
     pair, _ = task_and_policy(write_district(tmp_path))
     with pytest.raises(UserError, match="for 3 buildings, and here there are 2"):
         pair.adopt(task_and_policy(town, {"network.agents": "separate"})[1])
+    with pytest.raises(UserError, match=r"learned with 'forecast'.*env.corrects=mpc"):
+        pair.adopt(task_and_policy(town, {"env.corrects": "mpc"})[1])
     with pytest.raises(UserError, match="not a district's"):
         pair.adopt(factory_for(tiny("Constant", "ppo")).policy())
     blind, _ = task_and_policy(edit_schema(tmp_path, "observations/month/active", False))
@@ -115,3 +117,24 @@ def test_only_the_slow_engine_cuts_a_presets_sizes():
     assert slow.cuts(fast)["collect.envs"] == 4
     assert slow.cuts(presets.changed(fast, slow.cuts(fast))) == {}
     assert slow.cuts(presets.resolve("mappo-citylearn-comfort", {})) == {}
+
+
+def test_with_late_readings_a_policy_corrects_mpc_wherever_it_is_moved(town, tmp_path):
+    late = {"env.district.delay": True}
+    task, policy = task_and_policy(town, late)
+    export_onnx(policy, tmp_path / "policy.onnx")
+    seen = situations(task)
+    model = onnxruntime.InferenceSession(tmp_path / "policy.onnx")
+    assert model.run(None, {"observation": seen})[0] == pytest.approx(
+        policy.joint_action(seen), abs=1e-5
+    )
+    other, _ = task_and_policy(write_district(tmp_path, batteries=(LARGE, BATTERY)), late)
+    ours = play(other.dataset, other.settings, controller(silenced(policy)))
+    mpc = play(other.dataset, other.settings, rules.model_predictive)
+    assert ours.actions == pytest.approx(mpc.actions, abs=1e-6)
+
+
+def test_a_run_keeps_the_controller_that_it_was_trained_to_correct():
+    for delay, corrects in ((True, "mpc"), (False, "self-consumption")):
+        settings = presets.resolve("mappo-citylearn", {"env.district.delay": delay})
+        assert presets.changed(settings, {"env.district.delay": not delay}).env.corrects == corrects

@@ -1,0 +1,106 @@
+"""What model-predictive control may know of a district: past readings, and the published prices."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from citylearn_env import columns
+from citylearn_env.dataset import Building
+from citylearn_env.dynamic_program import lowest_peak
+from citylearn_env.errors import DatasetError
+from citylearn_env.splits import WEEK_HOURS
+
+if TYPE_CHECKING:
+    from citylearn_env.districts import Districts
+
+PEAK_DAYS = 28
+
+
+class Inputs(NamedTuple):
+    load: np.ndarray  # [building, reading], in kWh
+    solar: np.ndarray
+    weekend: np.ndarray  # [reading]
+    latest: np.ndarray  # [row]: the last reading that is known when acting at that row
+    late: bool  # whether that is of the step before
+    price: np.ndarray  # [building, row], to over a day past the last row
+    sell: np.ndarray
+    carbon_tax: np.ndarray  # per kWh; unlike the prices, it isn't known ahead
+    demand: np.ndarray  # [row, charge], per kW
+    billed_net: np.ndarray  # [building, charge, reading]; −∞ where the charge doesn't apply
+    least_peak_kw: np.ndarray  # [building, day, charge]: what a month will reach anyway
+    batteries: np.ndarray  # one that can't be controlled has no capacity
+    day_steps: int
+
+
+def inputs_of(districts: "Districts") -> Inputs:
+    dataset, settings, rates = districts.dataset, districts.settings, districts.rates
+    batteries = districts.batteries.copy()
+    batteries["capacity"] *= (districts.battery_limit > 0) & (batteries["min_soc"] < 1)
+    load, solar, late = _readings(districts, batteries["capacity"] > 0)
+
+    # Training must not depend on a held-out week, so its readings are not recalled either.
+    weeks = np.arange(len(load)) // dataset.steps_in(WEEK_HOURS) + 1
+    known = np.flatnonzero(~np.isin(weeks, settings.held_out_weeks) | (districts.split != "train"))
+    latest = np.searchsorted(known, np.arange(len(load)) - late, side="right") - 1
+    day_steps = dataset.steps_in(24)
+    billed_net = np.where(rates.demand[: len(load)].T > 0, (load - solar).T[:, None], -np.inf)
+    inputs = Inputs(
+        load=_by_building(load[known]),
+        solar=_by_building(solar[known]),
+        weekend=dataset.buildings[0].series["day_type"].to_numpy()[known] > 5,
+        latest=latest.clip(0),
+        late=late,
+        price=_by_building(rates.price),
+        sell=_by_building(rates.sell),
+        carbon_tax=_by_building(rates.buy - rates.price),
+        demand=np.ascontiguousarray(rates.demand),
+        billed_net=np.ascontiguousarray(billed_net[..., known]),
+        least_peak_kw=np.zeros((len(batteries), len(load) // day_steps + 1, rates.demand.shape[1])),
+        batteries=batteries,
+        day_steps=day_steps,
+    )
+    _estimate_least_peaks(inputs)
+    return inputs
+
+
+def _readings(
+    districts: "Districts", controlled: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Load and PV as observations show them, [row, building], and whether they come a step late."""
+    load, solar = districts.metered()
+    shown = {each.name: _shown(districts, each) for each in districts.dataset.buildings}
+    both_shown = np.array([{columns.LOAD, columns.SOLAR} <= names for names in shown.values()])
+    for (name, names), has_both, needed in zip(shown.items(), both_shown, controlled, strict=True):
+        if needed and not (columns.SOC in names and (has_both or columns.NET in names)):
+            raise DatasetError(
+                f"mpc needs the observations {columns.SOC} and {columns.NET}. "
+                f"Make both active for {name} in the schema of {districts.dataset.name}."
+            )
+    # The load that is shown leaves out heating, cooling and hot water.
+    thermal = list(columns.THERMAL_DEMANDS)
+    is_all = not any(each.series[thermal].any(axis=None) for each in districts.dataset.buildings)
+    if is_all and both_shown[controlled].all():
+        return load, solar, districts.settings.delay
+    return load - solar, np.zeros_like(solar), True  # what the net meter tells, a step later
+
+
+def _shown(districts: "Districts", building: Building) -> set[str]:
+    return set(districts.observation_names).difference(building.schema.inactive_observations or ())
+
+
+def _by_building(table: np.ndarray) -> np.ndarray:
+    return np.array(table.T, np.float64, order="C")
+
+
+def _estimate_least_peaks(inputs: Inputs) -> None:
+    """What the battery could have held recent weeks to. Aiming lower would empty it too soon."""
+    day_steps, hours = inputs.day_steps, 24 / inputs.day_steps
+    for building in np.flatnonzero(inputs.batteries["capacity"]):
+        battery = inputs.batteries[building]
+        for charge in np.flatnonzero(inputs.demand.any(0)):
+            net = inputs.billed_net[building, charge]
+            for day, last in enumerate(inputs.latest[::day_steps]):
+                recent = net[max(0, last - PEAK_DAYS * day_steps) : last + 1]
+                inputs.least_peak_kw[building, day, charge] = lowest_peak(
+                    battery, recent, hours, 1.0
+                )

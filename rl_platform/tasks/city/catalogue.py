@@ -1,0 +1,81 @@
+"""The controllers that a user can name: a baseline, a run's folder, or their own callable."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from citylearn_env import (
+    BASELINES,
+    Baselines,
+    Dataset,
+    DistrictSettings,
+    MakeAct,
+    Rollout,
+    Split,
+    play,
+)
+from citylearn_env.baselines import RULES, batteries_alone
+from citylearn_env.user_controller import by_name
+from rl_platform.config.overrides import apply_overrides, validated
+from rl_platform.core.errors import UserError, suggest
+from rl_platform.core.user_code import import_callable
+
+Play = Callable[[Dataset, DistrictSettings, Split], Rollout]
+
+
+class Controller(NamedTuple):
+    name: str
+    play: Play
+    make_act: MakeAct | None  # None for the one that needs to know the future
+    defaults: dict[str, Any]  # the settings that it brings: for a run, those it was trained under
+    trained_here: bool = False
+
+    def settings(self, overrides: Sequence[str]) -> DistrictSettings:
+        changed = apply_overrides(self.defaults, overrides)
+        settings = validated(DistrictSettings, changed, "settings")
+        if function := settings.reward.function:
+            import_callable(function, "reward.function")
+        return settings
+
+
+def open_controller(name: str, dataset: Dataset) -> Controller:
+    if name in BASELINES:
+        return Controller(name, lambda *played: Baselines(*played).play(name), RULES.get(name), {})
+    if Path(name).expanduser().is_dir():
+        return _run(name, dataset)
+    if ":" in name and "/" not in name:
+        return users_controller(name, "--controller")
+    raise UserError(
+        f"--controller: '{name}' is neither a baseline nor a run's folder, nor module:callable. "
+        f"{suggest(name, BASELINES)}"
+    )
+
+
+def users_controller(name: str, setting: str) -> Controller:
+    make_act = by_name(import_callable(name, setting), name)
+
+    def play_in_turn(dataset: Dataset, settings: DistrictSettings, split: Split) -> Rollout:
+        return play(dataset, batteries_alone(settings), make_act, split, in_turn=True)
+
+    return Controller(name, play_in_turn, make_act, {})
+
+
+def _run(name: str, dataset: Dataset) -> Controller:
+    # These import torch, which the baselines don't need.
+    from rl_platform.runs.directory import RunDirectory
+    from rl_platform.runs.policy_file import SavedPolicy
+    from rl_platform.tasks.city.controller import controller, district_settings, play_policy
+
+    run = RunDirectory.open(name)
+    policy, env = SavedPolicy.load(run.path).build(), run.settings().env
+    trained_here = run.record()["inputs"].get("dataset") == dataset.digest
+    # Opening a run imports no code that it names, and what it held out is of its own dataset.
+    left_out: dict[str, Any] = {"reward": {"function"}, "score_hours": True, "engine": True}
+    if not trained_here:
+        left_out |= {"held_out_weeks": True, "held_out_buildings": True}
+    trained_under = district_settings(env) if env.name == "citylearn" else DistrictSettings()
+    defaults = trained_under.model_dump(exclude=left_out)
+    return Controller(
+        name, partial(play_policy, policy), controller(policy), defaults, trained_here
+    )
