@@ -19,7 +19,7 @@ ORDERS = 20_000
 MAINTENANCE_WINDOWS = 5_000
 REPEATED_WINDOWS = 200_000  # with every repeat written out
 LOOPS = 200  # on one link
-SECTIONS = 25_000
+SECTIONS = 5_000  # where any link has loops or a possession; a link without loops is one
 SLOTS = 50  # at one terminal
 STOCKS = 50  # at one terminal
 

@@ -75,11 +75,15 @@ class References:
                 )
         return tuple(sorted(found))
 
-    def demand_row(self, reference: int | str) -> int:
-        if len(found := self._demand.find(text := str(reference))) > 1:
-            raise ScenarioError(f"demand: several rows are called '{text}'. Give its number.")
-        if not self._scenario.demand:
+    def demand_row(self, reference: int | str, flow: int | None = None) -> int:
+        """With `flow`, a name need only be unique among that flow's rows."""
+        rows, text = self._scenario.demand, str(reference)
+        if not rows:
             raise ScenarioError("demand: the scenario has no dated demand. Leave it blank.")
+        found = self._demand.find(text)
+        found = [row for row in found if self.flow(rows[row].flow) == flow] or found
+        if len(found) > 1:
+            raise ScenarioError(f"demand: several rows are called '{text}'. Give its number.")
         return found[0] if found else _numbered(text, self._scenario.demand_names, "demand", "row")
 
     def is_link(self, name: str) -> bool:

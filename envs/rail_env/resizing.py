@@ -1,12 +1,15 @@
-"""A scenario with more or fewer trains."""
+"""More or fewer trains or loops, with the state kept in step."""
 
 from itertools import groupby
 from typing import Any
 
 from rail_env import limits
 from rail_env.errors import ScenarioError
+from rail_env.network import build_network
 from rail_env.references import References
 from rail_env.scenario import Scenario
+from rail_env.schema import Tables
+from rail_env.snapshot import read_snapshot, relaid_links, state_table
 from rail_env.validation import validate_scenario
 
 
@@ -41,6 +44,22 @@ def with_trains(scenario: Scenario, count: int, keep_numbers: bool = False) -> S
     if data["state"]:
         data["state"]["trains"] = of_kept_trains(data["state"]["trains"])
     return validate_scenario(data)
+
+
+def trains_on_new_track(old: Scenario, new: Tables) -> list[dict[str, Any]]:
+    """The old state's rows of trains. Where the sections have changed, they keep their arrival."""
+    rows = old.as_data()["state"]["trains"]
+    if not (old.state and (relaid := relaid_links(old, new))):
+        return rows
+    network, references = build_network(old), References(old)
+    table = state_table(old, network, read_snapshot(old, old.state, network), relaid)
+    by_name = {row["train"]: row for row in table["trains"]}
+    return [
+        by_name[old.train_names[references.train(row["train"])]] | {"train": row["train"]}
+        if row["link"] and relaid.intersection(references.links(row["link"]))
+        else row
+        for row in rows
+    ]
 
 
 def _evenly(count: int, among: int) -> list[int]:

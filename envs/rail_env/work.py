@@ -12,7 +12,14 @@ from rail_env.errors import ScenarioError
 from rail_env.kernel.state import IN_RELEASE, IN_SERVICE, MOVING, NOBODY, STAGES
 from rail_env.network import MINE, PORT, Network, build_network
 from rail_env.schema import StateTable, Tables
-from rail_env.snapshot import Position, Snapshot, read_snapshot, state_table
+from rail_env.snapshot import (
+    Position,
+    Snapshot,
+    read_snapshot,
+    relaid_links,
+    rest_of_run_h,
+    state_table,
+)
 from rail_env.track import NO_LANE
 from rail_env.warm_up import warm_up
 
@@ -49,7 +56,8 @@ def _borrowed_start(scenario: Tables, network: Network, original: Tables) -> Sna
     theirs, start, _ = outset(original)
     assert start is not None
     dated = {"start": datetime(2000, 1, 1), "state": None}
-    table = state_table(original.model_copy(update=dated), theirs, start)
+    relaid = relaid_links(original, scenario) if len(network.lanes) else range(len(original.links))
+    table = state_table(original.model_copy(update=dated), theirs, start, relaid)
     fleet = dict(zip(scenario.train_names, network.trains, strict=True))
     trains = [
         row | {"load_t": row.get("load_t") and fleet[row["train"]]["load_t"]}
@@ -93,20 +101,8 @@ def _earliest_free_h(network: Network, snapshot: Snapshot, train: Position) -> f
     hours[PORT, 0] = flow["loaded_h"]
     for end in (MINE, PORT):
         hours[end, IN_SERVICE:] = train.load_t * ends[end]["hours_per_t"], ends[end]["release_h"]
-    later_h = _rest_of_run_h(network, train) + hours.ravel()[train.phase + 1 :].sum()
+    later_h = rest_of_run_h(network, train) + hours.ravel()[train.phase + 1 :].sum()
     return max(train.due_h, snapshot.now_h) + later_h
-
-
-def _rest_of_run_h(network: Network, train: Position) -> float:
-    """For a train on the line: the hours from its `due_h` to the terminal."""
-    end, lane, hours = train.phase // STAGES, train.lane, 0.0
-    if lane != NO_LANE and train.status == MOVING:
-        hours -= network.lanes["hours"][lane, end]
-    while lane != NO_LANE:
-        row = network.lanes[lane]
-        hours += (row["sections_ahead"] + 1) * row["hours"][end]
-        lane = network.routes[network.flows["terminal"][train.flow, end], row["far_place"]]
-    return hours
 
 
 def _next_entries(network: Network, train: Position) -> list[int]:

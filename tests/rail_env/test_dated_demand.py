@@ -57,7 +57,7 @@ def test_next_months_rows_keep_the_trains_running():
 def test_dates_are_hours_from_the_start():
     in_hours = dated(row(15, 200, from_h=6))
     in_dates = dated(
-        row("2026-03-02 03:00", 200, from_h="2026-03-01 18:00"), start="2026-03-01 12:00"
+        row("2 Mar 2026 03:00", 200, from_h="2026/3/1 18:00"), start="2026-03-01 12:00"
     )
     np.testing.assert_equal(
         *(play_out(Railways(s, 1)).demand_results() for s in (in_hours, in_dates))
@@ -92,6 +92,15 @@ def test_one_row_due_at_the_horizon_is_the_flows_demand():
         values_t.append([*railways.results()["value_t"], railways.bound_t])
         assert rewards == pytest.approx(values_t[-1][:3], rel=1e-5)
     np.testing.assert_allclose(*values_t)
+
+
+def test_rows_that_share_a_name_are_told_apart_in_a_saved_moment():
+    scenario = dated(row(12, name="quota"), row(24, name="quota"), start="2026-03-01")
+    saved = play_out(Railways(scenario, 1, until_h=21)).as_scenario()
+    assert [(each.demand, each.delivered_t) for each in saved.state.delivered] == [
+        ("1", 100),
+        ("2", 100),
+    ]
 
 
 def test_a_state_says_what_has_been_filled():

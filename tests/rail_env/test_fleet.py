@@ -18,7 +18,11 @@ def flows_by_train(scenario, **options):
 
 @pytest.mark.parametrize("parking", [True, False])
 def test_orders_are_kept_in_turn_even_without_demand_and_then_the_router_decides(parking):
-    orders = [{"train": "B", "flow": 3}, {"train": 1, "flow": "2.0"}, {"train": 2, "flow": 2}]
+    orders = [
+        {"train": "B", "flow": 3},
+        {"train": 1, "flow": "2.0"},
+        {"train": "2,00", "flow": "2E+00"},
+    ]
     fleet = [{"capacity_t": 100, "names": "A, B"}]
     scenario = shuttle(flows=THREE_FLOWS, fleet=fleet, orders=orders)
     assert flows_by_train(scenario, parking=parking) == [[2, 1, 1], [3, 2, 1]]

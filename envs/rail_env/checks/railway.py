@@ -17,6 +17,7 @@ from rail_env.errors import ScenarioError
 from rail_env.network import Network, build_network, origin_names
 from rail_env.schema import Flow, Tables, Terminal
 from rail_env.snapshot import fleet_positions, read_snapshot
+from rail_env.track import needs_lanes
 from rlp_common.errors import suggest
 
 
@@ -95,8 +96,10 @@ def _check_size(scenario: Tables) -> None:
             f"train capacities × ports and starts × flows is {moves:,}, over the limit of "
             f"{limits.MOVES:,}. Round the fleet to fewer capacities, or split the scenario."
         )
-    if sum(link.sections for link in scenario.links) > limits.SECTIONS:
-        raise ScenarioError(f"links: over the limit of {limits.SECTIONS:,} sections. Check loops.")
+    if needs_lanes(scenario) and sum(link.sections for link in scenario.links) > limits.SECTIONS:
+        raise ScenarioError(
+            f"links: over the limit of {limits.SECTIONS:,} sections. Use fewer links or loops."
+        )
     if moves * sum(link.loops is not None for link in scenario.links) > limits.LINK_USES:
         raise ScenarioError(
             f"links: train capacities × ports and starts × flows × single-track links is over the "

@@ -21,6 +21,9 @@ from pydantic import (
 )
 
 from rail_env import limits
+from rlp_common.notations import DATES
+
+_DATE_LIKE = re.compile(r"\d[-/:]\d|\.\d+\.|[A-Za-z]{3}.* \d{4}")
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -51,10 +54,10 @@ def lower_case(value: Any) -> Any:
 
 
 def _local_time(value: Any) -> datetime:
-    try:
-        moment = datetime.fromisoformat(value.isoformat() if isinstance(value, date) else value)
-    except (TypeError, ValueError):
-        raise ValueError(f"{value!r:.40} is not a date. Write it like 2026-03-09 06:00.") from None
+    readings = {*DATES.readings(value.isoformat() if isinstance(value, date) else str(value))}
+    if len(possible := readings - {None}) != 1:
+        raise ValueError(f"{value!r:.40} is not a date. Write it like 2026-03-09 06:00.")
+    (moment,) = possible
     if moment.tzinfo or moment.year not in limits.YEARS:
         raise ValueError(
             f"should be a local time with no zone, in {limits.YEARS[0]} to {limits.YEARS[-1]}."
@@ -64,15 +67,17 @@ def _local_time(value: Any) -> datetime:
 
 def _hour_or_date(value: Any, _: ValidatorFunctionWrapHandler) -> float | datetime:
     """Picks the side of the union itself, so that a mistake gets one message and not two."""
-    if isinstance(value, date) or (isinstance(value, str) and re.match(r"\s*\d+[-/]\d", value)):
+    if isinstance(value, date) or (isinstance(value, str) and _DATE_LIKE.search(value)):
         return _local_time(value)
     return _AMOUNT.validate_python(value)
 
 
 def _without_decimals(reference: str) -> str:
-    """A spreadsheet writes the number 1 as 1.0."""
-    whole = re.fullmatch(r"([0-9]+)[.,]0+", reference)
-    return whole[1] if whole else reference
+    """A spreadsheet may write the number 1 as 1.0, 1,00 or 1E+00."""
+    if re.fullmatch(r"\d+[.,]0+|\d(\.\d+)?E\+0\d", reference):
+        number = float(reference.replace(",", "."))
+        return f"{number:.0f}" if number.is_integer() else reference
+    return reference
 
 
 def _number_or_name(value: Any, _: ValidatorFunctionWrapHandler) -> int | str:

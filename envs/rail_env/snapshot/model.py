@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rail_env.kernel.state import APPROACHING, FILL, NOBODY, NOT_YET_AVAILABLE
+from rail_env.kernel.state import APPROACHING, FILL, MOVING, NOBODY, NOT_YET_AVAILABLE, STAGES
 from rail_env.network import Network
 from rail_env.track import NO_LANE
 
@@ -33,6 +33,18 @@ def fleet_positions(network: Network, now_h: float) -> list[Position]:
         Position(NOT_YET_AVAILABLE, max(each["available_h"], now_h), each["start"])
         for each in network.trains
     ]
+
+
+def rest_of_run_h(network: Network, train: Position) -> float:
+    """For a train on the line: the hours from its `due_h` to the terminal."""
+    end, lane, hours = train.phase // STAGES, train.lane, 0.0
+    if lane != NO_LANE and train.status == MOVING:
+        hours -= network.lanes["hours"][lane, end]
+    while lane != NO_LANE:
+        row = network.lanes[lane]
+        hours += (row["sections_ahead"] + 1) * row["hours"][end]
+        lane = network.routes[network.flows["terminal"][train.flow, end], row["far_place"]]
+    return hours
 
 
 def blank_fills(network: Network) -> np.ndarray:

@@ -109,7 +109,7 @@ def _filled_row(
         if delivery.late_t or delivery.late_h:
             raise ScenarioError("demand: is blank. Name the row for which the tonnes came late.")
         return None
-    row = references.demand_row(delivery.demand)
+    row = references.demand_row(delivery.demand, flow)
     if (its_flow := references.flow(scenario.demand[row].flow)) != flow:
         raise ScenarioError(
             f"demand: that row is for '{scenario.flow_names[its_flow]}'. Correct it, or the flow."

@@ -1,24 +1,30 @@
 """Write a snapshot as a `state` table."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Container, Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 
 from rail_env import limits
-from rail_env.kernel.state import IN_RELEASE, IN_SERVICE, MOVING, NOBODY, QUEUEING, STAGES
+from rail_env.kernel.state import IN_RELEASE, IN_SERVICE, MOVING, NOBODY, QUEUEING, RUNNING, STAGES
 from rail_env.network import PORT, Network, origin_names
 from rail_env.schema import Tables
-from rail_env.snapshot.model import Position, Snapshot
+from rail_env.snapshot.model import Position, Snapshot, rest_of_run_h
 from rail_env.track import NO_LANE, place_numbers
 
 Row = dict[str, Any]
 
 
-def state_table(scenario: Tables, network: Network, snapshot: Snapshot) -> Row:
-    """Plain data, with times to the second and tonnes to the kilogram."""
-    writer = _Writer(scenario, network, snapshot)
+def state_table(
+    scenario: Tables, network: Network, snapshot: Snapshot, relaid: Container[int] = ()
+) -> Row:
+    """Plain data, with times to the second and tonnes to the kilogram.
+
+    A train on one of the `relaid` links is given by its arrival at the terminal, and no section.
+    """
+    writer = _Writer(scenario, network, snapshot, relaid)
     return {
         "now": writer.moment(snapshot.now_h),
         "start": None if scenario.start else scenario.hour_zero,
@@ -28,9 +34,21 @@ def state_table(scenario: Tables, network: Network, snapshot: Snapshot) -> Row:
     }
 
 
+def relaid_links(old: Tables, new: Tables) -> set[int]:
+    """The old links whose sections are not those of the new. One more loop only adds a last."""
+    loops = {str(link): link.loops for link in new.links}
+    fitting = [[None] if link.loops is None else [link.loops, link.loops + 1] for link in old.links]
+    return {
+        row for row, link in enumerate(old.links) if loops.get(str(link), -1) not in fitting[row]
+    }
+
+
 class _Writer:
-    def __init__(self, scenario: Tables, network: Network, snapshot: Snapshot) -> None:
+    def __init__(
+        self, scenario: Tables, network: Network, snapshot: Snapshot, relaid: Container[int]
+    ) -> None:
         self.scenario, self.network, self.snapshot = scenario, network, snapshot
+        self.relaid = relaid
         self.flow_names, self.places = scenario.flow_names, list(place_numbers(scenario))
 
     def moment(self, hour: float) -> datetime:
@@ -58,6 +76,7 @@ class _Writer:
 
     def deliveries(self) -> Iterator[Row]:
         names = [row.name for row in self.scenario.demand]
+        uses = Counter((row["flow"], names[row["row"]]) for row in self.network.demand)
         for number, flow in enumerate(self.network.flows):
             spare_t = self.snapshot.delivered_t[number]
             for index in range(flow["first_row"], flow["stop_row"]):
@@ -66,7 +85,7 @@ class _Writer:
                     spare_t -= filled_t
                     yield {
                         "flow": self._flow(number),
-                        "demand": names[row] or int(row + 1),
+                        "demand": (uses[number, names[row]] == 1 and names[row]) or int(row + 1),
                         "delivered_t": filled_t,
                         "late_t": round(fill["late_t"], 3),
                         "late_h": round(fill["late_h"], 3),
@@ -88,14 +107,17 @@ class _Writer:
             return row | {"place": terminal, "service_end": due}
         if stage == QUEUEING:
             return row | {"place": terminal, "arrival": due}
-        if stage == IN_RELEASE and len(self.network.lanes):
-            lane = self.network.routes[flow["terminal"][PORT], flow["terminal"][end]]
-            return row | self._on_line(lane, moving=False) | {"arrival": due}
-        if stage == IN_RELEASE:
+        if stage == IN_RELEASE and not len(self.network.lanes):
             return row | {"arrival": self.moment(train.due_h + flow["loaded_h"])}
-        if train.lane != NO_LANE:
-            return row | self._on_line(train.lane, train.status == MOVING) | {"arrival": due}
-        return row | {"arrival": due} | ({"place": terminal} if len(self.network.lanes) else {})
+        if stage == IN_RELEASE:
+            lane = self.network.routes[flow["terminal"][PORT], flow["terminal"][end]]
+            train = train._replace(phase=PORT * STAGES + RUNNING, lane=lane)
+        if train.lane == NO_LANE:
+            return row | {"arrival": due, "place": terminal if len(self.network.lanes) else None}
+        if self.network.lanes["link"][train.lane] in self.relaid:
+            goes_on_h = max(train.due_h, self.snapshot.now_h)
+            return row | {"arrival": self.moment(goes_on_h + rest_of_run_h(self.network, train))}
+        return row | self._on_line(train.lane, train.status == MOVING) | {"arrival": due}
 
     def _on_line(self, number: int, moving: bool) -> Row:
         """Links are named as listed, so that a state still fits when one gains a loop."""

@@ -10,7 +10,8 @@ from typing import Any
 from rail_env import Scenario, ScenarioError
 from rail_env.formats.text import read_yaml
 from rail_env.references import References
-from rail_env.resizing import with_trains
+from rail_env.resizing import trains_on_new_track, with_trains
+from rail_env.schema import Tables
 from rail_env.validation import validate_scenario, validate_tables
 from rl_platform.core.errors import UserError
 from rlp_common.errors import suggest
@@ -36,7 +37,10 @@ def apply_overrides(scenario: Scenario, changes: Sequence[str]) -> Scenario:
             raise UserError(f"{change}: {error}") from error
     try:
         wanted = data.pop("trains")
-        _check_numbers_hold(scenario, data)
+        tables = validate_tables(_without(data, "state"))
+        _check_numbers_hold(scenario, tables, keeps_state=bool(data["state"]))
+        if scenario.state and isinstance(data["state"], dict):
+            _refit_state(scenario, tables, data["state"])
         result = validate_scenario(data)
         return result if wanted is trains else _resized(result, _whole_number(wanted))
     except ScenarioError as error:
@@ -204,21 +208,40 @@ def _resized(scenario: Scenario, count: int) -> Scenario:
     return resized
 
 
-def _check_numbers_hold(old: Scenario, new: Row) -> None:
+def _refit_state(old: Scenario, new: Tables, state: Row) -> None:
+    """Fit the trains' rows to new loops, and refuse a change that gives a cell a new meaning."""
+    rows, before = _rows(state.get("trains")), old.as_data()["state"]["trains"]
+    for was, refitted in zip(before, trains_on_new_track(old, new), strict=True):
+        for row in (each for each in rows if each.get("train") == was["train"]):
+            if row == was:
+                row |= dict.fromkeys(was) | refitted
+            elif (
+                was["arrival"]
+                and not was["flow"]
+                and row.get("flow")
+                and row == was | {"flow": row["flow"]}
+            ):
+                raise ScenarioError(
+                    f"train {was['train']} is yet to come free at '{was['place']}', and with a "
+                    "flow its arrival would be the one at the mine. Give it an order instead: "
+                    f'"orders.new={{train: {was["train"]}, flow: {row["flow"]}}}".'
+                )
+
+
+def _check_numbers_hold(old: Scenario, new: Tables, keeps_state: bool) -> None:
     """Tables may refer to trains, flows and demand by number, so no change may shift those."""
-    state = old.state if new["state"] else None
+    state = old.state if keeps_state else None
     trains, delivered = (state.trains, state.delivered) if state else ((), ())
-    orders, demand = old.orders if new["orders"] else (), old.demand if new["demand"] else ()
-    bare = validate_tables(_without(new, "state"))
-    flows = [row.flow for row in orders + demand] + [f for row in old.fleet for f in row.flows]
-    if len(bare.flows) < len(old.flows) and (trains or delivered or any(map(str.isdecimal, flows))):
+    orders, demand = old.orders if new.orders else (), old.demand if new.demand else ()
+    flows = [row.flow for row in orders + demand] + [f for row in new.fleet for f in row.flows]
+    if len(new.flows) < len(old.flows) and (trains or delivered or any(map(str.isdecimal, flows))):
         raise ScenarioError("other tables refer to flows by number. Set demand_t=0 to drop one.")
-    if len(bare.demand) < len(old.demand) and any(
+    if len(new.demand) < len(old.demand) and any(
         (row.demand or "").isdecimal() for row in delivered
     ):
         raise ScenarioError("the state refers to demand by row. Set tonnes=0 to drop one.")
     counts = [group.count for group in old.fleet[:-1]]
-    if (trains or orders) and counts != [group.count for group in bare.fleet[: len(counts)]]:
+    if (trains or orders) and counts != [group.count for group in new.fleet[: len(counts)]]:
         raise ScenarioError(
             "the state or the orders refer to trains by number. Resize the fleet with trains=N."
         )

@@ -1,10 +1,13 @@
 from datetime import datetime
 
+import numpy as np
 import pytest
 
-from rail_env import load_scenario
+from rail_env import Railways, load_scenario
 from rail_env.resizing import with_trains
+from rail_env.work import outset, work_from
 from rail_scenarios import MONDAY, flow, shuttle, terminals
+from rail_trips import play_out
 from rl_platform.core.errors import UserError
 from rl_platform.tasks.rail.overrides import apply_overrides
 
@@ -66,6 +69,28 @@ def test_under_a_state_fewer_trains_keep_their_numbers_and_the_user_is_told(caps
     fewer = apply_overrides(monday, ["trains=-2"])
     assert fewer.state.trains == tuple(each for each in monday.state.trains if each.train <= 16)
     assert "takes out train 17 to 18" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("loops", ["null", "0", "+1", "15"])
+@pytest.mark.parametrize("has_state", [True, False])
+def test_trains_under_way_keep_their_places_when_the_loops_change(loops, has_state):
+    def earliest_free_h(scenario):
+        network, _, snapshot = outset(scenario)
+        return work_from(network, snapshot).network.trains["available_h"]
+
+    line = play_out(Railways(LINE, 1, until_h=50)).as_scenario() if has_state else LINE
+    changed = apply_overrides(line, [f"links.loops={loops}", "maintenance=null"])
+    shift_h = earliest_free_h(changed.as_variant_of(line)) - earliest_free_h(line)
+    assert np.median(abs(shift_h)) < (6 if loops == "0" else 1)
+
+
+def test_a_flow_for_a_train_that_is_yet_to_come_free_must_be_an_order():
+    state = {
+        "now": "2026-03-01",
+        "trains": [{"train": 1, "place": "Quay", "arrival": "2026-03-01 05:00"}],
+    }
+    with pytest.raises(UserError, match=r"orders.new=\{train: 1, flow: 1\}"):
+        apply_overrides(shuttle(state=state), ["state.trains.1.flow=1"])
 
 
 def test_a_key_may_begin_with_the_name_of_a_sheet():
