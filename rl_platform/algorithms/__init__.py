@@ -2,16 +2,27 @@
 
 from typing import Any
 
-from rl_platform.algorithms.base import Algorithm
+from rl_platform.algorithms.base import Algorithm, OffPolicy, OnPolicy
 from rl_platform.algorithms.dqn import DQN
 from rl_platform.algorithms.lagrangian import LagrangianPPO
 from rl_platform.algorithms.maddpg import MADDPG
 from rl_platform.algorithms.ppo import PPO
+from rl_platform.algorithms.recurrent_dqn import RecurrentDQN
 from rl_platform.algorithms.sac import SAC
 
-ALGORITHMS: dict[str, type[Algorithm]] = {"dqn": DQN, "ppo": PPO, "sac": SAC, "maddpg": MADDPG}
+ALGORITHMS: dict[str, Any] = {
+    "dqn": DQN,
+    "ppo": PPO,
+    "sac": SAC,
+    "maddpg": MADDPG,
+    "on-policy": OnPolicy,
+    "off-policy": OffPolicy,
+}
 
 
-def algorithm_for(settings: Any) -> type[Algorithm]:
-    is_limited = getattr(settings, "cost_limit", None) is not None
-    return LagrangianPPO if is_limited else ALGORITHMS[settings.name]
+def algorithm_for(settings: Any, has_memory: bool = False) -> type[Algorithm]:
+    """The one place where a name becomes a class."""
+    named = ALGORITHMS[settings.name]
+    if named is PPO and settings.cost_limit is not None:
+        return LagrangianPPO
+    return RecurrentDQN if named is DQN and has_memory else named

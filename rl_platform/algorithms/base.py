@@ -2,6 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -9,27 +10,32 @@ import torch
 from torch import Tensor, nn
 
 from rl_platform.algorithms.explorer import Explorer
-from rl_platform.algorithms.optimiser import Adam
-from rl_platform.config.learning import AlgorithmSettings
+from rl_platform.algorithms.group import LearnerGroup
+from rl_platform.algorithms.optimiser import Adam, FusedAdam
+from rl_platform.config.learning import AlgorithmSettings, Kind
 from rl_platform.core.errors import UserError
 from rl_platform.core.spaces import Spaces
+from rl_platform.experience.fragment import Fragment
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import HeadKind
 from rl_platform.policies.weights import WeightVector, load_weights, named_weights
 
-Metrics = dict[str, float]
-Arrays = dict[str, np.ndarray]  # a Batch as replay gives it
+Metrics = dict[str, Any]  # numbers, or tensors that stay on their device until they are logged
+Arrays = dict[str, Any]  # a Batch as replay gives it
 
 
 class Algorithm(ABC):
+    kind: ClassVar[Kind]
     explorer: ClassVar[type[Explorer]]
+    supports_memory: ClassVar[bool] = False
 
     def __init__(self, policy: Policy, settings: Any, rng: np.random.Generator) -> None:
         self.policy, self.settings, self.rng = policy, settings, rng
-        self.device = next(policy.parameters()).device
+        self.device = policy.device
+        self.group = LearnerGroup()
         self.networks = nn.ModuleDict({"policy": policy})
         self.optimisers: list[Adam] = []
-        self.updates = 0
+        self.updates, self.is_being_captured = 0, False
         self.rate: float = settings.learning_rate
 
     @staticmethod
@@ -43,26 +49,41 @@ class Algorithm(ABC):
 
     def add_optimiser(self, *networks: nn.Module) -> Adam:
         parameters = [parameter for network in networks for parameter in network.parameters()]
-        self.optimisers.append(Adam(parameters, self.settings.max_gradient_norm))
+        kind = Adam if self.device.type == "cpu" else FusedAdam
+        self.optimisers.append(kind(parameters, self.settings.max_gradient_norm, self.group))
         return self.optimisers[-1]
 
     def add_target(self, name: str, network: nn.Module) -> "Target":
-        """Call after `add_optimiser`, which moves the network's parameters."""
         return Target(network, self.add(name, copy.deepcopy(network).requires_grad_(False).eval()))
 
     def anneal(self, budget_spent: float) -> None:
         settings: AlgorithmSettings = self.settings
         self.rate = settings.learning_rate * (1 - budget_spent * (1 - settings.final_rate_share))
 
+    def count_update(self) -> None:
+        """A CUDA graph repeats only the device's work, so this is called after it and not in it."""
+        if not self.is_being_captured:
+            self.updates += 1
+            self.after_update()
+
+    def after_update(self) -> None:  # noqa: B027 - most have nothing to do
+        """For what happens only after some updates."""
+
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.device)
+
+    def normal(self, *shape: int) -> Tensor:
+        """Standard normal noise that repeats with the run's seed."""
+        if self.device.type == "cpu":
+            return torch.from_numpy(self.rng.standard_normal(shape, np.float32))
+        return torch.randn(shape, device=self.device)
 
     def state_dict(self) -> dict[str, Any]:
         return {
             "networks": named_weights(self.networks),
             "optimisers": [optimiser.state_dict() for optimiser in self.optimisers],
             "updates": self.updates,
-            "rng": self.rng.bit_generator.state,
+            **self.random_state(),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -70,7 +91,24 @@ class Algorithm(ABC):
         for optimiser, saved in zip(self.optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
         self.updates = state["updates"]
+        self.load_random_state(state)
+
+    def random_state(self) -> dict[str, Any]:
+        cuda = torch.cuda.get_rng_state().numpy() if self.device.type == "cuda" else None
+        return {"rng": self.rng.bit_generator.state, "cuda_rng": cuda}
+
+    def load_random_state(self, state: dict[str, Any]) -> None:
         self.rng.bit_generator.state = state["rng"]
+        if self.device.type == "cuda" and state.get("cuda_rng") is not None:
+            torch.cuda.set_rng_state(torch.tensor(state["cuda_rng"]))
+
+
+class OnPolicy(Algorithm):
+    kind = "on-policy"
+
+    @abstractmethod
+    def update(self, fragments: Sequence[Fragment]) -> Metrics:
+        """Learn from a round's fresh steps, with a `count_update` for each gradient step."""
 
 
 class Batch(NamedTuple):
@@ -85,33 +123,42 @@ class Batch(NamedTuple):
     weight: Tensor  # [batch]; corrects for prioritized drawing
     mask: Tensor | None = None
     next_mask: Tensor | None = None
+    next_valid: Tensor | None = None  # with several agents
 
     def mean(self, values: Tensor) -> Tensor:
         """Over the agents that acted, by importance."""
         return (values * (self.weight[:, None] * self.valid / self.valid.sum())).sum()
 
+    def unweighted_mean(self, values: Tensor) -> Tensor:
+        return (values.detach() * self.valid).sum() / self.valid.sum()
+
 
 class OffPolicy(Algorithm):
-    def learn(self, arrays: Arrays) -> tuple[Metrics, np.ndarray]:
-        """Also returns each step's largest error, from which its priority follows."""
+    kind = "off-policy"
+
+    def learn(self, arrays: Arrays) -> tuple[Metrics, Any]:
+        """Also returns each step's largest error, in the replay's own kind of array."""
         batch = Batch(**{name: self.tensor(array) for name, array in arrays.items()})
         metrics, errors = self.update(batch)
-        return metrics, (errors * batch.valid).abs().amax(dim=1).cpu().numpy()
+        errors = (errors * batch.valid).abs().amax(dim=1)
+        return metrics, errors if isinstance(arrays["valid"], Tensor) else errors.cpu().numpy()
 
     @abstractmethod
     def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
-        """Take a gradient step. Also returns each agent's error."""
+        """Take a gradient step, and count it. Also returns each agent's error."""
 
 
 class Target:
-    """A lagging copy of a network, which holds the goal of learning still."""
+    """A target network: a lagging copy, which holds the target of learning still."""
 
-    def __init__(self, trained: nn.Module, lagging: nn.Module) -> None:
+    def __init__(self, online: nn.Module, lagging: nn.Module) -> None:
         self.network = lagging
-        self._trained, self._lagging = WeightVector(trained), WeightVector(lagging)
+        self._online, self._lagging = WeightVector(online), WeightVector(lagging)
 
-    def follow(self, share: float = 1.0) -> None:
-        self._lagging.move_towards(self._trained, share)
+    def soft_update(self, share: float = 1.0) -> None:
+        self._lagging.soft_update(self._online, share)
+
+    follow = soft_update  # its name in programs written for version 0.1
 
 
 def require_bounded_box(algorithm: str, spaces: Spaces) -> None:

@@ -8,12 +8,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from rl_platform.algorithms.base import Batch, Metrics, OffPolicy
-from rl_platform.algorithms.explorer import Explorer, Extras
+from rl_platform.algorithms.explorer import Explorer
 from rl_platform.config.learning import DQNSettings, EpsilonSettings
 from rl_platform.core.errors import UserError
 from rl_platform.core.jit import compiled
 from rl_platform.core.progress import Progress
 from rl_platform.core.spaces import Spaces
+from rl_platform.experience.fragment import Extras
 from rl_platform.policies.heads import FORBIDDEN, QValues
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import HeadKind
@@ -99,7 +100,7 @@ class DQN(OffPolicy):
 
     @staticmethod
     def head(settings: DQNSettings, spaces: Spaces) -> HeadKind:
-        if len(spaces.choices) != 1:
+        if len(spaces.choices) != 1 or spaces.box_size:
             raise UserError(
                 f"dqn needs a Discrete action, and this environment's is {spaces.actions[0]}. "
                 "Use a ppo preset, or for a Box a sac one."
@@ -107,24 +108,31 @@ class DQN(OffPolicy):
         return "dueling-q" if settings.dueling else "q"
 
     def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
-        goal = self.goal(batch)
+        target = self.goal(batch)
         q_all = self.policy.outputs(self.policy.features(batch.observation), batch.mask)
-        q = q_all.gather(-1, batch.action).squeeze(-1)
-        loss = batch.mean(self.loss(q, goal, reduction="none"))
-        self.optimiser.descend(loss, self.rate)
-        self.count_update()
-        return {"loss": loss.item()}, goal - q.detach()
+        return self.regress(batch, q_all, target)
 
-    def count_update(self) -> None:
-        self.updates += 1
+    def regress(self, batch: Batch, q_all: Tensor, target: Tensor) -> tuple[Metrics, Tensor]:
+        q = q_all.gather(-1, batch.action).squeeze(-1)
+        loss = batch.mean(self.loss(q, target, reduction="none"))
+        self.optimiser.minimise(loss, self.rate)
+        self.count_update()
+        metrics = {"loss": loss.detach(), "q_mean": batch.unweighted_mean(q)}
+        return metrics | {"gradient_norm": self.optimiser.norm}, target - q.detach()
+
+    def after_update(self) -> None:
         if self.target and self.updates % (self.settings.target_every or 1) == 0:
-            self.target.follow()
+            self.target.soft_update()
 
     @torch.no_grad()
-    def goal(self, batch: Batch) -> Tensor:
+    def td_target(self, batch: Batch) -> Tensor:
         policy, x_t = self.policy, self.policy.features(batch.next_observation)
         valuer = self.target.network if self.target else policy.network
         q_t = chooser = policy.head(valuer(x_t), batch.next_mask)
         if self.target and self.settings.double:
             chooser = policy.outputs(x_t, batch.next_mask)
         return q_target(batch.reward, batch.discount, q_t, chooser)
+
+    def goal(self, batch: Batch) -> Tensor:
+        """The name that programs written for version 0.1 override."""
+        return self.td_target(batch)

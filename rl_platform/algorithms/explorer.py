@@ -1,7 +1,6 @@
 """How a policy behaves while it collects experience."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,22 +8,39 @@ import torch
 
 from rl_platform.core.progress import Progress
 from rl_platform.experience.collector import Decision
+from rl_platform.experience.episodes import Act, State
+from rl_platform.experience.fragment import Extras
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.weights import WeightVector
 
-Extras = dict[str, np.ndarray]
-Inference = Callable[[np.ndarray, np.ndarray | None], np.ndarray]  # observation, mask -> outputs
+Inference = Act  # with the network's outputs in place of an action
 
 
 class TorchInference:
     def __init__(self, policy: Policy) -> None:
-        self.policy, self.device = policy, next(policy.parameters()).device
+        self.policy = policy
 
     @torch.inference_mode()
-    def __call__(self, observation: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
-        features = self.policy.features(torch.as_tensor(observation, device=self.device))
-        allowed = None if mask is None else torch.as_tensor(mask, device=self.device)
-        return self.policy.outputs(features, allowed).cpu().numpy()
+    def __call__(
+        self, observation: np.ndarray, mask: np.ndarray | None, state: State = None
+    ) -> tuple[np.ndarray, State]:
+        policy = self.policy
+        state = policy.initial_state(len(observation)) if state is None else state
+        seen, allowed, before = policy.tensors(observation, mask, state)
+        outputs, after = policy.outputs_and_state(policy.features(seen), allowed, before)
+        return outputs.cpu().numpy(), None if after is None else after.cpu().numpy()
+
+
+def greedy(policy: Policy, infer: Inference) -> Act:
+    """The policy's best actions, by this means of inference."""
+
+    @torch.inference_mode()
+    def act(observation: np.ndarray, mask: np.ndarray | None, state: State) -> tuple[Any, State]:
+        outputs, state = infer(observation, mask, state)
+        scores, seen = policy.tensors(outputs, observation)
+        return policy.finish(policy.head.best(scores), seen).cpu().numpy(), state
+
+    return act
 
 
 class Explorer(ABC):
@@ -40,7 +56,7 @@ class Explorer(ABC):
     ) -> None:
         """`ranks` places each environment among all the run's, from 0 to 1."""
         self.policy, self.settings, self.rng, self.ranks = policy.eval(), settings, rng, ranks
-        self.infer, self.device = infer, next(policy.parameters()).device
+        self.infer = infer
         self._acts_as_proposed = policy.stages is None and not policy.features.central
         self._weights = WeightVector(policy)
         self._noise: np.ndarray | None = None
@@ -53,12 +69,16 @@ class Explorer(ABC):
     def prepare(self, weights: np.ndarray, progress: Progress) -> None:
         self._weights.write(weights)
 
-    def decide(self, observation: np.ndarray, mask: np.ndarray | None) -> Decision:
-        proposal, extras = self.propose(self.infer(observation, mask), mask)
-        if self._acts_as_proposed:
-            return Decision(proposal, proposal, extras)
-        tensors = (torch.as_tensor(array, device=self.device) for array in (proposal, observation))
-        return Decision(proposal, self.policy.finish(*tensors).cpu().numpy(), extras)
+    def initial_state(self, count: int) -> State:
+        return self.policy.initial_state(count)
+
+    def act(self, observation: np.ndarray, mask: np.ndarray | None, state: State) -> Decision:
+        outputs, state = self.infer(observation, mask, state)
+        proposal, extras = self.propose(outputs, mask)
+        action = proposal
+        if not self._acts_as_proposed:
+            action = self.policy.finish(*self.policy.tensors(proposal, observation)).cpu().numpy()
+        return Decision(proposal, action, extras, state)
 
     def held(self, fresh: np.ndarray) -> np.ndarray:
         """Fresh noise, except for the agents that by chance keep their last."""

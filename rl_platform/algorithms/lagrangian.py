@@ -32,7 +32,7 @@ class Multiplier(nn.Module):
         self.moments = Normaliser((2,))
         self.register_buffer("integral", torch.zeros(()))
 
-    def follow(self, reward: Tensor, cost: Tensor) -> float:
+    def update(self, reward: Tensor, cost: Tensor) -> float:
         """Take in a round's steps. Returns the price of a unit of cost, in reward."""
         self.moments.update(torch.stack([reward, cost], dim=1))
         typical = torch.hypot(self.moments.mean, self.moments.deviation)
@@ -57,7 +57,7 @@ class LagrangianPPO(PPO):
         reward, cost = where_valid("reward"), where_valid("cost")
         if not len(cost):
             return {}
-        price = self.multiplier.follow(reward, cost)
+        price = self.multiplier.update(reward, cost)
         metrics = super().update([self._charged(fragment, price) for fragment in fragments])
         return metrics | {"multiplier": price, "cost_per_step": cost.mean().item()}
 

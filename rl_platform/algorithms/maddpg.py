@@ -1,15 +1,17 @@
 """Multi-agent DDPG (Lowe et al., 2017): local actors, and critics that see every agent."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from rl_platform.algorithms.base import Batch, Metrics, OffPolicy, require_bounded_box
-from rl_platform.algorithms.explorer import Explorer, Extras
+from rl_platform.algorithms.explorer import Explorer
 from rl_platform.config.learning import MADDPGSettings
 from rl_platform.core.spaces import Spaces
+from rl_platform.experience.fragment import Extras
 from rl_platform.policies.networks import CentralCritic
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import HeadKind
@@ -23,6 +25,11 @@ class NoisyActor(Explorer):
 
 def critic_input(features: Tensor, action: Tensor, acting: Tensor) -> Tensor:
     return torch.cat([features.flatten(2), action * acting.unsqueeze(-1)], dim=-1)
+
+
+def acting_next(discount: Any, next_valid: Any) -> Any:
+    """Those who play on, if only in theory after a time limit, and those who have joined."""
+    return discount > 0 if next_valid is None else (discount > 0) | next_valid
 
 
 class MADDPG(OffPolicy):
@@ -44,24 +51,33 @@ class MADDPG(OffPolicy):
         return "deterministic"
 
     def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
-        settings, features = self.settings, self.policy.features
+        settings, features, valid = self.settings, self.policy.features, batch.valid
         with torch.no_grad():
             x_tm1, x_t = features(batch.observation), features(batch.next_observation)
-            then = critic_input(x_t, self.target_actor.network(x_t).tanh(), batch.discount > 0)
-            goal = batch.reward + batch.discount * self.target_critic.network(then).squeeze(-1)
-        as_played = critic_input(x_tm1, batch.action, batch.valid)
-        errors = goal - self.critic(as_played).squeeze(-1)
+            acting_t = acting_next(batch.discount, batch.next_valid)
+            then = critic_input(x_t, self.target_actor.network(x_t).tanh(), acting_t)
+            q_t = self.target_critic.network(then, acting_t).squeeze(-1)
+        as_played = critic_input(x_tm1, batch.action, valid)
+        q = self.critic(as_played, valid).squeeze(-1)
+        errors = batch.reward + batch.discount * q_t - q
         critic_loss = batch.mean(errors.square())
-        self.critic_optimiser.descend(critic_loss, self.rate)
+        self.critic_optimiser.minimise(critic_loss, self.rate)
 
         # Each agent improves its own action, while the others keep those they played.
         outputs = self.policy.outputs(x_tm1)
-        revised = critic_input(x_tm1, outputs.tanh(), batch.valid)
-        q = self.critic(revised, as_others_see=as_played).squeeze(-1)
+        revised = critic_input(x_tm1, outputs.tanh(), valid)
+        q_revised = self.critic(revised, valid, as_others_see=as_played).squeeze(-1)
         saturation = settings.saturation_penalty * outputs.square().mean(-1)
-        self.actor_optimiser.descend(batch.mean(saturation - q), self.rate)
+        actor_loss = batch.mean(saturation - q_revised)
+        self.actor_optimiser.minimise(actor_loss, self.rate)
 
-        self.target_critic.follow(settings.target_rate)
-        self.target_actor.follow(settings.target_rate)
-        self.updates += 1
-        return {"loss": critic_loss.item()}, errors.detach()
+        self.target_critic.soft_update(settings.target_rate)
+        self.target_actor.soft_update(settings.target_rate)
+        self.count_update()
+        metrics = {
+            "loss": critic_loss.detach(),
+            "actor_loss": actor_loss.detach(),
+            "q_mean": batch.unweighted_mean(q),
+            "gradient_norm": self.critic_optimiser.norm,
+        }
+        return metrics, errors.detach()

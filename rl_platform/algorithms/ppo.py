@@ -6,131 +6,206 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from rl_platform.algorithms.base import Algorithm, Metrics
-from rl_platform.algorithms.explorer import Explorer, Extras
+from rl_platform.algorithms.base import Metrics, OnPolicy
+from rl_platform.algorithms.sampling import Sampler
 from rl_platform.config.learning import PPOSettings
-from rl_platform.core.spaces import Spaces, best_of_each_part
+from rl_platform.core.spaces import Spaces
 from rl_platform.experience.advantages import generalised_advantages
 from rl_platform.experience.fragment import Fragment
-from rl_platform.policies.heads import Categorical, Gaussian
-from rl_platform.policies.networks import CentralCritic
+from rl_platform.experience.frames import whole_observations
+from rl_platform.policies.gru import History
+from rl_platform.policies.heads import Categorical, Gaussian, Mixed
+from rl_platform.policies.networks import CentralCritic, Network
 from rl_platform.policies.normaliser import Normaliser
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import HeadKind
+
+LOSSES = ("loss", "policy_loss", "value_loss")
+METRICS = (*LOSSES, "entropy", "approx_kl", "clip_fraction", "gradient_norm")
 
 
 def clipped_gain(ratio_t: Tensor, advantage_t: Tensor, clip: float) -> Tensor:
     return torch.minimum(ratio_t * advantage_t, ratio_t.clamp(1 - clip, 1 + clip) * advantage_t)
 
 
-class Sampler(Explorer):
-    def propose(self, outputs: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, Extras]:
-        head: Any = self.policy.head
-        if isinstance(head, Gaussian):
-            deviation = head.log_deviation.detach().exp().cpu().numpy()
-            return outputs + deviation * self.rng.standard_normal(outputs.shape, np.float32), {}
-        # The largest of logits plus Gumbel noise is a draw from their softmax.
-        noisy = outputs + self.rng.gumbel(size=outputs.shape)
-        return best_of_each_part(noisy, head.choices), {}
-
-
 class Samples(NamedTuple):
-    """Steps ready for the loss, `[batch, agent, ...]`."""
+    """Steps ready for the loss, `[batch, agent, ...]`, one time step after another."""
 
     features: Tensor
     mask: Tensor | None
     action: Tensor
     valid: Tensor
-    log_prob: Tensor
+    log_prob: Tensor  # as it was while acting
     advantage: Tensor
-    value_goal: Tensor
+    value_goal: Tensor  # the critic's target
 
     def select(self, rows: Tensor) -> "Samples":
         parts: list[Any] = [None if part is None else part.index_select(0, rows) for part in self]
         return Samples(*parts)
 
 
-class PPO(Algorithm):
+class PPO(OnPolicy):
+    """With images or memory, the critic shares the policy's encoder and core."""
+
     explorer = Sampler
+    supports_memory = True
     settings: PPOSettings
 
     def __init__(self, policy: Policy, settings: PPOSettings, rng: np.random.Generator) -> None:
         super().__init__(policy, settings, rng)
-        assert isinstance(policy.head, Categorical | Gaussian)
+        assert isinstance(policy.head, Categorical | Gaussian | Mixed)
         self.distribution = policy.head
-        if isinstance(policy.head, Gaussian):
-            policy.head.log_deviation.data.fill_(math.log(settings.initial_deviation))
-        make, shape = policy.networks, policy.features.shape
-        central = settings.central_critic
-        critic = CentralCritic(make, math.prod(shape)) if central else make.local(shape, values=1)
-        self.critic = self.add("critic", critic)
+        for head in policy.head.modules():
+            if isinstance(head, Gaussian):
+                head.log_deviation.data.fill_(math.log(settings.initial_deviation))
+        self.critic = self.add("critic", self._new_critic())
         self.value_scale = self.add("value_scale", Normaliser())
-        self.optimiser = self.add_optimiser(policy, critic)
+        self.optimiser = self.add_optimiser(policy, self.critic)
+        self.history: History | None = None  # of the round in hand
 
     @staticmethod
     def head(settings: PPOSettings, spaces: Spaces) -> HeadKind:
-        return "gaussian" if spaces.continuous else "categorical"
+        return "gaussian" if spaces.continuous else "mixed" if spaces.box_size else "categorical"
 
     def update(self, fragments: Sequence[Fragment]) -> Metrics:
-        samples, metrics = self.prepare(fragments), {}
-        steps = np.flatnonzero(samples.valid.any(dim=1).cpu().numpy())
-        if len(steps) > 1:
-            batches = max(1, round(len(steps) / self.settings.batch))
-            for _ in range(self.settings.epochs):
-                for rows in np.array_split(self.rng.permutation(steps), batches):
-                    metrics = self.descend(samples, rows)
-        return metrics
+        """Metrics are means over the last epoch."""
+        steps = sum(fragment.steps for fragment in fragments)
+        if steps < 2:
+            return {}
+        batches = max(1, round(steps / self.settings.batch))
+        own = [fragment.shard(self.group.rank, self.group.size) for fragment in fragments]
+        samples, valid = self.prepare(own), np.concatenate([each.valid for each in own], axis=1)
+        if self.history:  # a sequence is never divided
+            batches = min(batches, sum(len(each.envs) for each in fragments) // self.group.size)
+        acted = valid.sum(axis=2)
+        for _ in range(self.settings.epochs):
+            results = []
+            for rows in self._minibatches(acted, batches):
+                self.group.samples = acted.ravel()[rows].sum()
+                results.append(self.descend(samples, rows))
+        means = {name: _mean([r[name] for r in results if name in r]) for name in results[-1]}
+        return means | {"explained_variance": self._explained_variance}
 
     @torch.no_grad()
     def prepare(self, fragments: Sequence[Fragment]) -> Samples:
-        def joined(name: str, axis: int = 1) -> np.ndarray:
-            return np.concatenate([getattr(fragment, name) for fragment in fragments], axis)
+        def joined(name: str) -> np.ndarray:
+            parts: list[Any] = [getattr(each, name, each.extras.get(name)) for each in fragments]
+            return np.concatenate(parts, axis=1)
 
         def flat(array: np.ndarray) -> Tensor:
             return self.tensor(array).flatten(0, 1)
 
-        policy, settings = self.policy, self.settings
-        observation = np.concatenate([joined("observation"), joined("next_observation", 0)[None]])
-        features = policy.features(flat(observation))
-        valid_t = joined("valid")
+        stack, valid_t = self.policy.spaces.frame_stack, joined("valid")
+        seen = np.concatenate([whole_observations(each, stack) for each in fragments], axis=1)
+        features = self.policy.features(flat(np.concatenate([seen, joined("next_observation")])))
+        if self.policy.spec.has_memory:
+            self.history = self._history(joined("state")[0], valid_t)
         v_t = self.value_scale.undo(self.values(features)).cpu().numpy()
         v_t = v_t.reshape(-1, *valid_t.shape[1:])
-        discount_t = np.float32(settings.gamma) * ~joined("terminated")
+        discount_t = np.float32(self.settings.gamma) * ~joined("terminated")
         advantage_t = generalised_advantages(
-            joined("reward"), discount_t, valid_t, v_t, settings.gae_lambda
+            joined("reward"), discount_t, valid_t, v_t, self.settings.gae_lambda
+        )
+        advantage, target = self._standardised(advantage_t, advantage_t + v_t[:-1], valid_t)
+        return Samples(
+            features[: len(advantage)],
+            None if fragments[0].mask is None else flat(joined("mask")),
+            flat(joined("action")),
+            flat(valid_t),
+            flat(joined("log_prob")),
+            advantage,
+            target,
         )
 
-        valid, action = flat(valid_t), flat(joined("action"))
-        advantage, goal = flat(advantage_t), flat(advantage_t + v_t[:-1])
-        if valid.sum() > 1:
-            advantage = (advantage - advantage[valid].mean()) / (advantage[valid].std() + 1e-8)
-        if settings.normalise_values:
-            self.value_scale.update(goal[valid])
-            goal = self.value_scale(goal)
-        features = features[: len(valid)]
-        mask = None if fragments[0].mask is None else flat(joined("mask"))
-        log_prob, _ = self.distribution.log_prob_and_entropy(self.outputs(features, mask), action)
-        return Samples(features, mask, action, valid, log_prob, advantage, goal)
-
     def values(self, features: Tensor) -> Tensor:
+        """Of a whole round, and the slot after it."""
+        if isinstance(network := self.policy.network, Network):
+            features = network.embed(features, self.history)
         return self.critic(features).squeeze(-1)
 
     def outputs(self, features: Tensor, mask: Tensor | None) -> Tensor:
         return self.policy.outputs(features, mask)
 
-    def descend(self, samples: Samples, rows: np.ndarray) -> Metrics:
-        samples = samples.select(self.tensor(rows))
-        settings, share = self.settings, samples.valid / samples.valid.sum()
-        outputs = self.outputs(samples.features, samples.mask)
+    def update_minibatch(self, samples: Samples, rows: np.ndarray) -> Metrics:
+        places = self.tensor(rows)
+        samples, settings = samples.select(places), self.settings
+        share = samples.valid / samples.valid.sum().clamp(min=1)
+        outputs, values = self._outputs_and_values(samples, places)
         log_prob, entropy = self.distribution.log_prob_and_entropy(outputs, samples.action)
-        ratio = ((log_prob - samples.log_prob) * samples.valid).exp()
-        gain = clipped_gain(ratio, samples.advantage, settings.clip)
+        log_ratio = (log_prob - samples.log_prob) * samples.valid
+        ratio = log_ratio.exp()
+        policy_loss = -clipped_gain(ratio, samples.advantage, settings.clip)
+        value_loss = 0.5 * (values - samples.value_goal).square()
+        loss = policy_loss + value_loss
         if settings.entropy_weight:
-            gain = gain + settings.entropy_weight * entropy
-        value_error = self.values(samples.features) - samples.value_goal
-        loss = ((0.5 * value_error.square() - gain) * share).sum()
-        self.optimiser.descend(loss, self.rate)
-        self.updates += 1
-        return {"loss": loss.item(), "entropy": (entropy.detach() * share).sum().item()}
+            loss = loss - settings.entropy_weight * entropy
+        self.optimiser.minimise((loss * share).sum(), self.rate)
+        self.count_update()
+        with torch.no_grad():
+            clipped = ((ratio - 1).abs() > settings.clip).float()
+            terms = loss, policy_loss, value_loss, entropy, ratio - 1 - log_ratio, clipped
+            means = torch.stack(terms).flatten(1) @ share.flatten()
+        return dict(zip(METRICS, (*means, self.optimiser.norm), strict=True))
+
+    def descend(self, samples: Samples, rows: np.ndarray) -> Metrics:
+        """The name that programs written for version 0.1 override."""
+        return self.update_minibatch(samples, rows)
+
+    def _new_critic(self) -> nn.Module:
+        make, shape = self.policy.networks, self.policy.features.shape
+        if shares := isinstance(self.policy.network, Network):
+            shape = (make.settings.hidden[-1],)
+        if self.settings.central_critic:
+            return CentralCritic(make, math.prod(shape))
+        if shares:
+            return nn.Sequential(*make.layers(shape * 2), make.linear(shape[0], 1, gain=1))
+        return make.local(shape, values=1)
+
+    def _history(self, first_state: np.ndarray, valid_t: np.ndarray) -> History:
+        state = np.zeros((len(valid_t) + 1, *first_state.shape), np.float32)
+        state[0] = first_state
+        carried = np.concatenate([np.zeros_like(valid_t[:1]), valid_t])
+        return History(self.tensor(state), self.tensor(carried))
+
+    def _standardised(
+        self, advantage_t: np.ndarray, target_t: np.ndarray, valid_t: np.ndarray
+    ) -> tuple[Tensor, Tensor]:
+        """By the moments of all learners' steps."""
+        count, mean, variance = self.group.moments(advantage_t[valid_t])
+        _, target_mean, target_variance = self.group.moments(target_t[valid_t])
+        self._explained_variance = 1 - variance / target_variance if target_variance else 0.0
+        advantage_t = (advantage_t - mean) / (
+            math.sqrt(variance * count / max(1, count - 1)) + 1e-8
+        )
+        target = self.tensor(target_t).flatten(0, 1)
+        if self.settings.normalise_values:
+            self.value_scale.pool(count, *target.new_tensor([target_mean, target_variance]))
+            target = self.value_scale.standardise(target)
+        return self.tensor(advantage_t).flatten(0, 1), target
+
+    def _minibatches(self, acted: np.ndarray, count: int) -> list[np.ndarray]:
+        """`acted` is `[time, env]`. With memory, a minibatch is whole columns of it."""
+        if self.history:
+            rows = np.arange(acted.size).reshape(acted.shape)
+            groups = np.array_split(self.rng.permutation(acted.shape[1]), count)
+            return [rows[:, envs].ravel() for envs in groups]
+        steps = self.rng.permutation(np.flatnonzero(acted))
+        # A learner that is short of steps must still take part in every update.
+        return np.array_split(steps if len(steps) >= count else np.resize(steps, count), count)
+
+    def _outputs_and_values(self, samples: Samples, rows: Tensor) -> tuple[Tensor, Tensor]:
+        if not isinstance(network := self.policy.network, Network):
+            return self.outputs(samples.features, samples.mask), self.values(samples.features)
+        history = None
+        if self.history:
+            envs = rows[: len(rows) // (len(self.history.state) - 1)]
+            history = History(*(part[:-1, envs] for part in self.history))
+        embedding = network.embed(samples.features, history)
+        outputs = self.policy.apply_head(network.output(embedding), samples.mask)
+        return outputs, self.critic(embedding).squeeze(-1)
+
+
+def _mean(values: list[Any]) -> Any:
+    return sum(values) / len(values)

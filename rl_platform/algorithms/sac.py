@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from rl_platform.algorithms.base import Batch, Metrics, OffPolicy, require_bounded_box
-from rl_platform.algorithms.explorer import Explorer, Extras
+from rl_platform.algorithms.explorer import Explorer
 from rl_platform.config.learning import SACSettings
 from rl_platform.core.spaces import Spaces
-from rl_platform.policies.heads import SquashedGaussian
+from rl_platform.experience.fragment import Extras
+from rl_platform.policies.heads import LOG_DEVIATIONS, SquashedGaussian
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import HeadKind
 
@@ -20,7 +21,8 @@ class SquashedSampler(Explorer):
         head = self.policy.head
         assert isinstance(head, SquashedGaussian)
         noise = self.held(self.rng.standard_normal((*outputs.shape[:2], head.size), np.float32))
-        return head.sample(torch.tensor(outputs), torch.tensor(noise))[0].numpy(), {}
+        mean, log_deviation = outputs[..., : head.size], outputs[..., head.size :]
+        return np.tanh(mean + np.exp(log_deviation.clip(*LOG_DEVIATIONS)) * noise), {}
 
 
 class TwinCritics(nn.ModuleList):
@@ -55,27 +57,36 @@ class SAC(OffPolicy):
 
     def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
         settings, features = self.settings, self.policy.features
-        alpha = settings.entropy_weight * math.exp(self.tuning[0].item())
         with torch.no_grad():
+            alpha = settings.entropy_weight * self.tuning[0].exp()
             x_tm1, x_t = features(batch.observation), features(batch.next_observation)
             a_t, log_p_t = self.sample(x_t)
             soft_value_t = self.target.network(x_t, a_t).amin(-1) - alpha * log_p_t
-            goal = batch.reward + batch.discount * soft_value_t
-        errors = goal.unsqueeze(-1) - self.critics(x_tm1, batch.action)
+            td_target = batch.reward + batch.discount * soft_value_t
+        q = self.critics(x_tm1, batch.action)
+        errors = td_target.unsqueeze(-1) - q
         critic_loss = batch.mean(errors.square().mean(-1))
-        self.critic_optimiser.descend(critic_loss, self.rate)
+        self.critic_optimiser.minimise(critic_loss, self.rate)
 
         action, log_p = self.sample(x_tm1)
-        actor_loss = alpha * log_p - self.critics(x_tm1, action).amin(-1)
+        loss = actor_loss = batch.mean(alpha * log_p - self.critics(x_tm1, action).amin(-1))
         if settings.target_entropy is not None:
             surplus = -log_p.detach() - settings.target_entropy * self.distribution.size
-            actor_loss = actor_loss + self.tuning[0] * surplus
-        self.actor_optimiser.descend(batch.mean(actor_loss), self.rate)
+            loss = actor_loss + self.tuning[0] * batch.mean(surplus)
+        self.actor_optimiser.minimise(loss, self.rate)
 
-        self.target.follow(settings.target_rate)
-        self.updates += 1
-        return {"loss": critic_loss.item(), "entropy_weight": alpha}, errors.detach().mean(-1)
+        self.target.soft_update(settings.target_rate)
+        self.count_update()
+        metrics = {
+            "loss": critic_loss.detach(),
+            "actor_loss": actor_loss.detach(),
+            "q_mean": batch.unweighted_mean(q.mean(-1)),
+            "entropy": -batch.unweighted_mean(log_p),
+            "entropy_weight": alpha,
+            "gradient_norm": self.critic_optimiser.norm,
+        }
+        return metrics, errors.detach().mean(-1)
 
     def sample(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        noise = self.rng.standard_normal((*features.shape[:2], self.distribution.size), np.float32)
-        return self.distribution.sample(self.policy.outputs(features), self.tensor(noise))
+        noise = self.normal(*features.shape[:2], self.distribution.size)
+        return self.distribution.sample(self.policy.outputs(features), noise)

@@ -16,6 +16,9 @@ Overrides = Annotated[
 Actors = Annotated[
     int | None, typer.Option(metavar="N", help="Environment actors on Ray; 0 for one process.")
 ]
+Learners = Annotated[
+    int | None, typer.Option(metavar="N", help="Learner actors, which share every update.")
+]
 Minutes = Annotated[float | None, typer.Option(metavar="M", help="The total minutes of training.")]
 Steps = Annotated[int | None, typer.Option(metavar="N", help="The total steps of training.")]
 Seed = Annotated[int | None, typer.Option(metavar="S", help="The training seed.")]

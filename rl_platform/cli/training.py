@@ -26,24 +26,32 @@ def train(
     steps: options.Steps = None,
     seed: options.Seed = None,
     out: options.Out = None,
+    learners: options.Learners = None,
 ) -> None:
     """Train a policy, and show it beside its task's baselines."""
     from rl_platform.config.overrides import parse_overrides
 
-    changes = parse_overrides(overrides or [])
+    changes = parse_overrides(overrides or []) | (
+        {} if learners is None else {"learners": learners}
+    )
     rl_platform.train(
         preset, changes, actors=actors, minutes=minutes, steps=steps, seed=seed, out=out
     )
 
 
-def resume(run: options.Run, minutes: options.Minutes = None, steps: options.Steps = None) -> None:
+def resume(
+    run: options.Run,
+    minutes: options.Minutes = None,
+    steps: options.Steps = None,
+    learners: options.Learners = None,
+) -> None:
     """Continue a run from its last checkpoint, to its own budget or a new total; or a sweep."""
-    if sweep.resume_if_sweep(run, has_new_budget=minutes is not None or steps is not None):
+    if sweep.resume_if_sweep(run, has_new_budget=(minutes, steps, learners) != (None,) * 3):
         return
     from rl_platform.training import display, launch
 
     with display.console_display() as console:
-        launch.resume(run, minutes, steps, console)
+        launch.resume(run, minutes, steps, console, learners)
 
 
 def evaluate(

@@ -4,10 +4,10 @@ import socket
 import traceback
 from typing import Any
 
+import ray
 from ray import cloudpickle
 
-from rl_platform.core.errors import RunError, UserError
-from rl_platform.workers.host import WorkerFault
+from rl_platform.core.errors import RunError, UserError, WorkerFault
 
 
 class WorkerActor:
@@ -20,6 +20,9 @@ class WorkerActor:
 
     def __repr__(self) -> str:
         return self._name
+
+    def address(self) -> str:
+        return ray.util.get_node_ip_address()
 
     def build(self, pickled_maker: bytes) -> None:
         try:
@@ -45,7 +48,7 @@ def missing_package(name: str | None, node: str) -> UserError:
 
 def explained(error: BaseException) -> Exception:
     """As one of our own errors, since the user's might not survive the trip to the driver."""
-    if isinstance(error, UserError | RunError):
+    if isinstance(error, UserError | RunError | WorkerFault):
         return error
     missing = error if isinstance(error, ModuleNotFoundError) else error.__cause__
     if isinstance(missing, ModuleNotFoundError):

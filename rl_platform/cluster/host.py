@@ -22,8 +22,8 @@ from ray.util.scheduling_strategies import (
 from rl_platform.cluster.actors import WorkerActor, missing_package
 from rl_platform.cluster.gauges import set_gauges
 from rl_platform.cluster.reservations import Plan, Reservation, free_by_node
-from rl_platform.core.errors import RunError, UserError
-from rl_platform.workers.host import Call, Role, Worker, WorkerFault
+from rl_platform.core.errors import RunError, UserError, WorkerFault
+from rl_platform.workers.host import Call, Role, Worker
 
 CLASS_NAMES: dict[Role, str] = {
     "collector": "EnvironmentActor",
@@ -76,6 +76,9 @@ class RayWorker:
         if self._ready_at is None and ray.wait([self._building], timeout=0)[0]:
             self._ready_at = time.monotonic()
         return self._ready_at
+
+    def address(self) -> str:
+        return RayCall(self._actor.address.remote()).result()
 
     def stop(self) -> None:
         """A worker that is free first releases what it holds, such as subprocesses."""

@@ -12,6 +12,8 @@ from rl_platform.config.learning import (
     DQNSettings,
     MADDPGSettings,
     NetworkSettings,
+    OwnOffPolicySettings,
+    OwnOnPolicySettings,
     PPOSettings,
     SACSettings,
 )
@@ -35,7 +37,13 @@ class Settings(Section):
     """The version of this format."""
     env: Annotated[UserEnvSettings | RailSettings | CitySettings, Field(discriminator="name")]
     algorithm: Annotated[
-        DQNSettings | PPOSettings | SACSettings | MADDPGSettings | RLlibSettings,
+        DQNSettings
+        | PPOSettings
+        | SACSettings
+        | MADDPGSettings
+        | OwnOffPolicySettings
+        | OwnOnPolicySettings
+        | RLlibSettings,
         Field(discriminator="name"),
     ]
     schedule: Annotated[
@@ -50,6 +58,9 @@ class Settings(Section):
     faults: FaultSettings = FaultSettings()
     actors: Annotated[int, Field(ge=0, le=4096)] = 0
     """Ray actors that step environments. 0 runs everything in one process, without Ray."""
+    learners: Annotated[int, Field(gt=0, le=1024)] = 1
+    """Ray actors that share every update, each with a shard of the replay or the rollout. More
+    than one also makes `actors` at least 1."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """Decides first weights, exploration and training episodes."""
     init_from: str | None = None
@@ -72,22 +83,45 @@ class Settings(Section):
                 data = data | {key: {"name": name} | data[key]}
         return data
 
+    @model_validator(mode="before")
+    @classmethod
+    def _put_learners_on_ray(cls, data: Any) -> Any:
+        needs_ray = isinstance(data, dict) and data.get("learners", 1) != 1
+        return data | {"actors": 1} if needs_ray and not data.get("actors") else data
+
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
         if self.algorithm.name == "rllib" and (self.init_from or self.network.custom):
             raise ValueError("RLlib builds its own networks. Unset init_from and network.custom.")
-        if self.schedule.name == "apex" and self.algorithm.name == "ppo":
-            raise ValueError("ppo learns from fresh steps only. Set schedule.name=sync.")
-        if self.algorithm.name == "ppo" and self.collect.envs * self.collect.fragment < 8:
-            raise ValueError("ppo compares the steps of a round. Set collect.fragment=64 or more.")
+        name, is_on_policy = self.algorithm.name, self.algorithm.kind == "on-policy"
+        if is_on_policy and self.schedule.name == "apex":
+            raise ValueError(f"{name} learns from fresh steps only. Set schedule.name=sync.")
+        if is_on_policy and self.collect.envs * self.collect.fragment < 8:
+            raise ValueError(f"{name} compares a round's steps. Set collect.fragment=64 or more.")
         if self.actors > self.collect.envs:
             raise ValueError(
                 f"{self.actors} actors can't share {self.collect.envs} environments. "
                 f"Set collect.envs={self.actors} or more."
             )
+        if self.learners > 1:
+            self._require_work_for_learners()
         orders = self.schedule.orders if isinstance(self.schedule, MergeSettings) else None
         if not (self.stop.minutes or self.stop.steps or self.stop.episodes or orders):
             raise ValueError(
                 "the run has no budget. Set stop.minutes, stop.steps or stop.episodes."
             )
         return self
+
+    def _require_work_for_learners(self) -> None:
+        if self.schedule.name not in ("sync", "apex") or self.algorithm.kind == "rllib":
+            raise ValueError(
+                "learners: only the sync and apex schedules of our own algorithms have several. "
+                "Leave it at 1, and raise 'actors'."
+            )
+        batch = getattr(self.algorithm, "batch", 0)
+        for key, size in (("collect.envs", self.collect.envs), ("algorithm.batch", batch)):
+            if size < self.learners:
+                raise ValueError(
+                    f"{self.learners} learners can't share {key}={size}. "
+                    f"Set {key}={self.learners} or more."
+                )

@@ -1,15 +1,20 @@
 """Settings that say what learns, and how."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from rl_platform.config.section import Section, Share
 
+Kind = Literal["on-policy", "off-policy", "evolutionary"]
+
 
 class NetworkSettings(Section):
-    kind: Literal["mlp", "scorer"] = "mlp"
-    """`scorer` rates each row of a `[choice, feature]` observation with one small network."""
+    kind: Literal["mlp", "scorer", "cnn"] = "mlp"
+    """`scorer` rates each row of a `[choice, feature]` observation with one small network. `cnn`
+    puts convolutions, sized to each image, before the hidden layers."""
+    memory: Literal["none", "gru"] = "none"
+    """`gru` adds a recurrent core, as wide as the last hidden layer, for PPO and DQN."""
     hidden: Annotated[list[Annotated[int, Field(gt=0, le=16384)]], Field(min_length=1)] = [64, 64]
     """Widths of the hidden layers."""
     activation: Literal["relu", "tanh"] = "relu"
@@ -21,10 +26,15 @@ class NetworkSettings(Section):
     """`module:callable`, called with an input shape and a number of outputs, for your own
     torch module."""
     compiled: bool = True
-    """Let DQN and PPO run our own networks as compiled code on a CPU. `false` uses torch alone."""
+    """Run our own networks as compiled code, or as CUDA graphs. `false` uses eager torch."""
+
+    @property
+    def has_cnn(self) -> bool:
+        return self.kind == "cnn" and not self.custom
 
 
 class AlgorithmSettings(Section):
+    kind: ClassVar[Kind]
     gamma: Share = 0.99
     """The discount."""
     learning_rate: PositiveFloat = 1e-3
@@ -51,6 +61,7 @@ class ReplaySettings(Section):
 
 
 class OffPolicySettings(AlgorithmSettings):
+    kind: ClassVar[Kind] = "off-policy"
     replay: ReplaySettings = ReplaySettings()
     n_step: Annotated[int, Field(gt=0, le=1000)] = 1
     """Rewards summed before bootstrapping."""
@@ -80,9 +91,17 @@ class EpsilonSettings(Section):
     advantages from that softmax's mean. `null` treats all allowed actions alike."""
 
 
+class SequenceSettings(Section):
+    length: Annotated[int, Field(gt=0, le=1000)] = 16
+    """With memory, the steps in each replayed sequence that are learned from."""
+    burn_in: Annotated[int, Field(ge=0, le=1000)] = 8
+    """The steps before them, which only refresh the state that was stored while acting."""
+
+
 class DQNSettings(OffPolicySettings):
     name: Literal["dqn"] = "dqn"
     epsilon: EpsilonSettings = EpsilonSettings()
+    sequence: SequenceSettings = SequenceSettings()
     double: bool = True
     """Choose the next action with the policy network and value it with the target network."""
     dueling: bool = True
@@ -117,7 +136,27 @@ class MADDPGSettings(ActorCriticSettings):
     """Keeps actors away from the ends of the range, where their gradient vanishes."""
 
 
-class PPOSettings(AlgorithmSettings):
+class OwnOffPolicySettings(OffPolicySettings):
+    name: Literal["off-policy"] = "off-policy"
+    custom: str
+    """`module:class`, your own subclass of `OffPolicy`."""
+    args: dict[str, JsonValue] = {}
+    """Its own settings."""
+
+
+class OnPolicySettings(AlgorithmSettings):
+    kind: ClassVar[Kind] = "on-policy"
+
+
+class OwnOnPolicySettings(OnPolicySettings):
+    name: Literal["on-policy"] = "on-policy"
+    custom: str
+    """`module:class`, your own subclass of `OnPolicy`."""
+    args: dict[str, JsonValue] = {}
+    """Its own settings."""
+
+
+class PPOSettings(OnPolicySettings):
     name: Literal["ppo"] = "ppo"
     central_critic: bool = False
     """Let each agent's critic see all agents, which makes it MAPPO."""

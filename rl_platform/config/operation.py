@@ -61,10 +61,13 @@ class EvaluationSettings(Section):
     episodes: Episodes = 100
     """Unseen episodes in the final evaluation."""
     validation_episodes: Episodes = 100
-    """Episodes by which the best policy is chosen. A slow environment gets as few as a fifth."""
+    """Episodes by which the best policy is chosen. Where they would take too long, fewer."""
+    validation_share: Annotated[float, Field(gt=0, le=1)] = 0.2
+    """The most of a run that validation takes, but for ten episodes at its end. With no budget in
+    minutes it is counted in steps, so that runs repeat. 1 lifts the limit."""
     every_s: PositiveFloat = 5.0
-    """The least time between validations, which are also held to a fifth of the run. With no
-    budget in minutes they come at each twentieth of the budget instead, so that runs repeat."""
+    """The least time between validations. With no budget in minutes, they are at least a
+    twentieth of the budget apart instead."""
     max_steps: PositiveInt = 10_000
     """Evaluation cuts off episodes here, unless `env.max_steps` is higher."""
 
@@ -84,11 +87,11 @@ class ResourceSettings(Section):
     actor_cpus: NonNegativeFloat | None = None
     """CPUs reserved for each actor. By default the run reserves at most half of those free."""
     learner_cpus: NonNegativeFloat | None = None
-    """CPUs reserved for the learner, likewise."""
+    """CPUs reserved for each learner, likewise."""
     actor_gpus: Share = 0.0
     """The share of a GPU on which each actor runs its policy."""
     learner_gpus: Share | None = None
-    """The learner's share of a GPU. By default it takes one if one is free."""
+    """Each learner's share of a GPU. By default it takes a free one if its network is large."""
     threads: PositiveInt = 1
     """Torch's threads in each process. More pay only for wide networks."""
     dashboard: bool = True

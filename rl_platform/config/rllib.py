@@ -1,6 +1,6 @@
 """Settings that hand a task to one of RLlib's algorithms."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pydantic import JsonValue
 
@@ -8,6 +8,7 @@ from rl_platform.config.section import Section
 
 
 class RLlibSettings(Section):
+    kind: ClassVar[str] = "rllib"
     name: Literal["rllib"] = "rllib"
     id: str = "PPO"
     """The algorithm's name in RLlib."""

@@ -15,6 +15,14 @@ class RunError(RuntimeError):
     """A run could not go on. The message holds the cause, with the traceback of a user's code."""
 
 
+class WorkerFault(Exception):  # noqa: N818 - a fault is routine, and not yet an error
+    """A worker raised, hung or was lost."""
+
+    def __init__(self, description: str, lost: bool = False) -> None:
+        super().__init__(description)
+        self.lost = lost
+
+
 @contextmanager
 def as_user_error(*kinds: type[Exception]) -> Iterator[None]:
     """Pass on another package's complaints about input as ours."""

@@ -1,7 +1,6 @@
 """Turns a behaviour and some environments into fragments."""
 
 import time
-from collections import defaultdict
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -10,22 +9,24 @@ from rl_platform.config.operation import CollectSettings
 from rl_platform.core import seeds
 from rl_platform.core.progress import Progress, Stopwatch
 from rl_platform.experience.envs import Envs
-from rl_platform.experience.episodes import EpisodeTracker
-from rl_platform.experience.fragment import Episode, Fragment
+from rl_platform.experience.episodes import EpisodeTracker, State, kept_state
+from rl_platform.experience.fragment import INFO, Episode, Extras, Fragment
 from rl_platform.experience.n_step import ReturnWindow
 
 
 class Decision(NamedTuple):
     proposal: np.ndarray  # what the learner trains on
     action: np.ndarray  # what the environments get
-    extras: dict[str, np.ndarray]
+    extras: Extras
+    state: State
 
 
 class Behaviour(Protocol):
     """A policy with its way of exploring."""
 
     def prepare(self, weights: np.ndarray, progress: Progress) -> None: ...
-    def decide(self, observation: np.ndarray, mask: np.ndarray | None) -> Decision: ...
+    def initial_state(self, count: int) -> State: ...
+    def act(self, observation: np.ndarray, mask: np.ndarray | None, state: State) -> Decision: ...
     def state_dict(self) -> dict[str, Any]: ...
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
@@ -44,23 +45,26 @@ class Collector:
         self.settings, self.rng, self.window = settings, rng, window
         self.tracker = EpisodeTracker(envs, numbers.start)
         self.stopwatch = Stopwatch()
-        self._restart(np.ones(envs.count, bool))
+        self.position = int(rng.spawn(1)[0].integers(2**52))  # so that no two streams meet
+        self._broke_off = False
+        self._start_afresh()
 
     def collect(self, weights: np.ndarray, progress: Progress) -> Fragment:
+        if self._broke_off:
+            self._start_afresh()
+        self._broke_off = True
         self.stopwatch.start()
         self.behaviour.prepare(weights, progress)
-        slots, extras, episodes = _Tape(self.settings.fragment), _Tape(self.settings.fragment), []
-        for _ in range(self.settings.fragment):
-            episodes += self._take_step(slots, extras)
-        slots.arrays.setdefault("mask", None)
-        fragment = Fragment(self.numbers, **slots.arrays, episodes=episodes)
+        fragment = self._record(self.settings.fragment)
         if fragment.action.shape[2] < self.envs.spaces.agents:
             _credit_one_controller(fragment)
         if self.window:
-            fragment.returns = self.window.release(fragment, extras.arrays)
+            fragment.returns = self.window.release(fragment)
         else:
-            fragment.next_observation = self.envs.observation.copy()
+            fragment.next_observation = self.envs.observation[None].copy()
         fragment.seconds, fragment.finished_at = self.stopwatch.read("environment"), time.time()
+        self.position += self.settings.fragment
+        self._broke_off = False
         return fragment
 
     def state_dict(self) -> dict[str, Any] | None:
@@ -72,6 +76,8 @@ class Collector:
             "behaviour": self.behaviour.state_dict(),
             "rng": self.rng.bit_generator.state,
             "window": self.window.held if self.window else None,
+            "state": self.state,
+            "position": self.position,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -79,25 +85,56 @@ class Collector:
         self.tracker.load_state_dict(state["games"])
         self.behaviour.load_state_dict(state["behaviour"])
         self.rng.bit_generator.state = state["rng"]
+        self.state, self.position = state.get("state"), state.get("position", 0)
         if self.window:
             self.window.held = state["window"]
 
     def close(self) -> None:
         self.envs.close()
 
-    def _take_step(self, slots: "_Tape", extras: "_Tape") -> list[Episode]:
-        envs, playing, mask = self.envs, self.tracker.playing, self.tracker.mask()
-        decision = self.behaviour.decide(envs.observation, mask)
-        self.stopwatch.lap("inference")
-        slots.add(observation=envs.observation, mask=mask, valid=envs.active)
-        extras.add(**decision.extras)
-        reward = self.tracker.step(decision.action, playing)
-        slots.add(
-            action=decision.proposal, reward=reward, cost=envs.cost, terminated=envs.terminated
+    def _start_afresh(self) -> None:
+        """After a failure, nobody knows how far each environment got."""
+        self.state = self.behaviour.initial_state(self.envs.count)
+        if self.window:
+            self.window.held = {}
+        self._restart(np.ones(self.envs.count, bool))
+
+    def _record(self, length: int) -> Fragment:
+        slots, extras, episodes = _Tape(length), _Tape(length), []
+        if self.envs.spaces.frame_stack:
+            slots.arrays["earlier_frames"] = np.moveaxis(self.envs.observation, 2, 0)[:-1].copy()
+        for slot in range(length):
+            episodes += self._take_step(slot, slots, extras)
+        arrays = slots.arrays
+        return Fragment(
+            self.numbers, self.position, **arrays, extras=extras.arrays, episodes=episodes
         )
 
-        ended = playing & ~self.tracker.playing
-        episodes = self.tracker.records(ended) if np.count_nonzero(ended) else []
+    def _take_step(self, slot: int, slots: "_Tape", extras: "_Tape") -> list[Episode]:
+        envs, tracker = self.envs, self.tracker
+        playing, mask, observation = tracker.playing, tracker.mask(), envs.observation
+        decision = self.behaviour.act(observation, mask, self.state)
+        self.stopwatch.lap("inference")
+        if envs.spaces.frame_stack:
+            observation = observation[:, :, -1]
+            slots.add(slot, age=tracker.lengths)
+        slots.add(slot, observation=observation, mask=mask, valid=envs.active)
+        extras.add(slot, **decision.extras, state=self.state)
+        self.state = kept_state(decision.state, envs.active)
+
+        reward = tracker.step(decision.action, playing)
+        slots.add(
+            slot,
+            action=decision.proposal,
+            reward=reward,
+            cost=envs.cost,
+            terminated=envs.terminated,
+        )
+        for name, values in envs.info.items():
+            extras.add_sparse(slot, INFO + name, np.where(playing, values, np.nan))
+
+        ended = playing & ~tracker.playing
+        episodes = tracker.records(ended) if np.count_nonzero(ended) else []
         # Those that sat this step out have had their last observation recorded.
         if np.count_nonzero(playing) < (envs.count if self.settings.autoreset else 1):
             self._restart(~playing)
@@ -115,15 +152,19 @@ class _Tape:
     def __init__(self, length: int) -> None:
         self.length = length
         self.arrays: dict[str, Any] = {}
-        self._filled: dict[str, int] = defaultdict(int)
 
-    def add(self, **arrays: np.ndarray | None) -> None:
+    def add(self, slot: int, **arrays: np.ndarray | None) -> None:
         for name, array in arrays.items():
             if array is not None:
-                if name not in self.arrays:
+                if not slot:
                     self.arrays[name] = np.empty((self.length, *array.shape), array.dtype)
-                self.arrays[name][self._filled[name]] = array
-                self._filled[name] += 1
+                self.arrays[name][slot] = array
+
+    def add_sparse(self, slot: int, name: str, array: np.ndarray) -> None:
+        """A slot for which nothing is added holds NaN."""
+        if name not in self.arrays:
+            self.arrays[name] = np.full((self.length, *array.shape), np.nan)
+        self.arrays[name][slot] = array
 
 
 def _credit_one_controller(fragment: Fragment) -> None:

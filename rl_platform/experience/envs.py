@@ -25,6 +25,7 @@ class Envs(ABC):
         self.mask = None if spaces.full_mask is None else np.tile(spaces.full_mask, (count, 1, 1))
         self.reward = np.zeros(shape, np.float32)
         self.cost: np.ndarray | None = None  # like the reward, where there is a constraint
+        self.info: dict[str, np.ndarray] = {}  # the last step's figures, [env]; NaN if not given
         self.terminated = np.zeros(shape, bool)  # nothing follows, unlike after a truncation
         self.active = np.zeros(shape, bool)  # must act on this observation
 

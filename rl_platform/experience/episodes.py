@@ -7,11 +7,20 @@ import numpy as np
 
 from rl_platform.core.errors import UserError
 from rl_platform.core.jit import compiled
-from rl_platform.core.spaces import Spaces, best_of_each_part
+from rl_platform.core.spaces import Spaces
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.fragment import Episode
 
-Act = Callable[[np.ndarray, np.ndarray | None], np.ndarray]  # observation, mask -> joint action
+State = np.ndarray | None  # of a policy with memory, `[env, controller, width]`; None at the start
+Act = Callable[[np.ndarray, np.ndarray | None, State], tuple[np.ndarray, State]]
+
+
+def kept_state(state: State, acted: np.ndarray) -> State:
+    """A controller that didn't act forgets, so that each of its episodes starts from zeros."""
+    if state is None:
+        return None
+    by_agent = acted[..., None]
+    return state * (by_agent if state.shape[1] > 1 else by_agent.any(axis=1, keepdims=True))
 
 
 class EpisodeTracker:
@@ -29,7 +38,7 @@ class EpisodeTracker:
         self.envs.reset(seeds, where)
         self.returns[where], self.costs[where], self.lengths[where] = 0, 0, 0
         self.playing = np.any(self.envs.active, axis=1)
-        self._require_finite("observation", self.envs.observation)
+        self._require_finite("observation", self.envs.spaces.unpacked(self.envs.observation))
 
     def step(self, action: np.ndarray, where: np.ndarray) -> np.ndarray:
         """Returns the rewards of the agents that acted, and 0 for the rest."""
@@ -38,7 +47,7 @@ class EpisodeTracker:
         reward, self.playing = _keep_score(
             self.returns, self.lengths, envs.reward, where, acted, envs.active
         )
-        self._require_finite("observation", envs.observation)
+        self._require_finite("observation", envs.spaces.unpacked(envs.observation))
         self._require_finite("reward", reward)
         if envs.cost is not None:
             self._require_finite("cost", envs.cost)
@@ -71,7 +80,7 @@ class EpisodeTracker:
             array[:] = state[name]
 
     def _require_finite(self, field: str, array: np.ndarray) -> None:
-        if not _all_finite(array.ravel()):
+        if array.dtype != np.uint8 and not _all_finite(array.ravel()):
             self._refuse(f"NaN or infinity in its {field}", np.argwhere(~np.isfinite(array))[0, 0])
 
     def _refuse(self, fault: str, env: int) -> None:
@@ -135,11 +144,14 @@ def play(
         batch = np.array(seeds[first : first + envs.count])
         used = np.arange(envs.count) < len(batch)
         tracker.start(np.resize(batch, envs.count), used)
+        state = None
         for _ in range(max_steps):
             watch()
             if not (playing := tracker.playing & used).any():
                 break
-            tracker.step(act(envs.observation, tracker.mask()), playing)
+            action, state = act(envs.observation, tracker.mask(), state)
+            state = kept_state(state, envs.active)
+            tracker.step(action, playing)
         episodes += tracker.records(used)
     return episodes
 
@@ -148,13 +160,16 @@ def random_actions(spaces: Spaces, seed: int) -> Act:
     """Uniform over what is allowed. An unbounded action stays within -1 to 1."""
     rng = np.random.default_rng(seed)
 
-    def act(observation: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
-        shape = observation.shape[:2]
-        if spaces.continuous:
+    def act(observation: np.ndarray, mask: np.ndarray | None, state: State) -> tuple[Any, State]:
+        shape, parts = observation.shape[:2], []
+        if spaces.choices:
+            ratings = rng.random((*shape, sum(spaces.choices))) + (0 if mask is None else mask)
+            by_part = np.split(ratings, np.cumsum(spaces.choices)[:-1], axis=-1)
+            parts += [part.argmax(-1, keepdims=True) for part in by_part]
+        if spaces.box_size:
             low, high = spaces.bounds
             ends = np.where(np.isfinite(high - low), (low, high), np.reshape((-1, 1), (2, 1, 1)))
-            return rng.uniform(ends[0], ends[1], (*shape, spaces.action_size)).clip(low, high)
-        noise = rng.random((*shape, sum(spaces.choices))) + (0 if mask is None else mask)
-        return best_of_each_part(noise, spaces.choices)
+            parts.append(rng.uniform(ends[0], ends[1], (*shape, spaces.box_size)).clip(low, high))
+        return np.concatenate(parts, axis=-1), None
 
     return act

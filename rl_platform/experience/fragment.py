@@ -1,11 +1,13 @@
 """What a collector hands to the learner."""
 
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 Episode = dict[str, float]  # `return`, `length` and the task's own figures
+Extras = dict[str, np.ndarray]
+INFO = "info/"  # begins the name of an extra that came from the environments
 
 
 def cost_per_step(episodes: list[Episode]) -> float:
@@ -31,19 +33,38 @@ class Fragment:
     """
 
     envs: range  # their numbers among all the run's environments
-    observation: np.ndarray
-    mask: np.ndarray | None
+    position: int  # of its first slot in its collector's stream, which shows if one was lost
+    observation: np.ndarray  # of stacked frames, only the newest
     action: np.ndarray  # as the network proposed it, before any action stage
     reward: np.ndarray
     terminated: np.ndarray
     valid: np.ndarray
+    mask: np.ndarray | None = None
+    cost: np.ndarray | None = None  # like the reward, where there is a constraint
+    age: np.ndarray | None = None  # of stacked frames: [time, env], the episode's steps so far
+    extras: Extras = field(default_factory=dict)  # from the behaviour, and from `info`
     episodes: list[Episode] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)  # that making it took, by activity
     finished_at: float = 0.0  # by the wall clock
-    cost: np.ndarray | None = None  # like the reward, where there is a constraint
-    next_observation: np.ndarray | None = None  # on-policy: the slot after the last
+    earlier_frames: np.ndarray | None = None  # on-policy: the rest of the first slot's stack
+    next_observation: np.ndarray | None = None  # on-policy: the slot after the last, as `[1, ...]`
     returns: Returns | None = None  # off-policy
 
     @property
     def steps(self) -> int:
         return int(np.count_nonzero(self.valid.any(axis=2)))
+
+    def shard(self, rank: int, size: int) -> "Fragment":
+        """The environments whose numbers leave this remainder."""
+        if size == 1:
+            return self
+        ours = slice((rank - self.envs.start) % size, None, size)
+
+        def cut(value: Any) -> Any:
+            if isinstance(value, Returns):
+                return Returns(*map(cut, value))
+            return value[:, ours] if isinstance(value, np.ndarray) else value
+
+        parts: dict[str, Any] = {each.name: cut(getattr(self, each.name)) for each in fields(self)}
+        parts["extras"] = {name: cut(array) for name, array in self.extras.items()}
+        return replace(Fragment(**parts), envs=self.envs[ours])

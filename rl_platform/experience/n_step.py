@@ -16,11 +16,13 @@ class ReturnWindow:
         self.trace = trace
         self.held: dict[str, np.ndarray] = {}
 
-    def release(self, fragment: Fragment, extras: dict[str, np.ndarray]) -> Returns:
-        """With the extras `q` and `value` of each slot, errors come too, as first priorities."""
+    def release(self, fragment: Fragment) -> Returns:
+        """Uses up the extras `q` and `value`, if there are any, for errors as first priorities."""
         reward = fragment.reward * np.float32(self.reward_scale)
         new = {"reward": reward, "terminated": fragment.terminated, "valid": fragment.valid}
-        new |= extras
+        new |= {
+            name: fragment.extras.pop(name) for name in ("q", "value") if name in fragment.extras
+        }
         if not self.held:
             self.held = {k: np.zeros((self.n, *v.shape[1:]), v.dtype) for k, v in new.items()}
         slots = {key: np.concatenate([self.held[key], array]) for key, array in new.items()}

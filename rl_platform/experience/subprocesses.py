@@ -58,20 +58,20 @@ class SubprocessEnvs(Envs):
         called = [(rows, pipe) for rows, pipe in self._groups if arrays[-1][rows].any()]
         for rows, pipe in called:
             pipe.send((method, [array[rows] for array in arrays]))
-        results = []
-        for rows, pipe in called:
-            try:
-                result, shown = pipe.recv()
-            except (EOFError, ConnectionError) as error:
-                raise RuntimeError("An environment's subprocess died.") from error
+        try:  # every reply is read before an error is raised, or the next call would get it
+            replies = [pipe.recv() for _, pipe in called]
+        except (EOFError, ConnectionError) as error:
+            raise RuntimeError("An environment's subprocess died.") from error
+        for (rows, _), (result, shown, info) in zip(called, replies, strict=True):
             if isinstance(result, Exception):
                 raise result
-            results.append(result)
             if "cost" in shown and self.cost is None:
                 self.cost = np.zeros_like(self.reward)
             for name, array in shown.items():
                 getattr(self, name)[rows] = array
-        return results
+            for name, array in info.items():
+                self.info.setdefault(name, np.full(self.count, np.nan))[rows] = array
+        return [result for result, *_ in replies]
 
 
 @contextmanager
@@ -86,7 +86,7 @@ def _main_hidden() -> Iterator[None]:
 
 def _serve(pipe: Connection, make_envs: CloudpickleWrapper, count: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the run saves, then closes the pipe
-    envs = make_envs.fn(count)  # type: ignore[call-arg]
+    envs: Any = make_envs.fn(count)  # type: ignore[call-arg]
     shown = [name for name in ARRAYS if getattr(envs, name) is not None]
     with suppress(EOFError, ConnectionError):
         while True:
@@ -97,5 +97,5 @@ def _serve(pipe: Connection, make_envs: CloudpickleWrapper, count: int) -> None:
                 result = error
             except Exception:  # the user's own exception might not pickle
                 result = RuntimeError(f"An environment raised:\n{traceback.format_exc()}")
-            pipe.send((result, {name: getattr(envs, name) for name in shown}))
+            pipe.send((result, {name: getattr(envs, name) for name in shown}, envs.info))
     envs.close()

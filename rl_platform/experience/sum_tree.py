@@ -13,6 +13,10 @@ class SumTree:
         self._nodes = np.zeros(2 * first_leaf)
         self.weights = self._nodes[first_leaf : first_leaf + size]
 
+    @property
+    def total(self) -> float:
+        return self._nodes[1]
+
     def set(self, indices: np.ndarray, weights: np.ndarray) -> None:
         _set(self._nodes, indices, weights.astype(np.float64))
 

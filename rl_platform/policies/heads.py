@@ -9,6 +9,7 @@ from torch.nn import functional
 from rl_platform.policies.spec import PolicySpec
 
 FORBIDDEN = -1e9  # finite, so that 0 times it is 0
+LOG_DEVIATIONS = (-10, 2)  # the range of a squashed Gaussian's
 LOG_SQRT_TAU = 0.5 * math.log(math.tau)
 
 
@@ -89,6 +90,30 @@ class Gaussian(Head):
         return log_prob, (self.log_deviation + 0.5 + LOG_SQRT_TAU).sum(-1).expand_as(log_prob)
 
 
+class Mixed(Head):
+    """Logits for an action's choices, and then means for its continuous values."""
+
+    def __init__(self, choices: tuple[int, ...], size: int, sets: int) -> None:
+        super().__init__()
+        self.discrete, self.continuous = Categorical(choices), Gaussian(size, sets)
+        self.sizes, self.scores = [sum(choices), size], sum(choices) + size
+
+    def forward(self, outputs: Tensor, mask: Tensor | None) -> Tensor:
+        logits, means = outputs.split(self.sizes, dim=-1)
+        return torch.cat([masked(logits, mask), means], dim=-1)
+
+    def best(self, outputs: Tensor) -> Tensor:
+        logits, means = outputs.split(self.sizes, dim=-1)
+        return torch.cat([self.discrete.best(logits).float(), means], dim=-1)
+
+    def log_prob_and_entropy(self, outputs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
+        logits, means = outputs.split(self.sizes, dim=-1)
+        choices, values = action.tensor_split([len(self.discrete.choices)], dim=-1)
+        first = self.discrete.log_prob_and_entropy(logits, choices.long())
+        second = self.continuous.log_prob_and_entropy(means, values)
+        return first[0] + second[0], first[1] + second[1]
+
+
 class Deterministic(Head):
     """One action, squashed into -1 to 1."""
 
@@ -113,7 +138,7 @@ class SquashedGaussian(Deterministic):
     def sample(self, outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """The action for standard normal `noise`, and its log density."""
         mean, log_deviation = outputs.chunk(2, dim=-1)
-        log_deviation = log_deviation.clamp(-10, 2)
+        log_deviation = log_deviation.clamp(*LOG_DEVIATIONS)
         u = mean + log_deviation.exp() * noise
         log_slope = 2 * (math.log(2) - u - functional.softplus(-2 * u))  # of tanh, at u
         return u.tanh(), (-0.5 * noise**2 - LOG_SQRT_TAU - log_deviation - log_slope).sum(-1)
@@ -121,15 +146,17 @@ class SquashedGaussian(Deterministic):
 
 def make_head(spec: PolicySpec) -> Head:
     choices = spec.spaces.choices * spec.agents_per_controller
-    size = spec.spaces.action_size * spec.agents_per_controller
+    size = spec.spaces.box_size * spec.agents_per_controller
+    sets = spec.controllers if spec.network.agents == "separate" else 1
     match spec.head:
         case "q" | "dueling-q":
             return QValues(choices[0], dueling=spec.head == "dueling-q")
         case "categorical":
             return Categorical(choices)
         case "gaussian":
-            separate = spec.network.agents == "separate"
-            return Gaussian(size, sets=spec.controllers if separate else 1)
+            return Gaussian(size, sets)
+        case "mixed":
+            return Mixed(choices, size, sets)
         case "squashed":
             return SquashedGaussian(size)
         case "deterministic":

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -10,31 +11,57 @@ from torch import Tensor, nn
 
 from rl_platform.config.learning import NetworkSettings
 from rl_platform.core.errors import UserError
+from rl_platform.core.images import Image
+from rl_platform.policies.cnn import ImageEncoder
+from rl_platform.policies.gru import GRU, History
+from rl_platform.policies.layers import LinearPerAgent, PerAgent, RowEmbedding
 
 CustomNetwork = Callable[[tuple[int, ...], int], nn.Module]  # input shape, outputs
 
 
 @dataclass(frozen=True)
-class Networks:
+class NetworkFactory:
     """Makes a run's networks in the style that its settings ask for."""
 
     settings: NetworkSettings
     agents: int
     custom: CustomNetwork | None = None
+    images: Sequence[Image] = ()
 
     def local(
         self, shape: tuple[int, ...], scores: int = 0, values: int = 0, gain: float = 1.0
     ) -> nn.Module:
         """Sees one agent. Gives `scores`, about actions, and then `values`, about the state."""
+        width = self.settings.hidden[-1]
+        if self.settings.memory == "gru" or self.images:
+            encoder = nn.Sequential(*self._encoder(shape))
+            core = GRU(self.linear, width) if self.settings.memory == "gru" else None
+            return Network(encoder, core, self.linear(width, scores + values, gain))
         if self.custom:
-            copies = self.agents if self.settings.agents == "separate" else 1
-            return Custom([_checked(self.custom, shape, scores + values) for _ in range(copies)])
+            return self._custom(shape, scores + values)
         if self.settings.kind == "scorer":
             return Scorer(self, shape, scores, values, gain)
-        sizes = [math.prod(shape), *self.settings.hidden]
-        flatten = [nn.Flatten(2)] if len(shape) > 1 else []
-        last = self.linear(sizes[-1], scores + values, gain)
-        return nn.Sequential(*flatten, *self.layers(sizes, first=True), last)
+        # Saved weights are named by their places in one flat sequence.
+        output = self.linear(width, scores + values, gain)
+        return nn.Sequential(*self._encoder(shape), output)
+
+    def _encoder(self, shape: tuple[int, ...]) -> list[nn.Module]:
+        if self.custom:
+            return [self._custom(shape, self.settings.hidden[-1]), self.activation()]
+        before: list[nn.Module] = [nn.Flatten(2)] if len(shape) > 1 else []
+        size = math.prod(shape)
+        if self.images:
+            before = [self._per_agent(lambda: ImageEncoder(self.images))]
+            size = before[0](torch.zeros(1, self.agents, size)).shape[-1]
+        return [*before, *self.layers([size, *self.settings.hidden], first=True)]
+
+    def _custom(self, shape: tuple[int, ...], outputs: int) -> nn.Module:
+        assert self.custom
+        return self._per_agent(partial(_checked, self.custom, shape, outputs))
+
+    def _per_agent(self, make: Callable[[], nn.Module]) -> nn.Module:
+        copies = self.agents if self.settings.agents == "separate" else 1
+        return PerAgent([make() for _ in range(copies)])
 
     def layers(self, sizes: Sequence[int], first: bool = False) -> list[nn.Module]:
         layers: list[nn.Module] = []
@@ -60,33 +87,39 @@ class Networks:
         return layer
 
 
-class LinearPerAgent(nn.Module):
-    def __init__(self, agents: int, inputs: int, outputs: int) -> None:
+class Network(nn.Module):
+    """An encoder, a core if it has memory, and an output layer. A critic can share the first two.
+
+    The core's state is added to its input, so the present needn't pass through the gates.
+    """
+
+    def __init__(self, encoder: nn.Module, core: GRU | None, output: nn.Module) -> None:
         super().__init__()
-        bound = inputs**-0.5  # as in nn.Linear
-        self.weight = nn.Parameter(torch.empty(agents, inputs, outputs).uniform_(-bound, bound))
-        self.bias = nn.Parameter(torch.empty(agents, 1, outputs).uniform_(-bound, bound))
+        self.encoder, self.core, self.output = encoder, core, output
 
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.baddbmm(self.bias, x.transpose(0, 1), self.weight).transpose(0, 1)
+    def forward(self, x: Tensor, history: History | None = None) -> Tensor:
+        return self.output(self.embed(x, history))
 
+    def embed(self, x: Tensor, history: History | None = None) -> Tensor:
+        """With memory, the batch is sequences with this history, one time step after another."""
+        encoded = self.encoder(x)
+        if self.core is None:
+            return encoded
+        assert history is not None
+        return encoded + self.core.unroll(encoded, history)
 
-class RowEmbedding(nn.Module):
-    """A learned offset for each row, by which shared weights tell the rows apart."""
-
-    def __init__(self, rows: int, width: int) -> None:
-        super().__init__()
-        self.offsets = nn.Parameter(0.1 * torch.randn(rows, width))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x + self.offsets
+    def step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        assert self.core is not None
+        encoded = self.encoder(x)
+        state = self.core(encoded, state)
+        return self.output(encoded + state), state
 
 
 class Scorer(nn.Module):
     """Rates each row of a `[choice, feature]` observation, in view of the mean of all rows."""
 
     def __init__(
-        self, make: Networks, shape: tuple[int, ...], scores: int, values: int, gain: float
+        self, make: NetworkFactory, shape: tuple[int, ...], scores: int, values: int, gain: float
     ) -> None:
         super().__init__()
         (choices, features), hidden = shape, make.settings.hidden
@@ -117,31 +150,25 @@ class Scorer(nn.Module):
 class CentralCritic(nn.Module):
     """Each agent's value, from its own input and the mean of the others', however many."""
 
-    def __init__(self, make: Networks, inputs: int) -> None:
+    def __init__(self, make: NetworkFactory, inputs: int) -> None:
         super().__init__()
         width, inner = make.settings.hidden[0], make.settings.hidden[1:] or make.settings.hidden
         self.encode = nn.Sequential(nn.Flatten(2), *make.layers([inputs, width], first=True))
         self.value = nn.Sequential(*make.layers([2 * width, *inner]), make.linear(inner[-1], 1, 1))
 
-    def forward(self, x: Tensor, as_others_see: Tensor | None = None) -> Tensor:
+    def forward(
+        self, x: Tensor, present: Tensor | None = None, as_others_see: Tensor | None = None
+    ) -> Tensor:
         """With `as_others_see`, each agent is valued as if it alone had changed to `x`."""
         own = self.encode(x)
         seen = own if as_others_see is None else self.encode(as_others_see)
-        others = (seen.sum(dim=1, keepdim=True) - seen) / max(1, x.shape[1] - 1)
+        if present is None:
+            others = (seen.sum(dim=1, keepdim=True) - seen) / max(1, x.shape[1] - 1)
+        else:
+            counts = present.unsqueeze(-1).float()
+            seen, count = seen * counts, counts.sum(dim=1, keepdim=True) - counts
+            others = (seen.sum(dim=1, keepdim=True) - seen) / count.clamp(min=1)
         return self.value(torch.cat([own, others], dim=-1))
-
-
-class Custom(nn.Module):
-    """The user's module, which knows nothing of agents: one for all, or one for each."""
-
-    def __init__(self, copies: list[nn.Module]) -> None:
-        super().__init__()
-        self.copies = nn.ModuleList(copies)
-
-    def forward(self, x: Tensor) -> Tensor:
-        if len(self.copies) == 1:
-            return self.copies[0](x.flatten(0, 1)).unflatten(0, (-1, x.shape[1]))
-        return torch.stack([copy(x[:, agent]) for agent, copy in enumerate(self.copies)], dim=1)
 
 
 def _checked(custom: CustomNetwork, shape: tuple[int, ...], outputs: int) -> nn.Module:

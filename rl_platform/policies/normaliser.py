@@ -1,7 +1,11 @@
 """Running standardisation."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
+
+from rl_platform.core.images import Image
 
 CLIP = 10.0  # deviations; a feature that has hardly varied yet must not swamp the rest
 ROUNDING = 1e-6  # a deviation under this share of the mean is no variation
@@ -24,7 +28,11 @@ class Normaliser(nn.Module):
         return torch.where(self.deviation > ROUNDING * self.mean.abs(), self.deviation, 1.0)
 
     def forward(self, x: Tensor) -> Tensor:
-        return ((x - self.mean) / self.scale).clamp(-CLIP, CLIP)
+        return self.standardise(x).clamp(-CLIP, CLIP)
+
+    def standardise(self, x: Tensor) -> Tensor:
+        """Without the clipping, for a target, which must keep its true size."""
+        return (x - self.mean) / self.scale
 
     def undo(self, x: Tensor) -> Tensor:
         return x * self.scale + self.mean
@@ -34,9 +42,34 @@ class Normaliser(nn.Module):
         if not len(samples):
             return
         mean = samples[0] + (samples - samples[0]).mean(dim=0)  # exact, if they are all equal
-        variance = (samples - mean).square().mean(dim=0)
-        self.count += len(samples)
-        share, shift = len(samples) / self.count, mean - self.mean
+        self.pool(len(samples), mean, (samples - mean).square().mean(dim=0))
+
+    def pool(self, count: float, mean: Tensor, variance: Tensor) -> None:
+        self.count += count
+        share, shift = count / self.count, mean - self.mean
         pooled = torch.lerp(self.deviation**2, variance, share) + share * (1 - share) * shift**2
         self.mean += share * shift
         self.deviation.copy_(pooled.sqrt())
+
+
+class ImageNormaliser(Normaliser):
+    """Divides each image by its highest value, and standardises only what lies beside the images.
+
+    Pixel by pixel, the same thing would look different in each place.
+    """
+
+    def __init__(self, size: int, images: Sequence[Image]) -> None:
+        super().__init__((size,))
+        self.images = list(images)
+        for image in images:
+            self.deviation[image.start : image.stop] = image.highest
+
+    def update(self, samples: Tensor) -> None:
+        """The highest value seen replaces the one that the space declares."""
+        is_first, before = not self.count, self.deviation.clone()
+        super().update(samples)
+        for image in self.images if len(samples) else ():
+            pixels = slice(image.start, image.stop)
+            peak = samples[:, pixels].abs().max()
+            self.mean[pixels] = 0
+            self.deviation[pixels] = peak if is_first else torch.maximum(peak, before[image.start])

@@ -1,37 +1,41 @@
 """A policy: from all agents' raw observations to their joint action."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces as gym_spaces
-from gymnasium.vector.utils import batch_space, iterate
 from torch import Tensor, nn
 
 from rl_platform.core.errors import UserError
-from rl_platform.core.spaces import find_mask
 from rl_platform.policies.district.channels import informed_network
+from rl_platform.policies.district.stages import DistrictStages
 from rl_platform.policies.heads import make_head
-from rl_platform.policies.networks import CustomNetwork, Networks
+from rl_platform.policies.networks import CustomNetwork, Network, NetworkFactory
+from rl_platform.policies.requests import Request
 from rl_platform.policies.spec import PolicySpec
-from rl_platform.policies.stages import ActionStages, Features
+from rl_platform.policies.stages import Features, Scaling
+
+State = np.ndarray | None  # `[batch, controller, width]`; None at the start, or without memory
 
 
 class Policy(nn.Module):
-    """Features, a network, a head and action stages. Programs need only `act` and the spaces."""
+    """Features, a network, a head and action stages. Programs need `act` or `step`, and spaces."""
 
     def __init__(self, spec: PolicySpec, custom: CustomNetwork | None = None) -> None:
         super().__init__()
         self.spec, self.spaces = spec, spec.spaces
-        self.networks = Networks(spec.network, spec.controllers, custom)
+        images = self.spaces.image_layout.images if self.spaces.image_layout else ()
+        self.networks = NetworkFactory(spec.network, spec.controllers, custom, images)
         self.features = Features(spec)
         head = make_head(spec)
         make = partial(self.networks.local, scores=head.scores, values=head.values, gain=head.gain)
         self.network = informed_network(spec, self.features.shape, make)
         self.head = head
-        self.stages = ActionStages(spec) if self.spaces.continuous else None
+        self.stages: DistrictStages | Scaling | None = None
+        if self.spaces.box_size:
+            self.stages = DistrictStages(spec) if spec.cooperation else Scaling(spec)
 
     @property
     def observation_space(self) -> gym_spaces.Space:
@@ -42,95 +46,94 @@ class Policy(nn.Module):
     def action_space(self) -> gym_spaces.Space:
         return self._by_name(self.spaces.actions)
 
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
     def act(self, observation: Any, mask: Any = None) -> Any:
         """The best action for an observation as the environment gives it, or for a batch.
 
         With several agents, observations, masks and actions are dictionaries by agent.
         """
-        spaces = self.spaces
-        if spaces.names is not None:
-            if not (isinstance(observation, Mapping) and observation.keys() <= set(spaces.names)):
-                raise UserError(
-                    f"Give observations in a dictionary by agent: {list(spaces.names)}."
-                )
-            present = {spaces.names.index(name): name for name in observation}
-            seen = {i: (observation[name], (mask or {}).get(name)) for i, name in present.items()}
-            action = self._act_on([seen])[0]
-            return {name: spaces.decode_action(i, action[i]) for i, name in present.items()}
-        if (count := _batch_size(spaces.observations[0], observation)) is None:
-            return spaces.decode_action(0, self._act_on([{0: (observation, mask)}])[0, 0])
-        batch = iterate(batch_space(spaces.observations[0], 1), observation)
-        masks = [None] * count if mask is None else mask
-        actions = self._act_on([{0: pair} for pair in zip(batch, masks, strict=True)])
-        return np.array([spaces.decode_action(0, action[0]) for action in actions])
+        request = Request(self.spaces, observation, mask)
+        return request.answer(self.joint_action(request.observation, request.mask))
+
+    def step(self, observation: Any, state: Any = None, mask: Any = None) -> tuple[Any, State]:
+        """As `act`, with the state to pass to the next call. An episode starts with None."""
+        request = Request(self.spaces, observation, mask)
+        state = request.checked_state(state, self.initial_state(len(request.observation)))
+        action, state = self.joint_step(request.observation, request.mask, state)
+        return request.answer(action), request.next_state(state)
+
+    def initial_state(self, count: int = 1) -> State:
+        """For so many episodes. None without memory."""
+        shape = (count, self.spec.controllers, self.spec.network.hidden[-1])
+        return np.zeros(shape, np.float32) if self.spec.has_memory else None
 
     def forward(self, observation: Tensor, mask: Tensor | None = None) -> Tensor:
         """The best joint action, with every tensor shaped `[batch, agent, ...]`."""
-        outputs = self.outputs(self.features(observation), mask)
-        return self.finish(self.head.best(outputs), observation)
+        if self.spec.has_memory:
+            raise UserError(
+                "This policy has memory. Call: action, state = policy.step(observation, state), "
+                "with a state of None at each episode's start."
+            )
+        return self.advance(observation, mask, None)[0]
+
+    def advance(
+        self, observation: Tensor, mask: Tensor | None, state: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        """`forward`, with the state before and after."""
+        outputs, state = self.outputs_and_state(self.features(observation), mask, state)
+        return self.finish(self.head.best(outputs), observation), state
 
     def outputs(self, features: Tensor, mask: Tensor | None = None) -> Tensor:
+        return self.apply_head(self.network(features), mask)
+
+    def outputs_and_state(
+        self, features: Tensor, mask: Tensor | None, state: Tensor | None
+    ) -> tuple[Tensor, Tensor | None]:
+        if state is None:
+            return self.outputs(features, mask), None
+        assert isinstance(self.network, Network)
+        raw, state = self.network.step(features, state)
+        return self.apply_head(raw, mask), state
+
+    def apply_head(self, raw: Tensor, mask: Tensor | None) -> Tensor:
         if mask is not None and self.features.central:
             mask = mask.flatten(1).unsqueeze(1)
-        return self.head(self.network(features), mask)
+        return self.head(raw, mask)
 
     def finish(self, proposal: Tensor, observation: Tensor) -> Tensor:
         """The joint action that the controllers' proposal leads to."""
         if self.features.central:
             proposal = proposal.reshape(-1, self.spaces.agents, self.spaces.action_size)
-        return proposal if self.stages is None else self.stages(proposal, observation)
+        if self.stages is None:
+            return proposal
+        if self.spaces.continuous:
+            return self.stages(proposal, observation)
+        choices, values = proposal.tensor_split([len(self.spaces.choices)], dim=-1)
+        return torch.cat([choices, self.stages(values, observation)], dim=-1)
 
     @torch.inference_mode()
     def joint_action(self, observation: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
         """`forward`, for arrays."""
-        device = next(self.parameters()).device
-        masks = None if mask is None else torch.as_tensor(mask, device=device)
-        return self(torch.as_tensor(observation, device=device), masks).cpu().numpy()
+        return self(*self.tensors(observation, mask)).cpu().numpy()
 
-    def _act_on(self, batch: list[dict[int, tuple[Any, Any]]]) -> np.ndarray:
-        spaces, shape = self.spaces, (len(batch), self.spaces.agents)
-        observations: np.ndarray = np.zeros(
-            shape + spaces.observation_shape, spaces.observation_dtype
-        )
-        masks = None if spaces.full_mask is None else np.tile(spaces.full_mask, (len(batch), 1, 1))
-        for row, agents in enumerate(batch):
-            for agent, (observation, mask) in agents.items():
-                if not spaces.fits(agent, observation):
-                    raise _misfit(spaces.observations[agent])
-                spaces.encode_observation(agent, observation, observations[row, agent])
-                mask = find_mask(observation, {}) if mask is None else mask
-                if masks is not None:
-                    spaces.encode_mask(agent, mask, masks[row, agent])
-                    if spaces.has_masks and (mask is None or not masks[row, agent].any()):
-                        raise UserError("This policy needs a mask that allows some action.")
-                elif mask is not None and not spaces.has_masks:
-                    raise UserError("This policy was trained without action masks. Pass none.")
-        if not np.isfinite(observations).all():
-            raise UserError("The observation holds NaN or infinity.")
-        return self.joint_action(observations, masks)
+    @torch.inference_mode()
+    def joint_step(
+        self, observation: np.ndarray, mask: np.ndarray | None, state: State
+    ) -> tuple[np.ndarray, State]:
+        """`advance`, for arrays."""
+        state = self.initial_state(len(observation)) if state is None else state
+        action, after = self.advance(*self.tensors(observation, mask, state))
+        return action.cpu().numpy(), None if after is None else after.cpu().numpy()
+
+    def tensors(self, *arrays: np.ndarray | None) -> list[Any]:
+        device = self.device
+        return [None if each is None else torch.as_tensor(each, device=device) for each in arrays]
 
     def _by_name(self, spaces: tuple[gym_spaces.Space, ...]) -> gym_spaces.Space:
         names: Any = self.spaces.names
         return (
             spaces[0] if names is None else gym_spaces.Dict(list(zip(names, spaces, strict=True)))
         )
-
-
-def _batch_size(space: gym_spaces.Space, observation: Any) -> int | None:
-    """None for a single observation."""
-    try:
-        if isinstance(space, gym_spaces.Dict | gym_spaces.Tuple):
-            first: Any = next(iter(space)) if isinstance(space, Mapping) else 0
-            return _batch_size(space[first], observation[first])
-        shape = np.shape(observation)
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise _misfit(space) from error
-    if shape == space.shape:
-        return None
-    if shape[1:] != space.shape:
-        raise UserError(f"The policy takes observations of shape {space.shape}, not {shape}.")
-    return shape[0]
-
-
-def _misfit(space: gym_spaces.Space) -> UserError:
-    return UserError(f"That is not an observation from {space}. Pass one, without its info.")

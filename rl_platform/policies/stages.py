@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_platform.policies.constants import add_constants
-from rl_platform.policies.district.shield import ComfortGuard, Settlement
-from rl_platform.policies.normaliser import Normaliser
+from rl_platform.policies.normaliser import ImageNormaliser, Normaliser
 from rl_platform.policies.spec import PolicySpec
 
 
@@ -21,6 +20,7 @@ class Features(nn.Module):
     def __init__(self, spec: PolicySpec) -> None:
         super().__init__()
         spaces, feature_map = spec.spaces, spec.feature_map
+        self.images, self.packing = spaces.image_layout, spaces.packing
         self.are_bytes = spaces.observation_dtype == np.uint8
         self.central = spec.network.agents == "central"
         linear = torch.tensor(feature_map.linear) if feature_map else None
@@ -30,14 +30,23 @@ class Features(nn.Module):
         add_constants(self, linear=linear, frequencies=frequencies)
 
         own = spaces.observation_shape if linear is None else (linear.shape[2] + 2 * len(periods),)
+        own = (self.images.size,) if self.images else own
         self.shape = (spaces.agents * math.prod(own),) if self.central else own
         # A scorer compares its rows, so all must stay in the same units.
         measured = own[-1:] if spec.network.kind == "scorer" else own
         self.normaliser = Normaliser(measured) if spec.normalise else None
+        if self.images:
+            self.normaliser = ImageNormaliser(self.images.size, self.images.images)
+        self.adapts = spec.normalise
         # Followers can't tell what a leader's correction amounts to without what it corrects.
         self.scaling = Scaling(spec) if spec.is_led else None
         if self.scaling is not None:
             self.shape = (own[0] + spaces.action_size,)
+
+    @property
+    def only_normalises(self) -> bool:
+        derives = self.linear is not None or self.scaling is not None
+        return not (derives or self.central or self.are_bytes or self.images)
 
     def forward(self, observation: Tensor) -> Tensor:
         x = self._derive(observation)
@@ -49,16 +58,22 @@ class Features(nn.Module):
 
     def adapt(self, observation: Tensor, valid: Tensor) -> None:
         """Update the running statistics from the agents that acted."""
-        if self.normaliser is not None:
+        if self.normaliser is not None and self.adapts:
             acted = self._derive(observation)[valid.expand(observation.shape[:2])]
             self.normaliser.update(acted.reshape(-1, *self.normaliser.mean.shape))
 
     def _derive(self, observation: Tensor) -> Tensor:
+        if self.packing and observation.dtype == torch.uint8:
+            pixels, others = observation.tensor_split([self.packing.byte_count], dim=-1)
+            others = others.flatten().clone().view(torch.float32).view(*pixels.shape[:2], -1)
+            return torch.cat([pixels.float(), others], dim=-1)
+        if self.images:
+            return observation.flatten(2).float()
         x = observation.float() / 255 if self.are_bytes else observation
         if self.linear is None:
             return x
         angles = x[..., self.cyclic] * self.frequencies
-        return torch.cat([_each_agent(x, self.linear), angles.sin(), angles.cos()], dim=-1)
+        return torch.cat([for_each_agent(x, self.linear), angles.sin(), angles.cos()], dim=-1)
 
 
 class Scaling(nn.Module):
@@ -91,36 +106,11 @@ class Scaling(nn.Module):
         """The action for a proposal of 0."""
         if self.rule is None:
             return self.centre
-        return (self.centre + _each_agent(observation, self.rule)).clamp(self.low, self.high)
+        return (self.centre + for_each_agent(observation, self.rule)).clamp(self.low, self.high)
 
     def corrected(self, base: Tensor, proposal: Tensor) -> Tensor:
         return (base + self.scale * proposal).clamp(self.low, self.high)
 
 
-class ActionStages(nn.Module):
-    """From a proposal to the action taken: scaling, and then whatever keeps a district's limits."""
-
-    def __init__(self, spec: PolicySpec) -> None:
-        super().__init__()
-        cooperation, self.scaling = spec.cooperation, Scaling(spec)
-        self.guard = self.settlement = None
-        if cooperation and cooperation.thermostat:
-            self.guard = ComfortGuard(cooperation.thermostat, self.scaling.low, self.scaling.high)
-        if cooperation and cooperation.batteries:
-            self.settlement = Settlement(spec)
-
-    def forward(self, proposal: Tensor, observation: Tensor) -> Tensor:
-        action = self._intended(proposal, observation)
-        return action if self.settlement is None else self.settlement(action, observation)
-
-    def market_accounts(self, proposal: Tensor, observation: Tensor) -> dict[str, Tensor]:
-        assert self.settlement
-        return self.settlement.market_accounts(self._intended(proposal, observation), observation)
-
-    def _intended(self, proposal: Tensor, observation: Tensor) -> Tensor:
-        action = self.scaling(proposal, observation)
-        return action if self.guard is None else self.guard(action, observation)
-
-
-def _each_agent(x: Tensor, matrices: Tensor) -> Tensor:
+def for_each_agent(x: Tensor, matrices: Tensor) -> Tensor:
     return (x.transpose(0, 1) @ matrices).transpose(0, 1)

@@ -43,9 +43,9 @@ class WeightVector:
             for part, place in zip(self._parts, self._places, strict=True):
                 part.copy_(whole[place])
 
-    def move_towards(self, other: "WeightVector", share: float) -> None:
-        for part, goal in zip(self._parts, other._parts, strict=True):
+    def soft_update(self, other: "WeightVector", share: float) -> None:
+        for part, source in zip(self._parts, other._parts, strict=True):
             if share < 1 and part.is_floating_point():
-                part.lerp_(goal, share)
+                part.lerp_(source, share)
             else:
-                part.copy_(goal)
+                part.copy_(source)

@@ -3,6 +3,7 @@
 import logging
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,38 +11,51 @@ from torch import Tensor, nn
 
 from rl_platform.core.errors import RunError, require_extra
 from rl_platform.core.files import replacing
+from rl_platform.core.spaces import Spaces, padded
 from rl_platform.policies.policy import Policy
 
 CHECKED_OBSERVATIONS = 256
 
 
 class _Exported(nn.Module):
-    """Gives actions as the environment takes them. A lone agent has no agent axis."""
+    """Gives actions as the environment takes them. A lone agent has no agent axis.
 
-    def __init__(self, policy: Policy) -> None:
+    A Tuple or Dict action is a row: its choices, and then its Boxes' values.
+    """
+
+    def __init__(self, policy: Policy, inputs: list[str]) -> None:
         super().__init__()
-        spaces = policy.spaces
-        self.policy, self.alone = policy, spaces.names is None
-        self.action_shape = spaces.actions[0].shape or ()
-        starts = [np.ravel(getattr(space, "start", 0)) for space in spaces.actions]
-        self.start = torch.tensor(_padded(starts, spaces.action_size))
-        whole = [np.issubdtype(space.dtype, np.integer) for space in spaces.actions]
-        self.whole = torch.tensor(whole)[:, None] if spaces.continuous and any(whole) else None
+        spaces, layouts = policy.spaces, policy.spaces.layouts
+        self.policy, self.inputs, self.alone = policy, inputs, spaces.names is None
+        shape = spaces.actions[0].shape
+        self.action_shape = (spaces.action_size,) if shape is None else shape
+        self.start = torch.tensor(_starts(spaces))
+        whole = np.pad(padded([each.whole for each in layouts]), ((0, 0), (len(spaces.choices), 0)))
+        self.whole = torch.tensor(whole) if whole.any() else None
 
-    def forward(self, observation: Tensor, mask: Tensor | None = None) -> Tensor:
-        if self.alone:
-            observation, mask = observation[:, None], None if mask is None else mask[:, None]
-        action = self.policy(observation, mask) + self.start
+    def forward(self, *tensors: Tensor) -> Any:
+        given = {
+            n: t[:, None] if self.alone else t for n, t in zip(self.inputs, tensors, strict=True)
+        }
+        action, state = self.policy.advance(
+            given["observation"], given.get("mask"), given.get("state")
+        )
+        action = action + self.start
         if self.whole is not None:
             action = torch.where(self.whole, action.round(), action)
-        return action.reshape(-1, *self.action_shape) if self.alone else action
+        action = action.reshape(-1, *self.action_shape) if self.alone else action
+        return action if state is None else (action, state[:, 0] if self.alone else state)
 
 
 def export_onnx(policy: Policy, path: Path) -> None:
     """Writes the file only if onnxruntime gives the policy's own actions."""
     require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
-    model, inputs = _Exported(policy).eval(), _sample_inputs(policy)
-    tensors = tuple(map(torch.from_numpy, inputs.values()))
+    joint = _sample_inputs(policy)
+    inputs = joint if policy.spaces.names else {name: a[:, 0] for name, a in joint.items()}
+    model, tensors = (
+        _Exported(policy, list(inputs)).eval(),
+        tuple(map(torch.from_numpy, inputs.values())),
+    )
     batch = torch.export.Dim("batch")
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
@@ -50,14 +64,14 @@ def export_onnx(policy: Policy, path: Path) -> None:
             model,
             tensors,
             input_names=list(inputs),
-            output_names=["action"],
-            dynamic_shapes=[{0: batch}] * len(inputs),
+            output_names=["action", "next_state"] if "state" in inputs else ["action"],
+            dynamic_shapes=[({0: batch},) * len(inputs)],
             verbose=False,
         )
     assert program
     with replacing(path) as draft:
         draft.write_bytes(program.model_proto.SerializeToString())
-        _require_same_actions(draft, inputs, _own_actions(policy, inputs))
+        _require_same_actions(draft, inputs, _own_actions(policy, joint))
 
 
 def _sample_inputs(policy: Policy) -> dict[str, np.ndarray]:
@@ -68,28 +82,33 @@ def _sample_inputs(policy: Policy) -> dict[str, np.ndarray]:
         space.seed(agent)
         for row in inputs["observation"][:, agent]:
             spaces.encode_observation(agent, space.sample(), row)
-    inputs["observation"] = inputs["observation"].clip(-1e4, 1e4).astype(spaces.observation_dtype)
+    seen = spaces.unpacked(inputs["observation"])
+    inputs["observation"] = seen.clip(-1e4, 1e4).astype(seen.dtype)
     if spaces.full_mask is not None:
         inputs["mask"] = spaces.full_mask & (rng.random((shape[0], *spaces.full_mask.shape)) < 0.8)
-    return inputs if spaces.names else {name: array[:, 0] for name, array in inputs.items()}
+    if (state := policy.initial_state(shape[0])) is not None:
+        inputs["state"] = rng.uniform(-1, 1, state.shape).astype(np.float32)
+    return inputs
 
 
 def _own_actions(policy: Policy, inputs: dict[str, np.ndarray]) -> np.ndarray:
     spaces = policy.spaces
-    joint = policy.joint_action(*(a if spaces.names else a[:, None] for a in inputs.values()))
-    decoded = [np.ravel(spaces.decode_action(*each)) for row in joint for each in enumerate(row)]
-    return _padded(decoded, spaces.action_size)
+    action, _ = policy.joint_step(inputs["observation"], inputs.get("mask"), inputs.get("state"))
+    values = action[..., len(spaces.choices) :]
+    values[:] = np.where(padded([each.whole for each in spaces.layouts]), np.rint(values), values)
+    return action + _starts(spaces)
 
 
-def _padded(rows: list[np.ndarray], size: int) -> np.ndarray:
-    return np.stack([np.pad(row, (0, size - len(row))) for row in rows])
+def _starts(spaces: Spaces) -> np.ndarray:
+    starts = padded([layout.starts for layout in spaces.layouts])
+    return np.pad(starts, ((0, 0), (0, spaces.box_size)))
 
 
 def _require_same_actions(path: Path, inputs: dict[str, np.ndarray], expected: np.ndarray) -> None:
     import onnxruntime
 
     model = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
-    (actions,) = model.run(None, inputs)
+    (actions,) = model.run(["action"], inputs)
     # Rounding may tip a near tie between two choices.
     agreement = np.isclose(actions.ravel(), expected.ravel(), rtol=1e-3, atol=1e-3).mean()
     if agreement < 0.99:

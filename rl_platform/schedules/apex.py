@@ -5,15 +5,15 @@ learned from it, which bounds the queue and lets the learner set the pace.
 """
 
 from collections import Counter, deque
-from collections.abc import Callable
 from typing import NamedTuple
 
 from rl_platform.config.operation import ApexSettings
+from rl_platform.core.errors import WorkerFault
 from rl_platform.core.progress import Progress
-from rl_platform.schedules.base import OneLearner
-from rl_platform.workers.factory import WorkerFactory
-from rl_platform.workers.host import Call, Host, WorkerFault
+from rl_platform.schedules.base import ActorLearner, Context
+from rl_platform.workers.host import Call
 from rl_platform.workers.learner import LearnResult
+from rl_platform.workers.learner_pool import GroupCall
 from rl_platform.workers.pool import POLL_S
 
 
@@ -21,29 +21,26 @@ class Queued(NamedTuple):
     actor: int
     life: int  # the actor's restarts when it was asked
     collecting: Call
-    learning: Call
+    learning: GroupCall
     weights_version: int
 
 
-class Apex(OneLearner):
-    def __init__(
-        self, host: Host, factory: WorkerFactory, first_step: int, announce: Callable[[str], None]
-    ) -> None:
-        super().__init__(host, factory, first_step, announce)
-        assert isinstance(factory.settings.schedule, ApexSettings)
-        self.tickets = factory.settings.schedule.queue
+class Apex(ActorLearner):
+    def __init__(self, settings: ApexSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        self.tickets = settings.queue
         self.queue: deque[Queued] = deque()
         self._updates = 0
         self._versions: dict[Call, int] = {}  # the updates in the weights that each call was sent
 
     def advance(self, progress: Progress) -> list[LearnResult]:
         self._spend_tickets(progress)
-        next_result = [self.queue[0].learning] if self.queue else []
+        next_result = self.queue[0].learning.calls if self.queue else []
         finished = self.host.wait([*self.pool.pending, *next_result], POLL_S)
         for call in self.pool.due(finished):
             if call in self.pool.pending:  # its actor may just have been replaced
                 self._hand_over(call, progress)
-        return self._take_result() if next_result and next_result[0] in finished else []
+        return self._take_result() if any(call in finished for call in next_result) else []
 
     def settle(self) -> list[LearnResult]:
         return [result for _ in range(len(self.queue)) for result in self._take_result()]
@@ -64,7 +61,7 @@ class Apex(OneLearner):
         except WorkerFault as fault:
             self._replace(actor, fault)
             return
-        learning = self.learner.call("learn", progress, call)
+        learning = self.learners.call("learn", progress, call)
         life = self.pool.records[actor].restarts
         self.queue.append(Queued(actor, life, call, learning, self._versions.pop(call)))
 
@@ -74,7 +71,7 @@ class Apex(OneLearner):
         try:
             result, self._weights = queued.learning.result()
         except WorkerFault:
-            # A failed fragment fails its lesson too. Otherwise the learner itself is at fault.
+            # A failed fragment fails its update too. Otherwise the learner itself is at fault.
             try:
                 queued.collecting.result()
             except WorkerFault as fault:

@@ -3,30 +3,50 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_platform.config.operation import FaultSettings
 from rl_platform.core.progress import Progress
-from rl_platform.experience.collector import Collector
 from rl_platform.policies.weights import NamedWeights
 from rl_platform.workers.factory import WorkerFactory
-from rl_platform.workers.host import Host
-from rl_platform.workers.learner import Learner, LearnResult
+from rl_platform.workers.host import Host, Role
+from rl_platform.workers.learner import LearnResult
+from rl_platform.workers.learner_pool import LearnerPool
 from rl_platform.workers.pool import WorkerPool
 
 
+class Context(NamedTuple):
+    """What any schedule starts its workers with."""
+
+    host: Host
+    factory: WorkerFactory
+    faults: FaultSettings
+    learners: int
+    first_step: int
+    announce: Callable[[str], None]
+
+    def start_pool(
+        self, role: Role, stem: str, make: Callable[[int, bool, int, int], Any]
+    ) -> WorkerPool:
+        """A worker for each group of environments, made from the first step, whether it has a
+        GPU, its index and its restarts."""
+        names = [f"{stem}-{index}" for index in range(len(self.factory.env_groups))]
+        make_here = partial(make, self.first_step, self.host.has_gpu(role))
+        return WorkerPool(self.host, role, names, make_here, self.faults, self.announce)
+
+
 class Schedule(ABC):
-    """A schedule replaces actors itself. A WorkerFault from it means that the learner is gone."""
+    """A schedule replaces actors itself. A WorkerFault from it means that a learner is gone."""
 
     pool: WorkerPool
     finished = False  # by a limit of its own
     merges = 0
 
-    def __init__(
-        self, host: Host, factory: WorkerFactory, first_step: int, announce: Callable[[str], None]
-    ) -> None:
-        self.host, self.factory = host, factory
+    def __init__(self, settings: Any, context: Context) -> None:
+        """`settings` is the `schedule` section alone."""
+        self.settings, self.context, self.host = settings, context, context.host
 
     @abstractmethod
     def advance(self, progress: Progress) -> list[LearnResult]: ...
@@ -55,49 +75,38 @@ class Schedule(ABC):
         self.pool.stop()
 
 
-class OneLearner(Schedule):
-    """Collectors that all feed the same learner."""
+class ActorLearner(Schedule):
+    """Collectors that all feed the same group of learners."""
 
-    def __init__(
-        self, host: Host, factory: WorkerFactory, first_step: int, announce: Callable[[str], None]
-    ) -> None:
-        super().__init__(host, factory, first_step, announce)
-        settings = factory.settings
-        make_learner = partial(
-            Learner, factory, range(settings.collect.envs), host.has_gpu("learner")
+    def __init__(self, settings: Any, context: Context) -> None:
+        super().__init__(settings, context)
+        make_learner = partial(context.factory.learner, self.host.has_gpu("learner"))
+        self.learners = LearnerPool(self.host, make_learner, context.learners)
+        self.pool = context.start_pool(
+            "collector", "environments", context.factory.pooled_collector
         )
-        self.learner = host.start("learner", "learner", make_learner)
-        names = [f"environments-{index}" for index in range(len(factory.env_groups))]
-        make = partial(_make_collector, factory, first_step, host.has_gpu("collector"))
-        self.pool = WorkerPool(host, "collector", names, make, settings.faults, announce)
         self._weights: np.ndarray | None = None
 
     @property
     def weights(self) -> np.ndarray:
         if self._weights is None:
-            self._weights = self.learner.call("weights").result()
+            self._weights = self.learners.ask_first("weights")
         return self._weights
 
     def networks(self) -> NamedWeights:
-        return self.learner.call("networks").result()
+        return self.learners.ask_first("networks")
 
     def load_networks(self, weights: NamedWeights) -> None:
-        self.learner.call("load_networks", weights).result()
+        self.learners.call("load_networks", weights).results()
         self._weights = None
 
     def state_dict(self) -> dict[str, Any]:
-        return {"learner": self.learner.call("state_dict").result()}
+        return {"learner": self.learners.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.learner.call("load_state_dict", state["learner"]).result()
+        self.learners.load_state_dict(state["learner"])
         self._weights = None
 
     def close(self) -> None:
         super().close()
-        self.learner.stop()
-
-
-def _make_collector(
-    factory: WorkerFactory, first_step: int, gpu: bool, index: int, restarts: int
-) -> Collector:
-    return factory.collector(factory.env_groups[index], (first_step, restarts), gpu)
+        self.learners.stop()

@@ -1,21 +1,20 @@
 """Model merging: workers train alone on orders, and a master averages what they deliver."""
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from rl_platform.config.operation import MergeSettings
+from rl_platform.core.errors import WorkerFault
 from rl_platform.core.progress import Progress
 from rl_platform.policies.weights import NamedWeights, named_weights
-from rl_platform.schedules.base import Schedule
-from rl_platform.workers.factory import WorkerFactory
-from rl_platform.workers.host import Call, Host, WorkerFault
+from rl_platform.schedules.base import Context, Schedule
+from rl_platform.workers.host import Call
 from rl_platform.workers.learner import LearnResult
-from rl_platform.workers.merge_worker import MergeResult, MergeWorker
-from rl_platform.workers.pool import POLL_S, WorkerPool
+from rl_platform.workers.merge_worker import MergeResult
+from rl_platform.workers.pool import POLL_S
 
 
 def weighted_average(models: Sequence[NamedWeights], weights: Sequence[float]) -> NamedWeights:
@@ -40,24 +39,21 @@ def merge_arrival(
 
 
 class Merge(Schedule):
-    def __init__(
-        self, host: Host, factory: WorkerFactory, first_step: int, announce: Callable[[str], None]
-    ) -> None:
-        super().__init__(host, factory, first_step, announce)
-        assert isinstance(factory.settings.schedule, MergeSettings)
-        self.terms = factory.settings.schedule
-        names = [f"worker-{index}" for index in range(len(factory.env_groups))]
-        make = partial(MergeWorker, factory, first_step, host.has_gpu("merge_worker"))
-        self.pool = WorkerPool(host, "merge_worker", names, make, factory.settings.faults, announce)
+    settings: MergeSettings
+
+    def __init__(self, settings: MergeSettings, context: Context) -> None:
+        super().__init__(settings, context)
+        factory = context.factory
+        self.pool = context.start_pool("merge_worker", "worker", factory.merge_worker)
         self.model = named_weights(factory.algorithm(factory.env_groups[0]).networks)
         self.orders_merged = 0
-        self.latest_steps: list[int | None] = [None] * len(names)
+        self.latest_steps: list[int | None] = [None] * len(self.pool)
         self.ordered_at: dict[int, int] = {}  # for each busy worker, the merges before its order
         self.delivered: dict[int, MergeResult] = {}  # waiting for the rest of the round
 
     def advance(self, progress: Progress) -> list[LearnResult]:
-        on_shift = set(self.pool.pending.values())
-        for worker in sorted(set(range(len(self.pool))) - on_shift - set(self.delivered)):
+        busy = set(self.pool.pending.values())
+        for worker in sorted(set(range(len(self.pool))) - busy - set(self.delivered)):
             if worker in self.ordered_at:
                 self.pool.call(worker, "work", progress, None)
             elif self._orders_left() > len(self.ordered_at) + len(self.delivered):
@@ -94,10 +90,10 @@ class Merge(Schedule):
         self.pool.ask_each("load_state_dict", [(saved,) for saved in state["workers"]])
 
     def _orders_left(self) -> float:
-        return (self.terms.orders or math.inf) - self.orders_merged
+        return (self.settings.orders or math.inf) - self.orders_merged
 
     def _poll(self, calls: list[Call]) -> list[LearnResult]:
-        heard: list[LearnResult] = []
+        learned: list[LearnResult] = []
         for call in calls:
             worker = self.pool.pending[call]
             try:
@@ -106,18 +102,18 @@ class Merge(Schedule):
                 self.pool.replace(worker, fault)
                 del self.ordered_at[worker]
                 continue
-            heard += results
+            learned += results
             if delivery:
                 self._receive(worker, delivery)
         if self.delivered and not self.ordered_at:
             self.model = weighted_average(*zip(*self.delivered.values(), strict=True))
             self._count_merge(len(self.delivered))
             self.delivered.clear()
-        return heard
+        return learned
 
     def _receive(self, worker: int, delivery: MergeResult) -> None:
         staleness = self.merges - self.ordered_at.pop(worker)
-        if self.terms.mode == "rounds":
+        if self.settings.mode == "rounds":
             self.delivered[worker] = delivery
             return
         self.latest_steps[worker] = delivery.steps
@@ -126,7 +122,7 @@ class Merge(Schedule):
             self.model,
             delivery,
             staleness,
-            self.terms.staleness_discount,
+            self.settings.staleness_discount,
             sum(steps) - steps[worker],
         )
         self._count_merge(1)

@@ -3,14 +3,14 @@
 from typing import Any
 
 from rl_platform.core.progress import Progress
-from rl_platform.schedules.base import OneLearner
+from rl_platform.schedules.base import ActorLearner
 from rl_platform.workers.learner import LearnResult
 
 
-class Sync(OneLearner):
+class Sync(ActorLearner):
     def advance(self, progress: Progress) -> list[LearnResult]:
         fragments = self.pool.ask_each("collect", [(self.weights, progress)] * len(self.pool))
-        result, self._weights = self.learner.call("learn", progress, *fragments).result()
+        result, self._weights = self.learners.call("learn", progress, *fragments).result()
         return [result]
 
     def state_dict(self) -> dict[str, Any]:

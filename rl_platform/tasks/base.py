@@ -12,8 +12,9 @@ from rl_platform.core.errors import UserError
 from rl_platform.core.spaces import Spaces
 from rl_platform.core.tables import Table
 from rl_platform.experience.envs import Envs
+from rl_platform.policies.district.spec import Cooperation
 from rl_platform.policies.policy import Policy
-from rl_platform.policies.spec import BaseRule, Cooperation, FeatureMap
+from rl_platform.policies.spec import BaseRule, FeatureMap
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -37,6 +38,7 @@ class Task(ABC):
     base_rule: BaseRule | None = None
     cooperation: Cooperation | None = None
     choice_names: list[str] | None = None
+    supports_memory = False  # whether it carries a policy's state through its own episodes
     reports_cost = False  # of a constraint, in `Envs.cost`
 
     @abstractmethod
@@ -71,11 +73,10 @@ class Task(ABC):
 
 
 def _outline(spaces: Spaces) -> str:
-    action = (
-        f"{np.stack(spaces.bounds, -1).tolist()} bounded"
-        if spaces.continuous
-        else list(spaces.choices)
-    )
+    parts = [str(list(spaces.choices))] if spaces.choices else []
+    if spaces.box_size:
+        parts.append(f"{np.stack(spaces.bounds, -1).tolist()} bounded")
+    action = " and ".join(parts)
     masks = "" if spaces.full_mask is None else " masked"
     return (
         f"{spaces.agents} agent(s) with observations of shape {spaces.observation_shape} "

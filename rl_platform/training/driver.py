@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Literal
 
+from rl_platform.core.errors import WorkerFault
 from rl_platform.core.progress import Progress
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.weights import NamedWeights
@@ -13,17 +14,19 @@ from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.logger import episode_line
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.schedules import SCHEDULES
+from rl_platform.schedules.base import Context
 from rl_platform.training.display import Display
 from rl_platform.training.metrics import MetricsAggregator
+from rl_platform.training.pacing import Pacing
 from rl_platform.training.selection import PolicySelector
 from rl_platform.workers.factory import WorkerFactory
-from rl_platform.workers.host import Host, WorkerFault
+from rl_platform.workers.host import Host
 from rl_platform.workers.learner import LearnResult
 from rl_platform.workers.pool import FaultRecord
 
 Ending = Literal["budget", "target", "stopped"]
 
-SAVED_PARTS = {"schedule": "schedule", "journal": "aggregator", "selection": "selection"}
+SAVED_PARTS = {"schedule": "schedule", "journal": "aggregator", "selection": "pacing"}
 SOON_AFTER_A_FAULT = 0.2  # of the time between checkpoints, lest the next fault undo as much
 
 
@@ -41,16 +44,24 @@ class Driver:
         self.factory, self.run, self.host, self.display = factory, run, host, display
         self.settings, self.target, self.first_networks = factory.settings, target, first_networks
         self.announce, self.progress = announce, Progress()
+        self.pacing = Pacing(self.settings.evaluation, self.settings.stop)
         self.learner_faults = FaultRecord("learner", self.settings.faults.tolerated)
         self.earlier_restarts = run.record().get("restarts", 0)
 
     def train(self, stop_requested: Callable[[], bool]) -> Ending:
         """From the run's last checkpoint, if it has one, and from there again after a fault."""
         with ExitStack() as workers:
-            self.aggregator = MetricsAggregator(self.host, self.run, self.settings, self.announce)
+            params = self.settings.model_dump(mode="json")
+            self.aggregator = MetricsAggregator(
+                self.host, self.run, params, self.settings.faults, self.announce
+            )
             workers.callback(self.aggregator.pool.stop)
+            waits = self.pacing.is_repeatable and self.settings.schedule.name not in (
+                "apex",
+                "merge",
+            )
             self.selection = PolicySelector(
-                self.host, self.factory, self.run.best_policy, self.announce
+                self._context(), self.pacing, self.run.best_policy, waits
             )
             workers.callback(self.selection.pool.stop)
             while True:
@@ -67,8 +78,8 @@ class Driver:
     def _train_from_checkpoint(self, stop_requested: Callable[[], bool]) -> Ending:
         state = load_checkpoint(self.run.checkpoints, self.announce)
         self.progress = Progress(*state["progress"]) if state else Progress()
-        make_schedule = SCHEDULES[self.settings.schedule.name]
-        self.schedule = make_schedule(self.host, self.factory, self.progress.steps, self.announce)
+        settings = self.settings.schedule
+        self.schedule = SCHEDULES[settings.name](settings, self._context())
         try:
             if state:
                 self._restore(state)
@@ -88,6 +99,10 @@ class Driver:
             return ending
         finally:
             self.schedule.close()
+
+    def _context(self) -> Context:
+        faults, learners, step = self.settings.faults, self.settings.learners, self.progress.steps
+        return Context(self.host, self.factory, faults, learners, step, self.announce)
 
     def _begin(self) -> None:
         if self.first_networks:

@@ -33,7 +33,7 @@ def evaluate(
     settings = presets.changed(run.with_kept_inputs(run.settings()), changes)
     torch.set_num_threads(settings.resources.threads)
     task = open_task(settings)
-    policy = task.adopt(SavedPolicy.load(file or run.path).build(custom_network(settings)))
+    policy = task.adopt(SavedPolicy.load(file or run.path).build(custom_network(settings.network)))
     if gif:
         _record(task, policy, seed, gif)
     return task.assess(policy, episodes or settings.evaluation.episodes, seed)

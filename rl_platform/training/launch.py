@@ -21,7 +21,8 @@ from rl_platform.tasks.catalogue import open_task
 from rl_platform.training.display import Display
 from rl_platform.training.driver import Driver
 from rl_platform.training.hosting import Announce, HostFactory, default_host
-from rl_platform.training.preparation import first_networks, make_factory
+from rl_platform.training.preparation import make_factory
+from rl_platform.training.warm_start import first_networks
 from rl_platform.workers.host import Host
 
 if TYPE_CHECKING:
@@ -60,7 +61,8 @@ def prepare(settings: Settings) -> Prepared:
         settings = presets.changed(settings, cuts)
     target = _target(settings, task)
     factory = make_factory(settings, task)
-    driver = partial(Driver, factory, target=target, first_networks=first_networks(factory))
+    networks = first_networks(factory, settings.init_from)
+    driver = partial(Driver, factory, target=target, first_networks=networks)
     return Prepared(settings, task, driver)
 
 
@@ -83,7 +85,11 @@ def start_or_resume(
 
 
 def resume(
-    location: Location, minutes: float | None, steps: int | None, display: Display
+    location: Location,
+    minutes: float | None,
+    steps: int | None,
+    display: Display,
+    learners: int | None = None,
 ) -> Result:
     run = RunDirectory.open(location)
     run.require_saved_weights()
@@ -93,6 +99,8 @@ def resume(
         if (minutes or steps) and done.share_of(settings.stop) >= 1:
             display.say("Note: that total is spent already. Ask for a higher one to train more.")
             settings = settings if run.record()["state"] != "finished" else run.settings()
+        if learners is not None:
+            settings = presets.changed(settings, {"learners": learners})
         task = open_task(run.with_kept_inputs(settings))
         for name, digest in run.record()["inputs"].items():
             if task.inputs.get(name) != digest:
@@ -100,7 +108,9 @@ def resume(
         factory = make_factory(settings, task)
         if run.best_policy.exists():
             task.adopt(SavedPolicy.load(run.path).build(factory.custom_network))
-        networks = None if run.latest_policy.exists() else first_networks(factory)
+        networks = (
+            None if run.latest_policy.exists() else first_networks(factory, settings.init_from)
+        )
         run.save_settings(settings)
         driver = partial(Driver, factory, target=_target(settings, task), first_networks=networks)
         return _conduct(run, Prepared(settings, task, driver), display, default_host)

@@ -1,13 +1,16 @@
-"""Gathers lessons into rows of metrics, for the logger to write."""
+"""Gathers what the learner reports into rows of metrics, for the logger to write."""
 
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from statistics import fmean
 from typing import Any
 
-from rl_platform.config import Settings
+import numpy as np
+
+from rl_platform.config.operation import FaultSettings
 from rl_platform.core.progress import Progress
 from rl_platform.experience.fragment import Episode
 from rl_platform.runs.directory import RunDirectory
@@ -21,10 +24,15 @@ TUNE_NAMES = {"length": "len"}
 
 class MetricsAggregator:
     def __init__(
-        self, host: Host, run: RunDirectory, settings: Settings, announce: Callable[[str], None]
+        self,
+        host: Host,
+        run: RunDirectory,
+        params: Row,
+        faults: FaultSettings,
+        announce: Callable[[str], None],
     ) -> None:
-        make = partial(make_logger, run.path, settings.model_dump(mode="json"))
-        self.pool = WorkerPool(host, "logger", ["logger"], make, settings.faults, announce)
+        make = partial(make_logger, run.path, params)
+        self.pool = WorkerPool(host, "logger", ["logger"], make, faults, announce)
         self.run_name = run.name
         self.last_row: Row = {}
         self._latest: Row = {}
@@ -35,6 +43,8 @@ class MetricsAggregator:
         self._episodes += result.episodes
         self._updates += result.updates
         self._latest |= result.metrics
+        for name, total, count in result.info:
+            self._info[name] += total, count
         for activity, seconds in result.seconds.items():
             self._seconds[activity] = self._seconds.get(activity, 0.0) + seconds
 
@@ -44,6 +54,7 @@ class MetricsAggregator:
         for key in self._episodes[0] if self._episodes else ():
             mean = fmean(episode[key] for episode in self._episodes)
             self._latest[f"episode_{TUNE_NAMES.get(key, key)}_mean"] = mean
+        self._latest |= {name: float(total / count) for name, (total, count) in self._info.items()}
         for activity, seconds in self._seconds.items():
             self._add_to_total(f"time_{activity}_s", seconds)
         self._add_to_total("updates_total", self._updates)
@@ -81,6 +92,7 @@ class MetricsAggregator:
         self.reported = progress
         self._episodes: list[Episode] = []
         self._seconds: dict[str, float] = {}
+        self._info: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
         self._updates = 0
 
     def _add_to_total(self, key: str, amount: float) -> None:

@@ -1,35 +1,27 @@
 """Everything that can be checked, and refused, before a run starts."""
 
-from contextlib import suppress
-from pathlib import Path
+import inspect
 
-import numpy as np
-import psutil
-
-from rl_platform.algorithms import ALGORITHMS, algorithm_for
+from rl_platform.algorithms import algorithm_for
 from rl_platform.algorithms.base import Algorithm
 from rl_platform.config import Settings
-from rl_platform.config.learning import OffPolicySettings
+from rl_platform.config.learning import NetworkSettings
 from rl_platform.core.errors import UserError
-from rl_platform.core.spaces import Spaces
 from rl_platform.core.user_code import import_callable
 from rl_platform.policies.networks import CustomNetwork
 from rl_platform.policies.spec import PolicySpec
-from rl_platform.policies.weights import NamedWeights, named_weights
-from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.tasks.base import Task
+from rl_platform.training.limits import require_memory
 from rl_platform.workers.factory import WorkerFactory
-
-CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-BOOKKEEPING_BYTES = 48  # of a step in replay: its outcome's row, its age and the sum tree
-MOST_WEIGHTS = 500_000_000
 
 
 def make_factory(settings: Settings, task: Task) -> WorkerFactory:
+    ours = algorithm_for(settings.algorithm, settings.network.memory != "none")
+    custom = _custom_algorithm(getattr(settings.algorithm, "custom", None), ours)
     spec = PolicySpec(
         spaces=task.spaces,
         network=settings.network,
-        head=ALGORITHMS[settings.algorithm.name].head(settings.algorithm, task.spaces),
+        head=(custom or ours).head(settings.algorithm, task.spaces),
         normalise=settings.env.normalise,
         feature_map=task.feature_map,
         base_rule=task.base_rule,
@@ -41,101 +33,68 @@ def make_factory(settings: Settings, task: Task) -> WorkerFactory:
             f"algorithm.cost_limit: {task.label} reports no cost to limit. Leave it out, "
             "or for a district set env.district.limits."
         )
-    _require_network_to_suit(settings, task.spaces)
-    _require_memory(settings, task.spaces)
-    factory = WorkerFactory(
-        settings,
-        spec,
-        task.training_envs,
-        task.validation_envs,
-        custom_network(settings),
-        _custom_algorithm(settings),
-    )
-    if factory.custom_network or factory.custom_algorithm:
+    _require_network_to_suit(spec)
+    if spec.has_memory:
+        _require_room_for_memory(spec, custom or ours, task)
+    require_memory(settings, spec)
+    envs = task.training_envs, task.validation_envs
+    factory = WorkerFactory(settings, spec, *envs, custom_network(settings.network), custom)
+    if factory.custom_network or custom:
         factory.algorithm(factory.env_groups[0])  # so that it fails here, if it will
     return factory
 
 
-def custom_network(settings: Settings) -> CustomNetwork | None:
-    reference = settings.network.custom
-    return import_callable(reference, "network.custom") if reference else None
+def custom_network(network: NetworkSettings) -> CustomNetwork | None:
+    return import_callable(network.custom, "network.custom") if network.custom else None
 
 
-def first_networks(factory: WorkerFactory) -> NamedWeights | None:
-    """From `init_from`: its whole policy, and those of its other networks that fit."""
-    if (source := factory.settings.init_from) is None:
-        return None
-    saved = SavedPolicy.load(source)
-    fresh = named_weights(factory.algorithm(factory.env_groups[0]).networks)
-
-    def layout(weights: NamedWeights, network: str) -> dict[str, tuple[int, ...]]:
-        return {name: a.shape for name, a in weights.items() if name.split(".")[0] == network}
-
-    names = {name.split(".")[0] for name in fresh}
-    fitting = {name for name in names if layout(fresh, name) == layout(saved.networks, name)}
-    theirs, ours = saved.spec, factory.spec
-    same_kind = (theirs.head, theirs.network.activation) == (ours.head, ours.network.activation)
-    if "policy" not in fitting or not same_kind:
-        raise UserError(
-            f"init_from: the policy in {source} doesn't fit this run's. Use the same algorithm, "
-            "'network' settings and env.normalise, and an environment with the same spaces."
-        )
-    return fresh | {name: a for name, a in saved.networks.items() if name.split(".")[0] in fitting}
-
-
-def _custom_algorithm(settings: Settings) -> type[Algorithm] | None:
-    if (reference := getattr(settings.algorithm, "custom", None)) is None:
+def _custom_algorithm(reference: str | None, ours: type[Algorithm]) -> type[Algorithm] | None:
+    if reference is None:
         return None
     found = import_callable(reference, "algorithm.custom")
-    ours = algorithm_for(settings.algorithm)
     if not (isinstance(found, type) and issubclass(found, ours)):
         raise UserError(
-            f"algorithm.custom: {reference} must subclass {ours.__module__}.{ours.__name__}."
+            f"algorithm.custom: {reference} must subclass {ours.__module__}.{ours.__name__}. "
+            "For one written from nothing, set algorithm.name to on-policy or off-policy."
         )
+    if inspect.isabstract(found) or not hasattr(found, "explorer"):
+        raise UserError(f"algorithm.custom: {reference} needs an explorer, a head and an update.")
     return found
 
 
-def _require_network_to_suit(settings: Settings, spaces: Spaces) -> None:
-    network, shape = settings.network, spaces.observation_shape
-    if network.agents == "central" and spaces.agents > 1 and settings.algorithm.name == "dqn":
+def _require_network_to_suit(spec: PolicySpec) -> None:
+    network, spaces, shape = spec.network, spec.spaces, spec.spaces.observation_shape
+    if spec.agents_per_controller > 1 and spec.head in ("q", "dueling-q"):
         raise UserError("network.agents: dqn can't choose for several agents at once. Use ppo.")
+    if spec.agents_per_controller > 1 and (spec.head == "mixed" or network.kind == "cnn"):
+        raise UserError(
+            "network.agents: a central controller takes neither images nor actions that mix "
+            "Discrete and Box. Use shared."
+        )
     if network.custom and network.agents == "tagged":
         raise UserError("network.agents: a custom network can't be tagged. Use shared or separate.")
-    a_row_for_each_choice = len(shape) == 2 and spaces.choices == shape[:1]
+    a_row_for_each_choice = len(shape) == 2 and spaces.choices == shape[:1] and not spaces.box_size
     if network.kind == "scorer" and not (a_row_for_each_choice and network.agents != "central"):
         raise UserError(
             "network.kind: a scorer needs an observation with a row for each discrete action, "
             f"and this one has shape {shape}. Set network.kind=mlp."
         )
-    widths = np.array([np.prod(shape), *network.hidden], float)
-    if not network.custom and (weights := widths[:-1] @ widths[1:]) > MOST_WEIGHTS:
+    if network.has_cnn and not (spaces.image_layout and spaces.image_layout.images):
         raise UserError(
-            f"network.hidden: that makes {weights:,.0f} weights, and the limit is "
-            f"{MOST_WEIGHTS:,}. Use fewer or narrower layers."
+            "network.kind: a cnn needs an image, which is a Box with two to four axes and sides "
+            f"of at least 3, and this observation is {spaces.observations[0]}. "
+            "Set network.kind=mlp."
         )
 
 
-def _require_memory(settings: Settings, spaces: Spaces) -> None:
-    observation = np.prod(spaces.observation_shape) * np.dtype(spaces.observation_dtype).itemsize
-    agent_bytes = int(observation) + 8 * spaces.action_size + sum(spaces.choices) + 9
-    step_bytes = spaces.agents * agent_bytes + BOOKKEEPING_BYTES
-    kept = {"collect.envs or collect.fragment": settings.collect.envs * settings.collect.fragment}
-    if isinstance(algorithm := settings.algorithm, OffPolicySettings):
-        replays = max(1, settings.actors) if settings.schedule.name == "merge" else 1
-        kept["algorithm.replay.capacity"] = algorithm.replay.capacity * replays
-    for setting, steps in kept.items():
-        # A checkpoint holds a second copy, in the driver, while it is written.
-        if (needed := 2 * steps * step_bytes) > (memory := _memory_bytes()):
-            raise UserError(
-                f"Keeping and saving {steps:,} steps takes {needed / 1e9:,.1f} GB of memory, "
-                f"and this machine has {memory / 1e9:,.1f} GB. Lower {setting}: "
-                f"{memory // (4 * step_bytes):,} steps would take half of it."
-            )
-
-
-def _memory_bytes() -> int:
-    limits = [psutil.virtual_memory().total]
-    for path in CONTAINER_LIMITS:
-        with suppress(OSError, ValueError):
-            limits.append(int(Path(path).read_text()))
-    return min(limits)
+def _require_room_for_memory(spec: PolicySpec, algorithm: type[Algorithm], task: Task) -> None:
+    if not algorithm.supports_memory:
+        raise UserError("network.memory: this algorithm has none. Use ppo or dqn.")
+    if spec.network.kind == "scorer" or not task.supports_memory:
+        raise UserError(
+            "network.memory: neither a scorer nor a rail router has any. Set it to none."
+        )
+    if spec.is_led or (spec.cooperation and spec.cooperation.settings.channel != "none"):
+        raise UserError(
+            "network.memory: it doesn't work with a channel or a leader. Set it to none."
+        )

@@ -51,7 +51,8 @@ class RLlibDriver:
         self.settings, self.run, self.host, self.display = settings, run, host, display
         self.target, self.announce, self.progress = target, announce, Progress()
         self.agent = RLlibAgent(settings, task.spaces, task.training_envs, host.plan)
-        self.aggregator = MetricsAggregator(LocalHost(), run, settings, announce)
+        params = settings.model_dump(mode="json")
+        self.aggregator = MetricsAggregator(LocalHost(), run, params, settings.faults, announce)
 
     def train(self, stop_requested: Callable[[], bool]) -> Ending:
         try:

@@ -1,69 +1,52 @@
-"""Decides when to validate, and keeps the best policy so far on disk."""
+"""Has candidates validated, and keeps the best policy so far on disk."""
 
 import math
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from typing import Any
 
+from rl_platform.core.errors import WorkerFault
 from rl_platform.core.intervals import Estimate
 from rl_platform.core.progress import Progress
 from rl_platform.runs.policy_file import SavedPolicy
-from rl_platform.workers.factory import WorkerFactory
-from rl_platform.workers.host import Call, Host, WorkerFault
+from rl_platform.schedules.base import Context
+from rl_platform.training.pacing import Pacing
+from rl_platform.workers.host import Call
 from rl_platform.workers.pool import WorkerPool
-from rl_platform.workers.validator import ValidationResult, Validator
+from rl_platform.workers.validator import Allowance, ValidationResult
 
-REST_PER_VALIDATION = 4  # times its length, which holds validation to a fifth of the run
-MARKS = 20  # with no budget in minutes, validations in the run
-FEWEST_STEPS_APART = 5000
 PATIENCE = 10  # a validation is many episodes, so it may take this many fragments' timeouts
 
 
 class PolicySelector:
-    def __init__(
-        self, host: Host, factory: WorkerFactory, path: Path, announce: Callable[[str], None]
-    ) -> None:
-        self.host, self.settings, self.path = host, factory.settings, path
-        faults = self.settings.faults
+    def __init__(self, context: Context, pacing: Pacing, path: Path, waits: bool) -> None:
+        """If it `waits` for each score, a run's course doesn't depend on the clock."""
+        self.host, self.pacing, self.path, self._waits = context.host, pacing, path, waits
+        faults = context.faults
         faults = faults.model_copy(update={"timeout_s": PATIENCE * faults.timeout_s})
-        make = partial(Validator, factory)
-        self.pool = WorkerPool(host, "validator", ["validator"], make, faults, announce)
+        make, announce = context.factory.validator, context.announce
+        self.pool = WorkerPool(self.host, "validator", ["validator"], make, faults, announce)
         self.best: Estimate | None = SavedPolicy.load(path).validation if path.exists() else None
         self.latest: Estimate | None = None
-        self._last, self._rest_s = Progress(), 0.0
-        self._under_way: tuple[Call, SavedPolicy] | None = None
-        # Left to the clock, the same seed would not pick the same policy.
-        self._repeatable = self.settings.stop.minutes is None
+        self._under_way: tuple[Call, SavedPolicy, Allowance] | None = None
 
     def is_due(self, progress: Progress) -> bool:
-        if self._under_way:
-            return False
-        if not self._repeatable:
-            rest_s = max(self._rest_s, self.settings.evaluation.every_s)
-            return progress.seconds >= self._last.seconds + rest_s
-        budget, far_enough = self.settings.stop, progress.steps - self._last.steps
-        marks = [int(MARKS * each.share_of(budget)) for each in (self._last, progress)]
-        has_marks = budget.steps or budget.episodes
-        return far_enough >= FEWEST_STEPS_APART and (marks[1] > marks[0] or not has_marks)
+        return not self._under_way and self.pacing.is_due(progress)
 
     def submit(self, candidate: SavedPolicy, progress: Progress) -> None:
         self.poll(wait=True)
-        self._last = progress
-        self._ask(candidate)
-        self.poll(wait=self._repeatable and self.settings.schedule.name == "sync")
+        self._ask(candidate, self.pacing.begin(progress))
+        self.poll(wait=self._waits)
 
     def poll(self, wait: bool = False) -> None:
-        """Take in the verdict on the candidate under way, if it has come."""
+        """Take in the score of the candidate under way, if it has come."""
         while self._under_way:
-            call, candidate = self._under_way
+            call, candidate, allowance = self._under_way
             if not (wait or self.pool.due(self.host.wait([call], 0))):
                 return
             try:
                 self._accept(candidate, self.pool.result(call))
             except WorkerFault as fault:
                 self.pool.replace(0, fault)
-                self._ask(candidate)
+                self._ask(candidate, allowance)
 
     def keep_unless_bettered(self, policy: SavedPolicy) -> None:
         """So that a run has a policy from its first moment."""
@@ -76,24 +59,17 @@ class PolicySelector:
 
     def metrics(self) -> dict[str, float]:
         scores = {"validation_return": self.latest, "best_validation_return": self.best}
-        return {name: score.mean for name, score in scores.items() if score}
+        means = {name: score.mean for name, score in scores.items() if score}
+        return means | {"time_validation_s": self.pacing.seconds}
 
-    def state_dict(self) -> dict[str, Any]:
-        return {"last": self._last}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._last = Progress(*state["last"])
-
-    def _ask(self, candidate: SavedPolicy) -> None:
+    def _ask(self, candidate: SavedPolicy, allowance: Allowance) -> None:
         score_to_beat = self.best.mean if self.best else -math.inf
-        self._under_way = (
-            self.pool.call(0, "validate", candidate.networks, score_to_beat),
-            candidate,
-        )
+        call = self.pool.call(0, "validate", candidate.networks, score_to_beat, allowance)
+        self._under_way = call, candidate, allowance
 
-    def _accept(self, candidate: SavedPolicy, verdict: ValidationResult) -> None:
-        self._under_way, self.latest = None, verdict.score
-        self._rest_s = (1 + REST_PER_VALIDATION) * verdict.seconds
-        if verdict.complete and (self.best is None or verdict.score.mean >= self.best.mean):
-            self.best = verdict.score
-            candidate._replace(validation=verdict.score).save(self.path)
+    def _accept(self, candidate: SavedPolicy, result: ValidationResult) -> None:
+        self._under_way, self.latest = None, result.score
+        self.pacing.count(result)
+        if result.complete and (self.best is None or result.score.mean >= self.best.mean):
+            self.best = result.score
+            candidate._replace(validation=result.score).save(self.path)

@@ -1,24 +1,37 @@
-"""Everything that a worker needs to build its part of a run, on any machine."""
+"""Builds any of a run's workers, on any machine, and hands each the settings that it needs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
-from rl_platform.algorithms import ALGORITHMS
-from rl_platform.algorithms.base import Algorithm
-from rl_platform.algorithms.compiled.choice import fastest_algorithm, fastest_inference
+from rl_platform.algorithms import algorithm_for
+from rl_platform.algorithms.backends import can_be_captured, fastest_algorithm, fastest_inference
+from rl_platform.algorithms.base import Algorithm, OffPolicy
+from rl_platform.algorithms.explorer import greedy
+from rl_platform.algorithms.graphs import CapturedUpdate
 from rl_platform.config import Settings
 from rl_platform.config.learning import OffPolicySettings
+from rl_platform.config.operation import MergeSettings
+from rl_platform.core.errors import UserError
 from rl_platform.experience.collector import Collector
+from rl_platform.experience.device_replay import DeviceReplay
 from rl_platform.experience.envs import Envs, divide
 from rl_platform.experience.n_step import ReturnWindow
+from rl_platform.experience.replay import Replay
+from rl_platform.experience.sequence_replay import SequenceReplay
 from rl_platform.experience.subprocesses import SubprocessEnvs
 from rl_platform.policies.networks import CustomNetwork
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
+from rl_platform.policies.weights import load_weights
+from rl_platform.workers.learner import Learner, OnPolicyLearner
+from rl_platform.workers.merge_worker import MergeWorker
+from rl_platform.workers.replay_learner import OffPolicyLearner
+from rl_platform.workers.validator import Validator
 
 Life = tuple[int, int]  # the step at which a run (re)started, and a worker's restarts since
 
@@ -37,37 +50,96 @@ class WorkerFactory:
         """The environments of each actor."""
         return divide(self.settings.collect.envs, max(1, self.settings.actors))
 
+    @property
+    def algorithm_class(self) -> type[Algorithm]:
+        return self.custom_algorithm or algorithm_for(self.settings.algorithm, self.spec.has_memory)
+
     def policy(self, gpu: bool = False) -> Policy:
         torch.set_num_threads(self.settings.resources.threads)
         threadpool_limits(self.settings.resources.threads, "blas")
-        device = "cuda" if gpu and torch.cuda.is_available() else "cpu"
-        return Policy(self.spec, self.custom_network).to(device)
+        if gpu and not torch.cuda.is_available():
+            raise UserError(
+                f"resources: a GPU is reserved, but torch {torch.__version__} can't use it. "
+                "Install torch's CUDA build, or set resources.learner_gpus=0 and actor_gpus=0."
+            )
+        return Policy(self.spec, self.custom_network).to("cuda" if gpu else "cpu")
 
-    def algorithm(self, envs: range, gpu: bool = False) -> Algorithm:
+    def algorithm(self, envs: range, gpu: bool = False, learners: int = 1) -> Algorithm:
         """The first weights follow from the seed alone, so they are the same in every worker."""
         settings = self.settings
         rng = np.random.default_rng([settings.seed, envs.start])
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
             policy = self.policy(gpu)
-            kind = self.custom_algorithm or fastest_algorithm(policy, settings.algorithm)
-            return kind(policy, settings.algorithm, rng)
+            kind = fastest_algorithm(self.algorithm_class, policy, learners)
+            algorithm = kind(policy, settings.algorithm, rng)
+        if gpu:
+            torch.cuda.manual_seed(int(rng.integers(2**63)))
+        return algorithm
+
+    def learner(self, gpu: bool = False, rank: int = 0, envs: range | None = None) -> Learner:
+        """One of the run's group, or with `envs` one that learns alone from just those."""
+        size = 1 if envs else self.settings.learners
+        envs = envs or range(self.settings.collect.envs)
+        algorithm = self.algorithm(envs[rank::size], gpu, size)
+        algorithm.group.rank, algorithm.group.size = rank, size
+        budget, has_users_code = (
+            self.settings.stop,
+            bool(self.custom_network or self.custom_algorithm),
+        )
+        if not isinstance(algorithm, OffPolicy):
+            return OnPolicyLearner(algorithm, budget, has_users_code)
+        replay = self._replay(algorithm, envs, envs[rank::size])
+        learner = OffPolicyLearner(algorithm, budget, has_users_code, replay)
+        if isinstance(replay, DeviceReplay) and can_be_captured(
+            type(algorithm), algorithm.policy, size
+        ):
+            learner.update = CapturedUpdate(algorithm, learner.update)
+        return learner
 
     def collector(self, numbers: range, life: Life, gpu: bool = False) -> Collector:
         settings, algorithm = self.settings, self.settings.algorithm
         seeding, exploring = np.random.default_rng([settings.seed, numbers.start, *life]).spawn(2)
         ranks = np.array(numbers) / max(1, settings.collect.envs - 1)
-        policy, explorer_class = self.policy(gpu), ALGORITHMS[algorithm.name].explorer
+        policy, explorer_class = self.policy(gpu), self.algorithm_class.explorer
         explorer = explorer_class(policy, fastest_inference(policy), algorithm, exploring, ranks)
         window = None
         if isinstance(algorithm, OffPolicySettings):
-            window = ReturnWindow(
-                algorithm.n_step,
-                algorithm.gamma,
-                algorithm.reward_scale,
-                getattr(algorithm, "trace", None),
-            )
+            trace = getattr(algorithm, "trace", None)
+            window = ReturnWindow(algorithm.n_step, algorithm.gamma, algorithm.reward_scale, trace)
         return Collector(self._envs(numbers), numbers, explorer, settings.collect, seeding, window)
+
+    def pooled_collector(self, first_step: int, gpu: bool, index: int, restarts: int) -> Collector:
+        return self.collector(self.env_groups[index], (first_step, restarts), gpu)
+
+    def merge_worker(self, first_step: int, gpu: bool, index: int, restarts: int) -> MergeWorker:
+        assert isinstance(self.settings.schedule, MergeSettings)
+        learner = self.learner(gpu, envs=self.env_groups[index])
+        collector = self.pooled_collector(first_step, gpu, index, restarts)
+        return MergeWorker(learner, collector, self.settings.schedule)
+
+    def validator(self, index: int = 0, restarts: int = 0) -> Validator:
+        policy, settings = self.policy().eval(), self.settings
+        return Validator(
+            lambda networks: load_weights(policy, networks, prefix="policy."),
+            greedy(policy, fastest_inference(policy)),
+            self.validation_envs,
+            settings.evaluation.validation_episodes,
+            settings.evaluation_steps,
+            settings.cost_limit,
+        )
+
+    def _replay(self, algorithm: OffPolicy, envs: range, shard: range) -> Replay:
+        settings: Any = algorithm.settings
+        capacity = settings.replay.capacity // len(envs) * len(shard)
+        own = settings.replay.model_copy(update={"capacity": capacity})
+        stack = self.spec.spaces.frame_stack
+        arguments = own, shard, settings.n_step, self.settings.collect.fragment, stack
+        if self.spec.has_memory:
+            return SequenceReplay(*arguments, settings.sequence)
+        if algorithm.device.type == "cuda" and own.kind != "none":
+            return DeviceReplay(algorithm.device, *arguments)
+        return Replay(*arguments)
 
     def _envs(self, numbers: range) -> Envs:
         if processes := self.settings.collect.processes:

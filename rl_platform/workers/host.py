@@ -7,14 +7,6 @@ from typing import Any, Literal, Protocol
 Role = Literal["collector", "merge_worker", "learner", "validator", "logger"]
 
 
-class WorkerFault(Exception):  # noqa: N818 - a fault is routine, and not yet an error
-    """A worker raised, hung or was lost."""
-
-    def __init__(self, description: str, lost: bool = False) -> None:
-        super().__init__(description)
-        self.lost = lost
-
-
 class Call(Protocol):
     def result(self) -> Any:
         """Raises the worker's UserError or RunError as it is, and otherwise WorkerFault."""
@@ -26,6 +18,9 @@ class Worker(Protocol):
 
     def ready_at(self) -> float | None:
         """The monotonic time by which it had been built, or None if it is still starting."""
+
+    def address(self) -> str:
+        """Where the cluster's other nodes reach its node."""
 
     def stop(self) -> None: ...
 
@@ -60,6 +55,9 @@ class LocalWorker:
 
     def ready_at(self) -> float:
         return 0.0
+
+    def address(self) -> str:
+        return "127.0.0.1"
 
     def stop(self) -> None:
         self.inner.close()

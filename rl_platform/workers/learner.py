@@ -1,22 +1,22 @@
-"""The learner: an algorithm, and for an off-policy one its replay."""
+"""The learner, which hosts an algorithm and feeds it fragments."""
 
 import time
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from rl_platform.algorithms.base import Metrics, OffPolicy
-from rl_platform.algorithms.ppo import PPO
-from rl_platform.config.learning import OffPolicySettings
-from rl_platform.core.progress import Progress, Stopwatch
-from rl_platform.experience.fragment import Episode, Fragment
-from rl_platform.experience.replay import Replay
+from rl_platform.algorithms.base import Algorithm, Metrics, OnPolicy
+from rl_platform.algorithms.optimiser import DivergenceError
+from rl_platform.core.errors import UserError, WorkerFault
+from rl_platform.core.progress import Budget, Progress, Stopwatch
+from rl_platform.experience.fragment import INFO, Episode, Fragment
 from rl_platform.policies.weights import NamedWeights, WeightVector, load_weights, named_weights
-from rl_platform.workers.factory import WorkerFactory
+from rl_platform.workers.divergence import likely_cause
 
 STEPS_TO_ADAPT_TO = 1024  # of a fragment, at least
 
@@ -29,44 +29,52 @@ class LearnResult(NamedTuple):
     episodes: list[Episode]
     metrics: Metrics
     seconds: dict[str, float]  # by activity, summed over the workers
+    info: Sequence[tuple[str, float, int]] = ()  # a figure's name, a sum of it, and over how many
 
 
-class Learner:
-    def __init__(self, factory: WorkerFactory, envs: range, gpu: bool = False) -> None:
-        self.budget = factory.settings.stop
-        self.algorithm = factory.algorithm(envs, gpu)
-        self._has_users_code = bool(factory.custom_network or factory.custom_algorithm)
+class Learner(ABC):
+    """One of a group, in which each is handed every fragment and learns from its own shard."""
+
+    def __init__(self, algorithm: Algorithm, budget: Budget, has_users_code: bool) -> None:
+        self.algorithm, self.group, self.budget = algorithm, algorithm.group, budget
+        self._has_users_code = has_users_code
         self.steps = 0
-        self.owed_samples = 0.0
-        self._weights = WeightVector(self.algorithm.policy)
+        self._weights = WeightVector(algorithm.policy)
         self._free_since = time.time()
-        self.replay = None
-        if isinstance(settings := factory.settings.algorithm, OffPolicySettings):
-            fragment = factory.settings.collect.fragment
-            self.replay = Replay(settings.replay, envs, settings.n_step, fragment)
 
-    def learn(self, progress: Progress, *fragments: Fragment) -> tuple[LearnResult, np.ndarray]:
-        """Also returns the policy's new weights."""
+    def listen(self, address: str) -> int:
+        return self.group.listen(address)
+
+    def connect(self, own_address: str, meeting: tuple[str, int], timeout_s: float) -> None:
+        self.group.connect(own_address, meeting, timeout_s)
+
+    def learn(
+        self, progress: Progress, *fragments: Fragment
+    ) -> tuple[LearnResult, np.ndarray] | None:
+        """Also returns the policy's new weights. Only the group's first learner answers."""
         algorithm, updates_before = self.algorithm, self.algorithm.updates
         idle, stopwatch = self._idle_time(fragments), Stopwatch()
         steps = sum(fragment.steps for fragment in fragments)
         self.steps += steps
         algorithm.anneal(progress.share_of(self.budget))
-        with _tiny_numbers_as_zero(), self._repeatable_chance():
-            for fragment in fragments:
-                self._adapt_features(fragment)
-            if isinstance(algorithm, PPO):
-                metrics = algorithm.update(fragments)
-            else:
-                metrics = self._learn_by_replay(fragments, steps)
+        self._require_same_fragments(fragments)
+        try:
+            with _tiny_numbers_as_zero(), self._repeatable_chance():
+                metrics = self._learn(fragments, steps)
+            for optimiser in algorithm.optimisers:
+                optimiser.require_finite()
+        except DivergenceError as error:
+            raise UserError(f"{error} {likely_cause(algorithm.policy, fragments)}") from None
+        if self.group.rank:
+            return None
+        metrics = {name: float(value) for name, value in metrics.items()}
         episodes = [episode for fragment in fragments for episode in fragment.episodes]
         seconds = Counter(stopwatch.read("learning") | idle)
         self._free_since = time.time()
         for fragment in fragments:
             seconds.update(fragment.seconds)
-        updates = algorithm.updates - updates_before
-        metrics = {name: float(value) for name, value in metrics.items()}
-        return LearnResult(steps, updates, episodes, metrics, dict(seconds)), self.weights()
+        updates, info = algorithm.updates - updates_before, _info_sums(fragments)
+        return LearnResult(steps, updates, episodes, metrics, dict(seconds), info), self.weights()
 
     def weights(self) -> np.ndarray:
         return self._weights.read()
@@ -78,21 +86,28 @@ class Learner:
         load_weights(self.algorithm.networks, weights)
 
     def state_dict(self) -> dict[str, Any]:
-        return {
-            "algorithm": self.algorithm.state_dict(),
-            "replay": self.replay.state_dict() if self.replay else None,
-            "steps": self.steps,
-            "owed_samples": self.owed_samples,
-        }
+        """All hold the same networks, so the others give only their generators."""
+        own = self.algorithm.random_state() if self.group.rank else self.algorithm.state_dict()
+        return {"algorithm": own, "replay": None, "steps": self.steps}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        fresh = self.algorithm.random_state()
         self.algorithm.load_state_dict(state["algorithm"])
-        if self.replay:
-            self.replay.load_state_dict(state["replay"])
-        self.steps, self.owed_samples = state["steps"], state["owed_samples"]
+        if self.group.rank:  # one that the saved run lacked keeps its own new generator
+            saved = state.get("other_learners", [])[self.group.rank - 1 :]
+            self.algorithm.load_random_state(saved[0] if saved else fresh)
+        self.steps = state["steps"]
 
-    def close(self) -> None:
-        self.replay = None
+    def close(self) -> None:  # noqa: B027 - most have nothing to release
+        pass
+
+    @abstractmethod
+    def _learn(self, fragments: Sequence[Fragment], steps: int) -> Metrics: ...
+
+    def _require_same_fragments(self, fragments: Sequence[Fragment]) -> None:
+        """A fragment that only some learners got would put them out of step for good."""
+        if self.group.size > 1 and np.ptp(self.group.gather([fragments[0].position])):
+            raise WorkerFault("a fragment reached only some of the learners.", lost=True)
 
     @contextmanager
     def _repeatable_chance(self) -> Iterator[None]:
@@ -102,39 +117,40 @@ class Learner:
                 torch.default_generator.manual_seed(int(self.algorithm.rng.integers(2**63)))
             yield
 
-    def _idle_time(self, fragments: tuple[Fragment, ...]) -> dict[str, float]:
-        """Since the last lesson: until these fragments were finished, and then until they came."""
+    def _idle_time(self, fragments: Sequence[Fragment]) -> dict[str, float]:
+        """Since the last call: until these fragments were finished, and then until they came."""
         now = time.time()
         finished_at = max(self._free_since, *(fragment.finished_at for fragment in fragments))
         finished_at = min(finished_at, now)  # another machine's clock may run ahead
         return {"waiting": finished_at - self._free_since, "transfer": now - finished_at}
 
-    def _adapt_features(self, fragment: Fragment) -> None:
-        features = self.algorithm.policy.features
-        if features.normaliser is not None:
+    def _adapt_features(self, fragments: Sequence[Fragment]) -> None:
+        features, stack = self.algorithm.policy.features, self.algorithm.policy.spaces.frame_stack
+        for fragment in fragments if features.adapts else ():
             # Neighbouring steps are so alike that a sample of them gives the same statistics.
             stride = max(1, fragment.steps // STEPS_TO_ADAPT_TO)
-            arrays = (fragment.observation[::stride], fragment.valid[::stride])
-            features.adapt(*(self.algorithm.tensor(a.copy()).flatten(0, 1) for a in arrays))
+            seen, valid = fragment.observation[::stride], fragment.valid[::stride]
+            seen = np.stack([seen] * stack.size, axis=3) if stack else seen
+            features.adapt(*(self.algorithm.tensor(a.copy()).flatten(0, 1) for a in (seen, valid)))
 
-    def _learn_by_replay(self, fragments: tuple[Fragment, ...], steps: int) -> Metrics:
-        algorithm, replay = self.algorithm, self.replay
-        assert replay
-        assert isinstance(algorithm, OffPolicy)
-        settings: OffPolicySettings = algorithm.settings
-        for fragment in fragments:
-            replay.add(fragment)
-        if replay.size:
-            past_warm_up = min(steps, max(0, self.steps - settings.warm_up))
-            self.owed_samples += past_warm_up * settings.samples_per_insert
-        updates, self.owed_samples = divmod(self.owed_samples, settings.batch)
 
-        metrics: Metrics = {}
-        for _ in range(int(updates)):
-            draw = replay.draw(settings.batch, algorithm.rng)
-            metrics, errors = algorithm.learn(draw.arrays)
-            replay.update(draw, errors)
-        return metrics | {"replay_fill": replay.size / replay.capacity}
+class OnPolicyLearner(Learner):
+    algorithm: OnPolicy
+
+    def _learn(self, fragments: Sequence[Fragment], steps: int) -> Metrics:
+        """The normaliser moves last, so that the update starts from the policy that acted."""
+        metrics = self.algorithm.update(fragments)
+        self._adapt_features(fragments)
+        return metrics
+
+
+def _info_sums(fragments: Sequence[Fragment]) -> list[tuple[str, float, int]]:
+    return [
+        (name, float(values[given].sum()), int(given.sum()))
+        for fragment in fragments
+        for name, values in fragment.extras.items()
+        if name.startswith(INFO) and (given := np.isfinite(values)).any()
+    ]
 
 
 @contextmanager

@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from rl_platform.config.operation import MergeSettings
 from rl_platform.core.progress import Progress
+from rl_platform.experience.collector import Collector
 from rl_platform.policies.weights import NamedWeights
-from rl_platform.workers.factory import WorkerFactory
 from rl_platform.workers.learner import Learner, LearnResult
 
-SHIFT_S = 0.5  # it reports this often, so that the run can be watched and stopped mid-order
+REPORT_EVERY_S = 0.5  # it reports this often, so that the run can be watched and stopped mid-order
 
 
 class MergeResult(NamedTuple):
@@ -20,43 +20,37 @@ class MergeResult(NamedTuple):
 class MergeWorker:
     """Only its networks are replaced by an order. Its replay and optimiser carry on."""
 
-    def __init__(
-        self, factory: WorkerFactory, first_step: int, gpu: bool, index: int, restarts: int
-    ) -> None:
-        assert isinstance(factory.settings.schedule, MergeSettings)
-        self.terms = factory.settings.schedule
-        envs = factory.env_groups[index]
-        self.learner = Learner(factory, envs, gpu)
-        self.collector = factory.collector(envs, (first_step, restarts), gpu)
-        self.steps = self.games = 0
+    def __init__(self, learner: Learner, collector: Collector, settings: MergeSettings) -> None:
+        self.learner, self.collector, self.settings = learner, collector, settings
+        self.steps = self.episodes = 0
         self.deadline = 0.0
 
     def work(
         self, progress: Progress, order: NamedWeights | None
     ) -> tuple[list[LearnResult], MergeResult | None]:
-        """One shift, on a new order or the one in hand. Delivers once that is done or overdue."""
+        """Trains a little, on a new order or the one in hand. Hands in one done or overdue."""
         if order is not None:
             self.learner.load_networks(order)
-            self.steps = self.games = 0
-            self.deadline = time.monotonic() + self.terms.order_s
+            self.steps = self.episodes = 0
+            self.deadline = time.monotonic() + self.settings.order_s
         results, weights = [], self.learner.weights()
-        shift_end = time.monotonic() + SHIFT_S
-        while time.monotonic() < shift_end:
-            result, weights = self.learner.learn(
-                progress, self.collector.collect(weights, progress)
-            )
+        report_at = time.monotonic() + REPORT_EVERY_S
+        while time.monotonic() < report_at:
+            learned = self.learner.learn(progress, self.collector.collect(weights, progress))
+            assert learned
+            result, weights = learned
             results.append(result)
             progress = progress.plus(result.steps, len(result.episodes), 0)
             self.steps += result.steps
-            self.games += len(result.episodes)
-            if self.games >= self.terms.games or time.monotonic() >= self.deadline:
+            self.episodes += len(result.episodes)
+            if self.episodes >= self.settings.games or time.monotonic() >= self.deadline:
                 return results, self.hand_in()[1]
             if progress.share_of(self.learner.budget) >= 1:
                 break
         return results, None
 
     def hand_in(self) -> tuple[list[LearnResult], MergeResult]:
-        """What it has so far, in the form of a shift's report."""
+        """What it has so far, in the form that `work` returns."""
         return [], MergeResult(self.learner.networks(), self.steps)
 
     def state_dict(self) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from rl_platform.config.operation import FaultSettings
-from rl_platform.core.errors import RunError
-from rl_platform.workers.host import Call, Host, Role, WorkerFault
+from rl_platform.core.errors import RunError, WorkerFault
+from rl_platform.workers.host import Call, Host, Role
 
 POLL_S = 0.25  # the longest that a wait keeps the driver from its other duties
 LONGEST_START_S = 600  # room for a node to boot, imports and compiling

@@ -26,7 +26,7 @@ QUICK_TARGETS = {
 
 
 def greedy_return(loop):
-    episodes = play(loop.factory.validation_envs(10), loop.policy.joint_action, range(30), 100)
+    episodes = play(loop.factory.validation_envs(10), loop.policy.joint_step, range(30), 100)
     return np.mean([episode["return"] for episode in episodes])
 
 

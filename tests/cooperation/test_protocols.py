@@ -6,7 +6,7 @@ import torch
 
 from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.policies.district.protocols import Plan, make_protocol
-from rl_platform.policies.spec import Cooperation
+from rl_platform.policies.district.spec import Cooperation
 
 PROTOCOLS = ("consensus", "leader-follower", "market")
 ALLOWANCE = torch.tensor(2.0)  # so the limit is 8 kWh

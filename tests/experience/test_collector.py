@@ -61,8 +61,8 @@ def test_subprocesses_give_the_same_steps_as_one_process():
 def test_evaluation_plays_each_seed_once_however_many_run_side_by_side():
     factory = factory_for({})
 
-    def push_left(observation, mask):
-        return np.zeros((len(observation), 1, 1), int)
+    def push_left(observation, mask, state):
+        return np.zeros((len(observation), 1, 1), int), None
 
     alone, together = (play(factory.validation_envs(n), push_left, range(7), 500) for n in (1, 3))
     assert len(alone) == 7

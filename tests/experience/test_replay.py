@@ -80,8 +80,10 @@ def test_first_priorities_are_the_collectors_own_errors():
     loop, replay = filled(4, kind="prioritized", priority_exponent=1)
     rows = np.flatnonzero(replay.tree.weights)
     columns, infer = replay.columns, loop.collector.behaviour.infer
-    q = np.take_along_axis(infer(columns["observation"][rows], None), columns["action"][rows], -1)
-    value = infer(columns["observation"][columns["outcome"][rows]], None).max(-1)
+    q = np.take_along_axis(
+        infer(columns["observation"][rows], None)[0], columns["action"][rows], -1
+    )
+    value = infer(columns["observation"][columns["outcome"][rows]], None)[0].max(-1)
     errors = columns["reward"][rows] + columns["discount"][rows] * value - q[..., 0]
     assert replay.tree.weights[rows] == pytest.approx(np.abs(errors[:, 0]), abs=1e-3, rel=1e-4)
 

@@ -5,15 +5,16 @@ import torch
 from torch import nn
 
 from rl_platform import UserError
-from rl_platform.algorithms.optimiser import Adam
+from rl_platform.algorithms.optimiser import Adam, FusedAdam
 from rl_platform.policies.normaliser import Normaliser
 
 
-def test_adam_takes_the_steps_of_torchs_own():
+@pytest.mark.parametrize("kind", [Adam, FusedAdam])
+def test_adam_takes_the_steps_of_torchs_own(kind):
     torch.manual_seed(0)
     ours, x = nn.Sequential(nn.Linear(3, 5), nn.Tanh(), nn.Linear(5, 1)), torch.randn(8, 3)
     theirs = copy.deepcopy(ours)
-    adam, reference = Adam(ours.parameters(), 0.5), torch.optim.Adam(theirs.parameters(), 0.01)
+    adam, reference = kind(ours.parameters(), 0.5), torch.optim.Adam(theirs.parameters(), 0.01)
     for _ in range(30):
         adam.descend((ours(x) - 1).square().mean(), 0.01)
         reference.zero_grad()
@@ -43,3 +44,13 @@ def test_a_feature_that_never_varied_is_not_blown_up_when_it_does():
     normaliser = Normaliser((2,))
     normaliser.update(torch.tensor([[2023.3, 0], [2023.3, 4e-6]] * 50))
     assert normaliser(torch.tensor([2024.3, 4e-6])).tolist() == pytest.approx([1, 1])
+
+
+@pytest.mark.parametrize("kind", [Adam, FusedAdam])
+def test_two_optimisers_over_the_same_weights_both_move_them(kind):
+    layer = nn.Linear(1, 1, bias=False)
+    first, second = kind(layer.parameters()), kind(layer.parameters())
+    for optimiser in (first, second, first):
+        before = layer.weight.item()
+        optimiser.minimise(layer.weight.sum(), 0.1)
+        assert layer.weight.item() == pytest.approx(before - 0.1)

@@ -4,6 +4,7 @@ import pytest
 from rl_platform import load_policy
 from rl_platform.core.progress import Progress
 from rl_platform.runs.policy_file import SavedPolicy
+from rl_platform.schedules.base import Context
 from rl_platform.schedules.merge import Merge, merge_arrival, weighted_average
 from rl_platform.workers.host import LocalHost
 from rl_platform.workers.merge_worker import MergeResult
@@ -16,7 +17,9 @@ def model(value):
 
 def merging(env="Strict", **terms):
     changes = {"schedule": {"name": "merge", "games": 20, **terms}, "actors": 2}
-    schedule = Merge(LocalHost(), factory_for(tiny(env, "dqn", changes)), 0, print)
+    factory = factory_for(tiny(env, "dqn", changes))
+    context = Context(LocalHost(), factory, factory.settings.faults, 1, 0, print)
+    schedule = Merge(factory.settings.schedule, context)
     return schedule, [worker.inner for worker in schedule.pool.workers]
 
 
@@ -48,7 +51,7 @@ def test_a_round_averages_workers_that_began_alike_and_keep_their_replay():
 def test_an_order_that_times_out_delivers_what_it_has():
     schedule, workers = merging("Constant", order_s=1e-6)  # its games never end
     schedule.advance(Progress())
-    assert (schedule.merges, workers[0].games, workers[0].steps) == (1, 0, 32)
+    assert (schedule.merges, workers[0].episodes, workers[0].steps) == (1, 0, 32)
 
 
 @pytest.mark.parametrize(("mode", "merges"), [("rounds", 3), ("arrival", 5)])

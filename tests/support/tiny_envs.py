@@ -208,3 +208,74 @@ def chancy_network(shape, outputs):
 
 def wide_network(shape, outputs):
     return small_network(shape, outputs + 1)
+
+
+class Recall(gymnasium.Env):
+    """Shows a sign once, and pays for naming it two steps later."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (1,)), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.t, self.bit = 0, self.np_random.integers(2)
+        return np.float32([2 * self.bit - 1]), {}
+
+    def step(self, action):
+        self.t += 1
+        over = self.t == 3
+        return np.zeros(1, np.float32), float(over and action == self.bit), over, False, {}
+
+
+class Spot(gymnasium.Env):
+    """Pays for naming the lit half of an image, or the other if a switch beside it is on."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, shape=(6, 6, 3), switch=False, dtype="uint8"):
+        self.image = spaces.Box(0, 1 if dtype == "bool" else 255, tuple(shape), dtype)
+        both = spaces.Dict(a_switch=spaces.Box(0, 1000, (1,)), image=self.image)
+        self.observation_space, self.has_switch = both if switch else self.image, switch
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        half, switch = self.np_random.integers(2, size=2) * (1, self.has_switch)
+        image = np.zeros(self.image.shape, self.image.dtype)
+        np.array_split(image, 2, axis=1)[half][:] = self.image.high.max()
+        self.seen = (
+            {"a_switch": np.float32([0.5 + switch]), "image": image} if self.has_switch else image
+        )
+        self.answer = half ^ switch
+        return self.seen, {}
+
+    def step(self, action):
+        return self.seen, float(action == self.answer), True, False, {}
+
+
+class Dial(gymnasium.Env):
+    """Pays for pressing the button that it shows, with the dial at 3 times its number."""
+
+    observation_space = spaces.Discrete(2)
+    action_space = spaces.Dict(a_dial=spaces.Box(0, 10, (1,)), button=spaces.Discrete(2, start=1))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.shown = int(self.np_random.integers(2))
+        return self.shown, {}
+
+    def step(self, action):
+        assert action in self.action_space
+        miss = abs(action["a_dial"][0] - 3 * (self.shown + 1)) / 5
+        return self.shown, float(action["button"] == self.shown + 1) - miss, True, False, {}
+
+
+def counters(num_envs, mode):
+    return gymnasium.vector.SyncVectorEnv([lambda: counter(mode)] * num_envs, autoreset_mode=mode)
+
+
+def counter(mode):
+    env = Counter()
+    env.metadata = {}  # or a vector form would write its mode into that of every environment
+    return env
+
+
+gymnasium.register("VectorCounter-v0", counter, vector_entry_point=counters)

@@ -5,7 +5,6 @@ from rl_platform.config import presets
 from rl_platform.core.progress import Progress
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.training.preparation import make_factory
-from rl_platform.workers.learner import Learner
 
 
 def tiny(env, algorithm, changes=None, **args):
@@ -36,7 +35,7 @@ class Loop:
     def __init__(self, changes, preset="bench-ppo-cartpole"):
         self.factory = factory_for(changes, preset)
         envs = range(self.factory.settings.collect.envs)
-        self.learner = Learner(self.factory, envs)
+        self.learner = self.factory.learner()
         self.collector = self.factory.collector(envs, (0, 0))
         self.algorithm, self.policy = self.learner.algorithm, self.learner.algorithm.policy
         self.progress, self.episodes = Progress(), []

@@ -1,4 +1,4 @@
-"""A fast path for DQN and PPO on a CPU: the same maths, with each gradient written out.
+"""A fast back end for a CPU: the same maths, with each gradient written out.
 
 With small networks torch spends nine tenths of an update on bookkeeping. Here the matrices go
 straight to BLAS and the rest to numba, on the very memory of the torch modules. So saving,

@@ -3,7 +3,6 @@
 import numpy as np
 
 from rl_platform.algorithms.base import Arrays, Metrics
-from rl_platform.algorithms.compiled.adam import CompiledAdam
 from rl_platform.algorithms.compiled.inference import head_outputs
 from rl_platform.algorithms.compiled.networks import Inputs, twin
 from rl_platform.algorithms.dqn import DQN
@@ -15,9 +14,9 @@ from rl_platform.policies.policy import Policy
 class CompiledDQN(DQN):
     def __init__(self, policy: Policy, settings: DQNSettings, rng: np.random.Generator) -> None:
         super().__init__(policy, settings, rng)
-        self.adam, self.inputs = CompiledAdam(self.optimiser), Inputs(policy)
-        self.online = twin(policy, policy.network, self.adam.gradients)
-        self.valuer = twin(policy, self.target.network, {}) if self.target else self.online
+        self.inputs = Inputs(policy)
+        self.online = twin(policy.network, self.optimiser.gradients)
+        self.valuer = twin(self.target.network, {}) if self.target else self.online
 
     def learn(self, arrays: Arrays) -> tuple[Metrics, np.ndarray]:
         head, next_mask = self.policy.head, arrays.get("next_mask")
@@ -25,7 +24,7 @@ class CompiledDQN(DQN):
         q_t = chooser = head_outputs(head, self.valuer.forward(x_t), next_mask)[0]
         if self.target and self.settings.double:
             chooser = head_outputs(head, self.online.forward(x_t), next_mask)[0]
-        goal = _q_target(arrays["reward"].ravel(), arrays["discount"].ravel(), q_t, chooser)
+        target = _q_target(arrays["reward"].ravel(), arrays["discount"].ravel(), q_t, chooser)
 
         y = self.online.forward(self.inputs(arrays["observation"]))
         q, probabilities = head_outputs(head, y, arrays.get("mask"))
@@ -34,26 +33,26 @@ class CompiledDQN(DQN):
             arrays["valid"],
             self.settings.loss == "huber",
         )
-        loss, errors = _loss_slopes(
-            y, q, probabilities, action, goal, valid, arrays["weight"], huber
+        loss, q_mean, errors = _loss_slopes(
+            y, q, probabilities, action, target, valid, arrays["weight"], huber
         )
         self.online.backward(y)
-        self.adam.descend(self.rate)
+        self.optimiser.step(self.rate)
         self.count_update()
-        return {"loss": loss}, errors
+        return {"loss": loss, "q_mean": q_mean, "gradient_norm": self.optimiser.norm}, errors
 
 
 @compiled
 def _q_target(
     r_t: np.ndarray, discount_t: np.ndarray, q_t: np.ndarray, q_t_chooser: np.ndarray
 ) -> np.ndarray:
-    goal = np.empty_like(r_t)
-    for i in range(len(goal)):
+    target = np.empty_like(r_t)
+    for i in range(len(target)):
         best = 0
         for k in range(1, q_t.shape[1]):
             best = k if q_t_chooser[i, k] > q_t_chooser[i, best] else best
-        goal[i] = r_t[i] + discount_t[i] * q_t[i, best]
-    return goal
+        target[i] = r_t[i] + discount_t[i] * q_t[i, best]
+    return target
 
 
 @compiled
@@ -62,26 +61,27 @@ def _loss_slopes(
     q: np.ndarray,
     probabilities: np.ndarray,
     action: np.ndarray,
-    goal: np.ndarray,
+    target: np.ndarray,
     valid: np.ndarray,
     weight: np.ndarray,
     huber: bool,
-) -> tuple[float, np.ndarray]:
-    """Writes the loss's gradient into `d_y`. Returns the loss, and each step's largest error."""
+) -> tuple[float, float, np.ndarray]:
+    """Writes the loss's gradient into `d_y`. Returns the loss, mean Q and steps' errors."""
     choices, acted = q.shape[1], valid.sum()
-    loss, errors = 0.0, np.zeros(len(valid), np.float32)
+    loss, q_mean, errors = 0.0, 0.0, np.zeros(len(valid), np.float32)
     d_y[:] = 0
     for step, agent in np.ndindex(*valid.shape):
         if not valid[step, agent]:
             continue
         i, share = step * valid.shape[1] + agent, weight[step] / acted
-        error = q[i, action[i]] - goal[i]
+        error = q[i, action[i]] - target[i]
         slope = min(max(error, -1.0), 1.0) if huber else 2 * error
         loss += share * (slope * (error - slope / 2) if huber else error * error)
+        q_mean += q[i, action[i]] / acted
         errors[step] = max(errors[step], abs(error))
         d_y[action[i], i] = share * slope
         if len(d_y) > choices:  # dueling: Q is the value, plus the advantage, less the centre
             d_y[choices, i] = share * slope
             for k in range(choices):
                 d_y[k, i] -= share * slope * probabilities[i, k]
-    return loss, errors
+    return loss, q_mean, errors

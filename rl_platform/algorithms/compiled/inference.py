@@ -9,24 +9,26 @@ from rl_platform.policies.policy import Policy
 
 NO_MASK = np.empty((0, 0), bool)
 FLOOR = np.float32(FORBIDDEN)
-NEGLIGIBLE_LOGIT = np.float32(-14)  # a chance in a million, not worth an exponential
+NEGLIGIBLE_LOGIT = np.float32(-14)  # one in a million, not worth an exponential
 
 
 class CompiledInference:
     def __init__(self, policy: Policy) -> None:
-        self.inputs, self.network = Inputs(policy), twin(policy, policy.network, {})
-        self.head = policy.head
+        self.inputs, self.network = Inputs(policy), twin(policy.network, {})
+        self.head, self.controllers = policy.head, policy.spec.controllers
 
-    def __call__(self, observation: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    def __call__(
+        self, observation: np.ndarray, mask: np.ndarray | None, state: object = None
+    ) -> tuple[np.ndarray, None]:
         outputs, _ = head_outputs(self.head, self.network.forward(self.inputs(observation)), mask)
-        return outputs.reshape(*observation.shape[:2], -1)
+        return outputs.reshape(len(observation), self.controllers, -1), None
 
 
 def head_outputs(
     head: Head, y: np.ndarray, mask: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Masked outputs, and for a dueling head the chances that centred them: `[sample, score]`."""
-    by_sample = NO_MASK if mask is None else mask.reshape(-1, mask.shape[-1])
+    """Masked outputs, and the probabilities that centred a dueling head's: `[sample, score]`."""
+    by_sample = NO_MASK if mask is None else mask.reshape(y.shape[1], -1)
     return _head_outputs(y, by_sample, head.scores, getattr(head, "temperature", np.inf))
 
 
@@ -40,7 +42,7 @@ def _head_outputs(
     for i in range(len(outputs)):
         best = FLOOR
         for k in range(scores):
-            outputs[i, k] = y[k, i] if len(mask) == 0 or mask[i, k] else FLOOR
+            outputs[i, k] = y[k, i] if k >= mask.shape[1] or mask[i, k] else FLOOR
             best = max(best, outputs[i, k])
         if len(y) == scores or best == FLOOR:
             continue

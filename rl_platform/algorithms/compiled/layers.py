@@ -1,6 +1,8 @@
 """Layers that run forwards and backwards on `[feature, sample]` arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import zip_longest
+from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
@@ -8,8 +10,12 @@ from torch import Tensor, nn
 from rl_platform.algorithms.compiled.tanh import tanh_in_place
 from rl_platform.core.jit import compiled
 
-Gradients = Mapping[Tensor, np.ndarray]  # where each parameter's gradient is to be written
+Gradients = Mapping[Any, Tensor]  # where each parameter's gradient is to be written
 ZERO, ONE = np.float32(0), np.float32(1)
+
+
+class NoTwinError(TypeError):
+    """A module that the compiled path doesn't know exactly."""
 
 
 def array_of(tensor: Tensor) -> np.ndarray:
@@ -31,12 +37,16 @@ class Scratch:
 class Dense:
     """A linear layer and its activation. `backward` follows a `forward`, and spends its input."""
 
-    def __init__(self, linear: nn.Module, activation: str | None, gradients: Gradients) -> None:
-        assert isinstance(linear, nn.Linear)
+    def __init__(self, linear: Any, activation: Any, gradients: Gradients) -> None:
+        self.relu, self.tanh = type(activation) is nn.ReLU, type(activation) is nn.Tanh
+        is_known = type(linear) is nn.Linear and linear.bias is not None
+        if not (is_known and (self.relu or self.tanh or activation is None)):
+            raise NoTwinError(f"{linear} followed by {activation}")
         self.weight, self.bias = array_of(linear.weight), array_of(linear.bias)
         if gradients:
-            self.d_weight, self.d_bias = gradients[linear.weight], gradients[linear.bias]
-        self.relu, self.tanh = activation == "relu", activation == "tanh"
+            self.d_weight, self.d_bias = (
+                array_of(gradients[p]) for p in (linear.weight, linear.bias)
+            )
         self._y, self._d_x = Scratch(), Scratch()
 
     def forward(self, x: np.ndarray) -> np.ndarray:
@@ -45,6 +55,13 @@ class Dense:
     def backward(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
         self.undo_activation(d_y, self.d_bias)
         return self.undo_multiplication(d_y, is_first)
+
+    def slopes(self, d_y: np.ndarray, samples: np.ndarray | None) -> np.ndarray:
+        """The gradient of the input alone, for these samples or all."""
+        if self.relu or self.tanh:
+            y = self.y if samples is None else self.y.take(samples, axis=1)
+            _through_activation(d_y, y, self.relu, self.tanh, np.empty_like(self.bias))
+        return self.weight.T * d_y if len(d_y) == 1 else self.weight.T @ d_y
 
     def multiply(self, x: np.ndarray) -> np.ndarray:
         self.x = x
@@ -72,12 +89,15 @@ class Dense:
 
 
 class Stack:
-    """The linear layers of a Sequential, each but the last with the activation."""
+    """Linear layers, each followed by an activation, which the last may lack."""
 
-    def __init__(self, modules: nn.Module, activation: str, gradients: Gradients) -> None:
-        *hidden, last = (each for each in modules.children() if isinstance(each, nn.Linear))
-        self.layers = [Dense(linear, activation, gradients) for linear in hidden]
-        self.layers.append(Dense(last, None, gradients))
+    def __init__(self, modules: Iterable[nn.Module], gradients: Gradients) -> None:
+        first, *rest = modules
+        parts = rest if type(first) is nn.Flatten else [first, *rest]
+        self.layers = [
+            Dense(linear, after, gradients)
+            for linear, after in zip_longest(parts[::2], parts[1::2])
+        ]
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         for layer in self.layers:
@@ -88,6 +108,15 @@ class Stack:
         for layer in self.layers[:0:-1]:
             d_y = layer.backward(d_y)
         return self.layers[0].backward(d_y, is_first)
+
+    def slopes(self, samples: np.ndarray | None = None, d_y: Any = None) -> np.ndarray:
+        """Of the input, by default for a single output. The parameters' gradients are untouched."""
+        if d_y is None:
+            count = self.layers[-1].y.shape[1] if samples is None else len(samples)
+            d_y = np.ones((1, count), np.float32)
+        for layer in reversed(self.layers):
+            d_y = layer.slopes(d_y, samples)
+        return d_y
 
 
 @compiled

@@ -1,10 +1,22 @@
 """The compiled twins of our torch networks."""
 
+from collections.abc import Mapping
+from typing import Any, cast
+
 import numpy as np
+import torch
 from torch import nn
 
-from rl_platform.algorithms.compiled.layers import Dense, Gradients, Scratch, Stack, array_of
+from rl_platform.algorithms.compiled.layers import (
+    Dense,
+    Gradients,
+    NoTwinError,
+    Scratch,
+    Stack,
+    array_of,
+)
 from rl_platform.core.jit import compiled
+from rl_platform.policies.layers import RowEmbedding
 from rl_platform.policies.networks import Scorer
 from rl_platform.policies.normaliser import CLIP, ROUNDING
 from rl_platform.policies.policy import Policy
@@ -13,24 +25,28 @@ from rl_platform.policies.policy import Policy
 class CompiledScorer:
     """Takes `[feature, choice × sample]`. Inside, rows are split to `[width × choice, sample]`."""
 
-    def __init__(self, scorer: Scorer, activation: str, gradients: Gradients) -> None:
-        linear, tags, _ = scorer.encode
+    def __init__(self, scorer: Scorer, gradients: Gradients) -> None:
+        if [type(each) for each in scorer.encode][1:-1] != [RowEmbedding]:
+            raise NoTwinError(str(scorer.encode))
+        linear, embedding, activation = cast(Any, scorer.encode)
         self.encode = Dense(linear, activation, gradients)
-        self.tags, self.d_tags = array_of(tags.offsets), gradients.get(tags.offsets)  # type: ignore[arg-type]
-        self.choices, self.width = self.tags.shape
+        self.offsets = array_of(embedding.offsets)
+        self.d_offsets = array_of(gradients[embedding.offsets]) if gradients else None
+        self.choices, self.width = self.offsets.shape
         self.score = self.value = None
         if scorer.score is not None:
+            activation, *rest = scorer.score
             self.own = Dense(scorer.own, activation, gradients)
             self.context = Dense(scorer.context, None, gradients)
-            self.score = Stack(scorer.score, activation, gradients)
+            self.score = Stack(rest, gradients)
         if scorer.value is not None:
-            self.value = Stack(scorer.value, activation, gradients)
+            self.value = Stack(scorer.value, gradients)
         self._d_rows = Scratch()
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         samples, outputs = x.shape[1] // self.choices, []
         rows = self.encode.multiply(x)
-        self.encode.activate(rows.reshape(-1, samples), (self.tags + self.encode.bias).T.ravel())
+        self.encode.activate(rows.reshape(-1, samples), (self.offsets + self.encode.bias).T.ravel())
         pooled = _sum_over_choices(rows, self.choices, 1 / self.choices)
         if self.score:
             seen = self.own.multiply(rows)
@@ -42,7 +58,7 @@ class CompiledScorer:
         return np.concatenate(outputs)
 
     def backward(self, d_y: np.ndarray) -> None:
-        assert self.d_tags is not None
+        assert self.d_offsets is not None
         samples, scores = d_y.shape[1], self.choices if self.score else 0
         d_pooled = np.zeros((self.width, samples), np.float32)
         if self.score:
@@ -57,34 +73,64 @@ class CompiledScorer:
         _add_to_each_choice(d_rows, d_pooled, 1 / self.choices)
         d_offsets = np.empty((self.width, self.choices), np.float32)
         self.encode.undo_activation(d_rows.reshape(-1, samples), d_offsets.ravel())
-        self.d_tags[:], self.encode.d_bias[:] = d_offsets.T, d_offsets.sum(axis=1)
+        self.d_offsets[:], self.encode.d_bias[:] = d_offsets.T, d_offsets.sum(axis=1)
         self.encode.undo_multiplication(d_rows, is_first=True)
 
 
-def twin(policy: Policy, network: nn.Module, gradients: Gradients) -> CompiledScorer | Stack:
-    """Of a network made in the policy's style. Without `gradients` it only runs forwards."""
-    activation = policy.spec.network.activation
-    if isinstance(network, Scorer):
-        return CompiledScorer(network, activation, gradients)
-    return Stack(network, activation, gradients)
+def twin(network: nn.Module, gradients: Gradients) -> Any:
+    """Without `gradients` it only runs forwards."""
+    if type(network) is Scorer:
+        return CompiledScorer(network, gradients)
+    if type(network) is nn.Sequential:
+        return Stack(network, gradients)
+    raise NoTwinError(type(network).__name__)
+
+
+def has_twin(network: nn.Module) -> bool:
+    try:
+        twin(network, {})
+    except NoTwinError:
+        return False
+    return True
+
+
+class Steps:
+    """A replayed batch with each agent as a sample."""
+
+    def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
+        valid = self._valid = arrays["valid"]
+        self.valid, self._count = valid.ravel(), np.float32(np.count_nonzero(valid))
+        self.reward, self.discount = arrays["reward"].ravel(), arrays["discount"].ravel()
+        self.action = arrays["action"].reshape(valid.size, -1).T.astype(np.float32)
+        self.share = (valid * arrays["weight"][:, None]).ravel() / self._count
+
+    def unweighted_mean(self, values: np.ndarray) -> float:
+        return float(values @ self.valid / self._count)
+
+    def largest(self, errors: np.ndarray) -> np.ndarray:
+        return np.abs(errors * self.valid).reshape(self._valid.shape).max(axis=1)
 
 
 class Inputs:
     """Observations `[batch, agent, ...]` as a twin takes them, each agent being a sample."""
 
-    def __init__(self, policy: Policy, normalise: bool = True) -> None:
+    def __init__(self, policy: Policy, normalise: bool = True, flat: bool = False) -> None:
         shape, scorer = policy.features.shape, policy.spec.network.kind == "scorer"
-        self.shape = shape if scorer else (1, int(np.prod(shape)))
+        self.shape = shape if scorer and not flat else (1, int(np.prod(shape)))
         self.mean, self.deviation = np.zeros((2, self.shape[1]), np.float32)
         self.deviation += 1
         self.clip = np.float32(np.inf)
-        if normalise and (normaliser := policy.features.normaliser) is not None:
+        features = policy.features
+        self._by_torch = features if normalise and not features.only_normalises else None
+        if normalise and not self._by_torch and (normaliser := features.normaliser) is not None:
             self.mean = array_of(normaliser.mean).reshape(-1)
             self.deviation = array_of(normaliser.deviation).reshape(-1)
             self.clip = np.float32(CLIP)
         self._x = Scratch()
 
     def __call__(self, observation: np.ndarray) -> np.ndarray:
+        if self._by_torch:
+            observation = self._by_torch(torch.from_numpy(observation)).numpy()
         samples = observation.reshape(-1, *self.shape)
         x = self._x(self.shape[1], self.shape[0] * len(samples))
         _standardise_and_turn(samples, self.mean, self.deviation, self.clip, x)

@@ -1,4 +1,4 @@
-"""PPO's gradient step for discrete actions, with its gradient written out."""
+"""PPO's gradient step, with its gradient written out."""
 
 from typing import Any
 
@@ -7,12 +7,14 @@ import torch
 from torch import Tensor
 
 from rl_platform.algorithms.base import Metrics
-from rl_platform.algorithms.compiled.adam import CompiledAdam
+from rl_platform.algorithms.compiled.critic import CompiledCentralCritic
 from rl_platform.algorithms.compiled.inference import head_outputs
+from rl_platform.algorithms.compiled.layers import array_of
 from rl_platform.algorithms.compiled.networks import Inputs, twin
-from rl_platform.algorithms.ppo import PPO, Samples
+from rl_platform.algorithms.ppo import METRICS, PPO, Samples
 from rl_platform.config.learning import PPOSettings
 from rl_platform.core.jit import compiled
+from rl_platform.policies.heads import LOG_SQRT_TAU
 from rl_platform.policies.policy import Policy
 
 ROWS_AT_ONCE = 512  # more would push a layer's values out of the cache
@@ -21,49 +23,72 @@ ROWS_AT_ONCE = 512  # more would push a layer's values out of the cache
 class CompiledPPO(PPO):
     def __init__(self, policy: Policy, settings: PPOSettings, rng: np.random.Generator) -> None:
         super().__init__(policy, settings, rng)
-        self.adam, self.inputs = CompiledAdam(self.optimiser), Inputs(policy, normalise=False)
-        self.actor = twin(policy, policy.network, self.adam.gradients)
-        self.valuer = twin(policy, self.critic, self.adam.gradients)
-        self.edges = np.cumsum((0, *policy.spaces.choices))  # of each part of the action
+        gradients, spec = self.optimiser.gradients, policy.spec
+        self.inputs, self.actor = Inputs(policy, normalise=False), twin(policy.network, gradients)
+        if settings.central_critic:
+            self.valuer = CompiledCentralCritic(self.critic, spec.controllers, gradients)
+            self.critic_inputs = Inputs(policy, normalise=False, flat=True)
+        else:
+            self.valuer, self.critic_inputs = twin(self.critic, gradients), self.inputs
+        choices = policy.spaces.choices * spec.agents_per_controller
+        self.edges = np.cumsum((0, *choices))  # of each discrete part of the action
+        self.log_deviation = self.d_log_deviation = np.zeros((0, 1), np.float32)
+        for parameter in policy.head.parameters():
+            self.log_deviation = array_of(parameter).T
+            self.d_log_deviation = array_of(gradients[parameter]).T
 
     def values(self, features: Tensor) -> Tensor:
-        parts = features.split(ROWS_AT_ONCE)
-        values = [self.valuer.forward(self.inputs(part.numpy()))[0].copy() for part in parts]
+        parts = (self.critic_inputs(part.numpy()) for part in features.split(ROWS_AT_ONCE))
+        values = [self.valuer.forward(part)[0].copy() for part in parts]
         return torch.from_numpy(np.concatenate(values)).view(len(features), -1)
 
-    def outputs(self, features: Tensor, mask: Tensor | None) -> Tensor:
-        parts = features.split(ROWS_AT_ONCE)
-        logits = [self.actor.forward(self.inputs(part.numpy())).T.copy() for part in parts]
-        outputs = torch.from_numpy(np.concatenate(logits)).view(*features.shape[:2], -1)
-        return self.policy.head(outputs, mask)
-
-    def descend(self, samples: Samples, rows: np.ndarray) -> Metrics:
+    def update_minibatch(self, samples: Samples, rows: np.ndarray) -> Metrics:
         arrays: list[Any] = [
             None if part is None else part.numpy().take(rows, 0) for part in samples
         ]
-        features, mask, action, valid, log_prob, advantage, value_goal = arrays
-        share = valid.ravel() / np.float32(np.count_nonzero(valid))
-        x = self.inputs(features)
-
-        d_y = self.actor.forward(x)
-        gain, entropy = _policy_slopes(
-            d_y,
-            head_outputs(self.policy.head, d_y, mask)[0],
-            self.edges,
-            action.reshape(len(share), -1),
-            log_prob.ravel(),
-            advantage.ravel(),
-            share,
-            self.settings.clip,
-            self.settings.entropy_weight,
+        features, mask, action, valid, log_prob, advantage, value_target = arrays
+        share = valid.ravel() / np.float32(np.count_nonzero(valid) or 1)
+        action, x = action.reshape(len(share), -1), self.inputs(features)
+        policy_loss, entropy, *drift = self._actor_gradient(
+            x, mask, action, log_prob.ravel(), advantage.ravel(), share
         )
-        self.actor.backward(d_y)
-        value_error = self.valuer.forward(x) - value_goal.ravel()
+        x = x if self.critic_inputs is self.inputs else self.critic_inputs(features)
+        value_error = self.valuer.forward(x) - value_target.ravel()
         value_loss = 0.5 * float(np.square(value_error[0]) @ share)
         self.valuer.backward(value_error * share)
-        self.adam.descend(self.rate)
-        self.updates += 1
-        return {"loss": value_loss - gain, "entropy": entropy}
+        self.optimiser.step(self.rate)
+        self.count_update()
+        loss = policy_loss + value_loss - self.settings.entropy_weight * entropy
+        values = loss, policy_loss, value_loss, entropy, *drift, self.optimiser.norm
+        return dict(zip(METRICS, values, strict=True))
+
+    def _actor_gradient(
+        self,
+        x: np.ndarray,
+        mask: np.ndarray | None,
+        action: np.ndarray,
+        old_log_prob: np.ndarray,
+        advantage: np.ndarray,
+        share: np.ndarray,
+    ) -> tuple[float, ...]:
+        """Returns the policy's loss and entropy, the approximate KL and the share clipped."""
+        d_y, edges, bonus = self.actor.forward(x), self.edges, self.settings.entropy_weight
+        logits, means = head_outputs(self.policy.head, d_y, mask)[0], d_y[edges[-1] :]
+        if len(means):
+            precision = np.exp(-self.log_deviation)
+            noise = (action[:, len(edges) - 1 :].T - means) * precision
+            constant = float((self.log_deviation + LOG_SQRT_TAU).sum())
+            old_log_prob = old_log_prob + 0.5 * (noise**2).sum(0) + constant
+        choices = action[:, : len(edges) - 1].astype(np.int64)
+        pull, loss, entropy, kl, clipped = _policy_slopes(
+            d_y, logits, edges, choices, old_log_prob, advantage, share, self.settings.clip, bonus
+        )
+        if len(means):
+            means[:] = -pull * noise * precision
+            self.d_log_deviation[:, 0] = (1 - noise**2) @ pull - bonus
+            entropy += constant + len(means) / 2
+        self.actor.backward(d_y)
+        return loss, entropy, kl, clipped
 
 
 @compiled
@@ -77,27 +102,33 @@ def _policy_slopes(
     share: np.ndarray,
     clip: float,
     entropy_weight: float,
-) -> tuple[float, float]:
-    """Writes the gradient of minus the gain into `d_y`. Returns the mean gain and entropy."""
-    parts, gain, entropy = len(edges) - 1, 0.0, 0.0
+) -> tuple[np.ndarray, float, float, float, float]:
+    """Writes the logits' gradient into `d_y`.
+
+    Returns the gain's slope by each log-probability, and then the means of the metrics.
+    """
+    parts, pulls = len(edges) - 1, np.empty_like(share)
+    loss = entropy = kl = clipped = 0.0
     p, entropies = np.empty(logits.shape[1], np.float32), np.empty(parts, np.float32)
     for i, log_p in enumerate(logits):
-        log_prob = np.float32(0)
+        log_ratio = -old_log_prob[i]
         for part in range(parts):
             entropies[part] = _softmax(log_p, p, edges[part], edges[part + 1])
-            log_prob += log_p[edges[part] + action[i, part]]
-        ratio = np.exp(log_prob - old_log_prob[i]) if share[i] else np.float32(1)
-        is_clipped = ratio > 1 + clip if advantage[i] > 0 else ratio < 1 - clip
-        pull = 0.0 if is_clipped else ratio * advantage[i]
+            log_ratio += log_p[edges[part] + action[i, part]]
+        ratio = np.exp(log_ratio) if share[i] else np.float32(1)
+        is_held = ratio > 1 + clip if advantage[i] > 0 else ratio < 1 - clip
+        pulls[i] = 0.0 if is_held else share[i] * ratio * advantage[i]
         held = min(max(ratio, 1 - clip), 1 + clip) * advantage[i]
-        gain += share[i] * (held if is_clipped else pull)
+        loss -= share[i] * held if is_held else pulls[i]
+        kl += share[i] * (ratio - 1 - log_ratio)
+        clipped += share[i] * (abs(ratio - 1) > clip)
         for part in range(parts):
             entropy += share[i] * entropies[part]
             for k in range(edges[part], edges[part + 1]):
                 taken = k == edges[part] + action[i, part]
                 spread = -p[k] * (log_p[k] + entropies[part])
-                d_y[k, i] = -share[i] * (pull * (taken - p[k]) + entropy_weight * spread)
-    return gain + entropy_weight * entropy, entropy
+                d_y[k, i] = -pulls[i] * (taken - p[k]) - share[i] * entropy_weight * spread
+    return pulls, loss, entropy, kl, clipped
 
 
 @compiled

@@ -102,6 +102,11 @@ class RLlibAgent:
         self._algorithm.stop()
         shutil.rmtree(self._algorithm.logdir, ignore_errors=True)
 
+    def joint_step(
+        self, observation: np.ndarray, mask: Any, state: None
+    ) -> tuple[np.ndarray, None]:
+        return self.joint_action(observation, mask), None
+
     @torch.inference_mode()
     def joint_action(self, observation: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
         seen = torch.as_tensor(rllib_envs.flat(observation)).flatten(0, 1)

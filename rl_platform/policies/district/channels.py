@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rl_platform.policies.constants import add_constants
-from rl_platform.policies.spec import Cooperation, PolicySpec
+from rl_platform.policies.district.spec import Cooperation
+from rl_platform.policies.spec import PolicySpec
 from rl_platform.policies.stages import Scaling
 
 READING_WIDTH = 8

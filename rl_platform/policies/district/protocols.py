@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_platform.policies.constants import add_constants
-from rl_platform.policies.spec import Cooperation
+from rl_platform.policies.district.spec import Cooperation
 
 TINY = 1e-9
 

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from rl_platform.policies.constants import add_constants
 from rl_platform.policies.district.protocols import Market, Plan, make_protocol, pro_rata
-from rl_platform.policies.spec import Batteries, PolicySpec, Thermostat
+from rl_platform.policies.district.spec import Batteries, Thermostat
+from rl_platform.policies.spec import PolicySpec
 
 
 class Reach(NamedTuple):

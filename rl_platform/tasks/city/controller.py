@@ -13,6 +13,7 @@ from rl_platform.config.env import CitySettings
 from rl_platform.config.overrides import validated
 from rl_platform.core.errors import UserError
 from rl_platform.core.spaces import Spaces
+from rl_platform.policies.district.stages import DistrictStages
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
 from rl_platform.policies.weights import load_weights, named_weights
@@ -88,7 +89,7 @@ def moved_to(
 
 @torch.inference_mode()
 def _accounts(policy: Policy, observations: torch.Tensor) -> dict[str, np.ndarray]:
-    assert policy.stages
+    assert isinstance(policy.stages, DistrictStages)
     proposal = policy.head.best(policy.outputs(policy.features(observations)))
     proposal = proposal.reshape(*observations.shape[:2], -1)
     accounts = policy.stages.market_accounts(proposal, observations)

@@ -5,7 +5,7 @@ import numpy as np
 from citylearn_env import Dataset, Districts, columns
 from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.core.errors import UserError, suggest
-from rl_platform.policies.spec import Batteries, Cooperation, Thermostat
+from rl_platform.policies.district.spec import Batteries, Cooperation, Thermostat
 from rl_platform.tasks.city.stages import difference, feature_names
 
 WARMS = {"heating_device": 1.0, "cooling_or_heating_device": 1.0, "cooling_device": -1.0}

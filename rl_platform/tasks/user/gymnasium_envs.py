@@ -60,13 +60,14 @@ class NativeVectorEnvs(Envs):
     """An environment's own vector form, for training with autoreset.
 
     It restarts by itself during the step after an episode's end, which is the very step that the
-    collector has a finished environment sit out.
+    collector has a finished environment sit out. When all have finished there is no such step,
+    so then it is reset.
     """
 
     def __init__(self, make: Maker, spaces: Spaces, count: int) -> None:
         super().__init__(spaces, count)
         self.vector = make.vector(count)
-        self._started = False
+        self._restarted = np.zeros(count, bool)  # by itself, in the last step
 
     @staticmethod
     def suits(make: Maker, spaces: Spaces) -> bool:
@@ -77,16 +78,17 @@ class NativeVectorEnvs(Envs):
         except TypeError:  # it doesn't take the single form's arguments
             return False
         vector.close()
-        mode = vector.metadata.get("autoreset_mode", AutoresetMode.NEXT_STEP)
-        return AutoresetMode(mode) is AutoresetMode.NEXT_STEP
+        mode = vector.metadata.get("autoreset_mode")
+        return mode is not None and AutoresetMode(mode) is AutoresetMode.NEXT_STEP
 
     def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
-        if not self._started:
+        if not self._restarted[where].all():
+            assert where.all()
             self._show(self.vector.reset(seed=int(seeds[0]))[0])
-            self._started = True
-        self.active[where], self.terminated[where] = True, False
+        self.active[where], self.terminated[where], self._restarted[where] = True, False, False
 
     def step(self, action: np.ndarray, where: np.ndarray) -> None:
+        self._restarted = ~where
         observation, reward, terminated, truncated, _ = self.vector.step(self._batched(action))
         self._show(observation)
         self.reward[:, 0], self.terminated[:, 0] = reward, terminated

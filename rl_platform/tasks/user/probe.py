@@ -7,8 +7,11 @@ from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.wrappers import FrameStackObservation, TimeLimit
 
 from rl_platform.core.errors import UserError
+from rl_platform.core.images import FrameStack
 from rl_platform.core.spaces import Spaces, find_mask
 from rl_platform.experience.episodes import random_actions
 from rl_platform.tasks.user.gymnasium_envs import mask_of
@@ -44,11 +47,11 @@ def first_env(make: Maker, name: str) -> Any:
     return env
 
 
-def examine(env: Any, cost_key: str | None) -> Spaces:
+def examine(env: Any, cost_key: str | None, has_images: bool) -> Spaces:
     _require_no_running_statistics(env)
     observations, infos = _reset(env)
     masks = {name: _mask(env, seen, infos.get(name, {})) for name, seen in observations.items()}
-    spaces = _spaces(env, has_masks=any(mask is not None for mask in masks.values()))
+    spaces = _spaces(env, any(mask is not None for mask in masks.values()), has_images)
     numbers = {name: agent for agent, name in enumerate(spaces.names or [ALONE])}
     later, rewards, _, _, infos = _step(env, _allowed_actions(spaces, numbers, masks))
     for name, seen in (*observations.items(), *later.items()):
@@ -105,18 +108,39 @@ def _mask(env: Any, observation: Any, info: dict[str, Any]) -> Any:
     return mask_of(env, observation, info) if alone else find_mask(observation, info)
 
 
-def _spaces(env: Any, has_masks: bool) -> Spaces:
+def _spaces(env: Any, has_masks: bool, has_images: bool) -> Spaces:
     if isinstance(env, gymnasium.Env):
         if not (hasattr(env, "observation_space") and hasattr(env, "action_space")):
             raise UserError("env: give it an observation_space and an action_space.")
-        return Spaces((env.observation_space,), (env.action_space,), has_masks)
+        return Spaces(
+            (env.observation_space,),
+            (env.action_space,),
+            has_masks,
+            None,
+            has_images,
+            _frame_stack(env),
+        )
     names = tuple(getattr(env, "possible_agents", ()))
     if not (set(env.agents) <= set(names) and all(isinstance(name, str | int) for name in names)):
         raise UserError("env: list every agent in possible_agents, each by a text or a number.")
     observations, actions = (
         tuple(map(f, names)) for f in (env.observation_space, env.action_space)
     )
-    return Spaces(observations, actions, has_masks, names)
+    return Spaces(observations, actions, has_masks, names, has_images)
+
+
+def _frame_stack(env: Any) -> FrameStack | None:
+    """If nothing outside the stacking can change an observation or skip one."""
+    while type(env) is TimeLimit or isinstance(
+        env, gymnasium.RewardWrapper | gymnasium.ActionWrapper
+    ):
+        env = env.env
+    if type(env) is not FrameStackObservation or not isinstance(env.observation_space, Box):
+        return None
+    if env.padding_type not in ("reset", "zero") or env.stack_size == 1:
+        return None
+    is_exact = env.padding_type == "reset" or not np.any(env.padding_value)
+    return FrameStack(env.stack_size, env.padding_type == "zero") if is_exact else None
 
 
 def _allowed_actions(spaces: Spaces, numbers: dict[Any, int], masks: dict[Any, Any]) -> dict:
@@ -125,7 +149,7 @@ def _allowed_actions(spaces: Spaces, numbers: dict[Any, int], masks: dict[Any, A
         allowed = spaces.full_mask[None].copy()
         for name, mask in masks.items():
             spaces.encode_mask(numbers[name], mask, allowed[0, numbers[name]])
-    (action,) = random_actions(spaces, 0)(np.empty((1, spaces.agents)), allowed)
+    (action,), _ = random_actions(spaces, 0)(np.empty((1, spaces.agents)), allowed, None)
     return {name: spaces.decode_action(numbers[name], action[numbers[name]]) for name in masks}
 
 

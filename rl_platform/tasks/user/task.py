@@ -33,6 +33,8 @@ MOST_FRAMES = 1000
 
 
 class UserTask(Task):
+    supports_memory = True
+
     def __init__(self, env: UserEnvSettings, settings: Settings) -> None:
         self.label, self.max_steps = env.id, settings.evaluation_steps
         self.make = Maker.from_settings(env)
@@ -41,7 +43,7 @@ class UserTask(Task):
         probe = first_env(self.make, env.id)
         with closing(probe):
             self.alone = isinstance(probe, gymnasium.Env)
-            self.spaces = examine(probe, self.cost_key)
+            self.spaces = examine(probe, self.cost_key, settings.network.has_cnn)
         self.solved = getattr(getattr(probe, "spec", None), "reward_threshold", None)
         self.inputs = _source_hash(getattr(probe, "unwrapped", probe))
         self.training_envs = self.validation_envs = self._envs(self.make)
@@ -52,7 +54,7 @@ class UserTask(Task):
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
         with closing(self.validation_envs(min(episodes, SIDE_BY_SIDE))) as envs:
             seeds, by_chance = range(seed, seed + episodes), random_actions(self.spaces, seed)
-            learned = play(envs, policy.joint_action, seeds, self.max_steps)
+            learned = play(envs, policy.joint_step, seeds, self.max_steps)
             random = play(envs, by_chance, seeds[:RANDOM_EPISODES], self.max_steps)
         returns, lengths = _column(learned, "return"), _column(learned, "length")
         notes = [] if self.solved is None else [f"It counts as solved at {self.solved:g}."]
@@ -83,9 +85,7 @@ class UserTask(Task):
             envs: Any = self._envs(partial(self.make, render_mode="rgb_array"))(1)
             with closing(envs):
                 camera, steps = envs.members[0], min(self.max_steps, MOST_FRAMES)
-                play(
-                    envs, policy.joint_action, [seed], steps, lambda: frames.append(camera.render())
-                )
+                play(envs, policy.joint_step, [seed], steps, lambda: frames.append(camera.render()))
         except (TypeError, NotImplementedError, gymnasium.error.Error) as error:
             raise UserError(f"--gif: {self.label} can't draw an 'rgb_array' ({error}).") from error
         if not all(isinstance(frame, np.ndarray) for frame in frames):

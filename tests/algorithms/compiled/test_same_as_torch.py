@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+from torch import nn
 
 from rl_platform.algorithms.compiled.inference import CompiledInference
 from rl_platform.algorithms.compiled.tanh import tanh_in_place
 from rl_platform.algorithms.explorer import TorchInference
+from rl_platform.policies.networks import NetworkFactory
 from tiny_runs import Loop, factory_for, tiny
 
 RAIL = {"actors": 0, "collect": {"envs": 8, "fragment": 32}, "env.scenario": "five-lines"}
@@ -27,6 +29,15 @@ CASES = {
     "ppo-parts": tiny("AnySpaces", "ppo", {"network.activation": "tanh"}, action="multi-discrete"),
     "ppo-agents": tiny("Team", "ppo", agents=3, continuous=False, leaving=True),
     "ppo-scorer": (RAIL, "ppo-rail"),
+    "ppo-box": tiny("AnySpaces", "ppo", {"algorithm.entropy_weight": 0.1}, action="matrix"),
+    "ppo-mixed": tiny("AnySpaces", "ppo", observation="image", action="dict"),
+    "ppo-central": tiny("Team", "ppo", {"network.agents": "central"}, continuous=False),
+    "mappo": tiny("Team", "ppo", DEEP | {"algorithm.central_critic": True}, agents=3),
+    "sac": tiny(
+        "AnySpaces", "sac", DEEP | {"algorithm.replay.kind": "prioritized"}, action="matrix"
+    ),
+    "sac-agents": tiny("Team", "sac", {"network.activation": "tanh"}, agents=3, leaving=True),
+    "maddpg": tiny("Team", "maddpg", DEEP, agents=3, leaving=True),
 }
 
 
@@ -53,8 +64,9 @@ def test_an_update_has_the_same_gradient_and_loss(case):
     fast, plain = twins(case)
     fragment, results = fast.collect(), []
     for algorithm in (fast.algorithm, plain.algorithm):
-        algorithm.optimiser.mean.zero_()  # so that it comes to hold a tenth of the gradient
-        if fast.learner.replay:
+        for optimiser in algorithm.optimisers:
+            optimiser.mean.zero_()  # so that it comes to hold a tenth of the gradient
+        if algorithm.kind == "off-policy":
             results.append(
                 algorithm.learn(fast.learner.replay.draw(64, np.random.default_rng(0)).arrays)
             )
@@ -63,11 +75,12 @@ def test_an_update_has_the_same_gradient_and_loss(case):
             # As if the policy had moved since, so that some ratios are clipped.
             samples.log_prob.add_(samples.advantage.roll(1).clamp(-0.5, 0.5))
             results.append((algorithm.descend(samples, np.arange(50)), samples.advantage.numpy()))
-    assert results[0][0] == pytest.approx(results[1][0], rel=1e-3, abs=1e-5)
+    ours, theirs = ({name: float(v) for name, v in metrics.items()} for metrics, _ in results)
+    assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-5)
     assert close(results[0][1], results[1][1])
-    for name in ("mean", "square"):
-        ours, theirs = (by_parameter(each.algorithm.optimiser, name) for each in (fast, plain))
-        assert all(map(close, ours, theirs))
+    for pair in zip(fast.algorithm.optimisers, plain.algorithm.optimisers, strict=True):
+        for name in ("mean", "square"):
+            assert all(map(close, *(by_parameter(optimiser, name) for optimiser in pair)))
     assert np.median(np.abs(fast.learner.weights() - plain.learner.weights())) < 1e-6
 
 
@@ -75,8 +88,8 @@ def test_an_update_has_the_same_gradient_and_loss(case):
 def test_inference_gives_the_same_outputs(case):
     fast, _ = twins(case)
     inputs = fast.collector.envs.observation, fast.collector.tracker.mask()
-    expected = TorchInference(fast.policy)(*inputs)
-    assert CompiledInference(fast.policy)(*inputs) == pytest.approx(expected, rel=1e-4, abs=1e-4)
+    expected = TorchInference(fast.policy)(*inputs)[0]
+    assert CompiledInference(fast.policy)(*inputs)[0] == pytest.approx(expected, rel=1e-4, abs=1e-4)
 
 
 def test_tanh_is_exact_to_six_places_and_keeps_a_nan():
@@ -84,6 +97,26 @@ def test_tanh_is_exact_to_six_places_and_keeps_a_nan():
     expected = np.tanh(x.astype(float))
     tanh_in_place(x)
     assert x == pytest.approx(expected, abs=1e-6, nan_ok=True)
+
+
+class LeakyUnit(nn.ReLU):
+    def forward(self, x):
+        return nn.functional.leaky_relu(x)
+
+
+@pytest.mark.parametrize("layer", [lambda: nn.LayerNorm(16), nn.GELU, nn.Dropout, LeakyUnit])
+@pytest.mark.parametrize("name", ["dqn", "ppo"])
+@pytest.mark.parametrize("replaces", [True, False])
+def test_a_layer_that_it_does_not_know_takes_the_plain_path(layer, name, replaces, monkeypatch):
+    usual = NetworkFactory.layers
+
+    def layers(*args, **kwargs):
+        return [*usual(*args, **kwargs)[: 2 - replaces], layer()]
+
+    monkeypatch.setattr(NetworkFactory, "layers", layers)
+    loop = Loop(tiny("Strict", name))
+    assert type(loop.algorithm).__name__ == name.upper()
+    assert type(loop.collector.behaviour.infer) is TorchInference
 
 
 def test_a_users_network_takes_the_plain_path():

@@ -19,6 +19,8 @@ from tiny_runs import Loop, factory_for, tiny, train
         ("multi-binary", "multi-binary", "ppo"),
         ("tuple", "matrix", "maddpg"),
         ("dict", "discrete", "ppo"),
+        ("matrix", "tuple", "ppo"),
+        ("tuple", "dict", "ppo"),
     ],
 )
 def test_ordinary_spaces_work_from_training_to_the_loaded_policy(
@@ -41,7 +43,7 @@ def test_ordinary_spaces_work_from_training_to_the_loaded_policy(
     [
         (tiny("AnySpaces", "ppo", observation="text"), "Text spaces are not supported"),
         (tiny("AnySpaces", "ppo", observation="sequence"), "Sequence spaces are not supported"),
-        (tiny("AnySpaces", "ppo", action="tuple"), "Tuple actions are not supported"),
+        (tiny("AnySpaces", "dqn", action="tuple"), "dqn needs a Discrete action.*ppo"),
         (tiny("Pendulum-v1", "dqn"), "dqn needs a Discrete action.*sac"),
         (tiny("CartPole-v1", "sac"), "sac needs actions in a bounded Box.*ppo"),
         (tiny("AnySpaces", "maddpg", action="unbounded"), "bounded Box"),
@@ -69,7 +71,7 @@ def test_ordinary_spaces_work_from_training_to_the_loaded_policy(
         ({"env.id": "builtins:dict"}, "returned a dict"),
         ({"env.wrappers": [{"id": "gymnasium.wrappers:NormalizeObservation"}]}, "env.normalise"),
         ({"network.kind": "scorer"}, "network.kind=mlp"),
-        ({"network.hidden": [16384] * 4}, "the limit is 500,000,000"),
+        ({"network.hidden": [16384] * 4}, "GB of memory the limit is"),
         (
             tiny("CartPole-v1", "dqn", {"algorithm.replay.capacity": 10**12}),
             "Lower algorithm.replay",

@@ -11,7 +11,7 @@ import numpy as np
 from rail_env import Railways, Scenario
 from rl_platform.core.errors import UserError
 from rl_platform.core.spaces import Spaces
-from rl_platform.policies.networks import RowEmbedding
+from rl_platform.policies.layers import RowEmbedding
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.weights import load_weights, named_weights
 from rl_platform.runs.policy_file import SavedPolicy

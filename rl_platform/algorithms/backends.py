@@ -1,0 +1,44 @@
+"""When a fast back end applies: only to classes that it knows exactly. All else is eager torch."""
+
+from rl_platform.algorithms.base import Algorithm
+from rl_platform.algorithms.compiled.dqn import CompiledDQN
+from rl_platform.algorithms.compiled.inference import CompiledInference
+from rl_platform.algorithms.compiled.maddpg import CompiledMADDPG
+from rl_platform.algorithms.compiled.networks import has_twin
+from rl_platform.algorithms.compiled.ppo import CompiledPPO
+from rl_platform.algorithms.compiled.sac import CompiledSAC
+from rl_platform.algorithms.dqn import DQN
+from rl_platform.algorithms.explorer import Inference, TorchInference
+from rl_platform.algorithms.graphs import GraphedPPO
+from rl_platform.algorithms.maddpg import MADDPG
+from rl_platform.algorithms.ppo import PPO
+from rl_platform.algorithms.sac import SAC
+from rl_platform.policies.policy import Policy
+
+COMPILED: dict[type[Algorithm], type[Algorithm]] = {
+    DQN: CompiledDQN,
+    PPO: CompiledPPO,
+    SAC: CompiledSAC,
+    MADDPG: CompiledMADDPG,
+}
+
+
+def fastest_algorithm(plain: type[Algorithm], policy: Policy, learners: int) -> type[Algorithm]:
+    if plain is PPO and can_be_captured(plain, policy, learners):
+        return GraphedPPO
+    return COMPILED.get(plain, plain) if can_be_compiled(policy) else plain
+
+
+def fastest_inference(policy: Policy) -> Inference:
+    return CompiledInference(policy) if can_be_compiled(policy) else TorchInference(policy)
+
+
+def can_be_compiled(policy: Policy) -> bool:
+    return policy.spec.network.compiled and policy.device.type == "cpu" and has_twin(policy.network)
+
+
+def can_be_captured(algorithm: type[Algorithm], policy: Policy, learners: int) -> bool:
+    """A user's code, or an exchange between learners, may do what a CUDA graph can't repeat."""
+    network = policy.spec.network
+    is_ours = algorithm in COMPILED and not network.custom and not policy.spec.has_memory
+    return network.compiled and policy.device.type == "cuda" and is_ours and learners == 1

@@ -1,0 +1,35 @@
+"""Stacked frames, of which each is sent and stored once."""
+
+from typing import Any
+
+import numpy as np
+
+from rl_platform.core.images import FrameStack
+from rl_platform.experience.fragment import Fragment
+
+
+def restacked(frames: Any, rows: Any, age: Any, stride: int, stack: FrameStack, lags: Any) -> Any:
+    """The whole observations at these rows of `frames`, where a slot is `stride` rows.
+
+    `lags` counts down from the stack's size less one. Works on arrays and on tensors.
+    """
+    age = age[:, None]
+    reach = lags - (lags - age) * (lags > age)  # no further back than the episode's first frame
+    stacks = frames[(rows[:, None] - stride * reach) % len(frames)]
+    if stack.zero_padded:
+        stacks *= (lags <= age).reshape(*reach.shape, *[1] * (frames.ndim - 1))
+    return stacks.swapaxes(1, 2)
+
+
+def whole_observations(fragment: Fragment, stack: FrameStack | None) -> np.ndarray:
+    """`[time, env, agent, ...]`, as the environments gave them."""
+    if stack is None:
+        return fragment.observation
+    assert fragment.age is not None
+    assert fragment.earlier_frames is not None
+    (time, envs), lags = fragment.age.shape, np.arange(stack.size)[::-1]
+    frames = np.concatenate([fragment.earlier_frames, fragment.observation])
+    frames = frames.reshape(len(frames) * envs, *frames.shape[2:])
+    rows = np.arange(len(frames) - time * envs, len(frames))
+    stacks = restacked(frames, rows, fragment.age.ravel(), envs, stack, lags)
+    return stacks.reshape(time, envs, *stacks.shape[1:])

@@ -1,0 +1,41 @@
+"""What a district's policy knows of its buildings, as plain data."""
+
+from rl_platform.config.cooperation import CooperationSettings
+from rl_platform.config.section import Section
+
+
+class Batteries(Section):
+    """What it takes to foresee each agent's net load. Energy is in kWh a step."""
+
+    action: int  # which of an agent's actions moves its battery
+    load: list[float]  # these four are linear in the observation: [observed value]
+    charge: list[float]
+    price: list[float]
+    ratchet: list[float]  # the import per agent that a protocol allows, whatever the limit
+    other_draw: list[list[float]]  # [agent, action], at an action of 1
+    kwh_per_action: list[float]  # the rest are [agent, ...]
+    capacity: list[float]
+    lowest_charge: list[float]
+    kept: list[float]  # the share of the charge that survives a step
+    efficiency: list[float]  # one way, at its worst
+    power_curve: list[list[list[float]]]  # points of a charge, and the most that can move at it
+
+
+class Thermostat(Section):
+    too_hot: list[float]  # °C, linear in the observation
+    too_cold: list[float]
+    degrees: float  # the limit on either
+    warms: list[float]  # [action]: 1 if more of it warms the room, -1 if it cools, or 0
+
+
+class Cooperation(Section):
+    """A channel, a protocol and a shield, and what they know of the district."""
+
+    settings: CooperationSettings
+    neighbours: list[list[bool]]
+    leader: int
+    message: list[int]  # the features that an agent sends
+    import_kwh: float | None
+    reserve: float | None
+    batteries: Batteries | None  # None if no stage moves them
+    thermostat: Thermostat | None

@@ -1,0 +1,66 @@
+"""Whether a run fits in memory, checked before it starts."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import psutil
+import torch
+
+from rl_platform.config import Settings
+from rl_platform.config.learning import OffPolicySettings
+from rl_platform.core.errors import UserError
+from rl_platform.policies.cnn import ImageEncoder
+from rl_platform.policies.spec import PolicySpec
+
+CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+BOOKKEEPING_BYTES = 56  # of a step in replay: its outcome's row, its age and the sum tree
+COPIES_OF_STEPS = 3  # the learner's, a checkpoint's on its way to the driver, and the file's
+MOST_WEIGHTS = 500_000_000
+# Of each weight: up to five networks, Adam's three buffers, and the copies sent and saved.
+BYTES_PER_WEIGHT = 4 * (5 + 3 * 3) * COPIES_OF_STEPS
+
+
+def count_weights(spec: PolicySpec) -> int:
+    """Roughly, of the policy's dense layers, without building them."""
+    network = spec.network
+    widths = np.array([np.prod(spec.spaces.observation_shape), *network.hidden], float)
+    if layout := spec.spaces.image_layout:
+        widths[0] = ImageEncoder(layout.images)(torch.zeros(1, layout.size)).shape[1]
+    core = 6 * widths[-1] ** 2 * spec.has_memory
+    copies = spec.controllers if network.agents == "separate" else 1
+    return int(widths[:-1] @ widths[1:] + core) * copies
+
+
+def require_memory(settings: Settings, spec: PolicySpec) -> None:
+    memory, spaces = _memory_bytes(), spec.spaces
+    weights, most = count_weights(spec), min(MOST_WEIGHTS, memory // BYTES_PER_WEIGHT)
+    if weights > most and not spec.network.custom:
+        raise UserError(
+            f"network.hidden: that makes {weights:,} weights, and with {memory / 1e9:,.1f} GB of "
+            f"memory the limit is {most:,}. Use fewer or narrower layers."
+        )
+    values = np.prod(spaces.observation_shape) // (spaces.frame_stack or [1])[0]
+    observation = int(values) * np.dtype(spaces.observation_dtype).itemsize
+    state = 4 * spec.network.hidden[-1] * spec.has_memory
+    agent_bytes = observation + state + 8 * spaces.action_size + sum(spaces.choices) + 9
+    step_bytes = COPIES_OF_STEPS * (spaces.agents * agent_bytes + BOOKKEEPING_BYTES)
+    kept = {"collect.envs or collect.fragment": settings.collect.envs * settings.collect.fragment}
+    if isinstance(algorithm := settings.algorithm, OffPolicySettings):
+        replays = max(1, settings.actors) if settings.schedule.name == "merge" else 1
+        kept["algorithm.replay.capacity"] = algorithm.replay.capacity * replays
+    for setting, steps in kept.items():
+        if (needed := steps * step_bytes) > memory:
+            raise UserError(
+                f"Keeping and saving {steps:,} steps takes {needed / 1e9:,.1f} GB of memory, "
+                f"and this machine has {memory / 1e9:,.1f} GB. Lower {setting}: "
+                f"{memory // (2 * step_bytes):,} steps would take half of it."
+            )
+
+
+def _memory_bytes() -> int:
+    limits = [psutil.virtual_memory().total]
+    for path in CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):
+            limits.append(int(Path(path).read_text()))
+    return min(limits)
