@@ -120,7 +120,9 @@ class Tariff(Strict):
 
 def _spans(text: str) -> list[list[str]]:
     """'Jan-Mar, Dec' as [['jan', 'mar'], ['dec']]."""
-    spans = re.split(r"[,;&]|\band\b", " ".join(text.lower().split()))
+    spans = re.split(
+        r"[,;&]|\band\b", " ".join(text.lower().replace(". ", " ").rstrip(".").split())
+    )
     return [[end.strip() for end in re.split(r"[-–—]|\bto\b", span)] for span in spans]
 
 

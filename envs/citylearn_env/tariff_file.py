@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from citylearn_env.errors import DatasetError
+from citylearn_env.importer.vocabulary import spelling
 from citylearn_env.spreadsheet import read_bytes, read_sheet
 from citylearn_env.tariff import MOST_PERIODS, Period, Tariff
 from citylearn_env.units import price_scale
@@ -20,6 +21,7 @@ _RATES = {
     "export_price": "export_price(_.+)?",
     "demand_charge": "demand_charge(_.+)?",
 }
+_REMARKS = "|notes?|remarks?|comments?|description"
 
 
 def read_tariff(path: Path) -> Tariff:
@@ -60,15 +62,20 @@ def _periods_by_line(path: Path) -> dict[int, dict[str, Any]]:
     sheet = read_sheet(path, re.compile("|".join(headings.values())).fullmatch, expected)
     found = sheet.find(headings)
     # A column that was passed over would leave its period holding at all times.
-    for name in sorted(set(sheet.cells.columns) - {*found.values(), "", "note", "notes"}):
-        raise DatasetError(f"{path}: the column '{name}' is not known. {suggest(name, headings)}")
+    for name in sheet.cells.columns:
+        if name not in found.values() and not re.fullmatch(_REMARKS, name):
+            raise DatasetError(
+                f"{path}: the column '{name}' is not known. {suggest(name, headings)}"
+            )
+    for line in sheet.cells.index[sheet.cells.iloc[:, 0].str.fullmatch(r"(?i)\s*(total|sum)\W*")]:
+        raise sheet.error(line, "a total would be read as the price at all times. Remove it.")
     if len(sheet.cells) > MOST_PERIODS:
         raise DatasetError(
             f"{path}: has over {MOST_PERIODS} periods. Give prices by date to 'rlp city import'."
         )
     cells = {key: sheet.text(found[key]) for key in _TIMES if key in found}
     for key in _RATES.keys() & found:
-        cells[key] = sheet.numbers(found[key], allow_empty=True) * price_scale(found[key])
+        cells[key] = sheet.numbers(found[key], allow_empty=True) * price_scale(spelling(found[key]))
     return {
         line: {key: each[line] for key, each in cells.items() if sheet.text(found[key])[line]}
         for line in sheet.cells.index

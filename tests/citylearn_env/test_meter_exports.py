@@ -1,5 +1,7 @@
 """Exports as they are downloaded, and with the faults that they come with."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -193,10 +195,13 @@ def test_gaps_are_filled_only_when_asked_and_counted(read):
         (changed(PLAIN.assign(price=0.3), 9, "price", -999), "line 11: 'price': -999"),
         (pd.concat([PLAIN, PLAIN[3:4] + 1]), "line 74: 2024-06-03 03:00 comes twice"),
         (PLAIN[["solar_kwh"]].set_axis(["Energy (kWh)"], axis=1), "0 every night"),
+        (changed(PLAIN.astype(str) + " kWh", 9, "load_kwh", "500 Wh"), "comes in kwh and wh"),
+        (PLAIN.T, "across the columns"),
         (PLAIN.assign(usage_kwh=1), "several columns could be the load"),
         (PLAIN.to_csv(header=False), "no line names the columns"),
         (exports.enedis().replace("Consommation", "Production"), "--column load_kwh=HEADING"),
         (exports.nem12().replace(",A,", ",1,A,", 1), "line 3: is not a whole day of NEM12"),
+        (exports.ausgrid().replace("0:30,1:00", "1:00,0:30", 1), "in order of time"),
         (exports.nem12().replace("0604,", "0609,", 1), "there is a gap"),
         ("<feed>\n<entry/>\n</feed>", "holds no readings"),
     ],
@@ -250,3 +255,48 @@ def test_a_quarter_hours_peak_and_imported_export_prices_reach_the_bill(read, tm
     assert figures(export_price=0)["export_earnings"] == 0
     assert figures(demand_charge=10)["demand_charges"] == pytest.approx(130)
     assert dataset.local_times()[5] == meter.index[5]
+
+
+def test_a_row_of_units_may_have_blanks_and_symbols(read):
+    header, rest = PLAIN.set_axis(["Load", "PV"], axis=1).assign(Price=30).to_csv().split("\n", 1)
+    table = table_of(read(f"{header}\n,kW,Wh,ct/kWh\n{rest}"))
+    expected = [HOURLY.load.sum(), 0.045, 72 * 0.3]
+    assert list(table[["load", "solar", "price"]].sum()) == pytest.approx(expected)
+
+
+def mutated(text, random):
+    lines = text.split("\n")[:160]
+    for _ in range(random.integers(1, 4)):
+        at = int(random.integers(len(lines) if random.random() < 0.5 else min(8, len(lines))))
+        cells = re.split("([,;])", lines[at])
+        cells[random.integers(len(cells))] = random.choice(JUNK)
+        lines[at : at + 1] = [["".join(cells)], [], [lines[at]] * 2][random.choice([0, 0, 1, 2])]
+    return "\n".join(lines[: random.integers(1, 6) if random.random() < 0.1 else None])
+
+
+JUNK = [
+    "",
+    "?",
+    '"',
+    "-1",
+    "0",
+    "1e400",
+    "99:99",
+    "24:00",
+    "2099-01-01 00:00",
+    "kWh",
+    "export",
+    "300",
+]
+
+
+@pytest.mark.parametrize("export", [exports.nem12, exports.ausgrid, exports.esb, exports.datadis])
+def test_a_mangled_export_gives_finite_power_or_a_clear_error(read, export):
+    text, random = export(), np.random.default_rng(0)
+    for _ in range(6):
+        try:
+            table = table_of(read(mutated(text, random), fill_gaps=3))
+        except DatasetError as error:
+            assert "home.csv" in str(error)  # noqa: PT017
+        else:
+            assert table[["load", "solar"]].stack().between(0, 1000).all()

@@ -74,7 +74,9 @@ def read_meters(
     return Metered(tables, step, meters, shared, filled, _notes(meters, edges, offsets, options))
 
 
-def _meters(paths: Sequence[Path], options: ImportOptions, wanted: Collection[str]) -> dict:
+def _meters(
+    paths: Sequence[Path], options: ImportOptions, wanted: Collection[str]
+) -> dict[str, Source]:
     meters: dict[str, Source] = {}
     known = set(map(loosely, wanted))
     for path in paths:
@@ -109,17 +111,14 @@ def _require_one_clock(sources: list[Source]) -> None:
 
 def _require_headings(options: ImportOptions, sources: list[Source]) -> None:
     headings = [heading for source in sources for heading in source.headings]
-    read = [each.timeline.channel.heading for source in sources for each in source.series]
-    parts = [
-        part for source in sources for each in source.series for part in each.heading.split(" + ")
-    ]
+    read = [heading for source in sources for heading in source.used]
     for naming in (each for each in options.namings if not each.is_none):
         if not any(map(naming.names, headings)):
             raise DatasetError(
                 f"--column: no file has the heading '{naming.heading:.60}'. "
                 f"{suggest(naming.heading, headings)}"
             )
-        if naming.role not in ("time", "date") and not any(map(naming.names, read + parts)):
+        if naming.role not in ("time", "date") and not any(map(naming.names, read)):
             raise DatasetError(
                 f"--column: '{naming.heading:.60}' holds no numbers that could be the "
                 f"{naming.role}. Where a label tells the rows apart, name the label."

@@ -9,29 +9,31 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from citylearn_env.errors import DatasetError
-from citylearn_env.importer import vocabulary
+from citylearn_env.importer.cells import bare, holds_numbers, holds_units, means_zero, units_after
 from citylearn_env.importer.layout import Export
 from citylearn_env.importer.options import Naming
 from citylearn_env.importer.timestamps import Times, find_times, read_times
-from citylearn_env.importer.vocabulary import IDENTITY, KNOWN_CODES, role_of, spelling
+from citylearn_env.importer.vocabulary import (
+    IDENTITY,
+    KNOWN_CODES,
+    ROLES,
+    is_generic,
+    role_of,
+    spelling,
+)
 from citylearn_env.spreadsheet import Sheet
 from citylearn_env.units import Unit, unit_in
 
 SLOTS_IN_A_DAY = (24, 48, 96, 144, 288)
 MOST_LABELS = 100
-_UNREAD = re.compile(
-    r"(?i)\??|-+|–|null|none|#?n/?[ae]|nan|n\.a\.|unavailable|unknown|missing|no data"
-)
-_NOTHING_USED = re.compile(r"(?i)geen verbruik|no consumption|pas de consommation")  # Fluvius
-_CURRENCY = re.compile(r"[$€£¥]")
-_UNIT_IN_CELL = re.compile(r"(?i)(?<=[\d ])[km]?wh?$")
-_NUMERIC = re.compile(r"[-+−]?[\d.,][\d.,'’\seE+-]*\D{0,4}")
 
 
 @dataclass(frozen=True)
@@ -83,51 +85,87 @@ def split_by_meter(export: Export, namings: Sequence[Naming]) -> dict[str, Expor
 def recording_of(export: Export, namings: Sequence[Naming]) -> Recording:
     sheet, names = export.sheet, export.names
     slots = _slots(sheet)
-    others = {heading: name for heading, name in names.items() if heading not in slots}
-    time_columns = find_times(sheet, others, namings)
+    time_columns = find_times(sheet, {k: v for k, v in names.items() if k not in slots}, namings)
     times = read_times(sheet, names, time_columns.used)
     if (times.clock != times.clock.dt.normalize()).any():
-        slots, others = [], names  # so many like columns are not a day's
-    rest = [heading for heading in others if heading not in time_columns.every]
-    numeric = [heading for heading in rest if _holds_numbers(sheet.cells[heading], names[heading])]
+        slots = []  # so many like columns are not a day's
+    _require_in_order(sheet, slots)
+    rest = [heading for heading in names if heading not in (*time_columns.every, *slots)]
+    numeric = [] if slots else [h for h in rest if holds_numbers(sheet.cells[h], names[h])]
     texts = [heading for heading in rest if heading not in numeric]
     label = _label_column(export, texts, time_columns.used)
-    unit = next((each for each in texts if _holds_units(sheet.cells[each])), None)
+    unit = next((each for each in texts if holds_units(sheet.cells[each])), None)
+    table = _Table(sheet, times, texts, unit)
 
-    def is_measure(heading: str) -> bool:
-        name = KNOWN_CODES.get(names[heading], names[heading])
-        is_named = any(each.names(heading) for each in namings)
-        return (
-            is_named
-            or vocabulary.is_generic(name)
-            or vocabulary.ROLES.get(role_of(name) or "") == "meter"
-        )
-
-    def channels(columns: list[str], heading: str, name: str, rows: pd.Index) -> Channel:
-        units = set(sheet.text(unit)[rows]) - {""} if unit and role_of(name) != "price" else set()
-        if len(units) > 1:
-            raise DatasetError(f"{sheet.path}: '{heading}' comes in several units. Keep one.")
-        in_cells = _UNIT_IN_CELL.findall(sheet.cells[columns[0]][rows[len(rows) // 2]].strip())
-        name = "_".join(filter(None, [name, *map(spelling, [*units, *in_cells])]))
-        read = cache(partial(_readings, sheet, rows, columns, times, name, texts))
-        return Channel(sheet.path, heading, name, read, times.are_ends and not slots, bool(slots))
-
-    groups = [(slots, f"{slots[0]} to {slots[-1]}", _slot_name(names[slots[0]]))] if slots else []
-    groups += [([each], each, names[each]) for each in numeric if not slots and is_measure(each)]
-    found = [
-        channels(columns, _joined(tag, heading, len(groups)), _name(tag, name), rows)
+    # Labels tell apart the rows of the columns that measure energy, but not those of a price.
+    measures = [each for each in numeric if _is_measure(each, names[each], namings)]
+    groups = [([each], each, names[each]) for each in measures]
+    if slots:
+        groups = [(slots, f"{slots[0]} to {slots[-1]}", _slot_name(names[slots[0]]))]
+    channels = [
+        table.channel(columns, rows, _joined(tag, heading, len(groups)), _name(tag, name))
         for tag, rows in _labelled(sheet, label)
         for columns, heading, name in groups
     ]
-    measures = {heading for columns, _, _ in groups for heading in columns}
-    found += [
-        channels([each], each, _name("", names[each]), sheet.cells.index)
+    channels += [
+        table._replace(unit=None).channel([each], sheet.cells.index, each, _name("", names[each]))
         for each in numeric
-        if each not in measures and not slots
+        if each not in measures
     ]
-    ignored = [each for each in (rest if slots else texts) if each not in (label, unit)]
-    headings = [*names, *(each.heading for each in found)]
-    return Recording(sheet.path, found, headings, ignored, export.preamble)
+    ignored = [each for each in texts if each not in (label, unit)]
+    headings = [*names, *(each.heading for each in channels)]
+    return Recording(sheet.path, channels, headings, ignored, export.preamble)
+
+
+class _Table(NamedTuple):
+    sheet: Sheet
+    times: Times
+    texts: list[str]  # the columns that hold neither times nor readings
+    unit: str | None  # the one of them that holds each row's unit
+
+    def channel(self, columns: list[str], rows: pd.Index, heading: str, name: str) -> Channel:
+        cells = self.sheet.cells
+        written = units_after(cells[columns[0]][rows].unique())
+        written.update(cells[self.unit][rows].unique() if self.unit else ())
+        units = {*map(spelling, written)} - {""}
+        if len(units) > 1:
+            raise DatasetError(
+                f"{self.sheet.path}: '{heading}' comes in {' and '.join(sorted(units)):.60}. "
+                "Give it in one unit."
+            )
+        name, by_day = "_".join([name, *units]), len(columns) > 1
+        read = cache(partial(self._readings, columns, rows, unit_in(name)))
+        are_ends = self.times.are_ends and not by_day
+        return Channel(self.sheet.path, heading, name, read, are_ends, are_starts=by_day)
+
+    def _readings(self, columns: list[str], rows: pd.Index, unit: Unit | None) -> pd.DataFrame:
+        own = self.sheet.cells.loc[rows]
+        for heading in columns:
+            codes, text = pd.factorize(own[heading])
+            own[heading] = np.array([bare(each) for each in text], object)[codes]
+        sheet, large = replace(self.sheet, cells=own), unit is not None and unit.kilo < 1
+        values = np.column_stack(
+            [sheet.numbers(each, allow_empty=True, large=large) for each in columns]
+        )
+        for heading in self.texts:
+            zeros = [each for each in own[heading].unique() if means_zero(each)]
+            values[own[[heading]].isin(zeros).to_numpy() & np.isnan(values)] = 0
+        slot = pd.to_timedelta(np.arange(len(columns)) * 86400 // len(columns), unit="s")
+        clock = self.times.clock[rows].to_numpy()[:, None] + slot.to_numpy()
+        readings = {
+            "line": rows.repeat(len(columns)),
+            "clock": clock.ravel(),
+            "value": values.ravel(),
+        }
+        if self.times.offset is not None:
+            readings["offset"] = self.times.offset[rows].to_numpy().repeat(len(columns))
+        return pd.DataFrame(readings)
+
+
+def _is_measure(heading: str, name: str, namings: Sequence[Naming]) -> bool:
+    name = KNOWN_CODES.get(name, name)
+    named = next((each.role for each in namings if each.names(heading)), None)
+    return ROLES.get(named or role_of(name) or "") == "meter" or (not named and is_generic(name))
 
 
 def _slots(sheet: Sheet) -> list[str]:
@@ -140,27 +178,23 @@ def _slots(sheet: Sheet) -> list[str]:
     return slots if len(slots) in SLOTS_IN_A_DAY else []
 
 
+def _require_in_order(sheet: Sheet, slots: list[str]) -> None:
+    def rank(heading: str) -> list[int]:
+        hour, *rest = map(int, re.findall(r"\d+", heading))
+        half = re.search(r"(?i)\d ?([ap])m", heading)
+        return [hour % 12 + 12 * (half[1] in "pP") if half else hour, *rest]
+
+    # The day's end may be headed 0:00.
+    for before, after in pairwise(slots[:-1]):
+        if rank(before) >= rank(after):
+            raise DatasetError(
+                f"{sheet.path}: '{after}' follows '{before}'. Put the columns in order of time."
+            )
+
+
 def _slot_name(name: str) -> str:
     unit = unit_in(name)
     return f"value_{unit.symbol.lower()}" if unit else "value"
-
-
-def _holds_numbers(cells: pd.Series, name: str) -> bool:
-    """Where the heading promises them, one number will do: the rest are then faults to name."""
-    sample = filter(None, map(_bare, cells.unique()[:1000]))
-    are_numbers = [bool(_NUMERIC.fullmatch(each)) for each in sample]
-    return sum(are_numbers) > (0 if role_of(name) else len(are_numbers) / 2)
-
-
-def _bare(cell: str) -> str:
-    """The cell without its currency or unit, and empty if it says that there was no reading."""
-    text = _UNIT_IN_CELL.sub("", _CURRENCY.sub("", cell.strip())).strip()
-    return "" if _UNREAD.fullmatch(text) else text
-
-
-def _holds_units(cells: pd.Series) -> bool:
-    units = [spelling(each) for each in cells.unique()[:5] if each.strip()]
-    return any(len(each) <= 3 and unit_in(each) for each in units)
 
 
 def _label_column(export: Export, texts: list[str], times: list[str]) -> str | None:
@@ -182,7 +216,10 @@ def _labelled(sheet: Sheet, label: str | None) -> Iterator[tuple[str, pd.Index]]
     if label is None:
         yield "", sheet.cells.index
     else:
-        yield from sheet.cells.groupby(sheet.text(label), sort=False).groups.items()
+        labels = sheet.text(label)
+        first_use = {spelling(each): each for each in labels.unique()[::-1]}
+        alike = labels.map({each: first_use[spelling(each)] for each in labels.unique()})
+        yield from sheet.cells.groupby(alike, sort=False).groups.items()
 
 
 def _joined(label: str, heading: str, measures: int) -> str:
@@ -196,32 +233,3 @@ def _name(label: str, name: str) -> str:
         return name
     unit = unit_in(name)
     return f"{tag}_{unit.symbol.lower()}" if unit else tag
-
-
-def _readings(
-    sheet: Sheet, rows: pd.Index, columns: list[str], times: Times, name: str, texts: list[str]
-) -> pd.DataFrame:
-    own, unit = sheet.cells.loc[rows], unit_in(name)
-    is_zero = np.zeros(len(rows), bool)
-    for heading in texts:
-        labels = [each for each in own[heading].unique() if _NOTHING_USED.fullmatch(each.strip())]
-        is_zero |= own[heading].isin(labels).to_numpy()
-    values = []
-    for heading in columns:
-        codes, text = pd.factorize(own[heading])
-        own[heading] = np.array([_bare(each) for each in text], object)[codes]
-    for heading in columns:
-        in_small_unit = unit is not None and unit.kilo < 1
-        numbers = replace(sheet, cells=own).numbers(heading, allow_empty=True, large=in_small_unit)
-        values.append(numbers.mask(is_zero & numbers.isna(), 0.0))
-    slot = pd.to_timedelta(np.arange(len(columns)) * 86400 // len(columns), unit="s")
-    readings = pd.DataFrame(
-        {
-            "line": np.repeat(rows, len(columns)),
-            "clock": (times.clock[rows].to_numpy()[:, None] + slot.to_numpy()).ravel(),
-            "value": np.column_stack(values).ravel(),
-        }
-    )
-    if times.offset is not None:
-        readings["offset"] = np.repeat(times.offset[rows].to_numpy(), len(columns))
-    return readings

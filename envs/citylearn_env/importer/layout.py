@@ -13,7 +13,10 @@ from citylearn_env.units import unit_in
 
 TOP_ROWS = 200  # in which the table must begin
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
-_UNIT = re.compile(r"(?i)[\[(].*[\])]|.{0,8}/[km]wh|[km]?(wh?|va?r?h?)|[a%]|°c|[dmyh./: -]{5,}")
+_UNIT = re.compile(
+    r"(?i)[\[(].*[\])]|.{0,8}/([km]wh|m[2²])|[km]?(wh?|va?r?h?)|a|°[cf]|\W{1,3}|eur|gbp|usd|hz"
+    r"|[dmyh./: -]{5,}"
+)
 _SUMMARY = re.compile(r"(?i)\W*(grand )?(totaa?l|sum|summe|gesamt|average|mean)")
 
 
@@ -56,6 +59,8 @@ def _find_header(path: Path, rows: Rows) -> tuple[int, int | None]:
         raise DatasetError(
             f"{path}: holds no readings. Expected a CSV table with a time and numbers in each row."
         )
+    if sum(map(has_date, rows[data[0]])) > 20:
+        raise DatasetError(f"{path}: its times run across the columns. Give a row for each time.")
     inside = data[len(data) * 3 // 4]
     found = [line for line in top if line < inside and _could_head(rows[line])]
     if not found:
@@ -93,12 +98,13 @@ def _distinct(header: list[str], units: list[str]) -> list[str]:
 
 
 def _not_readings(body: Rows, repeats: list[list[str]]) -> list[int]:
-    """Repeated headers, totals, and the remarks after the last reading."""
-    lines = {
-        line
-        for line, cells in body.items()
-        if cells in repeats or (_SUMMARY.match(cells[0]) and not any(map(has_date, cells)))
-    }
+    """Repeated headers, totals, subtitles, and the remarks after the last reading."""
+
+    def is_aside(cells: list[str]) -> bool:
+        is_subtitle = _filled(cells) == 1 and cells[0][:1].isalpha()
+        return bool(is_subtitle or _SUMMARY.match(cells[0])) and not any(map(has_date, cells))
+
+    lines = {line for line, cells in body.items() if cells in repeats or is_aside(cells)}
     width = Counter(map(_filled, body.values())).most_common(1)[0][0] if body else 0
     for line in reversed(body):
         cells = body[line]

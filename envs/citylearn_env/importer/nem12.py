@@ -1,6 +1,7 @@
 """Australia's NEM12 files, as channels."""
 
 from collections import defaultdict
+from itertools import islice, pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +9,8 @@ import pandas as pd
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.channels import Channel, Recording
 from citylearn_env.importer.vocabulary import spelling
-from citylearn_env.spreadsheet import Rows
+from citylearn_env.spreadsheet import MAX_TITLE_LINES, Rows
+from citylearn_env.units import unit_in
 
 MARKET_TIME = pd.Timedelta(hours=10)  # ahead of UTC, all year and in every state
 _ROLES = {"E": "import", "B": "export"}  # by the suffix's letter; the others are reactive or net
@@ -16,14 +18,14 @@ _OPTIONAL_FIELDS = [""] * 5  # which spreadsheets and some retailers drop from a
 
 
 def is_nem12(rows: Rows) -> bool:
-    first = [cells[0].strip() for cells, _ in zip(rows.values(), range(3), strict=False)]
-    return first == ["100", "200", "300"] or first[:2] == ["200", "300"]
+    kinds = [cells[0].strip() for cells in islice(rows.values(), MAX_TITLE_LINES)]
+    return ("200", "300") in pairwise(kinds) and ("100" in kinds or kinds[0] == "200")
 
 
-def read_nem12(path: Path, rows: Rows, zoned: bool) -> dict[str, Recording]:
+def read_nem12(path: Path, rows: Rows, delimiter: str, zoned: bool) -> dict[str, Recording]:
     """A recording for each NMI. Unless `zoned`, market time is taken as the local clock."""
     tables: dict[str, dict[tuple[str, str], list[pd.DataFrame]]] = defaultdict(dict)
-    for line, records in _days(rows).items():
+    for line, records in _days(rows, delimiter).items():
         nmi, suffix, unit, day = _read_day(path, line, records)
         tables[nmi].setdefault((suffix, unit), []).append(day)
 
@@ -31,6 +33,10 @@ def read_nem12(path: Path, rows: Rows, zoned: bool) -> dict[str, Recording]:
         table = pd.concat(days, ignore_index=True)
         table = table.assign(offset=MARKET_TIME) if zoned else table
         role = _ROLES.get(suffix[:1].upper())
+        if role and not unit_in(spelling(unit)):
+            raise DatasetError(
+                f"{path}: the unit of {suffix} is {unit!r:.20}. Give kWh, Wh or MWh."
+            )
         name = f"{role}_t1_{spelling(unit)}" if role else "other"  # E1 and E2 are parts of one
         return Channel(path, suffix, name, lambda: table, are_starts=True)
 
@@ -46,17 +52,18 @@ def read_nem12(path: Path, rows: Rows, zoned: bool) -> dict[str, Recording]:
     }
 
 
-def _days(rows: Rows) -> dict[int, list[list[str]]]:
+def _days(rows: Rows, delimiter: str) -> dict[int, list[list[str]]]:
     """By line, each day's record between its channel's and its notes on quality."""
     days: dict[int, list[list[str]]] = {}
     channel: list[str] = []
+    decimal_mark = "." if delimiter == ";" else ","  # as after saving it from a spreadsheet
     for line, cells in rows.items():
-        record = [cell.strip() for cell in cells]
+        record = [cell.strip().replace(",", decimal_mark) for cell in cells]
         if record[0] == "200":
             channel = record[:9]
         elif record[0] == "400" and days:
             days[next(reversed(days))].append(record + _OPTIONAL_FIELDS)
-        elif record[0] not in ("100", "500", "900"):
+        elif record[0] == "300" or (channel and record[0] not in ("100", "500", "900")):
             days[line] = [channel, record + _OPTIONAL_FIELDS]
     return days
 

@@ -32,7 +32,7 @@ def check_power(channel: Channel, role: str, readings: pd.DataFrame, kw: pd.Seri
         )
     size = kw.abs()
     leap = _leap(size)
-    is_absurd = (size > MOST_KW) | ((leap > 30) & (size > 200))
+    is_absurd = (size > MOST_KW) | ((leap > 30) & (size > 200)) | ((leap > 200) & (size > 50))
     for index in readings.index[is_absurd | ((leap > 5) & _is_placeholder(readings, leap > 5))]:
         raise channel.error(
             readings["line"][index],

@@ -38,6 +38,12 @@ def differences(timeline: Timeline) -> pd.DataFrame:
     if len(readings) < 2:
         line = timeline.readings["line"].iloc[0]
         raise timeline.channel.error(line, "this is the only reading. Give two days or more.")
+    for each in readings[readings["value"] < 0].itertuples():
+        raise timeline.channel.error(
+            each.line,
+            f"the running total '{timeline.channel.heading}' is {each.value:g}. "
+            "Correct it, or empty the cell and give --fill-gaps.",
+        )
     usual, evenness = usual_wait(np.diff(readings["instant"]))
     if usual > HOUR:
         raise timeline.channel.error(

@@ -21,6 +21,7 @@ class Source:
     path: Path
     series: list[Series]
     headings: list[str]  # all that `--column` could have named
+    used: set[str]
     left_out: list[str]  # columns of numbers that have no role
     notes: list[str]
 
@@ -40,7 +41,7 @@ def open_file(path: Path, kind: str, options: ImportOptions) -> dict[str, Callab
     recordings: dict[str, Callable[[], Recording]]
     notes = []
     if is_nem12(rows):
-        by_nmi = read_nem12(path, rows, zoned=options.zone is not None)
+        by_nmi = read_nem12(path, rows, delimiter, zoned=options.zone is not None)
         recordings = {nmi: partial(by_nmi.__getitem__, nmi) for nmi in by_nmi}
     else:
         export = find_table(path, rows, delimiter)
@@ -72,7 +73,9 @@ def _read(
         if headings:
             listed = ", ".join(f"'{each}'" for each in headings)
             notes.append(f"{what} column{'s' * (len(headings) > 1)} {listed}.")
-    source = Source(recording.path, series, recording.headings, left_out, [*dict.fromkeys(notes)])
+    source = Source(
+        recording.path, series, recording.headings, used, left_out, [*dict.fromkeys(notes)]
+    )
     if kind == "meter":
         _require_export_beside_pv(source, options)
         _require_load_at_night(source)

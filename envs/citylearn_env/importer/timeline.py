@@ -115,6 +115,10 @@ def with_intervals(timeline: Timeline, quantity: Quantity, are_ends: bool) -> pd
     if len(known) < 2:
         line = known["line"].iloc[0] if len(known) else readings["line"].iloc[0]
         raise timeline.channel.error(line, "this is the only reading. Give two days or more.")
+    if at_edges := len(readings) - 1 - (known.index[-1] - known.index[0]):
+        timeline.notes.append(
+            f"left out {at_edges} unread rows at the start or end of '{timeline.channel.heading}'."
+        )
     # Unread rows help to tell the interval, unless they lie astray.
     usual, _ = usual_wait(np.diff(readings["instant"].unique()))
     astray = (readings["instant"] - known["instant"].iloc[0]) % usual != 0

@@ -147,7 +147,7 @@ def read_times(sheet: Sheet, names: Mapping[str, str], headings: Sequence[str]) 
     seconds = (3600 * hour + 60 * minute + second).round()
     clock = _dates(sheet, parts["date"]) + pd.to_timedelta(seconds, unit="s")
     for line in text.index[clock.isna() | (seconds > 24 * 3600) | (minute > 59)]:
-        raise sheet.error(line, f"'{text[line]:.40}' can't be read as a date and time. {EXAMPLE}")
+        raise sheet.error(line, f"{text[line]!r:.40} can't be read as a date and time. {EXAMPLE}")
 
     offset = _offsets(sheet, parts)
     if offset is None and re.search(r"(^|_)(utc|gmt)(?!_\d)(_|$)", last_name):

@@ -18,7 +18,8 @@ def spelling(heading: str) -> str:
     """'GridFeedIn (kWh)' as 'grid_feed_in_kwh', with no accents."""
     words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|(?<=PV)(?=[A-Z][a-z])", " ", heading[:200])
     letters = unicodedata.normalize("NFKD", words.replace("¢", " cents ").replace("ø", "o"))
-    return plain_name("".join(each for each in letters if not unicodedata.combining(each)))
+    plain = plain_name("".join(each for each in letters if not unicodedata.combining(each)))
+    return re.sub(r"(?<![^_])([km])_w(h?)(?![^_])", r"\1w\2", plain)
 
 
 def _words(alternatives: str) -> re.Pattern[str]:

@@ -1,0 +1,44 @@
+"""What a cell of an export may hold beside a plain number."""
+
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+from citylearn_env.importer.vocabulary import role_of, spelling
+from citylearn_env.units import unit_in
+
+_UNREAD = re.compile(
+    r"(?i)\??|-+|–|null|none|#?n/?[ae]|nan|n\.a\.|unavailable|unknown|missing|no data"
+)
+_NOTHING_USED = re.compile(r"(?i)geen verbruik|no consumption|pas de consommation")  # Fluvius
+_CURRENCY = re.compile(r"[$€£¥]")
+_UNIT_IN_CELL = re.compile(r"(?i)(?<=[\d ])[km]?wh?$")
+_NUMERIC = re.compile(r"[-+−]?[\d.,][\d.,'’\seE+-]*\D{0,4}")
+
+
+def holds_numbers(cells: pd.Series, name: str) -> bool:
+    """Where the heading promises them, one number will do: the rest are then faults to name."""
+    sample = filter(None, map(bare, cells.unique()[:1000]))
+    are_numbers = [bool(_NUMERIC.fullmatch(each)) for each in sample]
+    return sum(are_numbers) > (0 if role_of(name) else len(are_numbers) / 2)
+
+
+def bare(cell: str) -> str:
+    """The cell without its currency or unit, and empty if it says that there was no reading."""
+    text = _UNIT_IN_CELL.sub("", _CURRENCY.sub("", cell.strip())).strip()
+    return "" if _UNREAD.fullmatch(text) else text
+
+
+def holds_units(cells: pd.Series) -> bool:
+    units = [spelling(each) for each in cells.unique()[:5] if each.strip()]
+    return any(len(each) <= 3 and unit_in(each) for each in units)
+
+
+def units_after(cells: Iterable[str]) -> set[str]:
+    """The units that follow the numbers, as in '0.5 kWh'."""
+    return {unit for cell in cells for unit in _UNIT_IN_CELL.findall(cell.strip())}
+
+
+def means_zero(status: str) -> bool:
+    return bool(_NOTHING_USED.fullmatch(status.strip()))
