@@ -4,6 +4,7 @@ from typing import Any
 
 from rl_platform.algorithms.base import Algorithm, OffPolicy, OnPolicy
 from rl_platform.algorithms.dqn import DQN
+from rl_platform.algorithms.es import ES
 from rl_platform.algorithms.lagrangian import LagrangianPPO
 from rl_platform.algorithms.maddpg import MADDPG
 from rl_platform.algorithms.ppo import PPO
@@ -15,6 +16,7 @@ ALGORITHMS: dict[str, Any] = {
     "ppo": PPO,
     "sac": SAC,
     "maddpg": MADDPG,
+    "es": ES,
     "on-policy": OnPolicy,
     "off-policy": OffPolicy,
 }

@@ -5,12 +5,14 @@ from rl_platform.algorithms.compiled.dqn import CompiledDQN
 from rl_platform.algorithms.compiled.inference import CompiledInference
 from rl_platform.algorithms.compiled.maddpg import CompiledMADDPG
 from rl_platform.algorithms.compiled.networks import has_twin
+from rl_platform.algorithms.compiled.population import CompiledPopulation, is_known
 from rl_platform.algorithms.compiled.ppo import CompiledPPO
 from rl_platform.algorithms.compiled.sac import CompiledSAC
 from rl_platform.algorithms.dqn import DQN
 from rl_platform.algorithms.explorer import Inference, TorchInference
 from rl_platform.algorithms.graphs import GraphedPPO
 from rl_platform.algorithms.maddpg import MADDPG
+from rl_platform.algorithms.population import Population, TorchPopulation
 from rl_platform.algorithms.ppo import PPO
 from rl_platform.algorithms.sac import SAC
 from rl_platform.policies.policy import Policy
@@ -31,6 +33,11 @@ def fastest_algorithm(plain: type[Algorithm], policy: Policy, learners: int) -> 
 
 def fastest_inference(policy: Policy) -> Inference:
     return CompiledInference(policy) if can_be_compiled(policy) else TorchInference(policy)
+
+
+def fastest_population(policy: Policy) -> Population:
+    is_compiled = policy.spec.network.compiled and is_known(policy)
+    return CompiledPopulation(policy) if is_compiled else TorchPopulation(policy)
 
 
 def can_be_compiled(policy: Policy) -> bool:

@@ -10,6 +10,7 @@ from pydantic import (
 from rl_platform.config.env import CitySettings, RailSettings, UserEnvSettings
 from rl_platform.config.learning import (
     DQNSettings,
+    ESSettings,
     MADDPGSettings,
     NetworkSettings,
     OwnOffPolicySettings,
@@ -21,6 +22,7 @@ from rl_platform.config.operation import (
     ApexSettings,
     CollectSettings,
     EvaluationSettings,
+    EvolutionSettings,
     FaultSettings,
     MergeSettings,
     OutputSettings,
@@ -30,6 +32,7 @@ from rl_platform.config.operation import (
 )
 from rl_platform.config.rllib import RLlibSettings
 from rl_platform.config.section import Section
+from rl_platform.config.sizing import sized
 
 
 class Settings(Section):
@@ -41,13 +44,14 @@ class Settings(Section):
         | PPOSettings
         | SACSettings
         | MADDPGSettings
+        | ESSettings
         | OwnOffPolicySettings
         | OwnOnPolicySettings
         | RLlibSettings,
         Field(discriminator="name"),
     ]
     schedule: Annotated[
-        SyncSettings | ApexSettings | MergeSettings, Field(discriminator="name")
+        SyncSettings | ApexSettings | MergeSettings | EvolutionSettings, Field(discriminator="name")
     ] = SyncSettings()
     network: NetworkSettings = NetworkSettings()
     collect: CollectSettings = CollectSettings()
@@ -57,10 +61,11 @@ class Settings(Section):
     resources: ResourceSettings = ResourceSettings()
     faults: FaultSettings = FaultSettings()
     actors: Annotated[int, Field(ge=0, le=4096)] = 0
-    """Ray actors that step environments. 0 runs everything in one process, without Ray."""
+    """Ray actors that step environments. 0 runs everything in one process, without Ray.
+    `auto` is one for each core here, with at least 32 environments each."""
     learners: Annotated[int, Field(gt=0, le=1024)] = 1
     """Ray actors that share every update, each with a shard of the replay or the rollout. More
-    than one also makes `actors` at least 1."""
+    than one also makes `actors` at least 1. `auto` is one for two actors, up to 4."""
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     """Decides first weights, exploration and training episodes."""
     init_from: str | None = None
@@ -70,6 +75,11 @@ class Settings(Section):
     def evaluation_steps(self) -> int:
         """Where evaluation cuts off an episode."""
         return max(self.evaluation.max_steps, getattr(self.env, "max_steps", None) or 0)
+
+    @property
+    def population(self) -> int:
+        """The members of a generation of es."""
+        return 2 * (getattr(self.algorithm, "pairs", None) or max(2, self.collect.envs // 2))
 
     @property
     def cost_limit(self) -> float | None:
@@ -85,8 +95,18 @@ class Settings(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _put_learners_on_ray(cls, data: Any) -> Any:
-        needs_ray = isinstance(data, dict) and data.get("learners", 1) != 1
+    def _give_es_its_schedule(cls, data: Any) -> Any:
+        algorithm = data.get("algorithm") if isinstance(data, dict) else None
+        is_es = isinstance(algorithm, dict) and algorithm.get("name") == "es"
+        return {"schedule": {"name": "evolution"}} | data if is_es else data
+
+    @model_validator(mode="before")
+    @classmethod
+    def _size_the_workers(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        data = sized(data)
+        needs_ray = data.get("learners", 1) != 1
         return data | {"actors": 1} if needs_ray and not data.get("actors") else data
 
     @model_validator(mode="after")
@@ -98,6 +118,13 @@ class Settings(Section):
             raise ValueError(f"{name} learns from fresh steps only. Set schedule.name=sync.")
         if is_on_policy and self.collect.envs * self.collect.fragment < 8:
             raise ValueError(f"{name} compares a round's steps. Set collect.fragment=64 or more.")
+        if (self.algorithm.kind == "evolutionary") != (self.schedule.name == "evolution"):
+            raise ValueError("es and the evolution schedule go together. Leave schedule.name out.")
+        if self.algorithm.kind == "evolutionary" and self.actors > self.population:
+            raise ValueError(
+                f"{self.actors} actors can't share a generation of {self.population}. "
+                f"Set algorithm.pairs={self.actors} or more."
+            )
         if self.actors > self.collect.envs:
             raise ValueError(
                 f"{self.actors} actors can't share {self.collect.envs} environments. "

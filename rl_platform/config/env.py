@@ -46,6 +46,10 @@ class RailSettings(EnvSettings):
     """Turn disturbances off."""
     shaping: bool = True
     """Reward the change in a forecast of the month's result, not deliveries alone."""
+    features: Literal[1, 2] = 1
+    """The feature set. The second adds 18 features from a plan of the month."""
+    warm_start: Literal["none", "tuned", "general", "best"] = "none"
+    """The router that a scorer starts as. `best` tries both on validation months."""
 
 
 class CitySettings(EnvSettings):

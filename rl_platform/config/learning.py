@@ -13,6 +13,9 @@ class NetworkSettings(Section):
     kind: Literal["mlp", "scorer", "cnn"] = "mlp"
     """`scorer` rates each row of a `[choice, feature]` observation with one small network. `cnn`
     puts convolutions, sized to each image, before the hidden layers."""
+    scorer: Literal["pooled", "skip"] = "pooled"
+    """A `pooled` scorer also sees the mean of all rows. A `skip` one adds a linear term to its
+    hidden layers, and has far fewer weights."""
     memory: Literal["none", "gru"] = "none"
     """`gru` adds a recurrent core, as wide as the last hidden layer, for PPO and DQN."""
     hidden: Annotated[list[Annotated[int, Field(gt=0, le=16384)]], Field(min_length=1)] = [64, 64]
@@ -177,3 +180,18 @@ class PPOSettings(OnPolicySettings):
     district, that is the share of steps that may break a limit."""
     multiplier_rate: PositiveFloat = 0.1
     """How fast the price of that cost follows its excess over the limit, in each round."""
+
+
+class ESSettings(Section):
+    kind: ClassVar[Kind] = "evolutionary"
+    name: Literal["es"] = "es"
+    pairs: Annotated[int, Field(gt=1, le=65536)] | None = 32
+    """Pairs of opposite perturbations in a generation; `null` for half of `collect.envs`."""
+    noise: PositiveFloat = 0.3
+    """The deviation of a perturbation, times the root of its layer's fan-in."""
+    learning_rate: PositiveFloat = 0.3
+    """The step size, in deviations of the noise."""
+    final_rate_share: Share = 0.0
+    """The learning rate falls in a line to this share of itself as the budget is spent."""
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.8
+    """The share of each step that carries on into the next."""

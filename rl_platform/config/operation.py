@@ -20,6 +20,10 @@ class ApexSettings(Section):
     """Fragments that each actor may be ahead of the learner."""
 
 
+class EvolutionSettings(Section):
+    name: Literal["evolution"] = "evolution"
+
+
 class MergeSettings(Section):
     name: Literal["merge"] = "merge"
     games: PositiveInt = 20
@@ -36,7 +40,7 @@ class MergeSettings(Section):
 
 class CollectSettings(Section):
     envs: Annotated[int, Field(gt=0, le=65536)] = 16
-    """Environments in all, divided among the actors."""
+    """Environments in all, divided among the actors. `auto` is 64 for each, and at least 128."""
     fragment: Annotated[int, Field(gt=0, le=65536)] = 32
     """Steps that each takes before the learner gets them."""
     autoreset: bool = True

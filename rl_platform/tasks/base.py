@@ -14,7 +14,8 @@ from rl_platform.core.tables import Table
 from rl_platform.experience.envs import Envs
 from rl_platform.policies.district.spec import Cooperation
 from rl_platform.policies.policy import Policy
-from rl_platform.policies.spec import BaseRule, FeatureMap
+from rl_platform.policies.spec import BaseRule, FeatureMap, PolicySpec
+from rl_platform.policies.weights import NamedWeights
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -23,6 +24,11 @@ if TYPE_CHECKING:
 class Assessment(NamedTuple):
     table: Table
     figures: dict[str, Any]  # for JSON; always has `return_mean`
+
+
+class FirstWeights(NamedTuple):
+    weights: NamedWeights | None  # None if the start that was asked for can't be had
+    note: str
 
 
 class Task(ABC):
@@ -39,6 +45,7 @@ class Task(ABC):
     cooperation: Cooperation | None = None
     choice_names: list[str] | None = None
     supports_memory = False  # whether it carries a policy's state through its own episodes
+    has_warm_start = False
     reports_cost = False  # of a constraint, in `Envs.cost`
 
     @abstractmethod
@@ -51,6 +58,14 @@ class Task(ABC):
 
     def cuts(self, settings: Settings) -> dict[str, int]:
         """Smaller sizes, by dotted key, in place of any that its simulator can't bear."""
+        return {}
+
+    def first_weights(self, policy: Policy) -> FirstWeights:
+        """With `has_warm_start`: weights with which a fresh policy acts as a rule does."""
+        raise NotImplementedError
+
+    def settings_for(self, spec: PolicySpec) -> dict[str, Any]:
+        """Changes, by dotted key, under which it gives what a saved policy observed."""
         return {}
 
     def keep_inputs(self, folder: Path) -> dict[str, str]:

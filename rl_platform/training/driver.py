@@ -8,7 +8,6 @@ from typing import Literal
 from rl_platform.core.errors import WorkerFault
 from rl_platform.core.progress import Progress
 from rl_platform.policies.policy import Policy
-from rl_platform.policies.weights import NamedWeights
 from rl_platform.runs.checkpoints import load_checkpoint, save_checkpoint
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.logger import episode_line
@@ -19,6 +18,7 @@ from rl_platform.training.display import Display
 from rl_platform.training.metrics import MetricsAggregator
 from rl_platform.training.pacing import Pacing
 from rl_platform.training.selection import PolicySelector
+from rl_platform.training.warm_start import WarmStart
 from rl_platform.workers.factory import WorkerFactory
 from rl_platform.workers.host import Host
 from rl_platform.workers.learner import LearnResult
@@ -39,10 +39,10 @@ class Driver:
         display: Display,
         announce: Callable[[str], None],
         target: float | None = None,
-        first_networks: NamedWeights | None = None,
+        start: WarmStart | None = None,
     ) -> None:
         self.factory, self.run, self.host, self.display = factory, run, host, display
-        self.settings, self.target, self.first_networks = factory.settings, target, first_networks
+        self.settings, self.target, self.start = factory.settings, target, start or WarmStart()
         self.announce, self.progress = announce, Progress()
         self.pacing = Pacing(self.settings.evaluation, self.settings.stop)
         self.learner_faults = FaultRecord("learner", self.settings.faults.tolerated)
@@ -105,9 +105,12 @@ class Driver:
         return Context(self.host, self.factory, faults, learners, step, self.announce)
 
     def _begin(self) -> None:
-        if self.first_networks:
-            self.schedule.load_networks(self.first_networks)
+        if self.start.note:
+            self.announce(self.start.note)
+        if self.start.networks:
+            self.schedule.load_networks(self.start.networks)
             self.selection.submit(self._policy(), self.progress)
+            self.selection.poll(wait=True)  # so that no checkpoint lacks the score to beat
         self._save()
 
     def _restore(self, state: dict) -> None:
@@ -161,7 +164,9 @@ class Driver:
         self._report(done=ending != "stopped")
         self._save()
         if ending == "budget" and not self.aggregator.last_row["updates_total"]:
-            self.announce("Note: nothing was learned, as the run ended within algorithm.warm_up.")
+            is_es = self.settings.algorithm.kind == "evolutionary"
+            stage = "its first generation" if is_es else "algorithm.warm_up"
+            self.announce(f"Note: nothing was learned, as the run ended within {stage}.")
         if ending == "budget" and self.selection.best is None:
             self.announce("Note: no policy kept to algorithm.cost_limit, so the last one is saved.")
 

@@ -22,7 +22,7 @@ from rl_platform.training.display import Display
 from rl_platform.training.driver import Driver
 from rl_platform.training.hosting import Announce, HostFactory, default_host
 from rl_platform.training.preparation import make_factory
-from rl_platform.training.warm_start import first_networks
+from rl_platform.training.warm_start import inherited_settings, warm_start
 from rl_platform.workers.host import Host
 
 if TYPE_CHECKING:
@@ -57,12 +57,14 @@ def prepare(settings: Settings) -> Prepared:
     if settings.algorithm.name == "rllib":
         return _prepare_for_rllib(settings)
     task = open_task(settings)
+    if inherited := inherited_settings(settings, task):
+        settings = presets.changed(settings, inherited)
+        task = open_task(settings)
     if cuts := task.cuts(settings):
         settings = presets.changed(settings, cuts)
     target = _target(settings, task)
     factory = make_factory(settings, task)
-    networks = first_networks(factory, settings.init_from)
-    driver = partial(Driver, factory, target=target, first_networks=networks)
+    driver = partial(Driver, factory, target=target, start=warm_start(factory, task))
     return Prepared(settings, task, driver)
 
 
@@ -108,11 +110,9 @@ def resume(
         factory = make_factory(settings, task)
         if run.best_policy.exists():
             task.adopt(SavedPolicy.load(run.path).build(factory.custom_network))
-        networks = (
-            None if run.latest_policy.exists() else first_networks(factory, settings.init_from)
-        )
+        start = None if run.latest_policy.exists() else warm_start(factory, task)
         run.save_settings(settings)
-        driver = partial(Driver, factory, target=_target(settings, task), first_networks=networks)
+        driver = partial(Driver, factory, target=_target(settings, task), start=start)
         return _conduct(run, Prepared(settings, task, driver), display, default_host)
 
 

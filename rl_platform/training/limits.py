@@ -19,6 +19,7 @@ COPIES_OF_STEPS = 3  # the learner's, a checkpoint's on its way to the driver, a
 MOST_WEIGHTS = 500_000_000
 # Of each weight: up to five networks, Adam's three buffers, and the copies sent and saved.
 BYTES_PER_WEIGHT = 4 * (5 + 3 * 3) * COPIES_OF_STEPS
+BYTES_PER_MEMBER = 4 * 3  # of each weight, in a population
 
 
 def count_weights(spec: PolicySpec) -> int:
@@ -39,6 +40,13 @@ def require_memory(settings: Settings, spec: PolicySpec) -> None:
         raise UserError(
             f"network.hidden: that makes {weights:,} weights, and with {memory / 1e9:,.1f} GB of "
             f"memory the limit is {most:,}. Use fewer or narrower layers."
+        )
+    # A scorer's weights serve all its rows, and are few.
+    members = settings.collect.envs * (settings.algorithm.kind == "evolutionary")
+    if spec.network.kind != "scorer" and (needed := members * weights * BYTES_PER_MEMBER) > memory:
+        raise UserError(
+            f"collect.envs: es gives each of {members:,} environments its own {weights:,} weights, "
+            f"which takes {needed / 1e9:,.1f} GB of this machine's {memory / 1e9:,.1f}. Use fewer."
         )
     values = np.prod(spaces.observation_shape) // (spaces.frame_stack or [1])[0]
     observation = int(values) * np.dtype(spaces.observation_dtype).itemsize

@@ -1,35 +1,87 @@
 """The weights that a run starts from, if not random ones."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
+from rl_platform.config import Settings
 from rl_platform.core.errors import UserError
 from rl_platform.policies.spec import PolicySpec
-from rl_platform.policies.weights import NamedWeights, named_weights
+from rl_platform.policies.weights import NamedWeights, load_weights, named_weights
 from rl_platform.runs.policy_file import SavedPolicy
+from rl_platform.tasks.base import Task
 from rl_platform.workers.factory import WorkerFactory
 
+CHOOSE_THE_HIGHEST = ("q", "dueling-q", "categorical")  # heads
 
-def first_networks(factory: WorkerFactory, source: str | None) -> NamedWeights | None:
-    """From `init_from`: its whole policy, and those of its other networks that fit."""
-    if source is None:
-        return None
+
+class WarmStart(NamedTuple):
+    networks: NamedWeights | None = None
+    note: str | None = None
+
+
+def inherited_settings(settings: Settings, task: Task) -> dict[str, Any]:
+    """Changes that `init_from` brings. ES, which suits any network, takes the saved one."""
+    if settings.init_from is None:
+        return {}
+    spec = SavedPolicy.load(settings.init_from).spec
+    changes = task.settings_for(spec)
+    # A saved file runs no code, so it can't bring a custom network with it.
+    network = spec.network.model_copy(update={"compiled": settings.network.compiled})
+    if settings.algorithm.kind == "evolutionary" and network.custom == settings.network.custom:
+        ours = {"network": settings.network.model_dump(), "env.normalise": settings.env.normalise}
+        theirs = {"network": network.model_dump(), "env.normalise": spec.normalise}
+        changes |= {key: value for key, value in theirs.items() if value != ours[key]}
+    return changes
+
+
+def warm_start(factory: WorkerFactory, task: Task) -> WarmStart:
+    """From `init_from`, or else from a rule that the task offers."""
+    if (source := factory.settings.init_from) is not None:
+        return WarmStart(_saved_networks(factory, source), f"Starting from the policy in {source}.")
+    if not task.has_warm_start:
+        return WarmStart()
+    algorithm = factory.algorithm(factory.env_groups[0])
+    weights, note = task.first_weights(algorithm.policy)
+    if weights is None:
+        return WarmStart(None, note)
+    load_weights(algorithm.policy, weights)
+    return WarmStart(named_weights(algorithm.networks), note)
+
+
+def _saved_networks(factory: WorkerFactory, source: str) -> NamedWeights:
+    """Its whole policy, and those of its other networks that fit."""
     saved = SavedPolicy.load(source)
     theirs, ours = saved.spec, factory.spec
     networks = _with_choices_matched(saved, ours, source)
     fresh = named_weights(factory.algorithm(factory.env_groups[0]).networks)
+    head = theirs.head
+    if factory.settings.algorithm.kind == "evolutionary" and head in CHOOSE_THE_HIGHEST:
+        networks, head = _without_values(networks, fresh, head), "categorical"
 
     def layout(weights: NamedWeights, network: str) -> dict[str, tuple[int, ...]]:
         return {name: a.shape for name, a in weights.items() if name.split(".")[0] == network}
 
     names = {name.split(".")[0] for name in fresh}
     fitting = {name for name in names if layout(fresh, name) == layout(networks, name)}
-    same_kind = (theirs.head, theirs.network.activation) == (ours.head, ours.network.activation)
+    same_kind = (head, theirs.network.activation) == (ours.head, ours.network.activation)
     if "policy" not in fitting or not same_kind:
         raise UserError(
             f"init_from: the policy in {source} doesn't fit this run's. Use the same algorithm, "
             "'network' settings and env.normalise, and an environment with the same spaces."
         )
     return fresh | {name: a for name, a in networks.items() if name.split(".")[0] in fitting}
+
+
+def _without_values(networks: NamedWeights, fresh: NamedWeights, head: str) -> NamedWeights:
+    """A dueling network's value is a branch of its own, or else its last output."""
+    if head != "dueling-q":
+        return networks
+
+    def cut(array: np.ndarray, like: np.ndarray) -> np.ndarray:
+        return array[:-1] if array.ndim and array[:-1].shape == like.shape else array
+
+    return {name: cut(array, fresh[name]) for name, array in networks.items() if name in fresh}
 
 
 def _with_choices_matched(saved: SavedPolicy, ours: PolicySpec, source: str) -> NamedWeights:

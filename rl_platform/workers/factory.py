@@ -2,15 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 from threadpoolctl import threadpool_limits
 
 from rl_platform.algorithms import algorithm_for
-from rl_platform.algorithms.backends import can_be_captured, fastest_algorithm, fastest_inference
+from rl_platform.algorithms.backends import (
+    can_be_captured,
+    fastest_algorithm,
+    fastest_inference,
+    fastest_population,
+)
 from rl_platform.algorithms.base import Algorithm, OffPolicy
+from rl_platform.algorithms.es import ES
 from rl_platform.algorithms.explorer import greedy
 from rl_platform.algorithms.graphs import CapturedUpdate
 from rl_platform.config import Settings
@@ -28,6 +34,7 @@ from rl_platform.policies.networks import CustomNetwork
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
 from rl_platform.policies.weights import load_weights
+from rl_platform.workers.evolution_worker import EvolutionWorker
 from rl_platform.workers.learner import Learner, OnPolicyLearner
 from rl_platform.workers.merge_worker import MergeWorker
 from rl_platform.workers.replay_learner import OffPolicyLearner
@@ -117,6 +124,19 @@ class WorkerFactory:
         learner = self.learner(gpu, envs=self.env_groups[index])
         collector = self.pooled_collector(first_step, gpu, index, restarts)
         return MergeWorker(learner, collector, self.settings.schedule)
+
+    def evolution_strategy(self) -> ES:
+        """The same in the driver and in every worker, so that all draw the same noise."""
+        return cast(ES, self.algorithm(range(self.settings.collect.envs)))
+
+    def evolution_worker(
+        self, first_step: int, gpu: bool, index: int, restarts: int
+    ) -> EvolutionWorker:
+        algorithm, groups = self.evolution_strategy(), self.env_groups
+        members = divide(self.settings.population, len(groups))[index]
+        envs = self._envs(groups[index][: len(members)])
+        population, max_steps = fastest_population(algorithm.policy), self.settings.evaluation_steps
+        return EvolutionWorker(algorithm, population, envs, members, max_steps)
 
     def validator(self, index: int = 0, restarts: int = 0) -> Validator:
         policy, settings = self.policy().eval(), self.settings

@@ -78,6 +78,8 @@ def _layered(base: Data, changes: Mapping[str, Any]) -> Data:
             kind = old.get("name", usual)
             if new.get("name", "user" if "id" in new else kind) != kind:
                 base[key] = {"normalise": old["normalise"]} if "normalise" in old else {}
+                if "es" in (kind, new.get("name")):  # it has a schedule of its own
+                    base.pop("schedule", None)
             elif new.get("id", old.get("id")) != old.get("id"):
                 base[key] = {name: value for name, value in old.items() if name != "args"}
     return with_values(base, nested)

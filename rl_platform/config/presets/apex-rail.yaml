@@ -1,6 +1,6 @@
 # One decision barely moves the month's total, and shows its effect a few trips later. So returns
 # are long, data is fresh, and exploration tries near ties, where there is something to learn.
-env: {name: rail, scenario: corridor, normalise: true}
+env: {name: rail, scenario: corridor, normalise: true, features: 2, warm_start: general}
 network: {kind: scorer, hidden: [32]}
 algorithm:
   name: dqn
@@ -17,7 +17,7 @@ algorithm:
   replay: {kind: prioritized, capacity: 75000, priority_exponent: 0.2, importance_exponent: 1}
   epsilon: {start: 0.9, end: 0.9, ladder: 5, temperature: 0.15}
 schedule: {name: apex}
-actors: 2
+actors: auto
 collect: {envs: 256, fragment: 64}
 stop: {minutes: 4}
 evaluation: {episodes: 200, validation_episodes: 320, every_s: 15}

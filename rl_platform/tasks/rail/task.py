@@ -8,56 +8,28 @@ from typing import Any
 import numpy as np
 from plotly.graph_objects import Figure
 
-from rail_env import Railways, Scenario, save_scenario
+from rail_env import save_scenario
 from rl_platform.config.env import RailSettings
-from rl_platform.experience.envs import Envs
 from rl_platform.policies.policy import Policy
-from rl_platform.tasks.base import Assessment, Task
+from rl_platform.policies.spec import PolicySpec
+from rl_platform.tasks.base import Assessment, FirstWeights, Task
+from rl_platform.tasks.rail.envs import RailEnvs
 from rl_platform.tasks.rail.pages.charts import charts
 from rl_platform.tasks.rail.planning.comparison import compare
 from rl_platform.tasks.rail.planning.months import play_months
-from rl_platform.tasks.rail.routers.trained import moved_to, rail_spaces, router_from_policy
+from rl_platform.tasks.rail.routers import warm_start
+from rl_platform.tasks.rail.routers.trained import feature_set_of, moved_to, router_from_policy
 from rl_platform.tasks.rail.scenarios import open_scenario
 
 LEARNED = "learned"
-
-
-class RailEnvs(Envs):
-    """Its arrays are views of the simulator's own."""
-
-    def __init__(self, scenario: Scenario, settings: RailSettings, count: int) -> None:
-        self.railways = rail = Railways(
-            scenario, count, calm=settings.calm, shaping=settings.shaping
-        )
-        super().__init__(rail_spaces(rail), count)
-        self.observation, self.mask = rail.observation[:, None], rail.mask[:, None]
-        self.reward, self.terminated = rail.reward[:, None], rail.done[:, None]
-
-    def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
-        self.railways.reset(seeds, where)
-        self.active = ~self.terminated
-
-    def step(self, action: np.ndarray, where: np.ndarray) -> None:
-        self.railways.step(action[:, 0, 0], where)
-        self.active = ~self.terminated
-
-    def results(self, where: np.ndarray) -> dict[str, np.ndarray]:
-        results = self.railways.results(where)
-        return {"return": results.pop("value_t")} | results
-
-    def state_dict(self) -> dict[str, Any]:
-        return self.railways.state_dict()
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.railways.load_state_dict(state)
-        self.active = ~self.terminated
 
 
 class RailTask(Task):
     def __init__(self, settings: RailSettings) -> None:
         self.scenario = open_scenario(settings.scenario).without_state()  # trains on whole months
         self.label, self.choice_names = self.scenario.name, self.scenario.flow_names
-        self.calm = settings.calm
+        self.settings, self.calm = settings, settings.calm
+        self.has_warm_start = settings.warm_start != "none"
         self.training_envs = self.validation_envs = partial(RailEnvs, self.scenario, settings)
         probe = self.training_envs(1)
         probe.reset(np.zeros(1, np.int64), np.ones(1, bool))  # compiles once, not in each actor
@@ -76,6 +48,23 @@ class RailTask(Task):
     def pictures(self, policy: Policy) -> dict[str, Figure]:
         router = router_from_policy(policy)
         return charts(self.scenario, router, 0, play_months(self.scenario, router, 50, 0))
+
+    def first_weights(self, policy: Policy) -> FirstWeights:
+        wanted = self.settings.warm_start
+        if not (names := warm_start.candidates(policy, wanted)):
+            return FirstWeights(
+                None,
+                f"Note: this network can't start as a router (env.warm_start={wanted}), so it "
+                "starts from random weights.",
+            )
+        name = warm_start.best_of(names, self.scenario, self.calm)
+        why = f", the better here of {' and '.join(names)}" if len(names) > 1 else ""
+        weights = warm_start.weights_like(name, self.scenario, policy)
+        return FirstWeights(weights, f"Starting from the router '{name}'{why}.")
+
+    def settings_for(self, spec: PolicySpec) -> dict[str, Any]:
+        features = feature_set_of(spec)
+        return {} if features in (None, self.settings.features) else {"env.features": features}
 
     def adopt(self, policy: Policy) -> Policy:
         return moved_to(self.scenario, policy)

@@ -48,6 +48,8 @@ class UserTask(Task):
         self.inputs = _source_hash(getattr(probe, "unwrapped", probe))
         self.training_envs = self.validation_envs = self._envs(self.make)
         wants_native = env.native_vector and settings.collect.autoreset and not self.cost_key
+        # Both of a pair in es need the same episode, and a vector form has one seed for all.
+        wants_native &= settings.algorithm.kind != "evolutionary"
         if wants_native and NativeVectorEnvs.suits(self.make, self.spaces):
             self.training_envs = partial(NativeVectorEnvs, self.make, self.spaces)
 

@@ -87,3 +87,11 @@ def test_tuned_is_fitted_once_for_each_scenario_unless_its_cache_is_damaged(cach
     assert values_t(first, "tuned", 1) == 200
     assert values_t(second, "tuned", 1) == 600
     assert fitted == [first, first, second]
+
+
+def test_tuned_says_when_it_is_not_fitted_though_its_weights_are_cached(capsys, monkeypatch):
+    monkeypatch.setattr(tuned, "_WORK_BUDGET", 100)
+    scenario = shuttle(name="endless")
+    tuned._write_weights(tuned._cache_path(scenario), tuned.fit_weights(scenario))
+    RULES["tuned"](scenario)
+    assert "'tuned' is not fitted" in capsys.readouterr().err

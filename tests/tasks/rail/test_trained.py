@@ -9,7 +9,8 @@ from rl_platform.config.learning import NetworkSettings
 from rl_platform.core.errors import UserError
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
-from rl_platform.tasks.rail.routers.trained import moved_to, rail_spaces
+from rl_platform.tasks.rail.envs import rail_spaces
+from rl_platform.tasks.rail.routers.trained import moved_to
 
 HARVEST = load_scenario("harvest")
 
@@ -54,6 +55,14 @@ def test_flows_that_remain_keep_their_own_weights():
     assert moved.network.encode[1].offsets.equal(policy.network.encode[1].offsets[[7, 2]])
 
 
+def test_a_flow_that_it_never_saw_gets_the_mean_weights_and_one_note(capsys):
+    policy = policy_for(with_flows([0, 1]))
+    moved, _ = (moved_to(with_flows([3, 1]), policy) for _ in range(2))
+    before = policy.network.encode[1].offsets
+    torch.testing.assert_close(moved.network.encode[1].offsets, torch.stack([before.mean(0), before[1]]))
+    assert capsys.readouterr().err.count("not trained on 'Veredas to Barra Grande (soy)'") == 1
+
+
 def test_standardising_keeps_the_differences_between_flows():
     policy = policy_for(with_flows([0, 1]))
     near_and_far = torch.tensor([[1.0], [3.0]]).expand(4, 1, *policy.spaces.observation_shape)
@@ -64,8 +73,6 @@ def test_standardising_keeps_the_differences_between_flows():
 @pytest.mark.parametrize(
     ("policy", "rows", "message"),
     [
-        (policy_for(with_flows([0, 1])), [1, 3], r"trained on 'Veredas to Barra Grande \(soy\)'\."),
-        (policy_for(with_flows([0, 1])), [0, 0], r"Barra Grande \(soy\) #2"),
         (policy_for(HARVEST, kind="mlp"), [1, 0], "network.kind=scorer"),
         (policy_for(HARVEST, named=False), [1, 0], "not a router for 'harvest'"),
     ],

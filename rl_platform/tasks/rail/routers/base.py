@@ -1,8 +1,10 @@
 """The router interface, and routers that follow a score or a policy."""
 
+import functools
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TextIO
 
 import numpy as np
 
@@ -13,11 +15,13 @@ Act = Callable[[np.ndarray, np.ndarray], np.ndarray]  # observations and masks t
 
 class Router(ABC):
     parking = True  # whether it keeps to the demand, and parks a train that has none left
+    feature_set = 1  # that it reads
     usual_months = 200  # to judge it on, unless the user asks for another number
 
     def railways(self, scenario: Scenario, count: int, **options: Any) -> Railways:
         """A batch of railways as this router needs to see them."""
-        return Railways(scenario, count, parking=self.parking, **options)
+        options = {"parking": self.parking, "feature_set": self.feature_set} | options
+        return Railways(scenario, count, **options)
 
     def begin(self, seeds: np.ndarray) -> None:  # noqa: B027 (most routers remember nothing)
         """Get ready for a batch of episodes."""
@@ -29,8 +33,8 @@ class Router(ABC):
 class Scoring(Router):
     """The allowed flow with the highest score. Of equals, the lowest flow."""
 
-    def __init__(self, score: Callable[[Railways], np.ndarray]) -> None:
-        self._score = score
+    def __init__(self, score: Callable[[Railways], np.ndarray], feature_set: int = 1) -> None:
+        self._score, self.feature_set = score, feature_set
 
     def choose(self, railways: Railways) -> np.ndarray:
         return np.where(railways.mask, self._score(railways), -np.inf).argmax(axis=1)
@@ -39,11 +43,21 @@ class Scoring(Router):
 class Learned(Router):
     """A policy, which is shown only the railways that are still running."""
 
-    def __init__(self, act: Act) -> None:
-        self._act = act
+    def __init__(self, act: Act, feature_set: int = 1) -> None:
+        self._act, self.feature_set = act, feature_set
 
     def choose(self, railways: Railways) -> np.ndarray:
         running = ~railways.done
         actions = np.zeros(railways.count, np.int64)
         actions[running] = self._act(railways.observation[running], railways.mask[running])
         return actions
+
+
+def note(text: str) -> None:
+    """Tell the user once, though a command opens its router again for each what-if."""
+    _print_once(f"Note: {text}", sys.stderr)
+
+
+@functools.lru_cache(maxsize=16)
+def _print_once(line: str, stream: TextIO) -> None:
+    print(line, file=stream)

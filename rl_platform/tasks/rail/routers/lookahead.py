@@ -27,7 +27,8 @@ class Lookahead(Router):
     usual_months = 12
 
     def __init__(self, base: Router, effort: float = 1.0) -> None:
-        self.base, self.effort, self.parking = base, effort, base.parking
+        self.base, self.effort = base, effort
+        self.parking, self.feature_set = base.parking, base.feature_set
 
     def begin(self, seeds: np.ndarray) -> None:
         self._round = 0
@@ -73,9 +74,7 @@ class Lookahead(Router):
         values_t = []
         for batch in np.array_split(seeds, 1 + len(seeds) * len(flows) // _BATCH):
             every_seed = np.tile(batch, len(flows))
-            trial = Railways(
-                railways.scenario, len(every_seed), shaping=False, parking=self.parking
-            )
+            trial = self.railways(railways.scenario, len(every_seed), shaping=False)
             trial.branch(railways, index, every_seed)
             trial.step(flows.repeat(len(batch)))
             base.begin(every_seed)

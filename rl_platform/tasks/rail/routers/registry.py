@@ -8,6 +8,7 @@ from rail_env import Scenario
 from rl_platform.core.errors import UserError, suggest
 from rl_platform.tasks.rail.routers import rules
 from rl_platform.tasks.rail.routers.base import Router, Scoring
+from rl_platform.tasks.rail.routers.general import general_router
 from rl_platform.tasks.rail.routers.lookahead import Lookahead
 from rl_platform.tasks.rail.routers.tuned import tuned_router
 
@@ -19,6 +20,7 @@ RULES: dict[str, Callable[[Scenario], Router]] = {
     "least-idle": lambda _: Scoring(rules.least_idle),
     "lp-guided": lambda _: Scoring(rules.lp_guided),
     "tuned": tuned_router,
+    "general": lambda _: general_router(),
 }
 
 

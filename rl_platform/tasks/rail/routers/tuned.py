@@ -1,6 +1,7 @@
 """The `tuned` router: a linear score over the features, fitted by cross-entropy search."""
 
 import contextlib
+import functools
 import hashlib
 import json
 from pathlib import Path
@@ -10,7 +11,7 @@ import platformdirs
 
 from rail_env import FEATURES, Railways, Scenario
 from rl_platform.tasks.rail.episodes import play_out
-from rl_platform.tasks.rail.routers.base import Router, Scoring
+from rl_platform.tasks.rail.routers.base import Router, Scoring, note
 
 # The features that are weighed, and where the search starts: `lp-guided`, leaning to value.
 _FIRST_GUESS = {
@@ -30,6 +31,7 @@ _COLUMNS = [FEATURES.index(name) for name in _FIRST_GUESS]
 
 _FIRST_SEED = 2**33  # beyond the seeds of evaluation and validation
 _GENERATIONS = 40
+_FEWEST_USEFUL_GENERATIONS = 5
 _POPULATION = 40
 _ELITE = 8
 _FIRST_SPREAD = 0.7
@@ -41,19 +43,35 @@ _SEARCH_VERSION = 2  # raise it when the search or a feature changes, to retire 
 
 
 def tuned_router(scenario: Scenario) -> Router:
-    """Fit the router, which takes some seconds, unless its weights are cached."""
+    return _linear_router(_cached_weights(scenario))
+
+
+def tuned_weights(scenario: Scenario) -> np.ndarray:
+    """One for each of `FEATURES`."""
+    return _by_feature(_cached_weights(scenario))[:, 0]
+
+
+def _cached_weights(scenario: Scenario) -> np.ndarray:
+    """Fit them, which takes some seconds, unless they are cached."""
     scenario = scenario.without_state()  # one fit serves every day of the month
     path = _cache_path(scenario)
     weights = _read_weights(path)
     if weights is None:
         weights = fit_weights(scenario)
         _write_weights(path, weights)
-    return _linear_router(weights)
+    if (generations := _affordable_search(scenario)[0]) < _FEWEST_USEFUL_GENERATIONS:
+        fit = f"had {generations} of its {_GENERATIONS} rounds of fitting"
+        note(
+            f"'{scenario.name}' is too large or too long to fit 'tuned' on, so 'tuned' "
+            f"{fit if generations else 'is not fitted: it is its first guess'}. "
+            "The router 'general' needs no fit."
+        )
+    return weights
 
 
 def fit_weights(scenario: Scenario) -> np.ndarray:
     generations, months = _affordable_search(scenario)
-    railways = Railways(scenario, _POPULATION * months)
+    railways = Railways(scenario, _POPULATION * months, shaping=False)
     generator = np.random.default_rng(0)
     mean, spread = np.array([*_FIRST_GUESS.values()]), np.array(_FIRST_SPREAD)
     for generation in range(generations):
@@ -67,21 +85,27 @@ def fit_weights(scenario: Scenario) -> np.ndarray:
     return mean
 
 
+@functools.lru_cache(maxsize=8)
 def _affordable_search(scenario: Scenario) -> tuple[int, int]:
     """How many generations, and months for each candidate, the budget pays for."""
     router = _linear_router(np.array([*_FIRST_GUESS.values()]))
     decisions = play_out(Railways(scenario, 1), router, np.array([_FIRST_SEED]))
     size = sum(group.count for group in scenario.fleet) + len(scenario.flows)
-    months_in_all = _WORK_BUDGET // (_POPULATION * decisions * size)
+    months_in_all = _WORK_BUDGET // (_POPULATION * max(decisions, 1) * size)
     months = min(max(months_in_all // _GENERATIONS, 1), _MOST_MONTHS)
     return min(months_in_all, _GENERATIONS), months
 
 
 def _linear_router(weights: np.ndarray) -> Router:
     """`weights` is one row for all railways, or a row for each."""
+    by_feature = _by_feature(weights)
+    return Scoring(lambda railways: (railways.observation[..., : len(FEATURES)] @ by_feature)[..., 0])
+
+
+def _by_feature(weights: np.ndarray) -> np.ndarray:
     by_feature = np.zeros((*weights.shape[:-1], len(FEATURES), 1), np.float32)
     by_feature[..., _COLUMNS, 0] = weights
-    return Scoring(lambda railways: (railways.observation @ by_feature)[..., 0])
+    return by_feature
 
 
 def _cache_path(scenario: Scenario) -> Path:

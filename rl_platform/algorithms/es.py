@@ -1,0 +1,101 @@
+"""Evolution strategies (Salimans et al., 2017), with antithetic pairs that share an episode.
+
+A pair's noise and episode follow from the run's seed and the pair's number. So whoever plays it
+needs only the weights, and sends back only returns.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from rl_platform.algorithms.base import Algorithm, Metrics
+from rl_platform.algorithms.ppo import PPO
+from rl_platform.config.learning import ESSettings
+from rl_platform.core import seeds
+from rl_platform.core.spaces import Spaces
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.spec import HeadKind
+
+CLIP = 3.0  # mean absolute differences, so that one lucky episode can't steer a generation
+OFFSET_SCALE = 0.1  # for parameters that belong to no weight matrix
+
+
+def shaped_differences(returns: np.ndarray) -> np.ndarray:
+    """`[pair, sign]` returns as differences that don't depend on the unit of the reward."""
+    differences = returns[:, 0] - returns[:, 1]
+    return np.clip(differences / (np.abs(differences).mean() or 1), -CLIP, CLIP)
+
+
+def noise_scales(network: nn.Module) -> np.ndarray:
+    """For each parameter, one over the root of its layer's fan-in: every layer then feels noise
+    alike, whatever its width."""
+    scales = []
+    for name, parameter in network.named_parameters():
+        weight = getattr(network.get_submodule(name.rpartition(".")[0]), "weight", None)
+        scale = OFFSET_SCALE
+        if isinstance(weight, torch.Tensor) and weight.dim() > 1:
+            is_per_agent = weight.dim() == 3  # and so `[agent, input, output]`
+            scale = 1 / math.sqrt(weight.shape[1] if is_per_agent else weight[0].numel())
+        scales.append(np.full(parameter.numel(), scale))
+    return np.concatenate(scales, dtype=np.float32)
+
+
+class ES(Algorithm):
+    kind = "evolutionary"
+    settings: ESSettings
+
+    def __init__(self, policy: Policy, settings: ESSettings, rng: np.random.Generator) -> None:
+        super().__init__(policy, settings, rng)
+        self.noise_seed = int(rng.integers(2**63))
+        self.deviation = settings.noise * noise_scales(policy.network)
+        self.velocity = np.zeros_like(self.deviation)
+        # The parameters become views of one vector.
+        parameters = list(policy.network.parameters())
+        flat = nn.utils.parameters_to_vector(parameters).detach()
+        nn.utils.vector_to_parameters(flat, parameters)
+        self.centre: np.ndarray = flat.numpy()
+
+    @staticmethod
+    def head(settings: Any, spaces: Spaces) -> HeadKind:
+        return PPO.head(settings, spaces)
+
+    def draw(self, generation: int, pair: int) -> tuple[np.ndarray, int]:
+        """A pair's standard normal noise, and the seed of its episode."""
+        rng = np.random.default_rng([self.noise_seed, generation, pair])
+        episode = int(rng.integers(seeds.TRAINING.start, seeds.TRAINING.stop))
+        return rng.standard_normal(len(self.centre), np.float32), episode
+
+    def members(self, generation: int, numbers: range) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and episode seeds of some members. Pair p is members 2p and 2p + 1."""
+        weights = np.empty((len(numbers), len(self.centre)), np.float32)
+        episodes = np.empty(len(numbers), np.int64)
+        for row, number in enumerate(numbers):
+            if row == 0 or number % 2 == 0:
+                noise, episode = self.draw(generation, number // 2)
+                noise *= self.deviation
+            weights[row] = self.centre - noise if number % 2 else self.centre + noise
+            episodes[row] = episode
+        return weights, episodes
+
+    def update(self, returns: np.ndarray) -> Metrics:
+        """Learn from the `[pair, sign]` returns of generation number `updates`."""
+        self.ascend(shaped_differences(returns))
+        return {"pair_difference": np.abs(returns[:, 0] - returns[:, 1]).mean()}
+
+    def ascend(self, differences: np.ndarray) -> None:
+        self.velocity *= self.settings.momentum
+        for pair in np.flatnonzero(differences):
+            share = np.float32(differences[pair] / len(differences))
+            self.velocity += share * self.draw(self.updates, pair)[0]
+        self.centre += self.rate * self.deviation * self.velocity
+        self.count_update()
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"velocity": self.velocity.copy()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self.velocity[:] = state["velocity"]

@@ -1,0 +1,26 @@
+"""What `auto` stands for, in the settings that say how much of a machine a run takes."""
+
+from typing import Any
+
+from rl_platform.core.cores import usable_cores
+
+AUTO = "auto"
+ENVS_AN_ACTOR = 64  # with fewer, Python's share of a step grows
+FEWEST_ENVS_AN_ACTOR = 32
+MOST_LEARNERS = 4  # beyond which a share of a batch costs less than its exchange
+
+
+def sized(data: dict[str, Any]) -> dict[str, Any]:
+    """With a number for each `auto`. Any other mistake is left for the settings to name."""
+    collect, actors = data.get("collect"), data.get("actors", 0)
+    collect = collect if isinstance(collect, dict) else {}
+    envs = collect.get("envs")
+    if actors == AUTO:
+        most = envs // FEWEST_ENVS_AN_ACTOR if isinstance(envs, int) else usable_cores()
+        data = data | {"actors": (actors := max(1, min(usable_cores(), most)))}
+    actors = actors if isinstance(actors, int) else 0
+    if envs == AUTO:
+        data = data | {"collect": collect | {"envs": ENVS_AN_ACTOR * max(actors, 2)}}
+    if data.get("learners") == AUTO:
+        data = data | {"learners": min(max(actors // 2, 1), MOST_LEARNERS)}
+    return data

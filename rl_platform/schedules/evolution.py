@@ -1,0 +1,67 @@
+"""Actors each play a share of a generation, and the driver takes a step from their returns.
+
+The actors remember nothing, so a run is the same with any number of them, and losing one costs only
+its share of one generation.
+"""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from rl_platform.algorithms.es import ES
+from rl_platform.core.progress import Progress, Stopwatch
+from rl_platform.policies.weights import NamedWeights, WeightVector, load_weights, named_weights
+from rl_platform.schedules.base import Context, Schedule
+from rl_platform.workers.evolution_worker import Share
+from rl_platform.workers.learner import LearnResult
+
+# Statistics that kept moving would undo what the weights have learned.
+SETTLED_SAMPLES = 100_000
+
+
+class Evolution(Schedule):
+    def __init__(self, settings: Any, context: Context) -> None:
+        super().__init__(settings, context)
+        factory = context.factory
+        self.pool = context.start_pool("collector", "environments", factory.evolution_worker)
+        self.algorithm: ES = factory.evolution_strategy()
+        self._weights = WeightVector(self.algorithm.policy)
+        self.pool.ask_each("ready", [()] * len(self.pool))  # so that starting costs no budget
+
+    def advance(self, progress: Progress) -> list[LearnResult]:
+        algorithm, normaliser = self.algorithm, self.algorithm.policy.features.normaliser
+        sampling = normaliser is not None and bool(normaliser.count < SETTLED_SAMPLES)
+        order = algorithm.updates, self._weights.read(), sampling
+        shares: list[Share] = self.pool.ask_each("play", [order] * len(self.pool))
+        if not all(shares):
+            return []
+        stopwatch = Stopwatch()
+        episodes = [episode for share in shares for episode in share.episodes]
+        algorithm.anneal(progress.share_of(self.context.factory.settings.stop))
+        metrics = algorithm.update(np.reshape([each["return"] for each in episodes], (-1, 2)))
+        self._adapt_features(shares)
+        seconds = Counter(stopwatch.read("learning"))
+        for share in shares:
+            seconds.update(share.seconds)
+        steps = int(sum(episode["length"] for episode in episodes))
+        metrics = {name: float(value) for name, value in metrics.items()}
+        return [LearnResult(steps, 1, episodes, metrics, dict(seconds))]
+
+    def networks(self) -> NamedWeights:
+        return named_weights(self.algorithm.networks)
+
+    def load_networks(self, weights: NamedWeights) -> None:
+        load_weights(self.algorithm.networks, weights)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"algorithm": self.algorithm.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.algorithm.load_state_dict(state["algorithm"])
+
+    def _adapt_features(self, shares: list[Share]) -> None:
+        if observations := [each for share in shares for each in share.observations]:
+            active = [each for share in shares for each in share.active]
+            policy = self.algorithm.policy
+            policy.features.adapt(*policy.tensors(np.stack(observations), np.stack(active)))

@@ -1,0 +1,87 @@
+"""Plays a share of each generation of evolution strategies."""
+
+import time
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from rl_platform.algorithms.es import ES
+from rl_platform.algorithms.population import Population
+from rl_platform.core.progress import Stopwatch
+from rl_platform.experience.envs import Envs
+from rl_platform.experience.episodes import EpisodeTracker
+from rl_platform.experience.fragment import Episode
+from rl_platform.policies.weights import WeightVector
+
+SLICE_S = 2.0  # of one call, so that long episodes neither look like a hang nor delay a stop
+SAMPLED_MEMBERS, SAMPLED_STEPS = 8, 256  # one member in so many shows its first so many steps
+
+
+class Share(NamedTuple):
+    """What came of some members' episodes, in their order."""
+
+    episodes: list[Episode]
+    observations: list[np.ndarray]  # `[agent, ...]`, to fit a normaliser by, if they were asked for
+    active: list[np.ndarray]
+    seconds: dict[str, float]
+
+
+class EvolutionWorker:
+    def __init__(
+        self, algorithm: ES, population: Population, envs: Envs, members: range, max_steps: int
+    ) -> None:
+        self.algorithm, self.population, self.envs = algorithm, population, envs
+        self.members, self.max_steps = members, max_steps
+        self._weights = WeightVector(algorithm.policy)
+        self._generation: int | None = None
+
+    def ready(self) -> None:
+        """Answers once the worker has been built."""
+
+    def play(self, generation: int, weights: np.ndarray, sampling: bool) -> Share | None:
+        """None if the time is up first. Ask again for the same generation, and it goes on."""
+        if generation != self._generation:
+            self._weights.write(weights)
+            self._generation, self._share = generation, Share([], [], [], {})
+            self._steps = self._play_all(generation, sampling)
+        self._stopwatch, deadline = Stopwatch(), time.monotonic() + SLICE_S
+        is_unfinished = any(time.monotonic() > deadline for _ in self._steps)
+        for activity, seconds in self._stopwatch.read("environment").items():
+            self._share.seconds[activity] = self._share.seconds.get(activity, 0.0) + seconds
+        return None if is_unfinished else self._share
+
+    def close(self) -> None:
+        self.envs.close()
+
+    def _play_all(self, generation: int, sampling: bool) -> Iterator[None]:
+        for first in range(0, len(self.members), self.envs.count):
+            yield from self._play_batch(
+                generation, self.members[first:][: self.envs.count], sampling
+            )
+
+    def _play_batch(self, generation: int, members: range, sampling: bool) -> Iterator[None]:
+        envs, tracker = self.envs, EpisodeTracker(self.envs)
+        weights, seeds = self.algorithm.members(generation, members)
+        used = np.arange(envs.count) < len(members)
+        self.population.load(np.resize(weights, (envs.count, weights.shape[1])))
+        tracker.start(np.resize(seeds, envs.count), used)
+        sampled = [
+            env for env, each in enumerate(members) if sampling and each % SAMPLED_MEMBERS == 0
+        ]
+        samples: dict[int, list[tuple[np.ndarray, np.ndarray]]] = {env: [] for env in sampled}
+        for step in range(self.max_steps):
+            if not (playing := tracker.playing & used).any():
+                break
+            for env in sampled:
+                if playing[env] and step < SAMPLED_STEPS:
+                    samples[env].append((envs.observation[env].copy(), envs.active[env].copy()))
+            self._stopwatch.lap("environment")
+            action = self.population.act(envs.observation, tracker.mask(), playing)
+            self._stopwatch.lap("policy")
+            tracker.step(action, playing)
+            yield
+        self._share.episodes.extend(tracker.records(used))
+        for steps in samples.values():
+            self._share.observations.extend(observation for observation, _ in steps)
+            self._share.active.extend(active for _, active in steps)
