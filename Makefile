@@ -7,7 +7,9 @@ INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 train: .venv/.installed
 	$(BIN)/python experiments/apex_rail.py $(ARGS)
 
+# Tests start many processes, which without bytecode would each parse the sources again.
 test: setup
+	$(BIN)/python -m compileall -q rl_platform envs tests/support
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.installed
@@ -32,9 +34,10 @@ wheel-check: .venv/.installed
 docs: .venv/.installed
 	$(BIN)/python docs/write_settings.py
 
-# After changing a dependency. Local labels such as +cpu would tie the pins to one machine.
+# After changing a dependency. Local labels such as +cpu would tie the pins to one machine, and
+# the newest soupsieve would shut out Debian 12's Python.
 pins:
-	$(BIN)/pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
+	$(BIN)/pip freeze --exclude-editable | sed -e 's/+.*//' -e '/^soupsieve=/d' > constraints.txt
 
 # citylearn's own pins clash with Ray's, and it runs well without them.
 .venv/.installed: pyproject.toml constraints.txt

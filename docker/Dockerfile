@@ -1,5 +1,12 @@
 # From the checkout's root: docker build -f docker/Dockerfile -t rl-platform .
-FROM python:3.11-slim-bookworm
+# Run it with --shm-size=2g or more, for Ray's object store.
+
+# Numba's cache holds only for the kind of CPU that it compiled for, so name one that any node is.
+FROM python:3.11-slim-bookworm AS amd64
+ENV NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES="" EXTRAS=box2d,onnx,citylearn
+FROM python:3.11-slim-bookworm AS arm64
+ENV NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES="" EXTRAS=onnx,citylearn
+FROM $TARGETARCH
 
 # KubeRay's probes use wget.
 RUN apt-get update \
@@ -14,7 +21,7 @@ COPY pyproject.toml constraints.txt README.md LICENSE ./
 RUN pip install --no-cache-dir --constraint constraints.txt torch
 COPY rl_platform rl_platform
 COPY envs envs
-RUN pip install --no-cache-dir --constraint constraints.txt --editable '.[box2d,onnx,citylearn]' \
+RUN pip install --no-cache-dir --constraint constraints.txt --editable ".[$EXTRAS]" \
     && pip install --no-cache-dir --constraint constraints.txt --no-deps citylearn
 COPY experiments experiments
 
@@ -24,6 +31,8 @@ ENV HOME=/home/rlp \
     NUMBA_CACHE_DIR=/home/rlp/.cache/numba \
     RAY_USAGE_STATS_ENABLED=0 \
     RAY_JOB_STOP_WAIT_TIME_S=60
+# Ray would take 30% of the memory for its object store, and put it on disk if /dev/shm is smaller.
+ENV RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=2000000000
 # Without this file a head node asks cloud metadata services where it runs.
 # The short run leaves the compiled kernels in the image, so that no new node compiles them.
 RUN echo 'provider: {type: local}' > "$HOME/ray_bootstrap_config.yaml" \

@@ -4,9 +4,8 @@ name: rl-platform
 
 x-node: &node
   image: rl-platform
-  build: {context: .., dockerfile: docker/Dockerfile}
   init: true
-  shm_size: 2gb
+  shm_size: 2gb  # holds Ray's object store, which the image keeps within this
   restart: unless-stopped
   environment:
     RAY_AUTH_TOKEN: ${RAY_AUTH_TOKEN:?export a secret, such as the output of openssl rand -hex 32}
@@ -14,6 +13,7 @@ x-node: &node
 services:
   head:
     <<: *node
+    build: {context: .., dockerfile: docker/Dockerfile}
     command: >-
       ray start --head --block --port=6379 --dashboard-host=0.0.0.0 --dashboard-port=8265
       --num-cpus=${HEAD_CPUS:-2}
@@ -26,6 +26,7 @@ services:
 
   worker:
     <<: *node
+    pull_policy: never  # the head builds the image
     command: ray start --block --address=head:6379 --num-cpus=${WORKER_CPUS:-2}
     depends_on:
       head: {condition: service_healthy}

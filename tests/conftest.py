@@ -11,11 +11,15 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One process runs all that starts Ray, on shared clusters. Other files stay whole too."""
-    items.sort(key=lambda item: not starts_ray(item))  # the longest group goes first
+    """One process runs all that needs the shared cluster. Other files stay whole too.
+
+    That group is the longest, so it goes first. The release's tests go next: they compile most
+    kernels, before the cluster's processes would each do so at once.
+    """
+    items.sort(key=lambda item: (not shares_cluster(item), item.path.parent.name != "release"))
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("ray" if starts_ray(item) else item.path.stem))
+        item.add_marker(pytest.mark.xdist_group("ray" if shares_cluster(item) else item.path.stem))
 
 
-def starts_ray(item):
-    return item.path.parent.name == "cluster" or "5-sweep" in item.name
+def shares_cluster(item):
+    return "cluster" in item.fixturenames

@@ -20,6 +20,6 @@ def launch(
     """Under mpirun or srun: make the ranks a Ray cluster, run a command on it, and take it down."""
     if not shutil.which(command[0]):
         raise UserError(f"{command[0]}: there is no such command. Give its full path.")
-    from rl_platform.cluster.launch import ranks
+    from rl_platform.cluster.launch import launcher
 
-    raise typer.Exit(ranks.launch(command, dashboard_port))
+    raise typer.Exit(launcher.launch(command, dashboard_port))

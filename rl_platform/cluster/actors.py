@@ -1,5 +1,6 @@
 """The Ray actor in which any worker lives."""
 
+import os
 import socket
 import traceback
 from typing import Any
@@ -13,7 +14,9 @@ from rl_platform.core.errors import RunError, UserError, WorkerFault
 class WorkerActor:
     """Builds its worker in a call, not in `__init__`, whose errors Ray would turn into a loss."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, in_trial: bool) -> None:
+        if in_trial:
+            hide_unreserved_gpus()
         self._name = name
         self._worker: Any = None
         self._failure: Exception | None = None
@@ -39,6 +42,12 @@ class WorkerActor:
             raise explained(error) from None
 
 
+def hide_unreserved_gpus() -> None:
+    """Ray shows every GPU to an actor that reserved none, and trials would take each other's."""
+    if not ray.get_gpu_ids():
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+
 def missing_package(name: str | None, node: str) -> UserError:
     return UserError(
         f"{node} lacks the package '{name}'. "
@@ -47,7 +56,7 @@ def missing_package(name: str | None, node: str) -> UserError:
 
 
 def explained(error: BaseException) -> Exception:
-    """As one of our own errors, since the user's might not survive the trip to the driver."""
+    """The error as one of ours, since the user's might not survive the trip to the driver."""
     if isinstance(error, UserError | RunError | WorkerFault):
         return error
     missing = error if isinstance(error, ModuleNotFoundError) else error.__cause__

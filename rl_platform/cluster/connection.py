@@ -1,21 +1,20 @@
-"""Attach to a cluster, or start one that keeps to loopback."""
+"""Attach to a cluster, or else start one."""
 
 import logging
 import os
-import secrets
+import re
 import socket
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, chdir, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, chdir, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
 import psutil
 import ray
-from ray._private import ray_constants
-from ray._private.utils import read_ray_address
 from ray.exceptions import AuthenticationError, RuntimeEnvSetupError
 
+from rl_platform.cluster.embedded import embedded_cluster
+from rl_platform.cluster.internals import last_started_address
 from rl_platform.cluster.shipping import code_roots, user_modules
 from rl_platform.core.errors import UserError
 from rl_platform.core.user_code import working_in_a_run
@@ -24,21 +23,20 @@ from rl_platform.core.user_code import working_in_a_run
 @contextmanager
 def connected(dashboard: bool, announce: Callable[[str], None]) -> Iterator[bool]:
     """Yields whether the cluster was started for the purpose. Leaves Ray as it found it."""
-    embedded = False
+    if ray.is_initialized():
+        yield False
+        return
+    address = _existing_cluster()
     with ExitStack() as stack:
-        if not ray.is_initialized():
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="rlp-")))
-            stack.callback(ray.shutdown)
-            # Ray puts the working directory on its workers' path.
-            with chdir(Path.cwd().anchor) if working_in_a_run() else nullcontext():
-                if address := _existing_cluster():
-                    _attach(address)
-                    announce(f"Attached to the Ray cluster at {address}.")
-                else:
-                    embedded = True
-                    if url := _start_embedded(dashboard, scratch):
-                        announce(f"Ray dashboard: http://{url} (its token: ray get-auth-token)")
-        yield embedded
+        # Ray puts the working directory on its workers' path.
+        with chdir(Path.cwd().anchor) if working_in_a_run() else nullcontext():
+            if address:
+                stack.callback(ray.shutdown)
+                _attach(address)
+                announce(f"Attached to the Ray cluster at {address}.")
+            elif url := stack.enter_context(embedded_cluster(dashboard)):
+                announce(f"Ray dashboard: http://{url} (its token: ray get-auth-token)")
+        yield not address
 
 
 def _existing_cluster() -> str | None:
@@ -55,7 +53,7 @@ def _existing_cluster() -> str | None:
         if not answers(named):
             raise UserError(f"RAY_ADDRESS: no Ray cluster answers at {named}. Correct or unset it.")
         return named
-    found = read_ray_address()
+    found = last_started_address()
     return found if found and _is_this_machine(found) and answers(found) else named or None
 
 
@@ -84,58 +82,17 @@ def _attach(address: str) -> None:
         environment["py_modules"] = modules
     try:
         ray.init(address, runtime_env=environment, logging_level=logging.ERROR)
-    except (ConnectionError, AuthenticationError) as error:
-        raise UserError(f"Can't attach to the Ray cluster at {address}: {error}") from error
     except RuntimeEnvSetupError as error:
         raise UserError(f"Can't send your modules to the cluster: {error}") from error
+    except (ConnectionError, AuthenticationError, RuntimeError) as error:
+        reason = version_mismatch(error) or error
+        raise UserError(f"Can't attach to the Ray cluster at {address}: {reason}") from error
 
 
-def _start_embedded(dashboard: bool, scratch: Path) -> str | None:
-    """Returns the dashboard's address."""
-    provide_token()
-    workers = {"env_vars": {"HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(code_roots())}}
-    with keeping_to_loopback(scratch):
-        return ray.init(
-            "local", include_dashboard=dashboard, runtime_env=workers, logging_level=logging.ERROR
-        ).dashboard_url
-
-
-@contextmanager
-def keeping_to_loopback(scratch: Path) -> Iterator[None]:
-    """Ray processes started inside keep to loopback. `scratch` must outlive them."""
-    make_quiet_home(scratch)
-    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
-    ray_constants.ENABLE_RAY_CLUSTER = False  # it read that variable as it was imported
-    home, os.environ["HOME"] = str(Path.home()), str(scratch)
-    try:
-        yield
-    finally:
-        os.environ["HOME"] = home
-
-
-def make_quiet_home(folder: Path) -> None:
-    """A HOME for a head node, with a cluster's config in it.
-
-    Without one it asks cloud metadata services where it runs, even with usage statistics off.
-    """
-    (folder / "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
-
-
-def provide_token() -> None:
-    """From where `ray get-auth-token` looks, which another HOME would hide from the cluster."""
-    if {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
-        return
-    path = Path.home() / ".ray" / "auth_token"
-    try:
-        if not path.exists():
-            path.parent.mkdir(exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:  # for its owner alone
-                draft.write(secrets.token_hex(32))
-                draft.flush()
-                with suppress(FileExistsError):  # another run came first
-                    path.hardlink_to(draft.name)
-    except OSError as error:
-        raise UserError(
-            f"Can't write Ray's token to {path}: {error.strerror}. Set RAY_AUTH_TOKEN to a secret."
-        ) from error
-    os.environ["RAY_AUTH_TOKEN_PATH"] = str(path)
+def version_mismatch(error: BaseException) -> str | None:
+    """Ray's complaint about versions in one line with a remedy, or None for another error."""
+    versions = re.findall(r"Ray: (\S+)\s+Python: (\S+)", f"{error} {error.__cause__}")
+    if len(versions) != 2:
+        return None
+    theirs, ours = (f"Ray {ray} on Python {python}" for ray, python in versions)
+    return f"it runs {theirs}, and this process {ours}. Use the same versions on every node."

@@ -5,7 +5,7 @@ import re
 import threading
 import time
 import uuid
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +21,8 @@ from ray.util.scheduling_strategies import (
 
 from rl_platform.cluster.actors import WorkerActor, missing_package
 from rl_platform.cluster.gauges import set_gauges
-from rl_platform.cluster.reservations import Plan, Reservation, free_by_node
+from rl_platform.cluster.internals import free_by_node
+from rl_platform.cluster.plan import Plan, Reservation, first_bundle
 from rl_platform.core.errors import RunError, UserError, WorkerFault
 from rl_platform.workers.host import Call, Role, Worker
 
@@ -100,7 +101,7 @@ class RayHost:
         self.plan, self._run_name, self._announce, self._group = plan, run_name, announce, group
         self._namespace = f"{run_name}-{uuid.uuid4().hex[:6]}"
         self._lives: Counter[str] = Counter()
-        self._bundles: dict[str, int] = {}
+        self._places: dict[Role, dict[str, int]] = defaultdict(dict)  # in each role's bundles
 
     def start(self, role: Role, name: str, make: Callable[[], Any]) -> Worker:
         reservation = self.plan.get(role, Reservation())
@@ -114,11 +115,15 @@ class RayHost:
             namespace=self._namespace,
             num_cpus=cpus,
             num_gpus=reservation.gpus,
-            scheduling_strategy=self._placement(role, name),
+            scheduling_strategy=self._placement(
+                role, name, reserves=bool(cpus or reservation.gpus)
+            ),
         )
         needs = f"{cpus:g} CPUs and {reservation.gpus:g} GPUs"
         line = f"{title} has not started yet. It needs a node with {needs} free."
-        return RayWorker(actor.remote(title), make, lambda: self._announce(line))
+        return RayWorker(
+            actor.remote(title, in_trial=bool(self._group)), make, lambda: self._announce(line)
+        )
 
     def wait(self, calls: Sequence[Any], timeout: float) -> list[Call]:
         refs = [call.ref for call in calls]
@@ -133,15 +138,18 @@ class RayHost:
     def publish(self, metrics: Mapping[str, Any]) -> None:
         set_gauges(self._run_name, metrics)
 
-    def _placement(self, role: Role, name: str) -> Any:
+    def _placement(self, role: Role, name: str, reserves: bool) -> Any:
         """The logger needs the driver's disk. Learner and validator stay near, if there is room."""
         if self._group and role in self.plan:
-            bundle = self._bundles.setdefault(name, len(self._bundles))
+            places = self._places[role]
+            bundle = first_bundle(self.plan, role) + places.setdefault(name, len(places))
             return PlacementGroupSchedulingStrategy(self._group, bundle)
         if role in ("collector", "merge_worker"):
             return "SPREAD"
-        here, movable = ray.get_runtime_context().get_node_id(), role != "logger"
-        return NodeAffinitySchedulingStrategy(here, soft=movable, _spill_on_unavailable=movable)
+        if reserves:  # an affinity would wait for this node to have room, which the default prefers
+            return "DEFAULT"
+        here = ray.get_runtime_context().get_node_id()
+        return NodeAffinitySchedulingStrategy(here, soft=role != "logger")
 
 
 @functools.cache

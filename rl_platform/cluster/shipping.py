@@ -1,12 +1,16 @@
 """Which of the driver's code its workers can't be expected to have installed."""
 
+import functools
 import os
+import re
 import site
 import sys
 import sysconfig
+from importlib import metadata
 from pathlib import Path
 
 OURS = ("rl_platform", "rail_env", "citylearn_env", "rlp_common")
+COMPILED = {".so", ".pyd", ".dylib"}
 
 
 def code_roots() -> list[str]:
@@ -22,7 +26,25 @@ def user_modules() -> list[str]:
         str(path)
         for name, path in _uninstalled_modules().items()
         if name not in OURS and "runtime_resources" not in path.parts  # which Ray sends itself
+        if _survives_upload(path)
     ]
+
+
+def _survives_upload(path: Path) -> bool:
+    """Ray sends a package without its metadata, or the libraries that its compiled parts need.
+
+    Such a copy would hide the working one on PYTHONPATH, as on clusters with environment modules.
+    """
+    if path.name in _installed_in(path.parent):
+        return False
+    return all(COMPILED.isdisjoint(file.suffixes) for file in path.rglob("*"))
+
+
+@functools.cache
+def _installed_in(root: Path) -> set[str]:
+    """The files and folders that an installer has put directly in a folder."""
+    records = (each.read_text("RECORD") or "" for each in metadata.distributions(path=[str(root)]))
+    return {re.split("[/,]", line)[0] for record in records for line in record.splitlines()}
 
 
 def _as_workers_see(root: Path) -> str:

@@ -41,11 +41,11 @@ def write_report(study: Study, path: Path) -> None:
 
 
 def _best_of_each_task(study: Study) -> list[tuple[str, Run]]:
-    """By validation, so that the figure shown is not the luckiest of the final evaluations."""
+    """The best by validation, lest the figure shown be the luckiest final evaluation."""
     best: dict[str, tuple[float, str, Run]] = {}
     for name, runs in study.groups.items():
         for run in (run for run in runs if run.evaluation):
-            task = shown([run.settings.get(f"env.{key}") for key in ("id", "scenario", "dataset")])
+            task = shown([run.source, run.inputs])
             score = run.directory.record().get("best_score") or 0
             if task not in best or score > best[task][0]:
                 best[task] = score, name, run

@@ -1,16 +1,17 @@
-"""Reads runs and sweeps, and groups the runs that differ only in their seed."""
+"""Read runs and sweeps, and group the runs that differ only in their seed."""
 
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import pandas as pd
 
 from rl_platform.core.errors import UserError
 from rl_platform.core.intervals import estimate
-from rl_platform.runs.directory import RunDirectory, SweepDirectory
-from rl_platform.runs.logger import read_rows
+from rl_platform.runs.directory import RunDirectory, SweepDirectory, source_of
+from rl_platform.runs.rows import read_rows
 from rl_platform.runs.storage.locations import joined
 
 UNIMPORTANT = ("seed", "output.", "resources.", "faults.")  # to which group a run belongs
@@ -23,6 +24,8 @@ class Run:
     settings: dict[str, Any]  # by dotted key
     curves: pd.DataFrame
     evaluation: dict[str, Any]
+    source: str  # the environment, scenario or dataset, as the settings name it
+    inputs: Mapping[str, str]  # the digest of what that name stood for
 
 
 class Results(NamedTuple):
@@ -35,7 +38,7 @@ class Results(NamedTuple):
 
 class Study:
     def __init__(self, runs: Sequence[Run]) -> None:
-        self.runs = runs
+        self.runs = runs = _with_differing_inputs(runs)
         keys = dict.fromkeys(key for run in runs for key in run.settings)
         self.differing = [
             key
@@ -75,7 +78,7 @@ class Study:
         return pd.DataFrame([{"setting": name} | _over_seeds(r) for name, r in self.groups.items()])
 
     def _keys_that_tell_apart(self) -> list[str]:
-        """Few, so that two algorithms are named by that and not by all their settings."""
+        """Few keys, so that two algorithms are named by that and not by all their settings."""
         chosen: list[str] = []
 
         def distinguished(keys: list[str]) -> int:
@@ -95,10 +98,7 @@ class Study:
     def _name(run: Run, keys: list[str]) -> str:
         if parts := [f"{key}={shown(run.settings[key])}" for key in keys if key in run.settings]:
             return " ".join(parts)
-        task = next(
-            v for k, v in run.settings.items() if k in ("env.id", "env.scenario", "env.dataset")
-        )
-        return f"{run.settings['algorithm.name']} on {task}"
+        return f"{run.settings['algorithm.name']} on {run.source}"
 
 
 def shown(value: Any) -> str:
@@ -119,14 +119,28 @@ def _runs_at(location: str) -> Iterator[Run]:
 def read_run(directory: RunDirectory, state: str | None = None) -> Run:
     folder, state = directory.path, state or directory.record()["state"]
     try:
-        rows = list(read_rows(folder)) if (folder / "result.json").exists() else []
+        rows = read_rows(folder)
         # That of a run which was resumed, and then cut short, is out of date.
         scored = state == "finished"
         evaluation = json.loads((folder / "evaluation.json").read_bytes()) if scored else {}
     except (OSError, ValueError) as error:
         raise UserError(f"{directory.location}: its results can't be read ({error}).") from error
-    settings = dict(_flattened(directory.settings().model_dump(mode="json")))
-    return Run(directory, state, settings, pd.DataFrame(rows), evaluation)
+    settings, inputs = directory.settings(), directory.record()["inputs"]
+    flat = dict(_flattened(settings.model_dump(mode="json")))
+    return Run(
+        directory, state, flat, pd.DataFrame(rows), evaluation, source_of(settings.env), inputs
+    )
+
+
+def _with_differing_inputs(runs: Sequence[Run]) -> list[Run]:
+    """Where one name stood for several contents, the digest becomes a setting like the rest."""
+    versions = Counter(source for source, _ in {(run.source, shown(run.inputs)) for run in runs})
+
+    def labelled(run: Run) -> Run:
+        digests = {f"inputs.{name}": digest[:8] for name, digest in run.inputs.items()}
+        return replace(run, settings=run.settings | digests)
+
+    return [labelled(run) if versions[run.source] > 1 else run for run in runs]
 
 
 def _flattened(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -9,17 +9,21 @@ from pathlib import Path
 import yaml
 
 from rl_platform.config import Settings
+from rl_platform.config.env import EnvSettings
 from rl_platform.config.overrides import read_yaml_mapping, validated, with_values
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import save_text
 from rl_platform.runs.storage.folder import Folder
+from rl_platform.runs.storage.locations import joined
 from rl_platform.runs.storage.stores import Store
 
 PACKAGES = ("rl-platform", "ray", "torch", "numpy", "numba", "gymnasium", "pettingzoo", "citylearn")
+SOURCE_KEYS = ("id", "scenario", "dataset")
 
 
 class RunDirectory(Folder):
     kind = "run"
+    written_before_record = frozenset({"settings.yaml", "scenario.yaml"})
 
     def __init__(self, place: Path | Store) -> None:
         super().__init__(place)
@@ -29,14 +33,15 @@ class RunDirectory(Folder):
 
     def begin(self, settings: Settings, inputs: Mapping[str, str], kept: Mapping[str, str]) -> None:
         """`kept` names, by setting, the copies of input files that lie in this folder."""
-        self.begin_record(versions=_versions(), inputs=inputs, kept=kept)
+        self.require_no_record()
         self.save_settings(settings)
+        self.begin_record(versions=_versions(), inputs=inputs, kept=kept)
 
     def save_settings(self, settings: Settings) -> None:
         save_text(self.path / "settings.yaml", as_yaml(settings))
 
     def settings(self) -> Settings:
-        """As they were saved."""
+        """The settings as they were saved."""
         path = self.path / "settings.yaml"
         return validated(Settings, read_yaml_mapping(path), str(path))
 
@@ -48,7 +53,7 @@ class RunDirectory(Folder):
             )
 
     def with_kept_inputs(self, settings: Settings) -> Settings:
-        """Pointing at this folder's copies, since the originals may have moved or changed."""
+        """Point the settings at this folder's copies, as the originals may have changed."""
         copies = {key: str(self.path / name) for key, name in self.record()["kept"].items()}
         return validated(Settings, with_values(settings.model_dump(), copies), str(self.path))
 
@@ -61,6 +66,10 @@ class SweepDirectory(Folder):
         points, seeds = range(len(record["points"])), range(record["sweep"]["seeds"])
         return [trial_name(point, repeat) for point in points for repeat in seeds]
 
+    def place_of(self, trial: str) -> str | Path:
+        location = self.location
+        return location / trial if isinstance(location, Path) else joined(location, trial)
+
     @staticmethod
     def _owns(name: str) -> bool:
         return "/" not in name  # its trials are run directories, which look after themselves
@@ -68,6 +77,11 @@ class SweepDirectory(Folder):
 
 def trial_name(point: int, repeat: int) -> str:
     return f"point{point + 1:03}-trial{repeat + 1}"
+
+
+def source_of(env: EnvSettings) -> str:
+    """The environment, scenario or dataset that the settings name."""
+    return next(str(getattr(env, key)) for key in SOURCE_KEYS if hasattr(env, key))
 
 
 def as_yaml(settings: Settings) -> str:

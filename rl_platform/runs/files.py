@@ -1,6 +1,7 @@
 """Trees of arrays and plain data, as safetensors files, which never hold code."""
 
 import json
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,10 @@ FORMAT_VERSION = 1
 ARRAY = "$array"
 
 
+class DamagedFileError(UserError):
+    """A file is not what was saved, or was never one of ours."""
+
+
 def save_tree(path: Path, kind: str, tree: Mapping[str, Any]) -> None:
     """Arrays go in as tensors, and the rest as JSON in the header, with references to them."""
     arrays: dict[str, np.ndarray] = {}
@@ -26,8 +31,9 @@ def save_tree(path: Path, kind: str, tree: Mapping[str, Any]) -> None:
         arrays[str(len(arrays))] = np.asarray(value, order="C")
         return {ARRAY: str(len(arrays) - 1)}
 
-    document = {"kind": kind, "format_version": FORMAT_VERSION, "tree": tree}
-    header = {"rl-platform": json.dumps(document, default=set_aside)}
+    plain = json.loads(json.dumps(tree, default=set_aside))
+    document = {"kind": kind, "format_version": FORMAT_VERSION, "tree": plain}
+    header = {"rl-platform": json.dumps(document | {"crc32": _checksum(plain, arrays)})}
     with replacing(path) as draft:
         draft.touch()
         usual_mode = draft.stat().st_mode
@@ -38,13 +44,18 @@ def save_tree(path: Path, kind: str, tree: Mapping[str, Any]) -> None:
 def load_tree(path: Path, kind: str) -> dict[str, Any]:
     try:
         with safe_open(path, framework="numpy") as file:
-            document = json.loads(
-                (file.metadata() or {})["rl-platform"],
-                object_hook=lambda node: file.get_tensor(node[ARRAY]) if ARRAY in node else node,
-            )
-        found, version, tree = document["kind"], document["format_version"], document["tree"]
+            header = (file.metadata() or {})["rl-platform"]
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        document = json.loads(header)
+        found, version = document["kind"], document["format_version"]
+        is_checked = version == FORMAT_VERSION and "crc32" in document  # release 0.1.0 wrote none
+        if is_checked and document["crc32"] != _checksum(document["tree"], arrays):
+            raise ValueError("its checksum is wrong")
+        tree = json.loads(
+            header, object_hook=lambda node: arrays[node[ARRAY]] if ARRAY in node else node
+        )["tree"]
     except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
-        raise UserError(f"{path}: not a {kind} file, or a damaged one ({error}).") from error
+        raise DamagedFileError(f"{path}: not a {kind} file, or a damaged one ({error}).") from error
     if found != kind:
         raise UserError(f"{path}: this is a {found}, not a {kind}. Name the run's folder.")
     require_known_version(path, version)
@@ -57,3 +68,11 @@ def require_known_version(path: Path, version: Any) -> None:
             f"{path}: its format version is {version}, and this release reads "
             f"{FORMAT_VERSION}. Upgrade rl-platform."
         )
+
+
+def _checksum(plain_tree: Any, arrays: Mapping[str, np.ndarray]) -> int:
+    checksum = zlib.crc32(json.dumps(plain_tree).encode())
+    for name, array in sorted(arrays.items()):
+        checksum = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), checksum)
+        checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
+    return checksum

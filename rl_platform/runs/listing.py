@@ -21,7 +21,7 @@ FIGURES: dict[str, Callable[[float], str]] = {
 
 
 def list_runs(root: str) -> list[Entry]:
-    """Oldest first."""
+    """An entry for each run and sweep, oldest first."""
     place = lasting(root)
     if isinstance(place, Path) and not place.is_dir():
         raise UserError(f"{root}: there is no such folder. Train something, or check the path.")

@@ -2,15 +2,17 @@
 
 import csv
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rl_platform.core.files import save_json, writing
+from rl_platform.core.files import replacing, save_json, save_text, writing
 from rl_platform.experience.fragment import Episode
+from rl_platform.runs.rows import ITERATION, RESULTS, TABLE, read_rows
+from rl_platform.runs.rows import Row as Row
 from rl_platform.runs.tensorboard import EventWriter
 
-Row = dict[str, Any]
+UNDONE = "undone.log"
 
 
 class LogPosition(NamedTuple):
@@ -22,15 +24,14 @@ class LogPosition(NamedTuple):
 
 
 class Logger:
-    """Each call says where the logs should stand, and whatever lies past that is dropped first.
+    """Each call says where the logs should stand, and whatever lies past that moves to undone.log.
 
     So a call can be repeated, and a run can go back to a checkpoint, without doubling a row.
     """
 
     def __init__(self, folder: Path, params: dict[str, Any]) -> None:
         self.folder = folder
-        self.episodes, self.results = folder / "episodes.log", folder / "result.json"
-        self.table = folder / "progress.csv"
+        self.episodes, self.results = folder / "episodes.log", folder / RESULTS
         self._position: LogPosition | None = None
         self._columns: list[str] = []
         self._events: EventWriter | None = None
@@ -39,12 +40,12 @@ class Logger:
     def write(self, position: LogPosition, row: Row, episodes: Sequence[Episode]) -> LogPosition:
         with writing(self.results):
             if position != self._position:
-                self._rewind(position)
-            lines = (
-                episode_line(position.episodes + i, each) for i, each in enumerate(episodes, 1)
-            )
-            episode_bytes = _append(self.episodes, "".join(f"{line}\n" for line in lines))
-            result_bytes = _append(self.results, json.dumps(row) + "\n")
+                self._rewind_episodes(position.episode_bytes)
+                self._rewind_rows(row[ITERATION])
+            numbered = enumerate(episodes, position.episodes + 1)
+            lines = "".join(f"{episode_line(*each)}\n" for each in numbered)
+            episode_bytes = _append(self.episodes, lines.encode())
+            result_bytes = _append(self.results, _as_lines([row]).encode())
             self._add_to_table(row)
             assert self._events
             self._events.add(row)
@@ -55,40 +56,46 @@ class Logger:
         if self._events:
             self._events.close()
 
-    def _rewind(self, position: LogPosition) -> None:
-        for path, size in (
-            (self.episodes, position.episode_bytes),
-            (self.results, position.result_bytes),
-        ):
-            with path.open("ab") as file:
-                file.truncate(min(size, file.tell()))
+    def _rewind_episodes(self, size: int) -> None:
+        """Truncate the log to the whole lines within `size` bytes. Damage may have cut one."""
+        with self.episodes.open("ab+") as file:
+            file.seek(0)
+            size = file.read(size).rfind(b"\n") + 1
+            file.seek(size)
+            if undone := file.read():
+                _append(self.folder / UNDONE, undone.rstrip(b"\n") + b"\n")
+            file.truncate(size)
+
+    def _rewind_rows(self, next_iteration: int) -> None:
+        rows = read_rows(self.folder)
+        kept = [row for row in rows if row[ITERATION] < next_iteration]
+        if undone := rows[len(kept) :]:
+            _append(self.folder / UNDONE, _as_lines(undone).encode())
+        save_text(self.results, _as_lines(kept))
+        (self.folder / TABLE).unlink(missing_ok=True)
         self._columns = []
         self.close()
-        self._events = EventWriter(self.folder)
-        for row in read_rows(self.folder):
-            self._events.add(row)
+        self._events = EventWriter(self.folder, kept)
 
     def _add_to_table(self, row: Row) -> None:
-        """A new column, such as the first loss, means writing the table again."""
-        widened = not row.keys() <= set(self._columns)
-        if widened:
-            keys = (key for each in read_rows(self.folder) for key in each)
-            self._columns = list(dict.fromkeys(keys))
-        with self.table.open("w" if widened else "a", encoding="utf-8", newline="") as file:
+        if row.keys() <= set(self._columns):
+            with (self.folder / TABLE).open("a", encoding="utf-8", newline="") as file:
+                csv.DictWriter(file, self._columns).writerow(row)
+            return
+        rows = read_rows(self.folder)  # a new column, such as the first loss, needs a new header
+        self._columns = list(dict.fromkeys(key for each in rows for key in each))
+        with (
+            replacing(self.folder / TABLE) as draft,
+            draft.open("w", encoding="utf-8", newline="") as file,
+        ):
             writer = csv.DictWriter(file, self._columns)
-            if widened:
-                writer.writeheader()
-            writer.writerows(read_rows(self.folder) if widened else [row])
+            writer.writeheader()
+            writer.writerows(rows)
 
 
 def make_logger(folder: Path, params: dict[str, Any], index: int, restarts: int) -> Logger:
-    """For a worker pool. It is here so that the logger's process need not import torch."""
+    """Build the logger for a worker pool, from a module that doesn't import torch."""
     return Logger(folder, params)
-
-
-def read_rows(folder: Path) -> Iterator[Row]:
-    with (folder / "result.json").open(encoding="utf-8") as file:
-        yield from (json.loads(line) for line in file if line.endswith("\n"))
 
 
 def episode_line(number: int, episode: Episode) -> str:
@@ -96,7 +103,11 @@ def episode_line(number: int, episode: Episode) -> str:
     return " ".join([f"episode={number}", *figures])
 
 
-def _append(path: Path, text: str) -> int:
+def _as_lines(rows: list[Row]) -> str:
+    return "".join(f"{json.dumps(row)}\n" for row in rows)
+
+
+def _append(path: Path, content: bytes) -> int:
     with path.open("ab") as file:
-        file.write(text.encode())
+        file.write(content)
         return file.tell()

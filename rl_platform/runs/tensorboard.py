@@ -2,39 +2,52 @@
 
 import importlib
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+FILE = "events.out.tfevents.{}.rl-platform"
 NOT_CURVES = {"done", "timestamp", "timesteps_total", "training_iteration"}
 
 
 class EventWriter:
-    """Starts its file afresh."""
+    """Writes a new event file after those that a run has, since TensorBoard never rereads one."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, kept_rows: Sequence[Mapping[str, Any]]) -> None:
+        """What the earlier files hold after `kept_rows` is marked as undone."""
         _import_tensorboardx()
-        from tensorboardX.proto.event_pb2 import Event
+        from tensorboardX.proto.event_pb2 import Event, SessionLog
         from tensorboardX.record_writer import RecordWriter
 
-        self._event = Event
-        self._file = RecordWriter(str(folder / "events.out.tfevents.0.rl-platform"))
-        self._file.write(Event(file_version="brain.Event:2").SerializeToString())
+        numbers = [path.name.split(".")[3] for path in folder.glob(FILE.format("[0-9]*"))]
+        number = f"{max(map(int, numbers)) + 1:06}" if numbers else "0"  # which sorts first
+        self._event, self._file = Event, RecordWriter(str(folder / FILE.format(number)))
+        self._write(Event(file_version="brain.Event:2"))
+        if numbers:
+            step = kept_rows[-1]["timesteps_total"] + 1 if kept_rows else 0
+            for _ in range(2):  # TensorBoard takes a run's first START for no restart
+                self._write(Event(step=step, session_log=SessionLog(status=SessionLog.START)))
+        else:
+            for row in kept_rows:
+                self.add(row)
 
     def add(self, row: Mapping[str, Any]) -> None:
         event = self._event(wall_time=row["timestamp"], step=row["timesteps_total"])
         for key, value in row.items():
             if isinstance(value, int | float) and key not in NOT_CURVES:
                 event.summary.value.add(tag=f"ray/tune/{key}", simple_value=value)
-        self._file.write(event.SerializeToString())
-        self._file.flush()
+        self._write(event)
 
     def close(self) -> None:
         self._file.close()
 
+    def _write(self, event: Any) -> None:
+        self._file.write(event.SerializeToString())
+        self._file.flush()
+
 
 def _import_tensorboardx() -> None:
-    """It imports torch if it can, which would be most of the logger actor's start and memory."""
+    """Keep it from importing torch, which would be most of the logger's start and memory."""
     if "torch" not in sys.modules:
         sys.modules["torch"] = None  # type: ignore[assignment]
         try:

@@ -1,29 +1,30 @@
 """Starting and resuming sweeps."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 
 from rl_platform.cluster.connection import connected
 from rl_platform.cluster.reservations import share_among_trials
 from rl_platform.cluster.tune.tuner import run_trials
-from rl_platform.config import Settings
 from rl_platform.config.overrides import validated
 from rl_platform.core.errors import RunError, UserError
 from rl_platform.core.files import save_text
 from rl_platform.runs.directory import SweepDirectory, as_yaml
 from rl_platform.runs.storage.locations import joined
+from rl_platform.sweeps.checks import InputDigests, require_runnable
 from rl_platform.sweeps.definition import Definition
 from rl_platform.sweeps.ranking import ranked, ranking_table
 from rl_platform.sweeps.record import SweepRecord
 from rl_platform.sweeps.trial_queue import TrialQueue
-from rl_platform.training import launch
+from rl_platform.training.hosting import workload
 from rl_platform.training.interruption import deferred_signals
 
 Say = Callable[[str], None]
 
 
 def start(definition: Definition, out: str | None, say: Say) -> None:
-    """Resumes instead, if `out` holds this very sweep."""
+    """Start a sweep, or resume it if `out` holds this very sweep."""
     record = SweepRecord(sweep=definition.sweep, base=definition.base)
     if out and SweepDirectory.find(out):
         begun = _read_record(SweepDirectory.open(out))
@@ -34,12 +35,12 @@ def start(definition: Definition, out: str | None, say: Say) -> None:
             )
         resume(out, say)
         return
-    _require_runnable(definition)
+    require_runnable(definition, digests := InputDigests())
     folder = SweepDirectory.create(out, Path(definition.source).stem)
     with folder.claimed():
         folder.begin_record(**record.model_dump(mode="json"))
         try:
-            _run(folder, definition, record, say)
+            _run(folder, definition, record, digests, say)
         except UserError:
             if not record.points:
                 folder.empty()
@@ -51,32 +52,21 @@ def resume(location: str, say: Say) -> None:
     with folder.claimed():
         record = _read_record(folder)
         definition = Definition(record.sweep, record.base, location)
-        _require_runnable(definition)
-        _run(folder, definition, record, say)
+        require_runnable(definition, digests := InputDigests(folder))
+        _run(folder, definition, record, digests, say)
 
 
 def _read_record(folder: SweepDirectory) -> SweepRecord:
     return validated(SweepRecord, folder.record(), joined(folder.location, "sweep.json"))
 
 
-def _require_runnable(definition: Definition) -> None:
-    """Refuses a sweep whose every trial would fail. It also imports the modules to be sent."""
-    kinds: dict[str, Settings] = {}
-    for settings in map(definition.settings, definition.corners()):
-        kinds.setdefault(f"{settings.env} {settings.network}", settings)
-    errors = []
-    for settings in kinds.values():
-        try:
-            launch.prepare(settings)
-        except Exception as error:  # the user's environment may raise anything
-            errors.append(error)
-    if len(errors) == len(kinds):
-        if isinstance(errors[0], UserError):
-            raise UserError(f"{definition.source}: {errors[0]}")
-        raise errors[0]
-
-
-def _run(folder: SweepDirectory, definition: Definition, record: SweepRecord, say: Say) -> None:
+def _run(
+    folder: SweepDirectory,
+    definition: Definition,
+    record: SweepRecord,
+    digests: InputDigests,
+    say: Say,
+) -> None:
     def announce(line: str) -> None:
         folder.log_event(line)
         say(line)
@@ -85,13 +75,17 @@ def _run(folder: SweepDirectory, definition: Definition, record: SweepRecord, sa
     announce(f"Sweeping {sweep.size * sweep.seeds} trials, in {folder.location}")
     with folder.running():
         with connected(kinds[0].resources.dashboard, announce) as embedded:
-            at_once, cpus = share_among_trials(kinds, sweep.at_once, embedded, announce)
-            trials = TrialQueue(definition, record, folder, cpus, announce)
+            at_once, cpus = share_among_trials(
+                list(map(workload, kinds)), sweep.at_once, embedded, announce
+            )
+            trials = TrialQueue(definition, record, digests, folder, cpus, announce)
             with deferred_signals() as stop_requested:
                 experiment = run_trials(trials, sweep, at_once, stop_requested)
                 save_text(folder.path / "experiment_state-latest.json", experiment)
                 if stop_requested():
-                    announce(f"Stopped. To continue: rlp resume {folder.location}")
+                    announce(
+                        f"Stopped. To continue: rlp resume {shlex.quote(str(folder.location))}"
+                    )
         table, best = ranking_table(record), ranked(record)[0]
         save_text(folder.path / "ranking.txt", f"{table}\n")
         say(f"\n{table}\n")
@@ -99,5 +93,5 @@ def _run(folder: SweepDirectory, definition: Definition, record: SweepRecord, sa
             raise RunError(f"No trial has a score. Their events.log files are in {folder.location}")
         save_text(folder.path / "best.yaml", as_yaml(definition.settings(record.points[best])))
     is_local = isinstance(folder.location, Path)
-    best_file = joined(folder.location, "best.yaml")
+    best_file = shlex.quote(joined(folder.location, "best.yaml"))
     say(f"To train with the best settings{': rlp train' if is_local else ', fetch'} {best_file}")

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from rl_platform.cluster.reservations import Plan
+from rl_platform.cluster.plan import Plan
 from rl_platform.cluster.tune.trainable import BUDGET_SPENT, Report, TrialContext
 from rl_platform.config import Settings
 from rl_platform.core.errors import UserError, suggest
-from rl_platform.runs.logger import Row
+from rl_platform.runs.rows import Row
 from rl_platform.runs.storage.locations import Location
 from rl_platform.runs.storage.stores import ArrowStore
 from rl_platform.training import launch
@@ -55,7 +55,7 @@ class RelayedStore:
 def train(
     prepared: launch.Prepared, plan: Plan, location: str | Path, metric: str, context: TrialContext
 ) -> Report:
-    """From where it stood, if an earlier go at the sweep began it."""
+    """Train a trial, from its last checkpoint if it has one."""
 
     @contextmanager
     def host_factory(settings: Settings, run_name: str, announce: Announce) -> Iterator[Hosting]:

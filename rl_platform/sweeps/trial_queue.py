@@ -1,12 +1,10 @@
-"""Hands Tune a sweep's trials one by one, and records how each ends."""
+"""The queue that hands Tune a sweep's trials one by one, and records how each ends."""
 
-import json
 import math
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
-from rl_platform.cluster.reservations import bundles, plan
+from rl_platform.cluster.plan import bundles, plan
 from rl_platform.cluster.tune.trainable import (
     BUDGET_SPENT,
     FAILURE,
@@ -16,19 +14,20 @@ from rl_platform.cluster.tune.trainable import (
     replay_reports,
 )
 from rl_platform.cluster.tune.tuner import TrialSpec
-from rl_platform.config import Settings
+from rl_platform.config.operation import StopSettings
 from rl_platform.core.errors import UserError
 from rl_platform.core.progress import Progress
 from rl_platform.core.tables import score_text
-from rl_platform.runs.directory import SweepDirectory, trial_name
-from rl_platform.runs.storage.locations import joined
-from rl_platform.runs.storage.stores import ArrowStore
+from rl_platform.runs.directory import RunDirectory, SweepDirectory, trial_name
+from rl_platform.runs.rows import read_rows
 from rl_platform.sweeps import trial
+from rl_platform.sweeps.checks import InputDigests
 from rl_platform.sweeps.definition import Definition
 from rl_platform.sweeps.ranking import as_text, ranked
 from rl_platform.sweeps.record import Outcome, SweepRecord
 from rl_platform.sweeps.search import Search
 from rl_platform.training import launch
+from rl_platform.training.hosting import workload
 
 
 class TrialQueue:
@@ -36,15 +35,16 @@ class TrialQueue:
         self,
         definition: Definition,
         record: SweepRecord,
+        digests: InputDigests,
         folder: SweepDirectory,
         cpus_per_trial: float,
         announce: Callable[[str], None],
     ) -> None:
         self.definition, self.record, self.folder = definition, record, folder
-        self.cpus_per_trial, self.announce = cpus_per_trial, announce
+        self.digests, self.cpus_per_trial, self.announce = digests, cpus_per_trial, announce
         self.sweep, self.search = definition.sweep, Search(definition)
         self.total = self.sweep.size * self.sweep.seeds
-        # A failure may have been the machine's, so those trials get another go.
+        # A failure may have been the machine's, so those trials are tried again.
         record.outcomes = {name: o for name, o in record.outcomes.items() if o.state != "failed"}
         self._issued = 0
 
@@ -62,16 +62,19 @@ class TrialQueue:
             config = point | {"seed": settings.seed}
             if name in self.record.outcomes:
                 return TrialSpec(
-                    name, config, partial(replay_reports, self._past_reports(name, settings))
+                    name, config, partial(replay_reports, self._past_reports(name, settings.stop))
                 )
             prepared = launch.prepare(settings)
+            self.digests.require_unchanged(prepared)
         except Exception as error:  # the user's environment may raise anything
             return TrialSpec(name, point, partial(fail, str(error)))
         values = ", ".join(f"{key}={as_text(value)}" for key, value in config.items())
         self.announce(f"{name} begins: {values}")
-        reservations = plan(settings, self.cpus_per_trial)
-        work = partial(trial.train, prepared, reservations, self._place(name), self.sweep.metric)
-        return TrialSpec(name, config, work, bundles(reservations, settings.actors))
+        reservations = plan(workload(settings), self.cpus_per_trial)
+        work = partial(
+            trial.train, prepared, reservations, self.folder.place_of(name), self.sweep.metric
+        )
+        return TrialSpec(name, config, work, bundles(workload(settings), reservations))
 
     def complete(self, name: str, report: Report) -> None:
         if name in self.record.outcomes:
@@ -97,20 +100,15 @@ class TrialQueue:
         self.folder.amend(**self.record.model_dump(mode="json"), best_score=best_score)
         self.folder.publish(self.announce)
 
-    def _place(self, name: str) -> str | Path:
-        location = self.folder.location
-        return location / name if isinstance(location, Path) else joined(location, name)
-
-    def _past_reports(self, name: str, settings: Settings) -> list[Report]:
-        """A trial that has ended, as it stood at each of ASHA's rungs and at its end."""
-        text = ArrowStore.at(self._place(name)).read("result.json") or b""
-        rows = [json.loads(line) for line in text.split(b"\n")[:-1]]
-        rows = [row for row in rows if self.sweep.metric in row]
+    def _past_reports(self, name: str, budget: StopSettings) -> list[Report]:
+        """The reports of a trial that has ended, at each of ASHA's rungs and at its end."""
+        run = RunDirectory.open(self.folder.place_of(name))
+        rows = [row for row in read_rows(run.path) if self.sweep.metric in row]
         if not rows:
             raise UserError(f"{name} has lost its result.json.")
         for row in rows:
             progress = Progress(row["timesteps_total"], row["episodes_total"], row["time_total_s"])
-            row[BUDGET_SPENT] = progress.share_of(settings.stop)
+            row[BUDGET_SPENT] = progress.share_of(budget)
         rungs = self.sweep.asha.rungs if self.sweep.asha else []
         at_rungs = (next((r for r in rows[:-1] if r[BUDGET_SPENT] >= at), None) for at in rungs)
         return [*filter(None, at_rungs), rows[-1]]

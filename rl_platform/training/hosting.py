@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 import torch
 
+from rl_platform.cluster.plan import Workload
 from rl_platform.config import Settings
 from rl_platform.core.errors import UserError
 from rl_platform.training.interruption import deferred_signals
@@ -22,14 +23,21 @@ def default_host(settings: Settings, run_name: str, announce: Announce) -> Itera
         yield host, stop_requested
 
 
+def workload(settings: Settings) -> Workload:
+    rllib = settings.algorithm.name == "rllib"
+    merging = settings.schedule.name == "merge" and not rllib
+    in_driver = rllib or not settings.actors
+    return Workload(settings.actors, settings.resources, merging, in_driver, settings.learners)
+
+
 def local_host(settings: Settings) -> LocalHost:
     actors, learner = settings.resources.actor_gpus, settings.resources.learner_gpus
     if not torch.cuda.is_available():
         if actors or learner:
             raise UserError("resources: a GPU is asked for, but torch finds none. Ask for 0.")
         return LocalHost()
-    wanted: dict[Role, bool] = {"collector": actors > 0, "merge_worker": bool(actors or learner)}
-    wanted["learner"] = learner != 0
+    wanted: dict[Role, bool] = {"collector": actors > 0, "learner": learner != 0}
+    wanted["merge_worker"] = any(wanted.values())
     return LocalHost(frozenset(role for role, wants in wanted.items() if wants))
 
 
@@ -43,4 +51,4 @@ def _host(settings: Settings, run_name: str, announce: Announce) -> Iterator[Hos
     from rl_platform.cluster.reservations import reserve
 
     with connected(settings.resources.dashboard, announce):
-        yield RayHost(reserve(settings, announce), run_name, announce)
+        yield RayHost(reserve(workload(settings), announce), run_name, announce)

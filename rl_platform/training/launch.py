@@ -15,6 +15,7 @@ from rl_platform.reports.results import Study, read_run
 from rl_platform.reports.task_summary import TaskSummary
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
+from rl_platform.runs.recovery import prepare_to_resume
 from rl_platform.runs.storage.locations import Location, lasting
 from rl_platform.tasks.base import Task
 from rl_platform.tasks.catalogue import open_task
@@ -83,6 +84,7 @@ def start_or_resume(
         return _begin(RunDirectory(lasting(location)), prepared, display, host_factory)
     run = RunDirectory.open(location)
     with run.claimed():
+        prepare_to_resume(run, partial(_announce, run, display))
         return _conduct(run, prepared, display, host_factory)
 
 
@@ -96,6 +98,7 @@ def resume(
     run = RunDirectory.open(location)
     run.require_saved_weights()
     with run.claimed():
+        prepare_to_resume(run, partial(_announce, run, display))
         settings = presets.with_new_budget(run.settings(), minutes, steps)
         done = Progress(run.record().get("steps", 0), 0, run.record().get("seconds", 0))
         if (minutes or steps) and done.share_of(settings.stop) >= 1:
@@ -118,10 +121,10 @@ def resume(
 
 def _prepare_for_rllib(settings: Settings) -> Prepared:
     from rl_platform.cluster.rllib.algorithm import configure
-    from rl_platform.training.rllib import RLlibDriver
+    from rl_platform.training.rllib import RLlibDriver, rllib_spec
 
     task = open_task(presets.changed(settings, {"collect.autoreset": False}))  # RLlib resets them
-    configure(settings, task.spaces)
+    configure(rllib_spec(settings), task.spaces)
     return Prepared(settings, task, partial(RLlibDriver, settings, task, _target(settings, task)))
 
 
@@ -143,10 +146,7 @@ def _begin(
 def _conduct(
     run: RunDirectory, prepared: Prepared, display: Display, host_factory: HostFactory
 ) -> Result:
-    def announce(line: str) -> None:
-        run.log_event(line)
-        display.say(line)
-
+    announce = partial(_announce, run, display)
     settings, task, make_driver = prepared
     announce(f"Training {settings.algorithm.name} on {task.label}, in {run.location}")
     with run.running():
@@ -166,6 +166,11 @@ def _conduct(
         write_report(Study([read_run(run, "finished")]), run.path / "report.html")
     display.say(f"The run, with its report.html, is in {run.location}")
     return Result(run.location, figures)
+
+
+def _announce(run: RunDirectory, display: Display, line: str) -> None:
+    run.log_event(line)
+    display.say(line)
 
 
 def _target(settings: Settings, task: Task) -> float | None:

@@ -7,10 +7,11 @@ from typing import Any, cast
 
 from rl_platform.cluster.host import RayHost
 from rl_platform.cluster.rllib import envs as rllib_envs
-from rl_platform.cluster.rllib.algorithm import RLlibAgent
+from rl_platform.cluster.rllib.algorithm import RLlibAgent, RLlibSpec
 from rl_platform.config import Settings
 from rl_platform.config.env import CitySettings, EnvSettings, RailSettings
 from rl_platform.config.overrides import validated
+from rl_platform.config.rllib import RLlibSettings
 from rl_platform.core.progress import Progress
 from rl_platform.policies.policy import Policy
 from rl_platform.runs.directory import RunDirectory
@@ -36,6 +37,19 @@ def _maker_for(kind: type[EnvSettings]) -> Callable[[dict[str, Any]], rllib_envs
     return maker
 
 
+def rllib_spec(settings: Settings) -> RLlibSpec:
+    assert isinstance(settings.algorithm, RLlibSettings)
+    return RLlibSpec(
+        settings.algorithm,
+        settings.network,
+        settings.resources,
+        settings.actors,
+        settings.collect.envs,
+        settings.faults.tolerated,
+        settings.seed,
+    )
+
+
 class RLlibDriver:
     def __init__(
         self,
@@ -50,7 +64,9 @@ class RLlibDriver:
         assert isinstance(host, RayHost)
         self.settings, self.run, self.host, self.display = settings, run, host, display
         self.target, self.announce, self.progress = target, announce, Progress()
-        self.agent = RLlibAgent(settings, task.spaces, task.training_envs, host.plan)
+        self.agent = RLlibAgent(
+            rllib_spec(settings), task.spaces, task.training_envs, host.plan["collector"]
+        )
         params = settings.model_dump(mode="json")
         self.aggregator = MetricsAggregator(LocalHost(), run, params, settings.faults, announce)
 

@@ -6,7 +6,7 @@ import pytest
 
 from cluster_commands import Command, private_environment
 from cluster_fixtures import home  # noqa: F401
-from rl_platform.cluster.connection import make_quiet_home
+from rl_platform.cluster.embedded import make_quiet_home
 from rl_platform.cluster.launch.nodes import Node, free_port, head_program
 
 PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"

@@ -7,6 +7,7 @@ import urllib.request
 
 import pytest
 
+import cluster_cache
 from cluster_commands import CHECKOUT, QUICK, assert_metrics_are_continuous, record, rows, steps
 from cluster_fixtures import CPUS_PER_NODE, cluster  # noqa: F401
 from rl_platform.cluster.gauges import GAUGES
@@ -63,8 +64,10 @@ def test_a_submitted_job_can_be_watched_and_saves_when_stopped(cluster, tmp_path
 
 def test_a_job_with_a_working_directory_keeps_its_results_out_of_it(cluster, tmp_path):  # noqa: F811
     script = ["python", "experiments/apex_rail.py", *SMALL_RAIL, "--steps=2000", "--out=kept"]
-    script += ["--actors=1", "network.compiled=false"]  # a new upload compiles all that it uses
-    with cluster.job("submit", "--working-dir", CHECKOUT, "--", *script, folder=tmp_path) as job:
+    script += ["--actors=1"]
+    shared = json.dumps({"env_vars": cluster_cache.VARIABLES, "excludes": ["tests", "docs"]})
+    options = ["--working-dir", CHECKOUT, f"--runtime-env-json={shared}"]
+    with cluster.job("submit", *options, "--", *script, folder=tmp_path) as job:
         output = job.finish()
     run = cluster.home / "ray_results" / "kept"
     assert f"is in {run}" in output
@@ -99,4 +102,17 @@ def test_a_package_that_only_the_driver_has_is_named(cluster, tmp_path):  # noqa
     with cluster.run(*train, folder=tmp_path, **user) as training:
         output = training.finish(2)
     assert "lacks the package 'rare_package'" in output
+    assert "Traceback" not in output
+
+
+def test_a_cluster_of_another_version_is_named(cluster, tmp_path):  # noqa: F811
+    (tmp_path / "older.py").write_text(
+        "import gymnasium, ray\n"
+        "ray.__version__ = '2.0.0'\n"
+        "def make(): return gymnasium.make('CartPole-v1')\n"
+    )
+    train = ["rlp", "train", "ppo-cartpole", "--actors=1", "env.id=older:make"]
+    with cluster.run(*train, folder=tmp_path) as training:
+        output = training.finish(2)
+    assert re.search(r"it runs Ray 2\.\S+ on Python \S+, and this process Ray 2\.0\.0", output)
     assert "Traceback" not in output

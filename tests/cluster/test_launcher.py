@@ -29,15 +29,31 @@ def test_merge_trains_on_three_ranks(home):  # noqa: F811
     assert record(run)["state"] == "finished"
 
 
-def test_a_rank_is_read_from_slurms_variables():
-    step = {
-        "SLURM_STEP_NUM_TASKS": "7",
-        "SLURM_STEP_TASKS_PER_NODE": "2(x3),1",
-        "SLURM_STEP_ID": "0",
-    }
-    assert Rank.read(step | {"SLURM_PROCID": "5", "SLURM_JOB_ID": "81"}) == Rank(5, 7, 2, "81-0")
+SRUN = {"SLURM_JOB_ID": "81", "SLURM_STEP_ID": "0", "SLURM_CPUS_PER_TASK": "8"}
+HYDRA = {"PMI_RANK": "3", "PMI_SIZE": "4", "MPI_LOCALNRANKS": "2"}
 
 
-def test_without_a_launcher_it_says_how_to_use_one():
+def srun(rank, ranks, per_node, node):
+    names = ("PROCID", "STEP_NUM_TASKS", "STEP_TASKS_PER_NODE", "NODEID")
+    values = (rank, ranks, per_node, node)
+    return SRUN | {f"SLURM_{name}": str(value) for name, value in zip(names, values, strict=True)}
+
+
+@pytest.mark.parametrize(
+    ("environment", "rank"),
+    [
+        (srun(5, 7, "2(x3),1", node=2), Rank(5, 7, 2, "81-0", 8)),
+        (srun(6, 7, "2(x3),1", node=3), Rank(6, 7, 1, "81-0", 8)),
+        (srun(5, 7, "7", node=0) | {"PMI_RANK": "5", "PMI_SIZE": "7"}, Rank(5, 7, 7, "81-0", 8)),
+        (srun(1, 2, "1(x2)", node=1) | HYDRA, Rank(3, 4, 2, "81-0")),
+    ],
+    ids=["srun", "srun's last node", "srun with pmi2", "mpich inside a slurm job"],
+)
+def test_a_rank_is_read_from_its_own_launchers_variables(environment, rank):
+    assert Rank.read(environment) == rank
+
+
+@pytest.mark.parametrize("environment", [{}, srun(1, 2, "1(x2)", 1) | {"MPI_LOCALNRANKS": "2"}])
+def test_without_a_known_launcher_it_says_how_to_use_one(environment):
     with pytest.raises(UserError, match="mpirun -np 3 rlp launch"):
-        Rank.read({})
+        Rank.read(environment)

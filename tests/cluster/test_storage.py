@@ -132,3 +132,40 @@ def test_the_list_writes_a_large_score_in_full(tmp_path):
     (tmp_path / "rail").mkdir()
     (tmp_path / "rail" / "run.json").write_text(json.dumps(record))
     assert rlp("runs", tmp_path).split()[-1] == "1,148,962"
+
+
+def test_objects_that_the_store_has_lost_fail_no_save_and_come_back(root):
+    run = RunDirectory.create(joined(root, "lossy"), "run")
+    store = ArrowStore.at(run.location)
+    with run.claimed():
+        for name in ("kept", "dropped"):
+            (run.path / name).write_text(name)
+        run.publish(pytest.fail)
+        for name in ("kept", "dropped"):
+            store.delete(name)
+        (run.path / "dropped").unlink()
+        run.publish(pytest.fail)
+    assert sorted(store.names()) == ["events.log", "kept"]
+
+
+def test_a_name_is_escaped_in_a_uri(root, monkeypatch):
+    odd, root = "50% more #2 ?a=b São", joined(root, "odd")
+    monkeypatch.setenv("RLP_RESULTS", root)
+    run = RunDirectory.create(None, odd)
+    with run.claimed():
+        run.begin_record()
+    (listed,) = json.loads(rlp("runs", "--json"))["runs"]
+    assert listed["name"] == run.name == RunDirectory.open(listed["location"]).name
+    assert run.name.startswith(odd)
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_folder_whose_writer_was_killed_as_it_started_can_be_used(root, tmp_path, remote):
+    out = joined(root, "killed") if remote else tmp_path
+    store = ArrowStore.at(out)
+    store.write("scenario.yaml", b"the user's own")
+    with pytest.raises(UserError, match="already holds something"):
+        RunDirectory.create(out, "run")
+    for name in ("events.log", "settings.yaml", ".run.json.draft"):
+        store.write(name, b"")
+    assert str(RunDirectory.create(out, "run").location) == str(out)

@@ -7,8 +7,9 @@ import pytest
 import yaml
 
 import cluster_envs
-from cluster_commands import CHECKOUT, assert_metrics_are_continuous, record, rows, steps
+from cluster_commands import CHECKOUT, SUPPORT, assert_metrics_are_continuous, record, rows, steps
 from cluster_fixtures import cluster  # noqa: F401
+from release_outputs import copy_samples
 from rl_platform.config import presets
 from rl_platform.runs.listing import list_runs
 
@@ -54,6 +55,7 @@ def test_it_outlasts_a_failure_and_a_stop_and_still_prunes(cluster, write_sweep,
         sweep.wait_for(lambda: (best / "run.json").exists())
         sweep.press_ctrl_c()
         assert f"To continue: rlp resume {out}" in sweep.finish(130)
+        assert "Traceback" not in sweep.output
     assert [record(run)["state"] for run in (good, broken, best)] == [
         "finished",
         "failed",
@@ -90,7 +92,7 @@ def test_as_a_job_with_trials_that_have_actors_on_both_nodes(cluster, write_swee
         space={"algorithm.learning_rate": {"low": 0.001, "high": 0.1, "log": True}},
         **{"search": "optuna", "points": 1, "seeds": 2, "at_once": 2},
     )
-    path = json.dumps({"env_vars": {"PYTHONPATH": str(tmp_path)}})
+    path = json.dumps({"env_vars": {"PYTHONPATH": f"{tmp_path}:{SUPPORT}"}})
     script = ["python", CHECKOUT / "experiments/sweep.py", file, "--out", out]
     with cluster.job("submit", f"--runtime-env-json={path}", "--", *script, folder=tmp_path) as job:
         assert "2 finished" in job.finish()
@@ -100,3 +102,26 @@ def test_as_a_job_with_trials_that_have_actors_on_both_nodes(cluster, write_swee
     scores = [rows(run)[-1]["best_validation_return"] for run in trials]
     (listed,) = list_runs(str(tmp_path))
     assert (listed["kind"], listed["best_score"]) == ("sweep", pytest.approx(sum(scores) / 2))
+
+
+def test_a_sweep_that_the_release_began_is_finished(cluster, tmp_path):  # noqa: F811
+    out = copy_samples(tmp_path) / "sweep"
+    earlier = [(run / "result.json").read_bytes() for run in sorted(out.glob("point*"))]
+    with cluster.run("rlp", "resume", out, folder=tmp_path) as sweep:
+        output = sweep.finish()
+    assert (output.count("  1 finished"), "Traceback" in output) == (3, False)
+    assert [(run / "result.json").read_bytes() for run in sorted(out.glob("point*"))][:2] == earlier
+
+
+def test_trials_see_only_the_gpus_that_they_reserved(cluster, tmp_path):  # noqa: F811
+    """Ray only counts GPUs, so the node's two need not exist."""
+    with (
+        cluster.extra_node(GPU=2),
+        cluster.run("python", SUPPORT / "cluster_gpu_trials.py", folder=tmp_path) as trials,
+    ):
+        found = json.loads(trials.finish().splitlines()[-1])
+    assert found["at_once"] == 2  # though 3 × 0.6 is less than 2
+    assert "1.8 GPUs, and the cluster has 2 free" in found["refusal"]
+    assert "can't span two GPUs" in found["refusal"]
+    assert found["seen"].pop("share") in ("0", "1")
+    assert found["seen"] == {"none": ""}

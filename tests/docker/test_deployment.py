@@ -25,8 +25,16 @@ def test_the_image_is_not_root_and_copies_only_what_exists():
         assert (CHECKOUT / source).exists()
         assert f"!{source}" in admitted
     project = tomllib.loads((CHECKOUT / "pyproject.toml").read_text())["project"]
-    extras = re.search(r"'\.\[(.*)\]'", recipe)[1].split(",")
+    extras = ",".join(re.findall(r"EXTRAS=(\S+)", recipe)).split(",")
     assert set(extras) <= project["optional-dependencies"].keys()
+
+
+def test_one_service_builds_the_image_and_shared_memory_holds_the_object_store():
+    assert [name for name, service in SERVICES.items() if "build" in service] == ["head"]
+    assert SERVICES["worker"]["pull_policy"] == "never"
+    store = re.search(r"OBJECT_STORE_MAX_MEMORY_BYTES=(\d+)", (DOCKER / "Dockerfile").read_text())
+    for name in ("head", "worker"):
+        assert int(store[1]) < 0.95 * int(SERVICES[name]["shm_size"].removesuffix("gb")) * 2**30
 
 
 def test_ports_are_published_to_localhost_only():

@@ -42,6 +42,8 @@ def test_each_link_leads_to_a_file(page):
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_each_notebook_runs_to_a_result(path, tmp_path, monkeypatch):
+    if "lunarlander" in path.read_text("utf-8"):
+        pytest.importorskip("Box2D", reason="it has no wheel for this system")
     for name, value in {"RLP_QUICK": 1, "RAY_ADDRESS": "local"}.items():
         monkeypatch.setenv(name, str(value))
     notebook = nbformat.read(path, as_version=4)

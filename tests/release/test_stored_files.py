@@ -58,8 +58,9 @@ def test_a_run_resumes_as_it_would_have_and_keeps_its_history(name):
     history = {file: (run / file).read_bytes() for file in ("result.json", "episodes.log")}
     updates = last_row(run)["updates_total"]
 
-    rlp(f"resume {run} --steps {2 * known['steps']}")
+    printed = rlp(f"resume {run} --steps {2 * known['steps']}")
 
+    assert "has changed" not in printed  # a sweep or a report would take it for other inputs
     assert all((run / file).read_bytes().startswith(text) for file, text in history.items())
     row = last_row(run)
     assert row["timesteps_total"] >= 2 * known["steps"]

@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from contextlib import suppress
 
 import numpy as np
 import onnxruntime
@@ -91,11 +92,28 @@ def test_a_wrong_observation_is_named(far_run, observation, message):
         load_policy(far_run).act(observation)
 
 
-@pytest.mark.parametrize("damage", [lambda b: b[:-9], lambda b: b"", lambda b: pickle.dumps(print)])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b[:-9], lambda b: b[:-40] + bytes(40), lambda b: b"", lambda b: pickle.dumps(print)],
+)
 def test_a_damaged_file_is_named(far_run, tmp_path, damage):
     (tmp_path / "file").write_bytes(damage((far_run.path / "policy.safetensors").read_bytes()))
     with pytest.raises(UserError, match="not a policy file, or a damaged one"):
         load_policy(tmp_path / "file")
+
+
+def test_no_damaged_byte_of_a_saved_file_goes_unnoticed(tmp_path):
+    path = tmp_path / "file"
+    tree = {"weights": np.arange(1, 7, dtype=np.float32).reshape(2, 3), "steps": 12, "rate": 0.1}
+    tree |= {"empty": np.zeros((0, 2), bool), "scalar": np.array(3)}
+    files.save_tree(path, "checkpoint", tree)
+    sound = path.read_bytes()
+    np.testing.assert_equal(files.load_tree(path, "checkpoint"), tree)
+    for place in range(len(sound)):
+        for byte in (0, sound[place] ^ 1):
+            path.write_bytes(sound[:place] + bytes([byte]) + sound[place + 1 :])
+            with suppress(UserError):
+                np.testing.assert_equal(files.load_tree(path, "checkpoint"), tree)
 
 
 def test_a_file_from_a_later_release_asks_for_an_upgrade(far_run, tmp_path, monkeypatch):

@@ -13,7 +13,10 @@ from pathlib import Path
 
 import psutil
 
-CHECKOUT = Path(__file__).parents[2]
+from cluster_forks import ForkedScript
+
+SUPPORT = Path(__file__).parent
+CHECKOUT = SUPPORT.parents[1]
 PATIENCE_S = 480  # a job that compiles its kernels takes minutes on a slow machine
 QUICK = (
     "network.hidden=[8]",
@@ -41,11 +44,15 @@ def wait_for(condition: Callable[[], object], explain: Callable[[], str] = str):
 class Command:
     """Ends with the `with` block, if it hasn't by then."""
 
-    def __init__(self, words, environment, folder: Path) -> None:
-        self._log = folder / f"output-{time.monotonic_ns()}.txt"
+    def __init__(self, words, environment, folder: Path, forked: bool = False) -> None:
+        words, self._log = list(map(str, words)), folder / f"output-{time.monotonic_ns()}.txt"
+        if forked:
+            self._log.touch()
+            self.process = ForkedScript(words, environment, folder, self._log)
+            return
         with self._log.open("w") as log:
             self.process = psutil.Popen(
-                list(map(str, words)),
+                words,
                 env=environment,
                 cwd=folder,
                 stdin=subprocess.DEVNULL,

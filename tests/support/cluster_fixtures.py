@@ -6,21 +6,27 @@ import secrets
 import shutil
 import tempfile
 import urllib.request
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from cluster_commands import Command, private_environment, wait_for
-from rl_platform.cluster.connection import make_quiet_home
+from cluster_commands import SUPPORT, Command, private_environment, wait_for
+from cluster_forks import EXECUTABLE
+from rl_platform.cluster.embedded import make_quiet_home
+from rl_platform.cluster.forking import start_fork_server
 from rl_platform.cluster.launch.nodes import Node, free_port, head_program, member_program
 
 CPUS_PER_NODE = 2
+PRELOADED = ("cluster_preloads", "rl_platform.sweeps.trial")
 # A dead node is noticed, and metrics are sent, sooner than usual. A slow node is left alone.
 PROMPT = {
     "health_check_initial_delay_ms": 0,
     "health_check_period_ms": 300,
     "health_check_timeout_ms": 60_000,
-    "metrics_report_interval_ms": 1000,
+    "metrics_report_interval_ms": 2000,
+    "enable_worker_prestart": False,
+    "prestart_worker_first_driver": False,
     "worker_niceness": 0,  # or they starve on a busy machine
 }
 
@@ -40,10 +46,16 @@ class Cluster:
             "RAY_AUTH_TOKEN": self.token,
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
+            "REPORTER_UPDATE_INTERVAL_MS": "60000",  # of each process's CPU and memory
         }
+        self.environment["PYTHONPATH"] = str(SUPPORT)
+        self._forks, executable = start_fork_server(self.home, PRELOADED, self.environment)
+        self.environment[EXECUTABLE] = executable
+        self.environment["RAY_RUNTIME_ENV_HOOK"] = "cluster_forks.with_forked_workers"
         self.nodes: list[Node] = []
         self._head = [
             *head_program(port, CPUS_PER_NODE, dashboard_port),
+            "--include-log-monitor=false",
             f"--metrics-export-port={self.metrics_port}",
             f"--system-config={json.dumps(PROMPT)}",
         ]
@@ -55,14 +67,28 @@ class Cluster:
             self.nodes.append(Node(program, self.environment, log))
             self.nodes[-1].await_start()
 
+    @contextmanager
+    def extra_node(self, **resources: float):
+        variables = self.environment | {"RAY_OVERRIDE_RESOURCES": json.dumps(resources)}
+        node = Node(member_program(self.address, 1), variables, self.home / "extra.log")
+        try:
+            node.await_start()
+            yield
+        finally:
+            node.stop()  # gently, so that the head knows at once
+
     def stop(self) -> None:
         for node in self.nodes:
             node.stop(grace_s=0)
+        self._forks.kill()
+        self._forks.wait()
         shutil.rmtree(self.home, ignore_errors=True)
         _shared.cache_clear()
 
     def run(self, *words, folder: Path, **variables: str) -> Command:
-        return Command(words, self.environment | {"RAY_ADDRESS": self.address} | variables, folder)
+        """`rlp` is forked, unless it has `variables` that Python might read as it starts."""
+        environment = self.environment | {"RAY_ADDRESS": self.address} | variables
+        return Command(words, environment, folder, forked=words[0] == "rlp" and not variables)
 
     def job(self, verb: str, *words, folder: Path) -> Command:
         return self.run("ray", "job", verb, *words, folder=folder, RAY_ADDRESS=self.dashboard)

@@ -5,14 +5,14 @@ It stands in for `ray start --address`, which refuses to join a cluster that kee
 
 import os
 import sys
-import tempfile
 import time
 
 from ray._private.node import Node
 from ray._private.parameter import RayParams
 from ray._private.services import get_node_ip_address
 
-from rl_platform.cluster.launch.nodes import STARTED
+from rl_platform.cluster.connection import version_mismatch
+from rl_platform.cluster.launch.nodes import SCRATCH, STARTED
 
 
 def join(address: str, cpus: int, sockets: str) -> None:
@@ -27,14 +27,15 @@ def join(address: str, cpus: int, sockets: str) -> None:
         plasma_store_socket_name=f"{sockets}/plasma",
         raylet_socket_name=f"{sockets}/raylet",
     )
-    node = Node(params, head=False, shutdown_at_exit=True, spawn_reaper=True)
+    try:
+        node = Node(params, head=False, shutdown_at_exit=True, spawn_reaper=True)
+        node.check_version_info()
+    except RuntimeError as error:
+        sys.exit(f"Can't join the Ray cluster at {address}: {version_mismatch(error) or error}")
     print(STARTED, flush=True)
     while "raylet" in dict(node.live_processes()):
         time.sleep(1)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(
-        prefix="rlp-", dir=os.environ.get("RAY_TMPDIR", "/tmp")
-    ) as own:
-        join(sys.argv[1], int(sys.argv[2]), own)
+    join(sys.argv[1], int(sys.argv[2]), os.environ[SCRATCH])

@@ -5,15 +5,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
-from ray._private.utils import detect_fate_sharing_support, set_kill_on_parent_death_linux
 
 from rl_platform.core.errors import RunError
+from rl_platform.core.janitor import Janitor
 
 STARTED = "Ray runtime started"
+SCRATCH = "RLP_NODE_SCRATCH"  # names a folder that is the node's alone
 LONGEST_START_S = 180
 GRACE_S = 3
 # So that several nodes, or several clusters, can share a machine.
@@ -26,17 +26,16 @@ class Node:
     def __init__(self, program: list[str], environment: Mapping[str, str], log: Path) -> None:
         """Starts a `head_program` or `member_program`. `await_start` waits until it is up."""
         self._log = log
+        self._janitor = Janitor(environment.get("RAY_TMPDIR", "/tmp"))  # short, for sockets
+        own = self._janitor.environment | {SCRATCH: str(self._janitor.scratch)}
         with log.open("w") as output:
             self.process = psutil.Popen(
                 [sys.executable, "-m", *program],
-                env={**environment, "PYTHONUNBUFFERED": "1"},
+                env={**environment, **own, "PYTHONUNBUFFERED": "1"},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
                 start_new_session=True,  # out of reach of a signal to all, until the run has saved
-                preexec_fn=set_kill_on_parent_death_linux
-                if detect_fate_sharing_support()
-                else None,
             )
 
     def await_start(self) -> None:
@@ -50,15 +49,10 @@ class Node:
         return self.process.poll() is None
 
     def stop(self, grace_s: float = GRACE_S) -> None:
-        if not self.is_running():
-            return
-        family = [self.process, *self.process.children(recursive=True)]
-        if grace_s:
+        if grace_s and self.is_running():
             self.process.terminate()
             psutil.wait_procs([self.process], grace_s)
-        for member in family:
-            with suppress(psutil.NoSuchProcess):
-                member.kill()
+        self._janitor.clean_up()
         self.process.wait()
 
 

@@ -1,40 +1,39 @@
-"""Turns the ranks of `mpirun` or `srun` into a Ray cluster, for the length of one command.
+"""Which rank this process is, by the variables that its launcher has set."""
 
-`ray symmetric-run` does the like for one rank on each machine, but tells the head by its address,
-so it can't put several ranks on one.
-"""
-
-import logging
 import os
-import signal
+import re
 import socket
-import subprocess
 import sys
-import tempfile
-import time
-from collections.abc import Callable, Mapping
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import psutil
-import ray
 
-from rl_platform.cluster.connection import answers, make_quiet_home, provide_token
-from rl_platform.cluster.launch.nodes import Node, free_port, head_program, member_program
-from rl_platform.core.errors import RunError, UserError
+from rl_platform.core.errors import UserError
 
-JOIN_TIMEOUT_S = 300
-# Each launcher's variables for: rank, ranks, ranks on this machine, and which launch it is.
+
+class Launcher(NamedTuple):
+    """The variables in which a launcher tells a rank about itself."""
+
+    rank: str
+    size: str
+    local_size: str
+    launch: str | None  # tells one launch from another
+
+
+# MPI's launchers come first. Inside a Slurm job they start their daemons with srun, so a rank
+# also inherits Slurm's variables, which describe its daemon.
 LAUNCHERS = (
-    (
+    Launcher(
         "OMPI_COMM_WORLD_RANK",
         "OMPI_COMM_WORLD_SIZE",
         "OMPI_COMM_WORLD_LOCAL_SIZE",
         "PMIX_NAMESPACE",
     ),
-    ("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE", "SLURM_STEP_ID"),
+    Launcher("PMI_RANK", "PMI_SIZE", "MPI_LOCALNRANKS", None),  # Hydra, of MPICH and Intel MPI
+    Launcher("SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_STEP_TASKS_PER_NODE", "SLURM_STEP_ID"),
 )
+SLURM = LAUNCHERS[-1]
 
 
 class Rank(NamedTuple):
@@ -42,93 +41,44 @@ class Rank(NamedTuple):
     size: int
     neighbours: int  # ranks on this machine, itself included
     launch: str
+    granted_cpus: int | None = None
 
     @classmethod
     def read(cls, environment: Mapping[str, str]) -> "Rank":
-        for names in LAUNCHERS:
-            if all(name in environment for name in names):
-                number, size, local, launch = (environment[name] for name in names)
-                neighbours = local.split(",")[0].partition("(")[0]  # Slurm writes 2(x3),1
-                job = environment.get("SLURM_JOB_ID", "mpi")
-                return cls(int(number), int(size), int(neighbours), f"{job}-{launch}")
-        raise UserError(
-            "This needs Open MPI's mpirun or Slurm's srun, as in: "
-            "mpirun -np 3 rlp launch -- rlp train merge-cartpole"
-        )
+        launcher = _launcher(environment)
+        number, size = int(environment[launcher.rank]), int(environment[launcher.size])
+        node = int(environment.get("SLURM_NODEID", 0)) if launcher is SLURM else 0
+        neighbours = _per_node(environment[launcher.local_size])[node]
+        if launcher.launch:
+            launch = environment[launcher.launch]
+        elif neighbours == size:
+            launch = f"{socket.gethostname()}-{os.getppid()}"  # their common parent, Hydra's proxy
+        else:
+            launch = environment.get("SLURM_STEP_ID", "hydra")
+        granted = environment.get("SLURM_CPUS_PER_TASK") if launcher is SLURM else None
+        job = environment.get("SLURM_JOB_ID", "mpi")
+        return cls(number, size, neighbours, f"{job}-{launch}", int(granted) if granted else None)
 
     @property
     def cpus(self) -> int:
-        if given := os.environ.get("SLURM_CPUS_PER_TASK"):
-            return int(given)
+        if self.granted_cpus:
+            return self.granted_cpus
         usable = len(psutil.Process().cpu_affinity()) if sys.platform == "linux" else os.cpu_count()
         return max(1, min(usable or 1, (os.cpu_count() or 1) // self.neighbours))
 
 
-def launch(command: list[str], dashboard_port: int | None) -> int:
-    """Every rank is a node, and rank 0 also runs the command. Returns this rank's exit status."""
-    rank = Rank.read(os.environ)
-    address_file = Path.home() / ".ray" / f"launch-{rank.launch}"  # how the others find the head
-    if rank.neighbours == rank.size:
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # which keeps Ray to loopback
-        ray._private.ray_constants.ENABLE_RAY_CLUSTER = False
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    provide_token()
-    with tempfile.TemporaryDirectory(prefix="rlp-") as scratch:
-        if rank.number == 0:
-            return _run_head(rank, command, dashboard_port, address_file, Path(scratch))
-        _run_worker(rank, address_file, Path(scratch))
-        return 0
-
-
-def _run_head(
-    rank: Rank, command: list[str], dashboard_port: int | None, address_file: Path, scratch: Path
-) -> int:
-    make_quiet_home(scratch)
-    host = "127.0.0.1" if rank.neighbours == rank.size else ray.util.get_node_ip_address()
-    port = free_port()
-    program = head_program(port, rank.cpus, dashboard_port)
-    with ExitStack() as stack:
-        head = Node(program, os.environ | {"HOME": str(scratch)}, scratch / "node.log")
-        stack.callback(head.stop)
-        head.await_start()
-        address = f"{host}:{port}"
-        address_file.parent.mkdir(exist_ok=True)
-        address_file.write_text(address)
-        stack.callback(address_file.unlink, missing_ok=True)
-        with ray.init(address, logging_level=logging.ERROR):
-            _await(lambda: len(ray.nodes()) >= rank.size, f"Not all {rank.size} ranks joined.")
-        print(f"A Ray cluster of {rank.size} nodes is up at {address}.", flush=True)
-        if dashboard_port:
-            print(f"Ray dashboard: http://127.0.0.1:{dashboard_port} on {socket.gethostname()}")
-        return _run(command, os.environ | {"RAY_ADDRESS": address})
-
-
-def _run_worker(rank: Rank, address_file: Path, scratch: Path) -> None:
-    message = f"No head answered through {address_file}. All ranks must share a home folder."
-    _await(lambda: address_file.exists() and answers(address_file.read_text()), message)
-    node = Node(
-        member_program(address_file.read_text(), rank.cpus), os.environ, scratch / "node.log"
+def _launcher(environment: Mapping[str, str]) -> Launcher:
+    for launcher in LAUNCHERS:
+        under_hydra = launcher is SLURM and "MPI_LOCALNRANKS" in environment
+        if all(name in environment for name in launcher if name) and not under_hydra:
+            return launcher
+    raise UserError(
+        "This needs Open MPI's or MPICH's mpirun, without -pmi-port, or Slurm's srun, as in: "
+        "mpirun -np 3 rlp launch -- rlp train merge-cartpole"
     )
-    try:
-        node.await_start()
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # the command may need this node to save
-        while address_file.exists() and node.is_running():
-            time.sleep(0.2)
-    finally:
-        node.stop()
 
 
-def _run(command: list[str], environment: Mapping[str, str]) -> int:
-    process = subprocess.Popen(command, env=environment)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: process.terminate())
-    status = process.wait()
-    return status if status >= 0 else 128 - status
-
-
-def _await(condition: Callable[[], bool], message: str) -> None:
-    deadline = time.monotonic() + JOIN_TIMEOUT_S
-    while not condition():
-        if time.monotonic() > deadline:
-            raise RunError(message)
-        time.sleep(0.2)
+def _per_node(counts: str) -> list[int]:
+    """Slurm writes 2(x3),1 for 2, 2, 2 and 1."""
+    groups = re.findall(r"(\d+)(?:\(x(\d+)\))?", counts)
+    return [int(count) for count, nodes in groups for _ in range(int(nodes or 1))]

@@ -12,9 +12,10 @@ from ray.rllib.algorithms.registry import ALGORITHMS
 from ray.rllib.core import DEFAULT_MODULE_ID, Columns
 from ray.tune.registry import get_trainable_cls
 
-from rl_platform.cluster.reservations import Plan
+from rl_platform.cluster.plan import Reservation
 from rl_platform.cluster.rllib import envs as rllib_envs
-from rl_platform.config import Settings
+from rl_platform.config.learning import NetworkSettings
+from rl_platform.config.operation import ResourceSettings
 from rl_platform.config.rllib import RLlibSettings
 from rl_platform.core.errors import UserError, suggest
 from rl_platform.core.spaces import Spaces
@@ -30,10 +31,21 @@ class Iteration(NamedTuple):
     metrics: dict[str, float]
 
 
-def configure(settings: Settings, spaces: Spaces) -> Any:
-    """Its AlgorithmConfig, which needs no cluster. Several agents share one policy."""
-    chosen, network = settings.algorithm, settings.network
-    assert isinstance(chosen, RLlibSettings)
+class RLlibSpec(NamedTuple):
+    """The settings of a run that RLlib takes."""
+
+    algorithm: RLlibSettings
+    network: NetworkSettings
+    resources: ResourceSettings
+    actors: int
+    envs: int
+    restarts: int
+    seed: int
+
+
+def configure(spec: RLlibSpec, spaces: Spaces) -> Any:
+    """Build the AlgorithmConfig, which needs no cluster. Several agents share one policy."""
+    chosen, network = spec.algorithm, spec.network
     if chosen.id not in ALGORITHMS:
         raise UserError(
             f"algorithm.id: RLlib has no '{chosen.id}'. {suggest(chosen.id, ALGORITHMS)}"
@@ -47,12 +59,12 @@ def configure(settings: Settings, spaces: Spaces) -> Any:
         hint = hint if len(hint) < 80 else "See RLlib's AlgorithmConfig."
         raise UserError(f"algorithm.config: {chosen.id} has no setting '{unknown}'. {hint}")
     config.environment(ENV_NAME, disable_env_checking=True)
-    config.debugging(seed=settings.seed % 2**31, log_level="ERROR", log_sys_usage=False)
+    config.debugging(seed=spec.seed % 2**31, log_level="ERROR", log_sys_usage=False)
     config.env_runners(
-        num_env_runners=settings.actors,
-        num_envs_per_env_runner=settings.collect.envs // max(1, settings.actors),
+        num_env_runners=spec.actors,
+        num_envs_per_env_runner=spec.envs // max(1, spec.actors),
     )
-    config.fault_tolerance(max_num_env_runner_restarts=settings.faults.tolerated)
+    config.fault_tolerance(max_num_env_runner_restarts=spec.restarts)
     config.rl_module(
         model_config={"fcnet_hiddens": network.hidden, "fcnet_activation": network.activation}
     )
@@ -69,13 +81,13 @@ def configure(settings: Settings, spaces: Spaces) -> Any:
 
 class RLlibAgent:
     def __init__(
-        self, settings: Settings, spaces: Spaces, make_envs: rllib_envs.MakeEnvs, plan: Plan
+        self, spec: RLlibSpec, spaces: Spaces, make_envs: rllib_envs.MakeEnvs, runner: Reservation
     ) -> None:
-        torch.set_num_threads(settings.resources.threads)
+        torch.set_num_threads(spec.resources.threads)
         rllib_envs.register(ENV_NAME, lambda env_config: make_envs)
-        config, each = configure(settings, spaces), plan["collector"]
-        config.env_runners(num_cpus_per_env_runner=each.cpus, num_gpus_per_env_runner=each.gpus)
-        config.learners(num_gpus_per_learner=settings.resources.learner_gpus or 0)
+        config = configure(spec, spaces)
+        config.env_runners(num_cpus_per_env_runner=runner.cpus, num_gpus_per_env_runner=runner.gpus)
+        config.learners(num_gpus_per_learner=spec.resources.learner_gpus or 0)
         try:
             self._algorithm = config.build_algo()
         except ValueError as error:  # such as an algorithm for another kind of action
@@ -98,7 +110,7 @@ class RLlibAgent:
         )
 
     def stop(self) -> None:
-        """It can still act afterwards."""
+        """Stop training. The policy can still act."""
         self._algorithm.stop()
         shutil.rmtree(self._algorithm.logdir, ignore_errors=True)
 

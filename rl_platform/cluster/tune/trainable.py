@@ -1,6 +1,7 @@
 """The actor in which Tune runs a trial, and the registry from which it gets its work."""
 
 import queue
+import signal
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -8,9 +9,9 @@ from typing import Any
 import ray
 from ray import cloudpickle, tune
 
-from rl_platform.cluster.actors import explained
+from rl_platform.cluster.actors import explained, hide_unreserved_gpus
 from rl_platform.cluster.host import RayHost
-from rl_platform.cluster.reservations import Plan
+from rl_platform.cluster.plan import Plan
 
 Report = dict[str, Any]
 # Keys of a report, beside a run's own metrics.
@@ -18,7 +19,7 @@ BUDGET_SPENT, FINISHED, FAILURE, REPLAYED = "budget_spent", "finished", "failure
 
 
 class TrialRegistry:
-    """On the driver's node. It holds each trial's work, and runs errands for trials."""
+    """An actor on the driver's node that holds each trial's work, and reaches that node's disk."""
 
     def __init__(self) -> None:
         self._work: dict[str, bytes] = {}
@@ -87,11 +88,12 @@ class Trial(tune.Trainable):
         return tune.PlacementGroupFactory(config["bundles"])
 
     def setup(self, config: dict[str, Any], registry: Any = None) -> None:
+        hide_unreserved_gpus()
         self._registry = registry
         self._begin(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self.cleanup()
+        self._end_work()
         self._begin(new_config)
         return True
 
@@ -103,6 +105,11 @@ class Trial(tune.Trainable):
         return self._context.reports.get()
 
     def cleanup(self) -> None:
+        self._end_work()
+        # Ray's SIGTERM follows, and its handler would raise inside whichever finaliser is running.
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+    def _end_work(self) -> None:
         self._context.stop()
         if self._thread.is_alive():
             self._thread.join()
@@ -123,12 +130,12 @@ class Trial(tune.Trainable):
 
 
 def replay_reports(reports: list[Report], context: TrialContext) -> Report:
-    """The work of a trial that ended in an earlier go, which ASHA and the analysis must know of."""
+    """Repeat the reports of a trial that ended before a resume, for ASHA and the analysis."""
     for report in reports[:-1]:
         context.report(report | {REPLAYED: True})
     return reports[-1] | {REPLAYED: True, FINISHED: reports[-1]["done"]}
 
 
 def fail(reason: str, context: TrialContext) -> Report:
-    """The work of a trial that could not even be prepared."""
+    """Report the failure of a trial that could not even be prepared."""
     return {FAILURE: reason, FINISHED: False}

@@ -1,9 +1,7 @@
-"""Ray Tune as the scheduler of a sweep's trials. What must last is in the sweep's own files."""
+"""Run a queue of trials on Tune. What must last is in the sweep's own files, not in Tune's."""
 
 import os
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import ray
@@ -12,7 +10,7 @@ from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from rl_platform.cluster.reservations import LEAST_CPUS, Resources
+from rl_platform.cluster.plan import LEAST_CPUS, Resources
 from rl_platform.cluster.tune.trainable import (
     BUDGET_SPENT,
     FAILURE,
@@ -23,6 +21,7 @@ from rl_platform.cluster.tune.trainable import (
     TrialRegistry,
 )
 from rl_platform.config.sweep import SweepSettings
+from rl_platform.core.janitor import Janitor
 
 TUNE_SWITCHES = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # a run writes Tune's files itself
@@ -68,10 +67,10 @@ def run_trials(
         trial_name_creator=_name,
         trial_dirname_creator=_name,
     )
-    with tempfile.TemporaryDirectory(prefix="rlp-") as scratch:
+    with Janitor() as janitor:
         running = tune.RunConfig(
             name="sweep",
-            storage_path=scratch,
+            storage_path=str(janitor.scratch),
             stop=_Stopper(stop_requested),
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,
@@ -80,7 +79,7 @@ def run_trials(
             tune.with_parameters(Trial, registry=registry), tune_config=tuning, run_config=running
         ).fit()
         ray.kill(registry)
-        return next(Path(scratch, "sweep").glob("experiment_state-*.json")).read_text()
+        return next(janitor.scratch.glob("sweep/experiment_state-*.json")).read_text()
 
 
 class _QueueSearcher(Searcher):
@@ -110,7 +109,7 @@ class _QueueSearcher(Searcher):
 
 
 class _ResumableAsha(ASHAScheduler):
-    """Counts a trial that ended in an earlier go at its rungs, but can't prune it now."""
+    """ASHA that counts a trial which ended before a resume, but doesn't prune it again."""
 
     def __init__(self, sweep: SweepSettings) -> None:
         assert sweep.asha

@@ -17,21 +17,33 @@ from rl_platform.core.errors import RunError, UserError
 from rl_platform.core.files import save_json
 from rl_platform.runs import files
 from rl_platform.runs.storage.lease import LEASE, Lease, await_expiry
-from rl_platform.runs.storage.locations import Location, joined, lasting, located, results_root
-from rl_platform.runs.storage.stores import ArrowStore, Mirror, Store
+from rl_platform.runs.storage.locations import (
+    Location,
+    joined,
+    last_part,
+    lasting,
+    located,
+    results_root,
+)
+from rl_platform.runs.storage.mirror import Mirror
+from rl_platform.runs.storage.stores import ArrowStore, Store
 
 LOCK = ".lock"
 EVENTS = "events.log"
 
 
 class Folder:
-    """Its files are read and written under `path`. If that is a copy, `publish` sends them on."""
+    """A folder whose files are read and written under `path`.
+
+    If that is a local copy, `publish` sends them on.
+    """
 
     kind: ClassVar[str]  # its record is the JSON file of this name
+    written_before_record: ClassVar[frozenset[str]] = frozenset()
 
     def __init__(self, place: Path | Store) -> None:
         self.location = place if isinstance(place, Path) else str(place)
-        self.name = str(place).partition("?")[0].rstrip("/").rpartition("/")[2]
+        self.name = place.name if isinstance(place, Path) else last_part(str(place))
         self._mirror: Mirror | None = None
         self._lease: Lease | None = None
         if isinstance(place, Path):
@@ -43,14 +55,14 @@ class Folder:
 
     @classmethod
     def create(cls, out: Location | None, label: str) -> Self:
-        """A new folder, or an empty one."""
+        """Take a new folder, an empty one, or one whose writer was killed before it began."""
         name = f"{label}_{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(3)}"
         folder = cls(lasting(joined(results_root(), name) if out is None else out))
         try:
             folder.path.mkdir(parents=True, exist_ok=True)
-            if folder._entries() - {LOCK, LEASE}:
+            if not folder._is_unused():
                 raise FileExistsError
-            (folder.path / EVENTS).touch(exist_ok=False)  # of two runs that race, one fails here
+            (folder.path / EVENTS).touch()
         except FileExistsError as error:
             raise UserError(
                 f"--out: {folder.location} already holds something. Name a new folder, "
@@ -63,7 +75,7 @@ class Folder:
 
     @classmethod
     def find(cls, location: Location) -> Path | Store | None:
-        """Where it is, if there is one. A job finds what `create` moved out of its way."""
+        """Where the folder is, if there is one. A job finds what `create` moved out of its way."""
         name = f"{cls.kind}.json"
         for interpret in (located, lasting):
             place = interpret(location)
@@ -77,7 +89,7 @@ class Folder:
         if (place := cls.find(location)) is None:
             raise UserError(
                 f"{location}: not a {cls.kind}'s folder, as it has no {cls.kind}.json. "
-                "Check the path."
+                "Check the path. If it was killed as it started, repeat the first command."
             )
         folder = cls(place)
         folder._fetch(lambda name: cls._owns(name) and not name.startswith("checkpoints/"))
@@ -86,7 +98,7 @@ class Folder:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        """For this process alone to write. A killed process leaves no claim behind."""
+        """Claim the folder for this process to write. A killed process leaves no claim behind."""
         with self._leased(self._mirror) if self._mirror else self._locked():
             yield
 
@@ -114,12 +126,18 @@ class Folder:
         files.require_known_version(path, version)
         return record
 
-    def begin_record(self, **entries: Any) -> None:
-        if (path := self.path / f"{self.kind}.json").exists():
+    def require_no_record(self) -> None:
+        if (self.path / f"{self.kind}.json").exists():
             raise RunError(f"Another {self.kind} began in {self.location} at the same moment.")
+
+    def begin_record(self, **entries: Any) -> None:
+        """From here on the folder can be resumed, so write first whatever a resume needs."""
+        self.require_no_record()
         started = datetime.now().astimezone().isoformat(timespec="seconds")
         head = {"format_version": files.FORMAT_VERSION, "started": started, "state": "running"}
-        save_json(path, head | entries)
+        save_json(self.path / f"{self.kind}.json", head | entries)
+        with reaching(self.location):
+            self._send()
 
     def amend(self, **changes: Any) -> None:
         save_json(self.path / f"{self.kind}.json", self.record() | changes)
@@ -150,10 +168,13 @@ class Folder:
         """Whether a file below the folder belongs in its local copy."""
         return True
 
-    def _entries(self) -> set[str]:
-        if self._mirror:
-            return set(self._mirror.store.names())
-        return {entry.name for entry in self.path.iterdir()}
+    def _is_unused(self) -> bool:
+        """An empty event log is the sign of a start that got no further."""
+        store = self._mirror.store if self._mirror else ArrowStore.at(self.path)
+        names = set(store.names(deep=False)) - {LOCK, LEASE}
+        names -= {name for name in names if name.startswith(".") and name.endswith(".draft")}
+        is_abandoned = names <= {EVENTS, *self.written_before_record} and store.read(EVENTS) == b""
+        return not names or is_abandoned
 
     def _fetch(self, wanted: Callable[[str], bool]) -> None:
         if self._mirror:

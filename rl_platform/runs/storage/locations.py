@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from rl_platform.runs.storage.stores import ArrowStore, Store
 
@@ -18,10 +18,16 @@ def is_uri(location: Location) -> bool:
 
 
 def joined(location: str | Path, name: str) -> str:
-    """A URI keeps its options after the path."""
-    text = str(location)
-    base, mark, options = text.partition("?") if is_uri(location) else (text, "", "")
-    return f"{base.rstrip('/')}/{name}{mark}{options}"
+    """The location of a name in a folder. In a URI the name is escaped, before any options."""
+    if not is_uri(location):
+        return f"{str(location).rstrip('/')}/{name}"
+    base, mark, options = str(location).partition("?")
+    return f"{base.rstrip('/')}/{quote(name)}{mark}{options}"
+
+
+def last_part(location: str) -> str:
+    path = unquote(urlsplit(location).path) if is_uri(location) else location
+    return path.rstrip("/").rpartition("/")[2]
 
 
 def located(location: Location) -> Path | Store:
@@ -34,7 +40,10 @@ def located(location: Location) -> Path | Store:
 
 
 def lasting(location: Location) -> Path | Store:
-    """Outside the cache in which `ray job submit --working-dir` runs a job, which Ray evicts."""
+    """The place, moved out of the cache in which `ray job submit --working-dir` runs a job.
+
+    Ray evicts that cache.
+    """
     place = located(location)
     if (inside := _within_a_job(place)) is None:
         return place

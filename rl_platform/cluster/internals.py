@@ -1,0 +1,22 @@
+"""What we need of Ray that it has no public interface for. Check these on each upgrade of Ray."""
+
+import os
+
+from ray._private import ray_constants, state
+from ray._private.utils import read_ray_address
+
+
+def free_by_node() -> list[dict[str, float]]:
+    """The public `available_resources` gives only the cluster's total."""
+    return list(state.available_resources_per_node().values())
+
+
+def last_started_address() -> str | None:
+    """The address that `ray start` last noted here. `ray.init("auto")` hangs on a stale one."""
+    return read_ray_address()
+
+
+def keep_to_loopback() -> None:
+    """Make this process, and the Ray processes that it starts, bind only the loopback address."""
+    os.environ[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR] = "0"
+    ray_constants.ENABLE_RAY_CLUSTER = False  # Ray read that variable as it was imported

@@ -1,0 +1,58 @@
+"""Check a run's folder before a resume, so that damage to it costs as little as it can."""
+
+import json
+import shlex
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+
+from rl_platform.config.overrides import read_yaml_mapping
+from rl_platform.core.errors import UserError
+from rl_platform.core.files import writing
+from rl_platform.runs.checkpoints import checkpoint_paths
+from rl_platform.runs.directory import RunDirectory
+from rl_platform.runs.files import DamagedFileError, load_tree
+from rl_platform.runs.rows import read_rows
+from rl_platform.runs.storage.locations import joined
+
+
+def prepare_to_resume(run: RunDirectory, announce: Callable[[str], None]) -> None:
+    """Raises UserError, with the folder untouched, if resuming would replace what it holds."""
+    _require_whole_settings(run)
+    if not checkpoint_paths(run.checkpoints):
+        _require_no_history(run)
+    try:
+        if run.best_policy.exists():
+            load_tree(run.best_policy, "policy")
+    except DamagedFileError:
+        aside = run.best_policy.with_suffix(".damaged")
+        with writing(aside):
+            shutil.move(run.best_policy, aside)
+        announce(
+            f"Note: {run.best_policy.name} is damaged, and is now {aside.name}. "
+            "The checkpoint's policy takes its place."
+        )
+
+
+def _require_no_history(run: RunDirectory) -> None:
+    if run.settings().algorithm.name == "rllib":
+        return  # it never has a checkpoint, so a sweep starts such a trial again
+    if run.record().get("steps") or read_rows(run.path):
+        settings, policy = joined(run.location, "settings.yaml"), f"init_from={run.location}"
+        raise UserError(
+            f"{run.location}: its checkpoints are gone, so it can't be resumed. Nothing was "
+            "changed. Restore the folder 'checkpoints', or train a new run from its policy: "
+            f"rlp train {shlex.join([settings, policy])}"
+        )
+
+
+def _require_whole_settings(run: RunDirectory) -> None:
+    """Settings cut short would still load, with defaults in place of the run's own."""
+    path, copy = run.path / "settings.yaml", {}
+    with suppress(OSError, ValueError):
+        copy = json.loads((run.path / "params.json").read_bytes())
+    if missing := sorted(copy.keys() - read_yaml_mapping(path).keys()):
+        raise UserError(
+            f"{joined(run.location, path.name)}: it lacks {', '.join(missing)}, and may be cut "
+            "short. Copy params.json over it, which holds the same settings."
+        )

@@ -1,0 +1,52 @@
+"""A local copy of a store's folder, which is kept in step with it."""
+
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+
+from rl_platform.runs.storage.stores import Store
+
+RECORDS = ("run.json", "sweep.json")
+
+
+class Mirror:
+    def __init__(self, store: Store, folder: Path) -> None:
+        self.store, self.folder = store, folder
+        self._synced: dict[str, tuple[int, ...]] = {}  # each file's stamp at its last transfer
+
+    def fetch(self, wanted: Callable[[str], bool]) -> None:
+        for name in self.store.names():
+            content = self.store.read(name) if _is_mirrored(name) and wanted(name) else None
+            if content is not None:
+                path = self.folder / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+                self._synced[name] = _stamp(path)
+
+    def send(self) -> None:
+        """Upload what has changed, and what the store has lost.
+
+        A record follows the files that it describes, a checkpoint the logs that it counts on, and
+        deletions come last.
+        """
+        paths = (path for path in self.folder.rglob("*") if path.is_file())
+        names = list(filter(_is_mirrored, (p.relative_to(self.folder).as_posix() for p in paths)))
+        stored = set(self.store.names(deep=any("/" in name for name in names)))
+        for name in sorted(names, key=lambda n: (n.startswith("checkpoints/"), n in RECORDS, n)):
+            stamp = _stamp(self.folder / name)
+            if stamp != self._synced.get(name) or name not in stored:
+                self.store.write(name, (self.folder / name).read_bytes())
+                self._synced[name] = stamp
+        for name in self._synced.keys() - set(names):
+            self.store.delete(name)
+            del self._synced[name]
+
+
+def _is_mirrored(name: str) -> bool:
+    """Locks and drafts stay where they are, and no name may lead out of the folder."""
+    path = PurePosixPath(name)
+    return not path.is_absolute() and not any(part.startswith(".") for part in path.parts)
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns

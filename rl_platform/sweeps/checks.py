@@ -1,0 +1,115 @@
+"""What is checked before a sweep's trials begin, beyond their settings."""
+
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from rl_platform.config import Settings, presets
+from rl_platform.config.env import EnvSettings
+from rl_platform.core.errors import UserError, suggest
+from rl_platform.runs.directory import RunDirectory, SweepDirectory, source_of
+from rl_platform.runs.rows import Row
+from rl_platform.sweeps.definition import Definition
+from rl_platform.training import launch
+from rl_platform.training.display import Display
+from rl_platform.training.hosting import Hosting
+from rl_platform.workers.host import LocalHost
+
+VALIDATED = ("best_validation_return", "validation_return")
+IN_EVERY_RUN = ("episode_return_mean", "episode_len_mean", "time_total_s", "steps_per_s")
+SHORTEST_PROBE_S, LONGEST_PROBE_S = 2, 30
+
+
+class InputDigests:
+    """The content of each scenario, dataset or environment that a sweep's trials have used."""
+
+    def __init__(self, folder: SweepDirectory | None = None) -> None:
+        self._first: dict[str, Mapping[str, str]] = {}
+        for place in map(folder.place_of, folder.trial_names()) if folder else ():
+            with suppress(UserError):  # it has not begun, or will say itself what is wrong
+                run = RunDirectory.open(place)
+                self._first.setdefault(_key(run.settings().env), run.record()["inputs"])
+
+    def require_unchanged(self, prepared: launch.Prepared) -> None:
+        source, inputs = source_of(prepared.settings.env), prepared.task.inputs
+        first = self._first.setdefault(_key(prepared.settings.env), inputs)
+        if changed := [name for name in first if inputs.get(name) != first[name]]:
+            raise UserError(
+                f"{source}: the {changed[0]} has changed since the sweep began, so its trials "
+                "would not be comparable. Undo the edit, or start a new sweep."
+            )
+
+
+def _key(env: EnvSettings) -> str:
+    """With other arguments, a user's callable may well make another environment."""
+    return f"{source_of(env)} {getattr(env, 'args', '')}"
+
+
+def require_runnable(definition: Definition, digests: InputDigests) -> None:
+    """Refuse a sweep whose every trial would fail. This also imports the modules to be sent."""
+    kinds: dict[str, Settings] = {}
+    for settings in map(definition.settings, definition.corners()):
+        names = settings.algorithm.name, settings.schedule.name, settings.cost_limit is None
+        kinds.setdefault(f"{settings.env} {settings.network} {names}", settings)
+    prepared, errors = [], []
+    for settings in kinds.values():
+        try:
+            prepared.append(launch.prepare(settings))
+        except Exception as error:  # the user's environment may raise anything
+            errors.append(error)
+    if not prepared and not isinstance(errors[0], UserError):
+        raise errors[0]
+    try:
+        if not prepared:
+            raise errors[0]
+        for each in prepared:
+            digests.require_unchanged(each)
+        _require_metric(definition.sweep.metric, [each.settings for each in prepared])
+    except UserError as error:
+        raise UserError(f"{definition.source}: {error}") from error
+
+
+def _require_metric(metric: str, kinds: list[Settings]) -> None:
+    """Tasks and algorithms add columns of their own, so a short run is asked for those."""
+    built_in = [each for each in kinds if each.algorithm.name != "rllib"]
+    if metric in VALIDATED and not built_in:
+        raise UserError("metric: RLlib runs are not validated. Set 'metric: episode_return_mean'.")
+    if metric in (*VALIDATED, *IN_EVERY_RUN) or len(built_in) < len(kinds):
+        return
+    columns = {*VALIDATED, *IN_EVERY_RUN}
+    for settings in built_in:
+        probe = _Probe(metric)
+        probe.run(settings)
+        if metric in probe.columns or not probe.is_complete:
+            return
+        columns |= probe.columns
+    raise UserError(f"metric: no figure is called '{metric}'. {suggest(metric, sorted(columns))}")
+
+
+class _Probe(Display):
+    """A run in this process that ends once it has shown the metric, or all that it has."""
+
+    def __init__(self, metric: str) -> None:
+        self.metric, self.is_complete = metric, False
+        self.columns: set[str] = set()
+
+    def run(self, settings: Settings) -> None:
+        here = {"actors": 0, "learners": 1, "stop.target": None}
+        quick = {"output.metrics_every_s": 0.05, "evaluation.validation_episodes": 1}
+        settings = presets.with_new_budget(
+            presets.changed(settings, here | quick), LONGEST_PROBE_S / 60, None
+        )
+        # If it fails, so will the trials, which say why.
+        with tempfile.TemporaryDirectory(prefix="rlp-") as scratch, suppress(Exception):
+            launch.start_or_resume(launch.prepare(settings), Path(scratch), self, self._hosting)
+
+    def show(self, row: Row, budget_spent: float) -> None:
+        self.columns |= {key for key, value in row.items() if isinstance(value, int | float)}
+        has_learned = row["episodes_total"] and row["updates_total"]
+        self.is_complete = bool(has_learned and row["time_total_s"] >= SHORTEST_PROBE_S)
+
+    @contextmanager
+    def _hosting(self, *_: object) -> Iterator[Hosting]:
+        yield LocalHost(), lambda: self.is_complete or self.metric in self.columns
+        raise InterruptedError  # in place of the final evaluation

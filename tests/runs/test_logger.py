@@ -1,0 +1,73 @@
+"""The logs go back to a checkpoint, and outlast damage, without losing or doubling a row."""
+
+import json
+import struct
+
+import pytest
+from tensorboardX.proto.event_pb2 import Event, SessionLog
+
+from rl_platform.runs.logger import Logger, LogPosition
+from rl_platform.runs.rows import read_rows
+
+
+def row(number, **more):
+    counts = {"training_iteration": number, "timesteps_total": 10 * number, "timestamp": number}
+    return counts | {"loss": -number / 7, "done": False, "trial_id": "007"} | more
+
+
+def log(folder, rows, position=None):
+    """Returns the position after each row."""
+    logger, positions = Logger(folder, {}), [position or LogPosition()]
+    for each in rows:
+        positions.append(logger.write(positions[-1], each, [{"return": each["loss"]}]))
+    logger.close()
+    return positions[1:]
+
+
+def events(path):
+    content = path.read_bytes()
+    while content:
+        (size,) = struct.unpack("Q", content[:8])
+        yield Event.FromString(content[12 : 12 + size])
+        content = content[16 + size :]
+
+
+def test_going_back_sets_rows_aside_and_starts_a_later_event_file(tmp_path):
+    positions = log(tmp_path, map(row, (1, 2, 3)))
+    (first,) = tmp_path.glob("events.out.tfevents.*")
+    before = first.read_bytes()
+    log(tmp_path, [row(2, loss=5)], positions[0])
+
+    assert read_rows(tmp_path) == [row(1), row(2, loss=5)]
+    undone = (tmp_path / "undone.log").read_text().splitlines()
+    assert [line.split()[0] for line in undone[:2]] == ["episode=2", "episode=3"]
+    assert list(map(json.loads, undone[2:])) == [row(2), row(3)]
+
+    # TensorBoard reads on from where it was, file after file in the order of their names.
+    older, newer = sorted(tmp_path.glob("events.out.tfevents.*"))
+    assert (older, older.read_bytes()) == (first, before)
+    _, *starts, last = events(newer)
+    assert {(each.session_log.status, each.step) for each in starts} == {(SessionLog.START, 11)}
+    assert (last.step, last.summary.value[0].simple_value) == (20, 5)
+
+
+@pytest.mark.parametrize("name", ["result.json", "progress.csv", "episodes.log"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content[: len(content) // 2],
+        lambda content: content[:40] + bytes(len(content) // 2) + content[40 + len(content) // 2 :],
+        lambda content: b"",
+    ],
+    ids=["cut", "zeroed", "emptied"],
+)
+def test_no_row_is_lost_to_one_damaged_file(name, damage, tmp_path):
+    rows = [row(1), row(2), row(3, later=1e-9), row(4, later=2), row(5, done=True)]
+    positions = log(tmp_path, rows[:4])
+    (tmp_path / name).write_bytes(damage((tmp_path / name).read_bytes()))
+    assert read_rows(tmp_path) == rows[:4]
+
+    log(tmp_path, rows[4:], positions[-1])
+    assert list(map(json.loads, (tmp_path / "result.json").read_text().splitlines())) == rows
+    assert len((tmp_path / "progress.csv").read_text().splitlines()) == 1 + len(rows)
+    assert (tmp_path / "episodes.log").read_text().splitlines()[-1].startswith("episode=5 ")

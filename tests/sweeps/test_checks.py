@@ -1,0 +1,64 @@
+"""What refuses a sweep before any cluster starts."""
+
+import pytest
+import yaml
+
+import rl_platform
+from release_outputs import RAILWAY, copy_samples
+from rl_platform import UserError
+from rl_platform.runs.directory import SweepDirectory
+from rl_platform.sweeps import checks, launch
+from rl_platform.sweeps.definition import Definition
+from rl_platform.sweeps.record import SweepRecord
+
+SMALL = {"network.hidden": [4], "collect.envs": 2, "evaluation.validation_episodes": 1}
+
+
+def define(folder, preset="ppo-cartpole", changes=None, **sweep):
+    sweep |= {"preset": preset, "settings": SMALL | (changes or {})}
+    (folder / "sweep.yaml").write_text(yaml.safe_dump(sweep))
+    return Definition.read(folder / "sweep.yaml", {}, None, None)
+
+
+@pytest.mark.parametrize(
+    ("metric", "changes", "message"),
+    [
+        ("best_validation_retrun", {}, "Did you mean 'best_validation_return'"),
+        ("entropi", {}, "Did you mean 'entropy'"),
+        ("validation_return", {"algorithm.name": "rllib"}, "RLlib runs are not validated"),
+    ],
+)
+def test_a_metric_that_no_trial_would_have_is_named(
+    metric, changes, message, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(checks, "SHORTEST_PROBE_S", 0)
+    with pytest.raises(UserError, match=rf"sweep\.yaml: metric: .*{message}"):
+        launch.start(define(tmp_path, changes=changes, metric=metric), str(tmp_path / "out"), print)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_metric_of_only_one_of_its_algorithms_is_accepted(tmp_path, monkeypatch):
+    monkeypatch.setattr(checks, "SHORTEST_PROBE_S", 0)
+    definition = define(tmp_path, metric="replay_fill", space={"algorithm.name": ["ppo", "dqn"]})
+    assert checks.require_runnable(definition, checks.InputDigests()) is None
+
+
+def test_trials_from_before_and_after_an_edit_are_never_mixed(tmp_path, monkeypatch):
+    monkeypatch.chdir(copy_samples(tmp_path))
+    definition = define(tmp_path, "ppo-rail", {"env.scenario": RAILWAY, "stop.steps": 20}, seeds=2)
+    sweep = SweepDirectory.create("mine", "sweep")
+    record = SweepRecord(sweep=definition.sweep, base=definition.base, points=[{}])
+    sweep.begin_record(**record.model_dump(mode="json"))
+    changes = SMALL | {"env.scenario": str(tmp_path / RAILWAY), "evaluation.episodes": 2}
+    before = rl_platform.train("ppo-rail", changes, steps=20, out="mine/point001-trial1")
+    checks.require_runnable(definition, checks.InputDigests(sweep))
+
+    scenario = tmp_path / RAILWAY
+    scenario.write_text(scenario.read_text("utf-8").replace("90000", "95000"), "utf-8")
+    with pytest.raises(UserError, match="the scenario has changed since the sweep began"):
+        launch.resume("mine", print)
+
+    after = rl_platform.train("ppo-rail", changes, steps=20, seed=1, out="after")
+    summary = rl_platform.load_results(before, after).summary
+    assert summary["seeds"].tolist() == [1, 1]
+    assert summary["setting"].str.startswith("inputs.scenario=").all()
