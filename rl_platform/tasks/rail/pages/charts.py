@@ -24,6 +24,7 @@ CAPTIONS = {
     "Queues": "The darker the cell, the more trains wait at that terminal.",
     "Stocks": "A mine that runs empty, or a port that fills up, makes trains wait.",
 }
+_BINS = 20
 _QUEUE_PERIODS = 120
 
 
@@ -58,7 +59,12 @@ def _terminal_rows(scenario: Scenario) -> list[str]:
 
 def _spread(months: Months) -> go.Figure:
     met = months.results["demand_met_t"]
-    bars = go.Histogram(x=met, marker_color=BLUE, hovertemplate="%{x}: %{y}<extra></extra>")
+    # Tonnes come in whole loads, and bins that cut across those would look like a comb.
+    step_t = np.diff(np.unique(met.round())).min(initial=max(np.ptp(met), 1))
+    bins = {"start": met.min() - step_t / 2, "size": step_t * (1 + np.ptp(met) // (_BINS * step_t))}
+    bars = go.Histogram(
+        x=met, xbins=bins, marker_color=BLUE, hovertemplate="%{x}: %{y}<extra></extra>"
+    )
     figure = layout.figure([bars], "tonnes of demand met", 320, yaxis_title="months", bargap=0.05)
     for share, words, side in ((10, "below", "top left"), (90, "above", "top right")):
         value = np.percentile(met, share)

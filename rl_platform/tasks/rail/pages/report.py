@@ -61,7 +61,7 @@ def _answer(scenario: Scenario, months: Months, limits: Limits) -> list[Block]:
     if limits.binding:
         step, gain_t, _ = limits.binding[0]
         words = step.words[0].lower() + step.words[1:]
-        help_most = f"What would help most: {words}, for about {tonnes_in_words(gain_t.mean)} more."
+        help_most = f"Of the changes tried, {words} adds most: {tonnes_in_words(gain_t.mean)}."
     return [Tiles(tiles), *outlook.outlook_in_words(scenario, months), help_most]
 
 

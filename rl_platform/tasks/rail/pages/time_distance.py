@@ -17,7 +17,7 @@ Passages = dict[str, np.ndarray]  # see `Railways.passages`
 
 _MOST_LINES = 6
 _SHORTEST_WAIT_H = 1 / 60
-_OPENING_VIEW = 1.5  # loaded runs along the first line
+_PASSAGES_IN_VIEW = 150  # at least, when the page opens
 
 
 class Line(NamedTuple):
@@ -37,13 +37,16 @@ def time_distance(calm: Timeline) -> go.Figure | None:
         return None
     is_meet = _meets(scenario, passages)
     traces = [trace for line in lines for trace in _traces(calm, line, passages, is_meet)]
-    chart = layout.figure(traces, "", 680, hovermode="closest", dragmode="pan")
-    window_h = max(48, _OPENING_VIEW * max(lines[0].places_h.values()))
-    layout.over_time(chart, calm, calm.first_h + window_h)
+    chart = layout.figure(
+        traces, "", 680 if is_meet.any() else 480, hovermode="closest", dragmode="pan"
+    )
+    entries_h = np.sort(passages["enter_h"][np.isin(passages["link"], list(lines[0].ends_h))])
+    whole_run_h = calm.first_h + 1.5 * max(lines[0].places_h.values())
+    layout.over_time(chart, calm, max(whole_run_h, np.nanmax(entries_h[:_PASSAGES_IN_VIEW])))
     month = layout.times(scenario, [calm.first_h, calm.last_h]).tolist()
     no_preview = {"rangemode": "fixed", "range": [-2, -1]}  # a month of trains is only a smear
     slider = {"thickness": 0.025, "range": month, "autorange": False, "yaxis": no_preview}
-    chart.update_xaxes(rangeslider=slider | {"bgcolor": layout.SKY})
+    chart.update_xaxes(rangeslider=slider | {"bgcolor": layout.GREY})
     return layout.switch(chart, {line.name: _axis(scenario, line) for line in lines}, "dropdown")
 
 

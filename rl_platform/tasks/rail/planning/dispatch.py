@@ -116,11 +116,13 @@ def dispatch_plan(
     disturbed_h = np.concatenate(
         [follow(scenario, plan, each, False, first_only) for each in batches]
     )
-    (calm_h,) = follow(scenario, plan, np.array([seed]), True, first_only)
 
     rows = range(len(plan)) if every_trip else [t["trip"] - 1 for t in first_orders(plan).values()]
     by_step = dict(zip(TRIP_TIMES, np.nan_to_num(disturbed_h[:, rows], nan=np.inf).T, strict=True))
-    columns = dict(zip(TRIP_TIMES, calm_h[rows].T, strict=True))
+    columns = {}
+    if any(math.isnan(plan[row]["free_h"]) for row in rows):  # the horizon cut a trip off
+        (calm_h,) = follow(scenario, plan, np.array([seed]), True, first_only)
+        columns = dict(zip(TRIP_TIMES, calm_h[rows].T, strict=True))
     for arrival in ("at_mine", "at_port"):
         hours = by_step[f"{arrival}_h"]
         columns[f"{arrival}_p10_h"] = np.quantile(hours, 0.1, axis=1, method="lower")

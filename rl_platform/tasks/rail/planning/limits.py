@@ -21,7 +21,7 @@ from rl_platform.tasks.rail.planning.plan import Trip, make_plan
 from rl_platform.tasks.rail.planning.summary import Unit, is_clear, means_in_words
 from rl_platform.tasks.rail.planning.timeline import Timeline
 
-_MOST_OF_A_KIND = {"train": 3, "terminal": 4, "loop": 4, "stock": 3, "demand": 2}
+_MOST_OF_A_KIND = {"train": 3, "terminal": 6, "loop": 4, "stock": 3, "demand": 2}
 _WORK = 250_000_000  # for all the steps together: see `affordable_months`
 _FEWEST_MONTHS = 12
 

@@ -5,6 +5,7 @@ months. The few that look better are tried again on fresh months, one at a time 
 already taken: the best of many noisy trials flatters itself, and two changes may mend one fault.
 """
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ _FIRST_SEED = 2**35  # beyond the months that results are reported on, and those
 _THRESHOLD_LOADS = 0.25
 _WORK = 60_000_000  # for the first trials, and again for the second: see `affordable_months`
 _FEWEST_MONTHS, _MOST_MONTHS = 12, 64  # of a first trial
-_SECOND_TRIAL = 3  # times as many months
+_SECOND_TRIAL = 3  # times as many months, as far as the work allows
 _BATCH = 512
 
 
@@ -40,7 +41,7 @@ class Revision(NamedTuple):
     threshold_t: float
     untried: int  # changes that the router would make, but that the work didn't stretch to
     afresh_changes: int  # were the earlier plan ignored
-    afresh_gain_t: Estimate
+    afresh_gain_t: Estimate | None
 
 
 def earlier_orders(case: Case, source: PlanSource, seed: int) -> np.ndarray:
@@ -63,32 +64,44 @@ def revise(case: Case, source: PlanSource, threshold_t: float | None, seed: int)
     proposals = _proposals(case, orders, seed)
     tried = proposals[: trials // _FEWEST_MONTHS]
     months = min(trials // max(len(tried), 1), _MOST_MONTHS)
-    seeds = _FIRST_SEED + seed + np.arange((1 + _SECOND_TRIAL) * months)
+    seeds = (
+        _FIRST_SEED
+        + seed
+        + np.arange(months + min(_SECOND_TRIAL * months, max(trials // 4, months)))
+    )
     first_seeds, second_seeds = seeds[:months], seeds[months:]
 
-    variants = [orders, *(_with_order(orders, *each) for each in tried)]
-    kept_t, *changed_t = _values_t(case, variants, first_seeds)
-    first_gains_t = np.array([(each - kept_t).mean() for each in changed_t])
-    hopeful = [tried[n] for n in np.argsort(-first_gains_t) if first_gains_t[n] > threshold_t]
+    hopeful = []
+    if tried:
+        variants = [orders, *(_with_order(orders, *each) for each in tried)]
+        kept_t, *changed_t = _values_t(case, variants, first_seeds)
+        first_gains_t = np.array([(each - kept_t).mean() for each in changed_t])
+        hopeful = [tried[n] for n in np.argsort(-first_gains_t) if first_gains_t[n] > threshold_t]
 
-    best_t, afresh_t = _values_t(case, [orders, np.full_like(orders, NO_ORDER)], second_seeds)
+    @functools.cache
+    def second_trial_t(flows: tuple[int, ...]) -> np.ndarray:
+        return _values_t(case, [np.array(flows)[:, None]], second_seeds)[0]
+
+    def gain_t(variant: np.ndarray) -> np.ndarray:
+        return second_trial_t(tuple(variant.flat)) - second_trial_t(tuple(orders.flat))
+
     gains_t = {}
     for train, flow in hopeful:
         variant = _with_order(orders, train, flow)
-        (value_t,) = _values_t(case, [variant], second_seeds)
-        if (value_t - best_t).mean() > threshold_t and is_clear(value_t - best_t):
-            orders, best_t, gains_t[train] = variant, value_t, estimate(value_t - best_t)
+        if (gained_t := gain_t(variant)).mean() > threshold_t and is_clear(gained_t):
+            orders, gains_t[train] = variant, estimate(gained_t)
 
     next_trips = {train: trips[0] for train, trips in enumerate(to_come) if trips}
     fresh_flows = {train: trip["flow"] - 1 for train, trip in first_orders(afresh).items()}
+    afresh_changes = sum(fresh_flows.get(n) != trip.flow for n, trip in next_trips.items())
     return Revision(
         earlier=next_trips,
         orders=orders,
         gains_t=gains_t,
         threshold_t=threshold_t,
         untried=len(proposals) - len(tried),
-        afresh_changes=sum(fresh_flows.get(n) != trip.flow for n, trip in next_trips.items()),
-        afresh_gain_t=estimate(afresh_t - best_t),
+        afresh_changes=afresh_changes,
+        afresh_gain_t=estimate(gain_t(np.full_like(orders, NO_ORDER))) if afresh_changes else None,
     )
 
 

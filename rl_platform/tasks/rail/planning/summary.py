@@ -52,8 +52,10 @@ def is_clear(differences: np.ndarray) -> bool:
 
 
 def tonnes_in_words(tonnes: float) -> str:
-    """To the precision that a forecast has: three digits, or four from a million on."""
-    return f"{float(f'{tonnes:.{4 if abs(tonnes) >= 1e6 else 3}g}'):,.0f} t"
+    """A mean to the precision that it has. A round figure, such as a demand, stays as it is."""
+    if tonnes % 100:
+        tonnes = round(tonnes, -3) if abs(tonnes) >= 100_000 else float(f"{tonnes:.3g}")
+    return f"{tonnes:,.0f} t"
 
 
 def time_in_words(scenario: Scenario, hour: float, unknown: str = "never") -> str:
