@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from rl_platform.cli import city, cluster, rail, report, runs, sweep, training
+from rl_platform.cli import city, cluster, rail, report, runs, serve, sweep, training
 from rl_platform.core.errors import RunError, UserError
 
 
@@ -19,6 +19,7 @@ for command in (training.train, training.resume, training.evaluate, training.exp
 app.command()(sweep.sweep)
 app.command()(runs.runs)
 app.command()(report.report)
+app.command()(serve.serve)
 app.command()(cluster.launch)
 app.add_typer(rail.app, name="rail")
 app.add_typer(city.app, name="city")

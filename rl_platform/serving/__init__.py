@@ -1,0 +1,1 @@
+"""`rlp serve`: a policy or a router behind HTTP."""

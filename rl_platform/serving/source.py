@@ -1,0 +1,94 @@
+"""What `rlp serve` was asked to serve, and its later versions."""
+
+import hashlib
+import time
+from pathlib import Path
+
+import numpy as np
+
+from rl_platform.config.env import EnvSettings, RailSettings
+from rl_platform.core.errors import UserError
+from rl_platform.policies.networks import CustomNetwork
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.weights import named_weights
+from rl_platform.runs.directory import RunDirectory
+from rl_platform.runs.policy_file import SavedPolicy
+from rl_platform.runs.storage.locations import is_uri
+from rl_platform.serving.service import Planner, Service
+from rl_platform.tasks.rail.dispatcher import Dispatcher, run_behind
+from rl_platform.tasks.rail.scenarios import open_scenario
+
+REMOTE_PERIOD_S = 30
+
+
+class Source:
+    """A run, a policy file or a named router."""
+
+    def __init__(
+        self, name: str, scenario: str | None = None, network: CustomNetwork | None = None
+    ) -> None:
+        self.name, self.run, self._network = name, run_behind(name), network
+        self._folder = None  # of a run in a bucket, a copy that lasts as long as this name
+        if self.run and RunDirectory.find(self.run):
+            self._folder = RunDirectory.open(self.run)
+        env = self._environment()
+        if scenario is None and isinstance(env, RailSettings):
+            scenario = env.scenario
+        if scenario is None and self.run != name:
+            raise UserError(f"--scenario: name the railway that '{name}' is to dispatch.")
+        self._scenario = None if scenario is None else open_scenario(scenario)
+        self._stamp: object = None
+
+    def load(self) -> Service:
+        self._stamp = self._current_stamp()
+        if self.run is None:
+            return Service(self.name, None, self._planners(None))
+        saved = SavedPolicy.load(self.run)
+        policy, digest = saved.build(self._network), hashlib.sha256()
+        for weights in named_weights(policy).values():
+            if np.isnan(weights).any():
+                raise UserError(f"{self.run}: the policy's weights hold NaN.")
+            digest.update(weights.tobytes())
+        return Service(f"{saved.steps}-{digest.hexdigest()[:8]}", policy, self._planners(policy))
+
+    def successor(self, current: Service) -> Service | None:
+        """A policy saved since, if there is one. A bad file raises UserError once."""
+        if self._stamp == self._current_stamp():
+            return None
+        new = self.load()
+        assert current.acting
+        assert new.acting
+        old_policy, new_policy = current.acting.policy, new.acting.policy
+        if new_policy.spaces != old_policy.spaces or not np.array_equal(
+            new_policy.initial_state(), old_policy.initial_state()
+        ):
+            raise UserError(f"{self.run}: the new policy takes other requests than the old.")
+        return None if new.version == current.version else new
+
+    def is_awaited(self) -> bool:
+        """Whether a run is in training, and has yet to save a policy."""
+        if self._folder is None or self.run is None:
+            return False
+        folder = RunDirectory.open(self.run)
+        return folder.record()["state"] == "running" and not folder.best_policy.exists()
+
+    def _environment(self) -> EnvSettings | None:
+        if self._folder is None:
+            return None
+        return self._folder.with_kept_inputs(self._folder.settings()).env
+
+    def _planners(self, policy: Policy | None) -> dict[str, Planner]:
+        if self._scenario is not None:
+            return {"dispatch": Dispatcher(self._scenario, self.name, policy)}
+        return {}
+
+    def _current_stamp(self) -> object:
+        """Changes when the policy may have."""
+        if self.run is None or is_uri(self.run):
+            return time.monotonic() // REMOTE_PERIOD_S
+        path = self._folder.best_policy if self._folder else Path(self.run).expanduser()
+        try:
+            found = path.stat()
+        except OSError:
+            return None
+        return found.st_ino, found.st_size, found.st_mtime_ns
