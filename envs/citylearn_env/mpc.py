@@ -15,7 +15,7 @@ from rlp_common.jit import compiled, inlined
 if TYPE_CHECKING:
     from citylearn_env.districts import Districts
 
-MPC_ACTION = "mpc_action"
+CHARGE_VALUE, MPC_ACTION = "charge_value", "mpc_action"
 # What `also_observe=[forecast]` adds. Energy is in kWh a step.
 OBSERVATIONS = (
     "net_load_forecast_low",  # these three are of the coming step, at 15%, 55% and 85%
@@ -25,7 +25,7 @@ OBSERVATIONS = (
     "net_load_forecast_6h",
     "net_load_forecast_12h",
     "peak_threshold",  # the import above which a demand charge is taken to rise
-    "charge_value",  # what one more kWh in the battery would save
+    CHARGE_VALUE,  # what one more kWh in the battery would save
     MPC_ACTION,
 )
 LOW, MIDDLE, HIGH = 1, 5, 8  # among the quantiles

@@ -63,6 +63,9 @@ class CitySettings(EnvSettings):
     corrects: Literal["self-consumption", "mpc", "auto"] = "self-consumption"
     """That controller. With `mpc`, buildings also observe its forecast. `auto` becomes `mpc` if
     `district.delay` is set."""
+    paired: bool = False
+    """Learn from the reward less what that controller earns in the same hours, which is far less
+    noisy. Only on the fast engine."""
     baselines: list[str] = []
     """Your own controllers, each `module:callable`, to score beside the built-in ones."""
     cooperation: CooperationSettings = CooperationSettings()

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from gymnasium.spaces import Box
 
 from citylearn_env import Act, Dataset, Districts, DistrictSettings, MakeAct, Rollout, Split, play
 from citylearn_env.mpc import MPC_ACTION
@@ -12,13 +11,13 @@ from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.config.env import CitySettings
 from rl_platform.config.overrides import validated
 from rl_platform.core.errors import UserError
-from rl_platform.core.spaces import Spaces
 from rl_platform.policies.district.stages import DistrictStages
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
 from rl_platform.policies.weights import load_weights, named_weights
 from rl_platform.tasks.city import stages
 from rl_platform.tasks.city.cooperation import describe
+from rl_platform.tasks.city.envs import spaces_of
 
 
 def district_settings(env: CitySettings) -> DistrictSettings:
@@ -31,13 +30,6 @@ def district_settings(env: CitySettings) -> DistrictSettings:
     }
     shown = tuple(name for name, needed in needs.items() if needed or name in settings.also_observe)
     return settings.model_copy(update={"also_observe": shown})
-
-
-def spaces_of(districts: Districts) -> Spaces:
-    seen = Box(-np.inf, np.inf, (len(districts.observation_names),))
-    bounds = zip(districts.action_low, districts.action_high, strict=True)
-    actions = tuple(Box(low, high) for low, high in bounds)
-    return Spaces((seen,) * len(actions), actions, names=tuple(districts.building_names))
 
 
 def controller(policy: Policy) -> MakeAct:

@@ -1,59 +1,26 @@
 """A CityLearn district as a task to train on, with a building for each agent."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 from plotly.graph_objects import Figure
 
-from citylearn_env import Dataset, DatasetError, Districts, DistrictSettings
+from citylearn_env import Districts
 from rl_platform.config import Settings
 from rl_platform.config.env import CitySettings
-from rl_platform.core.errors import UserError, as_user_error
+from rl_platform.core.errors import UserError
 from rl_platform.core.user_code import import_callable
-from rl_platform.experience.envs import Envs
 from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.city import cooperation, stages
 from rl_platform.tasks.city.catalogue import users_controller
 from rl_platform.tasks.city.comparison import LEARNED, compare
-from rl_platform.tasks.city.controller import controller, district_settings, moved_to, spaces_of
+from rl_platform.tasks.city.controller import controller, district_settings, moved_to
 from rl_platform.tasks.city.datasets import explained, open_dataset
+from rl_platform.tasks.city.envs import CityEnvs, PairedCityEnvs, spaces_of
 from rl_platform.tasks.city.pictures import week_picture
 
 MOST_SLOW_COPIES, USUAL_SLOW_COPIES = 16, 4
-
-
-class CityEnvs(Envs):
-    """Its observations and rewards are the simulator's own arrays."""
-
-    def __init__(self, dataset: Dataset, settings: DistrictSettings, count: int) -> None:
-        self.districts = districts = Districts(dataset, count, settings, "train")
-        super().__init__(spaces_of(districts), count)
-        self.observation, self.reward = districts.observation, districts.reward
-        self.cost = districts.cost
-
-    def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
-        self.districts.reset(seeds, where)
-        self._mark_active()
-
-    def step(self, action: np.ndarray, where: np.ndarray) -> None:
-        with as_user_error(DatasetError):
-            self.districts.step(action, where)
-        self._mark_active()
-
-    def results(self, where: np.ndarray) -> dict[str, np.ndarray]:
-        return self.districts.results(where)
-
-    def state_dict(self) -> dict[str, Any] | None:
-        return self.districts.state_dict()
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.districts.load_state_dict(state)
-        self._mark_active()
-
-    def _mark_active(self) -> None:
-        self.active[:] = ~self.districts.done[:, None]
 
 
 class CityTask(Task):
@@ -74,6 +41,10 @@ class CityTask(Task):
         self.cooperation = cooperation.describe(districts, env.cooperation)
         self.reports_cost = self.settings.limits.any
         self.training_envs = self.validation_envs = partial(CityEnvs, self.dataset, self.settings)
+        if env.paired and self.base_rule and districts.engine_name == "fast":
+            rule = np.array(self.base_rule.linear, np.float32)
+            paired = partial(PairedCityEnvs, self.dataset, self.settings, rule)
+            self.training_envs = self.validation_envs = paired
 
     def cuts(self, settings: Settings) -> dict[str, int]:
         """A copy of citylearn is slow to load and to step, so hundreds would never learn."""
