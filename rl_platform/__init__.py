@@ -4,11 +4,14 @@ Importing this is quick: each function loads what it needs when it is called.
 """
 
 import os
-from collections.abc import Mapping, Sequence
+import sys
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rl_platform.core.callbacks import Callback, CallbackList, MetricsFunction
 from rl_platform.core.errors import RunError, UserError
+from rl_platform.core.user_code import reference_to
 
 if TYPE_CHECKING:
     from rail_env import Scenario
@@ -18,12 +21,15 @@ if TYPE_CHECKING:
     from rl_platform.training.launch import Result
 
 __all__ = [
+    "Callback",
     "RunError",
     "UserError",
     "dispatch",
+    "evaluate",
     "load_policy",
     "load_results",
     "register_rllib_envs",
+    "resume",
     "train",
 ]
 
@@ -37,22 +43,56 @@ def train(
     steps: int | None = None,
     seed: int | None = None,
     out: str | os.PathLike[str] | None = None,
+    env: Callable[..., Any] | None = None,
+    callbacks: Sequence[Callback | MetricsFunction] = (),
 ) -> "Result":
     """Train as `rlp train` does, from a preset's name or a YAML file.
 
-    `overrides` holds settings by dotted key, such as `{"env.id": "Acrobot-v1"}`. The result has
-    the run's `path` and its final `evaluation`.
+    `overrides` holds settings by dotted key, such as `{"env.id": "Acrobot-v1"}`. `env` makes an
+    environment, in place of `env.id`. The result has the run's `path` and its final `evaluation`.
     """
     from rl_platform.config import presets
 
     options = {"actors": actors, "seed": seed}
     changes = {**(overrides or {}), **{k: v for k, v in options.items() if v is not None}}
-    settings = presets.resolve(os.fspath(preset), changes, minutes, steps)
+    settings = presets.resolve(os.fspath(preset), changes | _naming(env), minutes, steps)
+    listeners, place = _listeners(callbacks), os.fspath(out) if out else None
 
     from rl_platform.training import display, launch
 
     with display.console_display() as console:
-        return launch.start(settings, Path(preset).stem, os.fspath(out) if out else None, console)
+        return launch.start(settings, Path(preset).stem, place, console, env, listeners)
+
+
+def resume(
+    run: str | os.PathLike[str],
+    *,
+    minutes: float | None = None,
+    steps: int | None = None,
+    env: Callable[..., Any] | None = None,
+    callbacks: Sequence[Callback | MetricsFunction] = (),
+) -> "Result":
+    """Continue a run as `rlp resume` does, with the code that `train` was given."""
+    from rl_platform.training import display, launch
+
+    changes, listeners = _naming(env), _listeners(callbacks)
+    with display.console_display() as console:
+        return launch.resume(os.fspath(run), minutes, steps, console, changes, env, listeners)
+
+
+def evaluate(
+    run: str | os.PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    episodes: int | None = None,
+    seed: int = 0,
+    env: Callable[..., Any] | None = None,
+) -> dict[str, Any]:
+    """What `rlp evaluate --json` prints."""
+    from rl_platform.training import evaluation
+
+    changes = {**(overrides or {}), **_naming(env)}
+    return evaluation.evaluate(os.fspath(run), episodes, seed, changes, env=env).figures
 
 
 def load_policy(run: str | os.PathLike[str], network: "CustomNetwork | None" = None) -> "Policy":
@@ -104,3 +144,22 @@ def register_rllib_envs() -> None:
     from rl_platform.training.rllib import register_envs
 
     register_envs()
+
+
+def _naming(env: Callable[..., Any] | None) -> dict[str, str]:
+    if env is not None and not callable(env):
+        raise UserError(
+            "env: pass a class or a function that makes an environment, such as "
+            "lambda: gymnasium.make('CartPole-v1'), since a run needs several."
+        )
+    return {} if env is None else {"env.id": reference_to(env)}
+
+
+def _listeners(callbacks: Sequence[Callback | MetricsFunction]) -> CallbackList:
+    listeners = CallbackList(callbacks if isinstance(callbacks, Sequence) else [callbacks])
+    if "ray.tune" in sys.modules:
+        from rl_platform.cluster.tune import session
+
+        if session.is_in_a_trial():
+            listeners.callbacks.append(session.TuneReporter())
+    return listeners

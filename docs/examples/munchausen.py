@@ -1,4 +1,4 @@
-"""An algorithm of your own: Munchausen DQN (Vieillard et al., 2020), which changes the goal."""
+"""An algorithm of your own: Munchausen DQN (Vieillard et al., 2020), which changes the target."""
 
 import torch
 
@@ -9,7 +9,7 @@ TEMPERATURE, SHARE = 0.03, 0.9
 
 class Munchausen(DQN):
     @torch.no_grad()
-    def goal(self, batch):
+    def td_target(self, batch):
         def q(observation, mask):
             return self.policy.head(self.target.network(self.policy.features(observation)), mask)
 

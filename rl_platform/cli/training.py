@@ -44,14 +44,19 @@ def resume(
     minutes: options.Minutes = None,
     steps: options.Steps = None,
     learners: options.Learners = None,
+    env: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE:CALLABLE", help="The environment, if it was given as code."),
+    ] = None,
 ) -> None:
     """Continue a run from its last checkpoint, to its own budget or a new total; or a sweep."""
-    if sweep.resume_if_sweep(run, has_new_budget=(minutes, steps, learners) != (None,) * 3):
+    if sweep.resume_if_sweep(run, has_new_budget=(minutes, steps, learners, env) != (None,) * 4):
         return
     from rl_platform.training import display, launch
 
+    changes = {key: each for key, each in (("learners", learners), ("env.id", env)) if each}
     with display.console_display() as console:
-        launch.resume(run, minutes, steps, console, learners)
+        launch.resume(run, minutes, steps, console, changes)
 
 
 def evaluate(

@@ -51,7 +51,9 @@ def plan(workload: Workload, cpus: float, spare_gpu: bool = False) -> Plan:
         named = [each for each in (asked.actor_cpus, asked.learner_cpus) if each is not None]
         return {"merge_worker": reservation(actors, max(named, default=None), both_gpus)}
     return {
-        "learner": reservation(workload.learners, asked.learner_cpus, gpus if actors else both_gpus),
+        "learner": reservation(
+            workload.learners, asked.learner_cpus, gpus if actors else both_gpus
+        ),
         "collector": reservation(actors, asked.actor_cpus, asked.actor_gpus),
     }
 

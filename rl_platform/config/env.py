@@ -1,6 +1,6 @@
 """Settings that say what is simulated."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import JsonValue, PositiveInt, model_validator
 
@@ -28,6 +28,12 @@ class UserEnvSettings(EnvSettings):
     """Keyword arguments for the environment."""
     wrappers: list[Wrapper] = []
     """Wrappers, innermost first, each with an `id` (`module:callable`) and optional `args`."""
+    evaluation_args: dict[str, JsonValue] = {}
+    """Changes to `args` for validation and evaluation."""
+    evaluation_wrappers: list[Wrapper] | None = None
+    """Wrappers for validation and evaluation, in place of `wrappers`."""
+    single_instance: bool = False
+    """Never have two instances at once. The run then has one environment and no actors."""
     max_steps: PositiveInt | None = None
     """Truncate episodes here. Replaces a registered limit."""
     native_vector: bool = True
@@ -36,6 +42,14 @@ class UserEnvSettings(EnvSettings):
     cost: str | None = None
     """The key under which each step's `info` reports a constraint's cost, to count it in the
     results. With `algorithm.cost_limit` it is `cost` unless given."""
+
+    @model_validator(mode="after")
+    def _one_instance_has_one_form(self) -> Self:
+        if self.single_instance and (self.evaluation_args or self.evaluation_wrappers is not None):
+            raise ValueError(
+                "with single_instance, evaluation can't have its own args or wrappers."
+            )
+        return self
 
 
 class RailSettings(EnvSettings):

@@ -85,6 +85,8 @@ class OutputSettings(Section):
     """How many are kept."""
     print_episodes: bool = False
     """Print each episode's score."""
+    mlflow: bool = False
+    """Also log to the MLflow store that `MLFLOW_TRACKING_URI` names. Needs the `mlflow` extra."""
 
 
 class ResourceSettings(Section):

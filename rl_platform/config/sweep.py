@@ -8,6 +8,7 @@ from pydantic import Field, JsonValue, NonNegativeInt, PositiveInt, field_valida
 from rl_platform.config.section import Section
 
 MOST_TRIALS = 10_000
+FIXED_IN_PBT = ("network", "algorithm.name", "env.normalise", "init_from")
 
 
 class Range(Section):
@@ -39,6 +40,15 @@ class AshaSettings(Section):
         return [self.grace * self.reduction**rung for rung in range(count)]
 
 
+class PbtSettings(Section):
+    rounds: Annotated[int, Field(ge=2)] = 4
+    """Trials that each member trains for, one after another, each with the whole budget."""
+    replaced: Annotated[float, Field(gt=0, le=0.5)] = 0.25
+    """The share of members, and at least one, that take over a leader's policy after a round."""
+    factor: Annotated[float, Field(gt=1)] = 1.25
+    """They multiply or divide the leader's values by this, or take a neighbour in a list."""
+
+
 class SweepSettings(Section):
     format_version: Literal[1] = 1
     """The version of this format."""
@@ -58,6 +68,8 @@ class SweepSettings(Section):
     """The most trials at a time. By default, as many as half of the free CPUs hold."""
     asha: AshaSettings | None = None
     """Stop the trials that are behind, by asynchronous successive halving."""
+    pbt: PbtSettings | None = None
+    """Population-based training, with the `points` of a `random` search as its members."""
     metric: str = "best_validation_return"
     """The column of progress.csv whose last value is a trial's score."""
     mode: Literal["max", "min"] = "max"
@@ -69,9 +81,9 @@ class SweepSettings(Section):
     def size(self) -> int:
         """In points."""
         lists = (values for values in self.space.values() if isinstance(values, list))
-        return self.points or math.prod(map(len, lists))
+        return (self.points or math.prod(map(len, lists))) * (self.pbt.rounds if self.pbt else 1)
 
-    @field_validator("asha", mode="before")
+    @field_validator("asha", "pbt", mode="before")
     @classmethod
     def _take_a_switch(cls, value: Any) -> Any:
         return ({} if value else None) if isinstance(value, bool) else value
@@ -92,6 +104,10 @@ class SweepSettings(Section):
             )
         if self.search != "grid" and not self.points:
             raise ValueError(f"points: say how many points {self.search} search should try.")
+        if self.pbt and (self.search != "random" or self.points == 1 or self.asha):
+            raise ValueError("pbt: it needs 'search: random', at least 2 points, and no 'asha'.")
+        if self.pbt and (fixed := [key for key in self.space if key.startswith(FIXED_IN_PBT)]):
+            raise ValueError(f"space.{fixed[0]}: pbt passes weights on, so this can't vary.")
         if self.size * self.seeds > MOST_TRIALS:
             raise ValueError(
                 f"that makes {self.size * self.seeds:,} trials, and the limit is {MOST_TRIALS:,}. "

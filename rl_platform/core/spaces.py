@@ -120,6 +120,17 @@ class Spaces:
         exists = np.concatenate(parts, axis=1)
         return exists if self.has_masks or not exists.all() else None
 
+    def outline(self) -> str:
+        """In words, all that a policy depends on."""
+        parts = [str(list(self.choices))] if self.choices else []
+        if self.box_size:
+            parts.append(f"{np.stack(self.bounds, -1).tolist()} bounded")
+        masks = "" if self.full_mask is None else " masked"
+        return (
+            f"{self.agents} agent(s) with observations of shape {self.observation_shape} "
+            f"and {' and '.join(parts)}{masks} actions"
+        )
+
     def fits(self, agent: int, observation: Any) -> bool:
         """In form, whatever its values."""
         space = self.observations[agent]

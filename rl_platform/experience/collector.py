@@ -1,6 +1,7 @@
 """Turns a behaviour and some environments into fragments."""
 
 import time
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -66,6 +67,12 @@ class Collector:
         self.position += self.settings.fragment
         self._broke_off = False
         return fragment
+
+    def set_env_attributes(self, values: Mapping[str, Any]) -> None:
+        self.envs.set_attributes(values)
+
+    def abandon_episodes(self) -> None:
+        self._broke_off = True
 
     def state_dict(self) -> dict[str, Any] | None:
         if (envs := self.envs.state_dict()) is None:

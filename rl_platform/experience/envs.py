@@ -1,11 +1,20 @@
 """The one interface through which any task's environments are stepped."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from rl_platform.core.errors import UserError
 from rl_platform.core.spaces import Spaces
+
+
+class MismatchError(UserError):
+    """An environment gave what its spaces rule out. Holds the fault and the environment's index."""
+
+    def __str__(self) -> str:
+        return f"Environment {self.args[1]} gave {self.args[0].rstrip(',')}."
 
 
 class Envs(ABC):
@@ -14,6 +23,8 @@ class Envs(ABC):
     None restarts by itself: when its episode is over it shows the last observation, with no agent
     active, until it is reset. `where` says which environments a call is for.
     """
+
+    label = "the environment"
 
     def __init__(self, spaces: Spaces, count: int) -> None:
         shape = (count, spaces.agents)
@@ -38,6 +49,9 @@ class Envs(ABC):
     def results(self, where: np.ndarray) -> dict[str, np.ndarray]:
         """The task's own figures for episodes just ended. A `return` replaces summed rewards."""
         return {}
+
+    def set_attributes(self, values: Mapping[str, Any]) -> None:
+        raise UserError("set_env_attr: only an environment of your own has attributes to set.")
 
     def state_dict(self) -> dict[str, Any] | None:
         """None if the environments can't be saved, so that a resumed run starts new episodes."""

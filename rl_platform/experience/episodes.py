@@ -1,14 +1,14 @@
 """Stepping environments while keeping score, for training and evaluation alike."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from rl_platform.core.errors import UserError
 from rl_platform.core.jit import compiled
 from rl_platform.core.spaces import Spaces
-from rl_platform.experience.envs import Envs
+from rl_platform.experience.envs import Envs, MismatchError
 from rl_platform.experience.fragment import Episode
 
 State = np.ndarray | None  # of a policy with memory, `[env, controller, width]`; None at the start
@@ -35,15 +35,22 @@ class EpisodeTracker:
         self._edges = np.cumsum((0, *envs.spaces.choices))  # of each part of the action
 
     def start(self, seeds: np.ndarray, where: np.ndarray) -> None:
-        self.envs.reset(seeds, where)
         self.returns[where], self.costs[where], self.lengths[where] = 0, 0, 0
+        try:
+            self.envs.reset(seeds, where)
+        except MismatchError as mismatch:
+            self._refuse(*mismatch.args)
         self.playing = np.any(self.envs.active, axis=1)
         self._require_finite("observation", self.envs.spaces.unpacked(self.envs.observation))
 
     def step(self, action: np.ndarray, where: np.ndarray) -> np.ndarray:
         """Returns the rewards of the agents that acted, and 0 for the rest."""
         envs, acted = self.envs, self.envs.active.copy()
-        envs.step(action, where)
+        try:
+            envs.step(action, where)
+        except MismatchError as mismatch:
+            self.lengths += where
+            self._refuse(*mismatch.args)
         reward, self.playing = _keep_score(
             self.returns, self.lengths, envs.reward, where, acted, envs.active
         )
@@ -83,11 +90,11 @@ class EpisodeTracker:
         if array.dtype != np.uint8 and not _all_finite(array.ravel()):
             self._refuse(f"NaN or infinity in its {field}", np.argwhere(~np.isfinite(array))[0, 0])
 
-    def _refuse(self, fault: str, env: int) -> None:
+    def _refuse(self, fault: str, env: int) -> NoReturn:
         raise UserError(
             f"Environment {self.first_number + env} gave {fault} at step {self.lengths[env]} "
-            "of an episode. Correct the environment."
-        )
+            f"of an episode. Correct {self.envs.label}."
+        ) from None
 
 
 @compiled

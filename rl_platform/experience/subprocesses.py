@@ -4,7 +4,7 @@ import multiprocessing
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from types import ModuleType
@@ -15,7 +15,7 @@ from gymnasium.vector.utils import CloudpickleWrapper
 
 from rl_platform.core.errors import UserError
 from rl_platform.core.spaces import Spaces
-from rl_platform.experience.envs import Envs, divide
+from rl_platform.experience.envs import Envs, MismatchError, divide
 
 ARRAYS = ("observation", "mask", "reward", "cost", "terminated", "active")
 
@@ -47,6 +47,11 @@ class SubprocessEnvs(Envs):
         parts = self._call("results", where)
         return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
+    def set_attributes(self, values: Mapping[str, Any]) -> None:
+        for _, pipe in self._groups:
+            pipe.send(("set_attributes", [values]))
+        self._receive(self._groups)
+
     def close(self) -> None:
         for _, pipe in self._groups:
             pipe.close()
@@ -58,11 +63,16 @@ class SubprocessEnvs(Envs):
         called = [(rows, pipe) for rows, pipe in self._groups if arrays[-1][rows].any()]
         for rows, pipe in called:
             pipe.send((method, [array[rows] for array in arrays]))
+        return self._receive(called)
+
+    def _receive(self, called: list[tuple[slice, Connection]]) -> list[Any]:
         try:  # every reply is read before an error is raised, or the next call would get it
             replies = [pipe.recv() for _, pipe in called]
         except (EOFError, ConnectionError) as error:
             raise RuntimeError("An environment's subprocess died.") from error
-        for (rows, _), (result, shown, info) in zip(called, replies, strict=True):
+        for (rows, _), (result, shown, info, self.label) in zip(called, replies, strict=True):
+            if isinstance(result, MismatchError):
+                raise MismatchError(result.args[0], rows.start + result.args[1])
             if isinstance(result, Exception):
                 raise result
             if "cost" in shown and self.cost is None:
@@ -97,5 +107,6 @@ def _serve(pipe: Connection, make_envs: CloudpickleWrapper, count: int) -> None:
                 result = error
             except Exception:  # the user's own exception might not pickle
                 result = RuntimeError(f"An environment raised:\n{traceback.format_exc()}")
-            pipe.send((result, {name: getattr(envs, name) for name in shown}, envs.info))
+            arrays = {name: getattr(envs, name) for name in shown}
+            pipe.send((result, arrays, envs.info, envs.label))
     envs.close()

@@ -11,6 +11,7 @@ import numpy as np
 
 from rl_platform.algorithms.es import ES
 from rl_platform.core.progress import Progress, Stopwatch
+from rl_platform.experience.fragment import INFO
 from rl_platform.policies.weights import NamedWeights, WeightVector, load_weights, named_weights
 from rl_platform.schedules.base import Context, Schedule
 from rl_platform.workers.evolution_worker import Share
@@ -46,7 +47,9 @@ class Evolution(Schedule):
             seconds.update(share.seconds)
         steps = int(sum(episode["length"] for episode in episodes))
         metrics = {name: float(value) for name, value in metrics.items()}
-        return [LearnResult(steps, 1, episodes, metrics, dict(seconds))]
+        info = [(INFO + name, *sums) for share in shares for name, sums in share.info.items()]
+        given = tuple(each for each in info if each[2])
+        return [LearnResult(steps, 1, episodes, metrics, dict(seconds), given)]
 
     def networks(self) -> NamedWeights:
         return named_weights(self.algorithm.networks)

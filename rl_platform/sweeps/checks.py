@@ -95,7 +95,7 @@ class _Probe(Display):
         self.columns: set[str] = set()
 
     def run(self, settings: Settings) -> None:
-        here = {"actors": 0, "learners": 1, "stop.target": None}
+        here = {"actors": 0, "learners": 1, "stop.target": None, "output.mlflow": False}
         quick = {"output.metrics_every_s": 0.05, "evaluation.validation_episodes": 1}
         settings = presets.with_new_budget(
             presets.changed(settings, here | quick), LONGEST_PROBE_S / 60, None

@@ -15,6 +15,7 @@ from rl_platform.core.errors import UserError
 FILE_SETTINGS = {".".join(keys) for keys in presets.PATHS}
 
 Point = dict[str, Any]  # a value for each key of the space
+PARENT = "from point"  # in population-based training, the point whose policy it starts from
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Definition:
         return definition
 
     def settings(self, point: Point, repeat: int = 0) -> Settings:
-        data = presets.combined(self.base, point, None, None)
+        changes = {key: value for key, value in point.items() if key != PARENT}
+        data = presets.combined(self.base, changes, None, None)
         settings = validated(Settings, data, self.source)
         return settings.model_copy(update={"seed": settings.seed + repeat})
 

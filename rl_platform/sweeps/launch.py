@@ -10,7 +10,7 @@ from rl_platform.cluster.tune.tuner import run_trials
 from rl_platform.config.overrides import validated
 from rl_platform.core.errors import RunError, UserError
 from rl_platform.core.files import save_text
-from rl_platform.runs.directory import SweepDirectory, as_yaml
+from rl_platform.runs.directory import SweepDirectory, as_yaml, trial_name
 from rl_platform.runs.storage.locations import joined
 from rl_platform.sweeps.checks import InputDigests, require_runnable
 from rl_platform.sweeps.definition import Definition
@@ -92,6 +92,9 @@ def _run(
         if record.score(best) is None:
             raise RunError(f"No trial has a score. Their events.log files are in {folder.location}")
         save_text(folder.path / "best.yaml", as_yaml(definition.settings(record.points[best])))
+    if sweep.pbt:  # its settings changed on the way, so training with the last won't repeat it
+        say(f"The best policy is in {folder.place_of(trial_name(best, 0))}")
+        return
     is_local = isinstance(folder.location, Path)
     best_file = shlex.quote(joined(folder.location, "best.yaml"))
     say(f"To train with the best settings{': rlp train' if is_local else ', fetch'} {best_file}")

@@ -6,6 +6,7 @@ from typing import Any
 
 from rl_platform.core.intervals import estimate
 from rl_platform.core.tables import Table, score_format
+from rl_platform.sweeps.definition import PARENT
 from rl_platform.sweeps.record import SweepRecord
 
 
@@ -22,13 +23,14 @@ def ranked(record: SweepRecord) -> list[int]:
 
 def ranking_table(record: SweepRecord) -> Table:
     sweep = record.sweep
+    keys = [*sweep.space, *[PARENT] * bool(sweep.pbt)]
 
     def row(point: int) -> list[str]:
         outcomes = record.outcomes_at(point)
         states = Counter(outcome.state for outcome in outcomes)
         return [
             f"point{point + 1:03}",
-            *(as_text(record.points[point][key]) for key in sweep.space),
+            *(as_text(record.points[point].get(key, "")) for key in keys),
             _mean([outcome.score for outcome in outcomes]),
             _mean([outcome.evaluation for outcome in outcomes]),
             ", ".join(f"{count} {state}" for state, count in states.items()),
@@ -37,7 +39,7 @@ def ranking_table(record: SweepRecord) -> Table:
     intervals = ", with 95% intervals over seeds" if sweep.seeds > 1 else ""
     return Table(
         f"Points by {sweep.metric}, best first{intervals}",
-        ["point", *sweep.space, "score", "unseen return", "trials"],
+        ["point", *keys, "score", "unseen return", "trials"],
         list(map(row, ranked(record))),
         [
             f"{name} failed: {each.failure}"

@@ -14,6 +14,7 @@ from rl_platform.cluster.tune.trainable import (
     replay_reports,
 )
 from rl_platform.cluster.tune.tuner import TrialSpec
+from rl_platform.config import presets
 from rl_platform.config.operation import StopSettings
 from rl_platform.core.errors import UserError
 from rl_platform.core.progress import Progress
@@ -22,7 +23,8 @@ from rl_platform.runs.directory import RunDirectory, SweepDirectory, trial_name
 from rl_platform.runs.rows import read_rows
 from rl_platform.sweeps import trial
 from rl_platform.sweeps.checks import InputDigests
-from rl_platform.sweeps.definition import Definition
+from rl_platform.sweeps.definition import PARENT, Definition
+from rl_platform.sweeps.population import next_member
 from rl_platform.sweeps.ranking import as_text, ranked
 from rl_platform.sweeps.record import Outcome, SweepRecord
 from rl_platform.sweeps.search import Search
@@ -48,17 +50,27 @@ class TrialQueue:
         record.outcomes = {name: o for name, o in record.outcomes.items() if o.state != "failed"}
         self._issued = 0
 
-    def next_trial(self) -> TrialSpec:
+    def next_trial(self) -> TrialSpec | None:
+        """None while it has to wait for the trials under way."""
         number, repeat = divmod(self._issued, self.sweep.seeds)
+        points, members = self.record.points, self.sweep.points or 0
+        earlier_rounds = range(number - number % members if self.sweep.pbt else 0)
+        if any(len(self.record.outcomes_at(point)) < self.sweep.seeds for point in earlier_rounds):
+            return None
         self._issued += 1
-        points = self.record.points
         if number == len(points):
-            earlier = [(point, self.record.score(index)) for index, point in enumerate(points)]
-            points.append(self.search.propose(earlier))
+            if earlier_rounds:
+                points.append(next_member(self.definition, self.record))
+            else:
+                earlier = [(point, self.record.score(index)) for index, point in enumerate(points)]
+                points.append(self.search.propose(earlier))
             self._save()
         name, point = trial_name(number, repeat), points[number]
         try:
             settings = self.definition.settings(point, repeat)
+            if isinstance(parent := point.get(PARENT), int):
+                place = self.folder.place_of(trial_name(parent - 1, repeat))
+                settings = presets.changed(settings, {"init_from": str(place)})
             config = point | {"seed": settings.seed}
             if name in self.record.outcomes:
                 return TrialSpec(

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,9 @@ from rl_platform.policies.weights import NamedWeights
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
+
+# What its environments may have in common. With anything, one episode is under way at a time.
+Sharing = Literal["nothing", "simulator", "instance"]
 
 
 class Assessment(NamedTuple):
@@ -47,6 +50,8 @@ class Task(ABC):
     supports_memory = False  # whether it carries a policy's state through its own episodes
     has_warm_start = False
     reports_cost = False  # of a constraint, in `Envs.cost`
+    sharing: Sharing = "nothing"
+    cut_reason = "this simulator is slow"
 
     @abstractmethod
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
@@ -78,22 +83,9 @@ class Task(ABC):
 
     def adopt(self, policy: Policy) -> Policy:
         """The policy as it acts here. Raises UserError if it was made for other spaces."""
-        ours, theirs = self.spaces, policy.spaces
-        if _outline(ours) != _outline(theirs):
+        ours, theirs = self.spaces.outline(), policy.spaces.outline()
+        if ours != theirs:
             raise UserError(
-                f"The policy is for {_outline(theirs)}, but {self.label} has {_outline(ours)}. "
-                "Train one for it."
+                f"The policy is for {theirs}, but {self.label} has {ours}. Train one for it."
             )
         return policy
-
-
-def _outline(spaces: Spaces) -> str:
-    parts = [str(list(spaces.choices))] if spaces.choices else []
-    if spaces.box_size:
-        parts.append(f"{np.stack(spaces.bounds, -1).tolist()} bounded")
-    action = " and ".join(parts)
-    masks = "" if spaces.full_mask is None else " masked"
-    return (
-        f"{spaces.agents} agent(s) with observations of shape {spaces.observation_shape} "
-        f"and {action}{masks} actions"
-    )

@@ -1,12 +1,15 @@
 """The loop that advances a schedule, and records, validates and saves as it goes."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
+from rl_platform.core.callbacks import CallbackList
 from rl_platform.core.errors import WorkerFault
 from rl_platform.core.progress import Progress
+from rl_platform.core.tables import score_format
 from rl_platform.policies.policy import Policy
 from rl_platform.runs.checkpoints import load_checkpoint, save_checkpoint
 from rl_platform.runs.directory import RunDirectory
@@ -14,6 +17,7 @@ from rl_platform.runs.logger import episode_line
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.schedules import SCHEDULES
 from rl_platform.schedules.base import Context
+from rl_platform.tasks.base import Sharing
 from rl_platform.training.display import Display
 from rl_platform.training.metrics import MetricsAggregator
 from rl_platform.training.pacing import Pacing
@@ -24,7 +28,7 @@ from rl_platform.workers.host import Host
 from rl_platform.workers.learner import LearnResult
 from rl_platform.workers.pool import FaultRecord
 
-Ending = Literal["budget", "target", "stopped"]
+Ending = Literal["budget", "target", "callback", "stopped"]
 
 SAVED_PARTS = {"schedule": "schedule", "journal": "aggregator", "selection": "pacing"}
 SOON_AFTER_A_FAULT = 0.2  # of the time between checkpoints, lest the next fault undo as much
@@ -38,9 +42,12 @@ class Driver:
         host: Host,
         display: Display,
         announce: Callable[[str], None],
+        callbacks: CallbackList,
         target: float | None = None,
         start: WarmStart | None = None,
+        sharing: Sharing = "nothing",
     ) -> None:
+        self.callbacks, self.sharing = callbacks, sharing
         self.factory, self.run, self.host, self.display = factory, run, host, display
         self.settings, self.target, self.start = factory.settings, target, start or WarmStart()
         self.announce, self.progress = announce, Progress()
@@ -56,12 +63,11 @@ class Driver:
                 self.host, self.run, params, self.settings.faults, self.announce
             )
             workers.callback(self.aggregator.pool.stop)
-            waits = self.pacing.is_repeatable and self.settings.schedule.name not in (
-                "apex",
-                "merge",
-            )
+            is_in_step = self.settings.schedule.name not in ("apex", "merge")
+            waits = (self.pacing.is_repeatable and is_in_step) or self.sharing != "nothing"
+            on_score = partial(self.callbacks.tell, "on_validation")
             self.selection = PolicySelector(
-                self._context(), self.pacing, self.run.best_policy, waits
+                self._context(), self.pacing, self.run.best_policy, waits, on_score
             )
             workers.callback(self.selection.pool.stop)
             while True:
@@ -75,11 +81,23 @@ class Driver:
     def best_policy(self) -> Policy:
         return SavedPolicy.load(self.run.path).build(self.factory.custom_network)
 
+    def notes(self) -> list[str]:
+        """What the final evaluation, which is of the best policy alone, doesn't show."""
+        best, last = self.selection.best, self.selection.latest
+        if not (best and last) or best == last:
+            return []
+        form = score_format(best.mean)
+        return [
+            f"This is the best policy, which validated at {best:{form}}. The last one, in "
+            f"{self.run.latest_policy.name}, validated at {last:{form}}."
+        ]
+
     def _train_from_checkpoint(self, stop_requested: Callable[[], bool]) -> Ending:
         state = load_checkpoint(self.run.checkpoints, self.announce)
         self.progress = Progress(*state["progress"]) if state else Progress()
-        settings = self.settings.schedule
+        self.callbacks.run.steps, settings = self.progress.steps, self.settings.schedule
         self.schedule = SCHEDULES[settings.name](settings, self._context())
+        self._env_attributes: Mapping[str, Any] | None = None
         try:
             if state:
                 self._restore(state)
@@ -93,6 +111,7 @@ class Driver:
                 )
                 return ending
             while not (ending := self._ending(stop_requested())):
+                self._pass_on_env_attributes()
                 self._take(self.schedule.advance(self.progress))
                 self._attend_to_duties()
             self._finish(ending)
@@ -109,7 +128,7 @@ class Driver:
             self.announce(self.start.note)
         if self.start.networks:
             self.schedule.load_networks(self.start.networks)
-            self.selection.submit(self._policy(), self.progress)
+            self._validate()
             self.selection.poll(wait=True)  # so that no checkpoint lacks the score to beat
         self._save()
 
@@ -124,6 +143,8 @@ class Driver:
     def _ending(self, stop_requested: bool) -> Ending | None:
         if stop_requested:
             return "stopped"
+        if self.callbacks.is_stopping:
+            return "callback"
         if self.target is not None and self.selection.has_reached(self.target):
             return "target"
         spent = self.progress.share_of(self.settings.stop) >= 1
@@ -136,14 +157,27 @@ class Driver:
                 for number, episode in enumerate(result.episodes, self.progress.episodes + 1):
                     self.display.say(episode_line(number, episode))
             self.progress = self.progress.plus(result.steps, len(result.episodes), 0)
+            self.callbacks.run.steps = self.progress.steps
+            for episode in result.episodes:
+                self.callbacks.tell("on_episode", dict(episode))
         before, self._clock = self._clock, time.monotonic()
         self.progress = self.progress.plus(0, 0, self._clock - before)
+
+    def _pass_on_env_attributes(self) -> None:
+        if (wanted := self.callbacks.env_attributes) and wanted is not self._env_attributes:
+            self.schedule.pool.notify("set_env_attributes", wanted)
+            self._env_attributes = wanted
+
+    def _validate(self) -> None:
+        self.selection.submit(self._policy(), self.progress)
+        if self.sharing == "instance":
+            self.schedule.pool.notify("abandon_episodes")
 
     def _attend_to_duties(self) -> None:
         seconds = self.progress.seconds
         self.selection.poll()
-        if self.selection.is_due(self.progress):
-            self.selection.submit(self._policy(), self.progress)
+        if self.selection.is_due(self.progress) and not self._ending(False):
+            self._validate()
         if self.schedule.merges != self._merges_saved:
             self._save_latest_policy()
         if seconds >= self._save_at:
@@ -158,8 +192,8 @@ class Driver:
 
     def _finish(self, ending: Ending) -> None:
         self._take(self.schedule.conclude())
-        if ending == "budget":
-            self.selection.submit(self._policy(), self.progress)
+        if ending in ("budget", "callback"):
+            self._validate()
             self.selection.poll(wait=True)
         self._report(done=ending != "stopped")
         self._save()
@@ -177,6 +211,7 @@ class Driver:
         row = self.aggregator.write_row(self.progress, extras)
         self.host.publish(row)
         self.display.show(row, self.progress.share_of(self.settings.stop))
+        self.callbacks.tell("on_metrics", dict(row))
 
     def _restarts(self) -> int:
         pools = (self.schedule.pool, self.aggregator.pool, self.selection.pool, self.learner_faults)
@@ -194,6 +229,7 @@ class Driver:
         self.run.publish(self.announce)
         self._save_at = self.progress.seconds + output.checkpoint_every_s
         self.learner_faults.losses_in_a_row = 0
+        self.callbacks.tell("on_checkpoint")
 
     def _save_latest_policy(self) -> None:
         policy = self._policy()

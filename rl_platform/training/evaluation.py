@@ -1,6 +1,6 @@
 """Judging a saved run on episodes that it has never seen."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ import torch
 from rl_platform.config import presets
 from rl_platform.core.errors import UserError, require_extra
 from rl_platform.core.files import replacing
+from rl_platform.core.seeds import EVALUATION, MAX_EPISODES
 from rl_platform.policies.policy import Policy
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
@@ -21,18 +22,27 @@ FASTEST_GIF_MS = 20  # browsers slow down anything shorter
 
 
 def evaluate(
-    path: str, episodes: int | None, seed: int, changes: Mapping[str, Any], gif: Path | None = None
+    path: str,
+    episodes: int | None,
+    seed: int,
+    changes: Mapping[str, Any],
+    gif: Path | None = None,
+    env: Callable[..., Any] | None = None,
 ) -> Assessment:
     """`path` is a run, or one of the policy files in it."""
     for key in changes:
         if not key.startswith(CHANGEABLE) or key == "env.normalise":
             remedy = "Use --seed." if key == "seed" else "Only the environment's settings can."
             raise UserError(f"{key}: it can't change in an evaluation. {remedy}")
+    if not (0 < (1 if episodes is None else episodes) <= MAX_EPISODES and seed in EVALUATION):
+        raise UserError(
+            f"episodes must be from 1 to {MAX_EPISODES:,}, and seed from 0 to {EVALUATION[-1]:,}."
+        )
     file = Path(path) if Path(path).is_file() else None
     run = RunDirectory.open(file.parent if file else path)
     settings = presets.changed(run.with_kept_inputs(run.settings()), changes)
     torch.set_num_threads(settings.resources.threads)
-    task = open_task(settings)
+    task = open_task(settings, env)
     policy = task.adopt(SavedPolicy.load(file or run.path).build(custom_network(settings.network)))
     if gif:
         _record(task, policy, seed, gif)

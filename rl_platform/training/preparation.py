@@ -38,7 +38,8 @@ def make_factory(settings: Settings, task: Task) -> WorkerFactory:
         _require_room_for_memory(spec, custom or ours, task)
     require_memory(settings, spec)
     envs = task.training_envs, task.validation_envs
-    factory = WorkerFactory(settings, spec, *envs, custom_network(settings.network), custom)
+    network, side_by_side = custom_network(settings.network), task.sharing == "nothing"
+    factory = WorkerFactory(settings, spec, *envs, network, custom, side_by_side)
     if factory.custom_network or custom:
         factory.algorithm(factory.env_groups[0])  # so that it fails here, if it will
     return factory

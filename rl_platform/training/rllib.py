@@ -12,9 +12,13 @@ from rl_platform.config import Settings
 from rl_platform.config.env import CitySettings, EnvSettings, RailSettings
 from rl_platform.config.overrides import validated
 from rl_platform.config.rllib import RLlibSettings
+from rl_platform.core.callbacks import CallbackList
+from rl_platform.core.errors import UserError
 from rl_platform.core.progress import Progress
+from rl_platform.experience.fragment import Episode
 from rl_platform.policies.policy import Policy
 from rl_platform.runs.directory import RunDirectory
+from rl_platform.runs.rows import Row
 from rl_platform.tasks.base import Task
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.training.display import Display
@@ -60,7 +64,9 @@ class RLlibDriver:
         host: Host,
         display: Display,
         announce: Callable[[str], None],
+        callbacks: CallbackList,
     ) -> None:
+        self.callbacks = callbacks
         assert isinstance(host, RayHost)
         self.settings, self.run, self.host, self.display = settings, run, host, display
         self.target, self.announce, self.progress = target, announce, Progress()
@@ -84,6 +90,17 @@ class RLlibDriver:
         """The last one, as nothing is validated. A task's assessment only has it act."""
         return cast(Policy, self.agent)
 
+    def notes(self) -> list[str]:
+        return []
+
+    def _tell(self, episodes: list[Episode], row: Row) -> None:
+        self.callbacks.run.steps = self.progress.steps
+        for episode in episodes:
+            self.callbacks.tell("on_episode", dict(episode))
+        self.callbacks.tell("on_metrics", dict(row))
+        if self.callbacks.env_attributes:
+            raise UserError("set_env_attr: RLlib keeps its environments. Use a built-in algorithm.")
+
     def _iterate(self) -> Ending | None:
         started = time.monotonic()
         total, episodes, metrics = self.agent.train()
@@ -98,4 +115,7 @@ class RLlibDriver:
         self.run.publish(self.announce)
         self.host.publish(row)
         self.display.show(row, spent)
+        self._tell(episodes, row)
+        if self.callbacks.is_stopping:
+            return "callback"
         return "target" if reached else "budget" if spent >= 1 else None

@@ -1,6 +1,7 @@
 """Has candidates validated, and keeps the best policy so far on disk."""
 
 import math
+from collections.abc import Callable
 from pathlib import Path
 
 from rl_platform.core.errors import WorkerFault
@@ -17,10 +18,17 @@ PATIENCE = 10  # a validation is many episodes, so it may take this many fragmen
 
 
 class PolicySelector:
-    def __init__(self, context: Context, pacing: Pacing, path: Path, waits: bool) -> None:
+    def __init__(
+        self,
+        context: Context,
+        pacing: Pacing,
+        path: Path,
+        waits: bool,
+        on_score: Callable[[float], None],
+    ) -> None:
         """If it `waits` for each score, a run's course doesn't depend on the clock."""
         self.host, self.pacing, self.path, self._waits = context.host, pacing, path, waits
-        faults = context.faults
+        faults, self._on_score = context.faults, on_score
         faults = faults.model_copy(update={"timeout_s": PATIENCE * faults.timeout_s})
         make, announce = context.factory.validator, context.announce
         self.pool = WorkerPool(self.host, "validator", ["validator"], make, faults, announce)
@@ -73,3 +81,4 @@ class PolicySelector:
         if result.complete and (self.best is None or result.score.mean >= self.best.mean):
             self.best = result.score
             candidate._replace(validation=result.score).save(self.path)
+        self._on_score(result.score.mean)

@@ -1,8 +1,8 @@
 """Plays a share of each generation of evolution strategies."""
 
 import time
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,7 @@ class Share(NamedTuple):
     observations: list[np.ndarray]  # `[agent, ...]`, to fit a normaliser by, if they were asked for
     active: list[np.ndarray]
     seconds: dict[str, float]
+    info: dict[str, np.ndarray]  # of each of the environments' figures, its total and its count
 
 
 class EvolutionWorker:
@@ -43,13 +44,19 @@ class EvolutionWorker:
         """None if the time is up first. Ask again for the same generation, and it goes on."""
         if generation != self._generation:
             self._weights.write(weights)
-            self._generation, self._share = generation, Share([], [], [], {})
+            self._generation, self._share = generation, Share([], [], [], {}, {})
             self._steps = self._play_all(generation, sampling)
         self._stopwatch, deadline = Stopwatch(), time.monotonic() + SLICE_S
         is_unfinished = any(time.monotonic() > deadline for _ in self._steps)
         for activity, seconds in self._stopwatch.read("environment").items():
             self._share.seconds[activity] = self._share.seconds.get(activity, 0.0) + seconds
         return None if is_unfinished else self._share
+
+    def set_env_attributes(self, values: Mapping[str, Any]) -> None:
+        self.envs.set_attributes(values)
+
+    def abandon_episodes(self) -> None:
+        self._generation = None
 
     def close(self) -> None:
         self.envs.close()
@@ -80,6 +87,9 @@ class EvolutionWorker:
             action = self.population.act(envs.observation, tracker.mask(), playing)
             self._stopwatch.lap("policy")
             tracker.step(action, playing)
+            for name, values in envs.info.items():
+                given = values[playing & ~np.isnan(values)]
+                self._share.info.setdefault(name, np.zeros(2))[:] += given.sum(), given.size
             yield
         self._share.episodes.extend(tracker.records(used))
         for steps in samples.values():

@@ -51,6 +51,7 @@ class WorkerFactory:
     validation_envs: Callable[[int], Envs]
     custom_network: CustomNetwork | None = None
     custom_algorithm: type[Algorithm] | None = None
+    side_by_side: bool = True  # whether several validation episodes may be under way at once
 
     @property
     def env_groups(self) -> list[range]:
@@ -147,6 +148,7 @@ class WorkerFactory:
             settings.evaluation.validation_episodes,
             settings.evaluation_steps,
             settings.cost_limit,
+            self.side_by_side,
         )
 
     def _replay(self, algorithm: OffPolicy, envs: range, shard: range) -> Replay:

@@ -1,6 +1,7 @@
 """A worker of the `merge` schedule, which collects and learns by itself."""
 
 import time
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from rl_platform.config.operation import MergeSettings
@@ -52,6 +53,12 @@ class MergeWorker:
     def hand_in(self) -> tuple[list[LearnResult], MergeResult]:
         """What it has so far, in the form that `work` returns."""
         return [], MergeResult(self.learner.networks(), self.steps)
+
+    def set_env_attributes(self, values: Mapping[str, Any]) -> None:
+        self.collector.set_env_attributes(values)
+
+    def abandon_episodes(self) -> None:
+        self.collector.abandon_episodes()
 
     def state_dict(self) -> dict[str, Any]:
         return self.learner.state_dict()

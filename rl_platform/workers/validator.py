@@ -43,9 +43,10 @@ class Validator:
         episodes: int,
         max_steps: int,
         cost_limit: float | None,
+        side_by_side: bool = True,
     ) -> None:
         self.load, self.act, self.max_steps, self.cost_limit = load, act, max_steps, cost_limit
-        self.envs = make_envs(min(_screened(episodes), MOST_SIDE_BY_SIDE))
+        self.envs = make_envs(min(_screened(episodes), MOST_SIDE_BY_SIDE) if side_by_side else 1)
 
     def validate(
         self, networks: NamedWeights, score_to_beat: float, allowance: Allowance

@@ -41,7 +41,9 @@ def search(**network):
 
 
 def schedule(changes=None):
-    factory = factory_for(tiny("CartPole-v1", "ppo", ES_RUN | {"env.normalise": True} | (changes or {})))
+    factory = factory_for(
+        tiny("CartPole-v1", "ppo", ES_RUN | {"env.normalise": True} | (changes or {}))
+    )
     settings = factory.settings
     return Evolution(settings.schedule, Context(LocalHost(), factory, settings.faults, 1, 0, print))
 
@@ -141,5 +143,5 @@ def test_naming_the_algorithm_picks_the_schedule():
     es = presets.resolve("apex-rail", {"algorithm.name": "es"})
     assert es.schedule.name == "evolution"
     assert presets.changed(es, {"algorithm.name": "ppo"}).schedule.name == "sync"
-    with pytest.raises(UserError, match="Leave schedule.name out"):
+    with pytest.raises(UserError, match=r"Leave schedule\.name out"):
         presets.resolve("es-rail", {"schedule.name": "apex"})

@@ -125,3 +125,29 @@ def test_trials_see_only_the_gpus_that_they_reserved(cluster, tmp_path):  # noqa
     assert "can't span two GPUs" in found["refusal"]
     assert found["seen"].pop("share") in ("0", "1")
     assert found["seen"] == {"none": ""}
+
+
+def test_a_member_that_is_behind_takes_over_a_leaders_policy(cluster, write_sweep, tmp_path):  # noqa: F811
+    file = write_sweep(
+        space={"env.args.bonus": {"low": 1, "high": 100}},
+        settings={"env.args.bonus": 0.5, "stop.steps": 256, "actors": 0},
+        search="random",
+        points=2,
+        pbt={"rounds": 2},
+        at_once=1,
+    )
+    with cluster.run(
+        "rlp", "sweep", file, "--out", out := tmp_path / "out", folder=tmp_path
+    ) as run:
+        assert "The best policy is in" in run.finish()
+    points = json.loads((out / "sweep.json").read_text())["points"]
+    first, second = (
+        [point["env.args.bonus"] for point in part] for part in (points[:2], points[2:])
+    )
+    leader = first.index(max(first))
+    assert [point["from point"] for point in points[2:]] == [leader + 1] * 2
+    assert second[leader] == first[leader]
+    varied = [first[leader] / 1.25, min(100, first[leader] * 1.25)]
+    assert second[1 - leader] in map(pytest.approx, varied)
+    events = (out / "point004-trial1/events.log").read_text()
+    assert f"Starting from the policy in {out}/point00{leader + 1}-trial1" in events

@@ -29,6 +29,12 @@ def test_the_worked_examples_learn(changes, steps, tmp_path, monkeypatch):
     assert figures["return_mean"] > 10 > -20 > figures["random_return_mean"]
 
 
+def test_td3_swings_the_pendulum_up(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT / "docs/examples")
+    figures = rl_platform.train("td3.yaml", steps=12_000, actors=0, out=tmp_path).evaluation
+    assert figures["return_mean"] > -400 > -1000 > figures["random_return_mean"]
+
+
 def test_the_settings_page_is_current():
     script = runpy.run_path(ROOT / "docs/write_settings.py")
     assert script["PAGE"].read_text("utf-8") == script["page"](), "Run 'make docs'."

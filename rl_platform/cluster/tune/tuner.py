@@ -43,7 +43,7 @@ class TrialSpec(NamedTuple):
 class TrialQueue(Protocol):
     total: int
 
-    def next_trial(self) -> TrialSpec: ...
+    def next_trial(self) -> TrialSpec | None: ...
 
     def complete(self, name: str, report: Report) -> None: ...
 
@@ -88,8 +88,9 @@ class _QueueSearcher(Searcher):
         self._trials, self._registry = trials, registry
         self._names: dict[str, str] = {}
 
-    def suggest(self, trial_id: str) -> dict[str, Any]:
-        spec = self._trials.next_trial()
+    def suggest(self, trial_id: str) -> dict[str, Any] | None:
+        if (spec := self._trials.next_trial()) is None:
+            return None
         ray.get(self._registry.put.remote(spec.name, cloudpickle.dumps(spec.work)))
         self._names[trial_id] = spec.name
         bundles = spec.bundles or [{"CPU": LEAST_CPUS}]

@@ -1,5 +1,6 @@
 """Gymnasium environments behind the batched interface."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium
@@ -9,8 +10,10 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
 from rl_platform.core.spaces import Spaces, find_mask
-from rl_platform.experience.envs import Envs
-from rl_platform.tasks.user.maker import Maker, several
+from rl_platform.experience.envs import Envs, MismatchError
+from rl_platform.tasks.user.conformance import checker
+from rl_platform.tasks.user.maker import Maker
+from rl_platform.tasks.user.members import MemberEnvs, not_a_number, set_attributes
 
 
 def mask_of(env: gymnasium.Env, observation: Any, info: dict[str, Any]) -> Any:
@@ -21,14 +24,7 @@ def mask_of(env: gymnasium.Env, observation: Any, info: dict[str, Any]) -> Any:
     return mask
 
 
-class GymnasiumEnvs(Envs):
-    """Steps them one after another."""
-
-    def __init__(self, make: Any, spaces: Spaces, count: int, cost_key: str | None = None) -> None:
-        super().__init__(spaces, count)
-        self.cost_key, self.cost = cost_key, np.zeros_like(self.reward) if cost_key else None
-        self.members: list[gymnasium.Env] = several(make, count)
-
+class GymnasiumEnvs(MemberEnvs):
     def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
         for i in np.flatnonzero(where).tolist():
             self._show(i, *self.members[i].reset(seed=int(seeds[i])))
@@ -36,20 +32,25 @@ class GymnasiumEnvs(Envs):
 
     def step(self, action: np.ndarray, where: np.ndarray) -> None:
         decode = self.spaces.decode_action
+        self.forget_info()
         for i in np.flatnonzero(where).tolist():
             outcome = self.members[i].step(decode(0, action[i, 0]))
-            observation, self.reward[i], terminated, truncated, info = outcome
+            observation, reward, terminated, truncated, info = outcome
             self._show(i, observation, info)
+            try:
+                self.reward[i] = reward
+            except (TypeError, ValueError):
+                raise not_a_number("reward", reward, i) from None
+            if info:
+                self.note_info(i, info)
             if self.cost is not None:
                 self.cost[i] = info.get(self.cost_key or "", 0)
             if terminated or truncated:
                 self.active[i], self.terminated[i] = False, terminated
 
-    def close(self) -> None:
-        for env in self.members:
-            env.close()
-
     def _show(self, i: int, observation: Any, info: dict[str, Any]) -> None:
+        if fault := self.checks[0](observation):
+            raise MismatchError(fault, i)
         self.spaces.encode_observation(0, observation, self.observation[i, 0])
         if self.mask is not None:
             mask = mask_of(self.members[i], observation, info)
@@ -66,7 +67,8 @@ class NativeVectorEnvs(Envs):
 
     def __init__(self, make: Maker, spaces: Spaces, count: int) -> None:
         super().__init__(spaces, count)
-        self.vector = make.vector(count)
+        self.vector, self.label = make.vector(count), make.label
+        self._check = checker(self.vector.observation_space)
         self._restarted = np.zeros(count, bool)  # by itself, in the last step
 
     @staticmethod
@@ -79,7 +81,9 @@ class NativeVectorEnvs(Envs):
             return False
         vector.close()
         mode = vector.metadata.get("autoreset_mode")
-        return mode is not None and AutoresetMode(mode) is AutoresetMode.NEXT_STEP
+        restarts_late = mode is not None and AutoresetMode(mode) is AutoresetMode.NEXT_STEP
+        theirs = vector.single_observation_space, vector.single_action_space
+        return restarts_late and theirs == (spaces.observations[0], spaces.actions[0])
 
     def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
         if not self._restarted[where].all():
@@ -89,10 +93,14 @@ class NativeVectorEnvs(Envs):
 
     def step(self, action: np.ndarray, where: np.ndarray) -> None:
         self._restarted = ~where
-        observation, reward, terminated, truncated, _ = self.vector.step(self._batched(action))
+        observation, reward, terminated, truncated, info = self.vector.step(self._batched(action))
         self._show(observation)
+        self.info = _numbers_in(info)
         self.reward[:, 0], self.terminated[:, 0] = reward, terminated
         self.active[:, 0] = where & ~(terminated | truncated)
+
+    def set_attributes(self, values: Mapping[str, Any]) -> None:
+        set_attributes(self.vector, values, self.label)
 
     def close(self) -> None:
         self.vector.close()
@@ -105,8 +113,20 @@ class NativeVectorEnvs(Envs):
         return concatenate(space, actions, create_empty_array(space, self.count))
 
     def _show(self, observations: Any) -> None:
+        if fault := self._check(observations):
+            raise MismatchError(fault, 0)
         if isinstance(self.spaces.observations[0], Box):
             self.observation[:] = np.reshape(observations, self.observation.shape)
         else:
             for i, observation in enumerate(iterate(self.vector.observation_space, observations)):
                 self.spaces.encode_observation(0, observation, self.observation[i, 0])
+
+
+def _numbers_in(info: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """A vector form says under `_NAME` which of its environments gave `NAME`."""
+    return {
+        name: np.where(info.get(f"_{name}", True) & np.isfinite(values), values, np.nan)
+        for name, values in info.items()
+        if isinstance(values, np.ndarray) and not name.startswith("_")
+        if values.ndim == 1 and values.dtype.kind in "biuf"
+    }

@@ -1,9 +1,8 @@
 """Builds the environment that a user's settings name."""
 
 import copy
-import importlib
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,30 +10,70 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, parse_env_id
 from gymnasium.vector import VectorEnv
 
-from rl_platform.config.env import UserEnvSettings
+from rl_platform.config.env import UserEnvSettings, Wrapper
 from rl_platform.core.errors import UserError
-from rl_platform.core.user_code import import_callable, search_working_directory
+from rl_platform.core.user_code import NEEDS_THE_CODE, import_callable, import_module, is_nameless
+
+TURN_BASED = "turn-based games are not supported, only those in which all agents act at once."
+
+
+@dataclass
+class Loan:
+    """The one instance of an environment that allows no second, and how many are using it."""
+
+    env: Any = None
+    users: int = 0
 
 
 @dataclass(frozen=True)
 class Maker:
     """Holds what the names stand for, so that workers need no registry."""
 
+    label: str
     source: EnvSpec | Callable[..., Any]
     args: dict[str, Any]
     wrappers: list[Callable[[Any], Any]]
     max_steps: int | None
+    loan: Loan | None = None
 
     @classmethod
-    def from_settings(cls, settings: UserEnvSettings) -> "Maker":
-        wrappers: list[Callable[[Any], Any]] = [
-            partial(import_callable(wrapper.id, "env.wrappers"), **wrapper.args)
-            for wrapper in settings.wrappers
-        ]
-        return cls(_find(settings.id), settings.args, wrappers, settings.max_steps)
+    def from_settings(cls, settings: UserEnvSettings, given: Callable[..., Any] | None) -> "Maker":
+        source, wrappers = given or _find(settings.id), _imported(settings.wrappers)
+        loan = Loan() if settings.single_instance else None
+        return cls(settings.id, source, settings.args, wrappers, settings.max_steps, loan)
 
-    def __call__(self, **extra_args: Any) -> Any:
-        args = copy.deepcopy(self.args) | extra_args
+    def changed(self, args: Mapping[str, Any], wrappers: list[Wrapper] | None = None) -> "Maker":
+        layers = self.wrappers if wrappers is None else _imported(wrappers)
+        return replace(self, args={**self.args, **args}, wrappers=layers)
+
+    def __call__(self) -> Any:
+        if self.loan is None:
+            return self._make()
+        if not self.loan.users:
+            self.loan.env = self._make()
+        self.loan.users += 1
+        return self.loan.env
+
+    def release(self, env: Any) -> None:
+        if self.loan:
+            self.loan.users -= 1
+            if self.loan.users:
+                return
+            self.loan.env = None
+        env.close()
+
+    @property
+    def has_vector_form(self) -> bool:
+        is_plain = not (self.wrappers or self.loan)
+        return is_plain and bool(getattr(self.source, "vector_entry_point", None))
+
+    def vector(self, count: int) -> VectorEnv:
+        assert isinstance(self.source, EnvSpec)
+        limit: dict[str, Any] = {"max_episode_steps": self.max_steps} if self.max_steps else {}
+        return gymnasium.make_vec(self.source, count, "vector_entry_point", **self.args | limit)
+
+    def _make(self) -> Any:
+        args = copy.deepcopy(self.args)
         if isinstance(self.source, EnvSpec):
             unlimited = {"max_episode_steps": -1} if self.max_steps else {}
             env = gymnasium.make(self.source, disable_env_checker=True, **args | unlimited)
@@ -46,35 +85,23 @@ class Maker:
             return gymnasium.wrappers.TimeLimit(env, self.max_steps)
         return env
 
-    @property
-    def has_vector_form(self) -> bool:
-        return bool(getattr(self.source, "vector_entry_point", None)) and not self.wrappers
 
-    def vector(self, count: int) -> VectorEnv:
-        assert isinstance(self.source, EnvSpec)
-        limit: dict[str, Any] = {"max_episode_steps": self.max_steps} if self.max_steps else {}
-        return gymnasium.make_vec(self.source, count, "vector_entry_point", **self.args | limit)
-
-
-def several(make: Callable[[], Any], count: int) -> list[Any]:
-    envs = [make() for _ in range(count)]
-    if len({id(getattr(env, "unwrapped", env)) for env in envs}) < count:
-        raise UserError(
-            "env.id: it returns the same object each time. Make a new one in each call."
-        )
-    return envs
+def _imported(wrappers: list[Wrapper]) -> list[Callable[[Any], Any]]:
+    return [partial(import_callable(each.id, "env.wrappers"), **each.args) for each in wrappers]
 
 
 def _find(reference: str) -> EnvSpec | Callable[..., Any]:
     """A callable, or an id, which may come after the module that registers it."""
-    module, _, name = reference.rpartition(":")
-    if module:
-        search_working_directory()
-        try:
-            found = hasattr(importlib.import_module(module), name.partition(".")[0])
-        except (ImportError, ValueError, TypeError):
-            found = True  # import_callable says what is wrong
-        if found or not any(name in (s.name, s.id) for s in gymnasium.registry.values()):
+    if is_nameless(reference):
+        raise UserError(f"env.id: this run's environment was given as code. {NEEDS_THE_CODE}")
+    module_name, _, name = reference.rpartition(":")
+    if module_name:
+        module = import_module(module_name, "env.id")
+        if name == "parallel_env" and hasattr(module, "raw_env") and not hasattr(module, name):
+            raise UserError(f"env.id: {module_name} has no parallel_env, and {TURN_BASED}")
+        is_registered = any(name in (s.name, s.id) for s in gymnasium.registry.values())
+        could_be_code = all(part.isidentifier() for part in name.split("."))
+        if hasattr(module, name.partition(".")[0]) or (could_be_code and not is_registered):
             return import_callable(reference, "env.id")
     try:
         namespace, stem, version = parse_env_id(name)

@@ -14,13 +14,15 @@ from rl_platform.core.errors import UserError
 from rl_platform.core.images import FrameStack
 from rl_platform.core.spaces import Spaces, find_mask
 from rl_platform.experience.episodes import random_actions
+from rl_platform.tasks.user.conformance import checker
 from rl_platform.tasks.user.gymnasium_envs import mask_of
-from rl_platform.tasks.user.maker import Maker
+from rl_platform.tasks.user.maker import TURN_BASED, Maker
 
 ALONE = None  # the name of a Gymnasium environment's one agent
 
 
-def first_env(make: Maker, name: str) -> Any:
+def first_env(make: Maker) -> Any:
+    name = make.label
     try:
         env = make()
     except (gymnasium.error.DependencyNotInstalled, ImportError) as error:
@@ -37,8 +39,12 @@ def first_env(make: Maker, name: str) -> Any:
             f"({place.filename}, line {place.lineno})."
         ) from error
     if not isinstance(env, gymnasium.Env):
-        from pettingzoo import ParallelEnv
+        from pettingzoo import AECEnv, ParallelEnv
 
+        if isinstance(env, AECEnv):
+            has_other_form = getattr(env, "metadata", {}).get("is_parallelizable")
+            remedy = " This one has such a form: name its parallel_env." if has_other_form else ""
+            raise UserError(f"env.id: {name} is played in turns, and {TURN_BASED}{remedy}")
         if not isinstance(env, ParallelEnv):
             raise UserError(
                 f"env.id: {name} returned a {type(env).__name__}. It must return one "
@@ -47,19 +53,36 @@ def first_env(make: Maker, name: str) -> Any:
     return env
 
 
-def examine(env: Any, cost_key: str | None, has_images: bool) -> Spaces:
+def require_room_for_another(make: Maker, first: Any) -> None:
+    remedy = "If only one can exist at a time, set env.single_instance=true."
+    try:
+        second = make()
+    except Exception as error:
+        raise UserError(
+            f"env.id: making a second {make.label} raised {type(error).__name__}: "
+            f"{str(error).rstrip('.')}. {remedy}"
+        ) from error
+    if getattr(second, "unwrapped", second) is getattr(first, "unwrapped", first):
+        raise UserError(
+            f"env.id: it returns the same object each time. Make a new one in each call. {remedy}"
+        )
+    make.release(second)
+
+
+def examine(env: Any, label: str, cost_key: str | None, has_images: bool) -> Spaces:
     _require_no_running_statistics(env)
     observations, infos = _reset(env)
     masks = {name: _mask(env, seen, infos.get(name, {})) for name, seen in observations.items()}
     spaces = _spaces(env, any(mask is not None for mask in masks.values()), has_images)
     numbers = {name: agent for agent, name in enumerate(spaces.names or [ALONE])}
     later, rewards, _, _, infos = _step(env, _allowed_actions(spaces, numbers, masks))
-    for name, seen in (*observations.items(), *later.items()):
-        if name in numbers and not spaces.fits(numbers[name], seen):
-            raise UserError(
-                f"env: an observation doesn't fit its observation_space, "
-                f"{spaces.observations[numbers[name]]}. Correct one of them."
-            )
+    for step, shown in enumerate((observations, later)):
+        for name in numbers.keys() & shown.keys():
+            if fault := checker(spaces.observations[numbers[name]])(shown[name]):
+                raise UserError(
+                    f"env: an observation doesn't fit its observation_space. {label} gave {fault} "
+                    f"at step {step} of an episode. Correct one of them."
+                )
     if not all(map(_is_number, rewards.values())):
         raise UserError("env: a reward must be one number. Sum its parts, or weigh them.")
     costs = [info[cost_key] for info in infos.values() if cost_key in info]

@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -25,36 +25,48 @@ from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.user.gymnasium_envs import GymnasiumEnvs, NativeVectorEnvs
 from rl_platform.tasks.user.maker import Maker
 from rl_platform.tasks.user.pettingzoo_envs import PettingZooEnvs
-from rl_platform.tasks.user.probe import examine, first_env
+from rl_platform.tasks.user.probe import examine, first_env, require_room_for_another
 
 SIDE_BY_SIDE = 20
 RANDOM_EPISODES = 20
 MOST_FRAMES = 1000
+LONGEST_FRAGMENT = 4096
 
 
 class UserTask(Task):
     supports_memory = True
+    cut_reason = "this environment allows one instance"
 
-    def __init__(self, env: UserEnvSettings, settings: Settings) -> None:
+    def __init__(
+        self, env: UserEnvSettings, settings: Settings, given: Callable[..., Any] | None = None
+    ) -> None:
         self.label, self.max_steps = env.id, settings.evaluation_steps
-        self.make = Maker.from_settings(env)
+        self.make = Maker.from_settings(env, given)
+        self.make_for_evaluation = self.make.changed(env.evaluation_args, env.evaluation_wrappers)
         self.cost_key = env.cost or (None if settings.cost_limit is None else "cost")
         self.reports_cost = self.cost_key is not None
-        probe = first_env(self.make, env.id)
-        with closing(probe):
-            self.alone = isinstance(probe, gymnasium.Env)
-            self.spaces = examine(probe, self.cost_key, settings.network.has_cnn)
-        self.solved = getattr(getattr(probe, "spec", None), "reward_threshold", None)
-        self.inputs = _source_hash(getattr(probe, "unwrapped", probe))
-        self.training_envs = self.validation_envs = self._envs(self.make)
+        if env.single_instance or settings.collect.envs == 1:
+            self.sharing = "instance" if env.single_instance else "simulator"
+        self._probe(settings.network.has_cnn)
+        self.training_envs = self._envs(self.make)
+        self.validation_envs = self._envs(self.make_for_evaluation)
         wants_native = env.native_vector and settings.collect.autoreset and not self.cost_key
         # Both of a pair in es need the same episode, and a vector form has one seed for all.
         wants_native &= settings.algorithm.kind != "evolutionary"
         if wants_native and NativeVectorEnvs.suits(self.make, self.spaces):
             self.training_envs = partial(NativeVectorEnvs, self.make, self.spaces)
 
+    def cuts(self, settings: Settings) -> dict[str, int]:
+        collect = settings.collect
+        is_alone = (settings.actors, collect.envs, collect.processes) == (0, 1, 0)
+        if self.sharing != "instance" or is_alone:
+            return {}
+        steps = min(collect.envs * collect.fragment, LONGEST_FRAGMENT)
+        return {"actors": 0, "collect.envs": 1, "collect.fragment": steps, "collect.processes": 0}
+
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
-        with closing(self.validation_envs(min(episodes, SIDE_BY_SIDE))) as envs:
+        count = min(episodes, SIDE_BY_SIDE) if self.sharing == "nothing" else 1
+        with closing(self.validation_envs(count)) as envs:
             seeds, by_chance = range(seed, seed + episodes), random_actions(self.spaces, seed)
             learned = play(envs, policy.joint_step, seeds, self.max_steps)
             random = play(envs, by_chance, seeds[:RANDOM_EPISODES], self.max_steps)
@@ -84,7 +96,9 @@ class UserTask(Task):
     def film(self, policy: Policy, seed: int) -> tuple[list[np.ndarray], float]:
         frames: list[np.ndarray] = []
         try:
-            envs: Any = self._envs(partial(self.make, render_mode="rgb_array"))(1)
+            envs: Any = self._envs(self.make_for_evaluation.changed({"render_mode": "rgb_array"}))(
+                1
+            )
             with closing(envs):
                 camera, steps = envs.members[0], min(self.max_steps, MOST_FRAMES)
                 play(envs, policy.joint_step, [seed], steps, lambda: frames.append(camera.render()))
@@ -99,12 +113,28 @@ class UserTask(Task):
         cost = [f"{cost_per_step(episodes):.4g}"] if self.reports_cost else []
         return [name, f"{len(episodes):,}", f"{score:,.2f}", f"{length:,.1f}", *cost]
 
-    def _envs(self, make: Callable[[], Any]) -> Callable[[int], Envs]:
-        if self.alone:
-            return partial(GymnasiumEnvs, make, self.spaces, cost_key=self.cost_key)
-        return partial(
-            PettingZooEnvs, make, self.spaces, self.make.max_steps, cost_key=self.cost_key
-        )
+    def _probe(self, has_images: bool) -> None:
+        make, other = self.make, self.make_for_evaluation
+        with ExitStack() as stack:
+            stack.callback(make.release, probe := first_env(make))
+            self.alone = isinstance(probe, gymnasium.Env)
+            self.spaces = examine(probe, self.label, self.cost_key, has_images)
+            self.inputs = _source_hash(getattr(probe, "unwrapped", probe))
+            if self.sharing != "instance":
+                require_room_for_another(make, probe)
+            if other != make:
+                stack.callback(other.release, probe := first_env(other))
+                theirs = examine(probe, self.label, self.cost_key, has_images)
+                if theirs.outline() != self.spaces.outline():
+                    raise UserError(
+                        f"env.evaluation_args or env.evaluation_wrappers: they give "
+                        f"{theirs.outline()}, but training has {self.spaces.outline()}."
+                    )
+        self.solved = getattr(getattr(probe, "spec", None), "reward_threshold", None)
+
+    def _envs(self, make: Maker) -> Callable[[int], Envs]:
+        kind = GymnasiumEnvs if self.alone else PettingZooEnvs
+        return partial(kind, make, self.spaces, cost_key=self.cost_key)
 
 
 def _source_hash(env: Any) -> dict[str, str]:

@@ -59,7 +59,9 @@ def test_a_flow_that_it_never_saw_gets_the_mean_weights_and_one_note(capsys):
     policy = policy_for(with_flows([0, 1]))
     moved, _ = (moved_to(with_flows([3, 1]), policy) for _ in range(2))
     before = policy.network.encode[1].offsets
-    torch.testing.assert_close(moved.network.encode[1].offsets, torch.stack([before.mean(0), before[1]]))
+    torch.testing.assert_close(
+        moved.network.encode[1].offsets, torch.stack([before.mean(0), before[1]])
+    )
     assert capsys.readouterr().err.count("not trained on 'Veredas to Barra Grande (soy)'") == 1
 
 

@@ -80,8 +80,6 @@ def test_es_goes_on_from_an_apex_run_of_the_first_feature_set(tmp_path):
     apex = rl_platform.train("apex-rail", small | old, actors=0, steps=2000, out=tmp_path / "apex")
     changes = small | {"init_from": str(apex.path)}
     es = rl_platform.train("es-rail", changes, actors=0, steps=2000, out=tmp_path / "es")
-    before, after = (
-        SavedPolicy.load(run.path) for run in (apex, es)
-    )
+    before, after = (SavedPolicy.load(run.path) for run in (apex, es))
     assert after.spec.spaces == before.spec.spaces
     assert after.validation.mean >= before.validation.mean

@@ -99,7 +99,9 @@ def _affordable_search(scenario: Scenario) -> tuple[int, int]:
 def _linear_router(weights: np.ndarray) -> Router:
     """`weights` is one row for all railways, or a row for each."""
     by_feature = _by_feature(weights)
-    return Scoring(lambda railways: (railways.observation[..., : len(FEATURES)] @ by_feature)[..., 0])
+    return Scoring(
+        lambda railways: (railways.observation[..., : len(FEATURES)] @ by_feature)[..., 0]
+    )
 
 
 def _by_feature(weights: np.ndarray) -> np.ndarray:

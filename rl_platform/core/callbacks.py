@@ -1,0 +1,92 @@
+"""Hooks into a run, for `train(callbacks=[...])`. They run in the process that called it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from rl_platform.core.errors import UserError
+
+
+class LiveRun:
+    """What a callback can see of a run, and do to it."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path, self.steps = path, 0
+        self._is_stopping = False
+        self._env_attributes: dict[str, Any] = {}
+
+    def stop(self) -> None:
+        """End the run as if its budget were spent."""
+        self._is_stopping = True
+
+    def set_env_attr(self, name: str, value: Any) -> None:
+        """In every training environment, from its next fragment on. Evaluation's are left alone."""
+        self._env_attributes = self._env_attributes | {name: value}
+
+
+class Callback:
+    """Override what you need."""
+
+    def on_metrics(self, run: LiveRun, metrics: Mapping[str, Any]) -> None:
+        """A row of progress.csv."""
+
+    def on_episode(self, run: LiveRun, episode: Mapping[str, float]) -> None:
+        """A training episode, with its `return` and `length`."""
+
+    def on_validation(self, run: LiveRun, score: float) -> None:
+        """The mean return of a policy on validation episodes."""
+
+    def on_checkpoint(self, run: LiveRun) -> None:
+        """A checkpoint has been saved under `run.path`."""
+
+    def on_end(self, run: LiveRun, evaluation: Mapping[str, Any] | None) -> None:
+        """The final evaluation, or None if the run was interrupted or failed."""
+
+
+MetricsFunction = Callable[[LiveRun, Mapping[str, Any]], object]
+
+
+class CallbackList:
+    """Tells each of a run's callbacks, and holds what they have asked for."""
+
+    def __init__(self, callbacks: Iterable[Callback | MetricsFunction] = ()) -> None:
+        self.callbacks = list(map(_as_callback, callbacks))
+        self.run = LiveRun("")
+
+    @property
+    def is_stopping(self) -> bool:
+        return self.run._is_stopping
+
+    @property
+    def env_attributes(self) -> Mapping[str, Any]:
+        """A new object after each change."""
+        return self.run._env_attributes
+
+    def tell(self, event: str, *args: Any) -> None:
+        for callback in self.callbacks:
+            getattr(callback, event)(self.run, *args)
+
+
+class _OnMetrics(Callback):
+    def __init__(self, function: MetricsFunction) -> None:
+        self.function = function
+
+    def on_metrics(self, run: LiveRun, metrics: Mapping[str, Any]) -> None:
+        self.function(run, metrics)
+
+
+def _as_callback(given: Any) -> Callback:
+    if isinstance(given, type) and issubclass(given, Callback):
+        given = given()
+    if isinstance(given, Callback):
+        events = [name for name in dir(Callback) if name.startswith("on_")]
+        own = (name for name in dir(given) if name.startswith("on_") and name not in events)
+        if unknown := next(own, None):
+            raise UserError(f"callbacks: {unknown} would never be called. Use {', '.join(events)}.")
+        return given
+    if isinstance(given, type) or not callable(given):
+        raise UserError(
+            f"callbacks: {given!r:.60} is neither an rl_platform.Callback nor a function of "
+            "(run, metrics)."
+        )
+    return _OnMetrics(given)

@@ -1,0 +1,69 @@
+"""What the batched forms of users' environments have in common."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from rl_platform.core.errors import UserError
+from rl_platform.core.spaces import Spaces
+from rl_platform.experience.envs import Envs, MismatchError
+from rl_platform.tasks.user.conformance import checker
+from rl_platform.tasks.user.maker import Maker
+
+MOST_INFO_NAMES = 64  # each is a column of the results
+NUMBERS = (float, int, np.floating, np.integer, np.bool_)
+
+
+class MemberEnvs(Envs):
+    """Instances of a user's environment, stepped one after another."""
+
+    def __init__(self, make: Maker, spaces: Spaces, count: int, cost_key: str | None) -> None:
+        super().__init__(spaces, count)
+        self.make, self.label = make, make.label
+        self.cost_key, self.cost = cost_key, np.zeros_like(self.reward) if cost_key else None
+        self.members = [make() for _ in range(count)]
+        self.checks = [checker(space) for space in spaces.observations]
+
+    def set_attributes(self, values: Mapping[str, Any]) -> None:
+        for env in self.members:
+            set_attributes(env, values, self.label)
+
+    def close(self) -> None:
+        for env in self.members:
+            self.make.release(env)
+
+    def forget_info(self) -> None:
+        for values in self.info.values():
+            values.fill(np.nan)
+
+    def note_info(self, i: int, info: Mapping[Any, Any], under: str = "") -> None:
+        for key, value in info.items():
+            if isinstance(value, NUMBERS) and math.isfinite(value):
+                name = f"{under}{key}"
+                if name not in self.info and len(self.info) < MOST_INFO_NAMES:
+                    self.info[name] = np.full(self.count, np.nan)
+                if name in self.info:
+                    self.info[name][i] = value
+            elif isinstance(value, dict):
+                self.note_info(i, value, f"{under}{key}/")
+
+
+def not_a_number(field: str, value: Any, env: int) -> MismatchError:
+    return MismatchError(f"{value!r:.40} as its {field}, which must be one number,", env)
+
+
+def set_attributes(env: Any, values: Mapping[str, Any], label: str) -> None:
+    """On the outermost layer that has each. A misspelt name would otherwise change nothing."""
+    is_wrapper = gymnasium.Wrapper | gymnasium.vector.VectorWrapper
+    layers = [env]
+    while isinstance(layers[-1], is_wrapper):
+        layers.append(layers[-1].env)
+    if not isinstance(env, gymnasium.Env | gymnasium.vector.VectorEnv):
+        layers = [env.unwrapped]  # PettingZoo's wrappers pass reads on, but not writes
+    for name, value in values.items():
+        if (owner := next((each for each in layers if hasattr(each, name)), None)) is None:
+            raise UserError(f"set_env_attr: {label} has no attribute '{name}'.")
+        setattr(owner, name, value)

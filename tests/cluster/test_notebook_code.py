@@ -1,0 +1,81 @@
+"""Code with no module of its own, on real actors and inside a user's own Tuner."""
+
+import json
+
+from cluster_fixtures import cluster  # noqa: F401
+
+PREAMBLE = """
+import json, sys, time
+import gymnasium, numpy as np
+import rl_platform
+
+class Level(gymnasium.Env):
+    observation_space, action_space = gymnasium.spaces.Box(0, 10, (1,)), gymnasium.spaces.Discrete(2)
+
+    def __init__(self, level):
+        self.level = level
+
+    def reset(self, *, seed=None, options=None):
+        self.t = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.t += 1
+        return np.float32([self.t]), self.level, self.t == 10, False, {"level": self.level}
+
+SMALL = {
+    "network": {"hidden": [8], "compiled": False},
+    "collect": {"envs": 4, "fragment": 32},
+    "evaluation": {"episodes": 2, "validation_episodes": 2},
+    "output.metrics_every_s": 0.001,
+    "algorithm.epochs": 1,
+}
+"""
+CURRICULUM = """
+levels = []
+
+def harder(run, metrics):
+    levels.append(metrics["info/level"])
+    run.set_env_attr("level", 3)
+
+rl_platform.train(
+    "ppo", SMALL, env=lambda: Level(1), callbacks=[harder], actors=1, steps=640, out="run"
+)
+print(json.dumps(levels))
+"""
+TUNER = """
+from pathlib import Path
+from ray import tune
+here = Path.cwd()
+
+def trial(config):
+    level = config["level"]
+    rl_platform.train("ppo", SMALL, env=lambda: Level(level), actors=0, steps=1280, out=here / str(level))
+
+pruning = tune.schedulers.ASHAScheduler("timesteps_total", max_t=10**6, grace_period=256)
+results = tune.Tuner(
+    trial,
+    param_space={"level": tune.grid_search([5, 1])},
+    tune_config=tune.TuneConfig(
+        metric="episode_return_mean", mode="max", scheduler=pruning, max_concurrent_trials=1
+    ),
+    run_config=tune.RunConfig(storage_path=str(here / "tune"), verbose=0),
+).fit()
+print(json.dumps([[r.metrics[k] for k in ("episode_return_mean", "timesteps_total")] for r in results]))
+"""
+
+
+def last_line(cluster, program, folder):  # noqa: F811
+    with cluster.run("python", "-c", PREAMBLE + program, folder=folder) as script:
+        return json.loads([line for line in script.finish().splitlines() if line[:1] == "["][-1])
+
+
+def test_a_lambda_and_a_curriculum_reach_the_actors(cluster, tmp_path):  # noqa: F811
+    levels = last_line(cluster, CURRICULUM, tmp_path)
+    assert (levels[0], levels[-1]) == (1, 3)
+
+
+def test_a_users_own_scheduler_prunes_a_run(cluster, tmp_path):  # noqa: F811
+    (good, good_steps), (poor, poor_steps) = last_line(cluster, TUNER, tmp_path)
+    assert (good, poor) == (50, 10)
+    assert poor_steps < 640 < 1280 <= good_steps
