@@ -25,6 +25,11 @@ class Billing:
     def reset(self, where: np.ndarray) -> None:
         self._peaks[where] = 0
 
+    def carry_in(self, month: int, peak_kw: np.ndarray) -> None:
+        """Each building's peak stands under every charge."""
+        self._peaks["month"] = month
+        self._peaks["actual"] = self._peaks["idle"] = peak_kw[:, None] * self._step_hours
+
     def charge(self, flows: np.ndarray, rows: np.ndarray, where: np.ndarray) -> None:
         _charge(flows, self._peaks, self._rates.buy, self._rates.sell, self._demand, rows, where)
 

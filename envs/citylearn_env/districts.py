@@ -77,15 +77,14 @@ class Districts:
         chosen = self._mask(where)
         seeds = np.broadcast_to(np.asarray(seeds, np.int64), self.count)
         self.rows[chosen], self._stops[chosen] = self._episodes.choose(seeds[chosen]).T
-        self.done[chosen] = False
-        self._totals[chosen] = 0
         self._billing.reset(chosen)
-        self._engine.reset(self.rows, self._stops, chosen)
-        if self._extras:
-            at_rest = np.zeros((self.count, *self.action_low.shape))
-            self._extras.show(at_rest, self._totals["day_peak"], chosen)
-        if self._planner:
-            self._planner.advise(self.observation, self.observation, chosen)
+        self._begin(chosen)
+
+    def begin_at(self, row: int, month_peak_kw: np.ndarray) -> None:
+        """Start every copy at this row, with each building's highest import so far this month."""
+        self.rows[:], self._stops[:] = row, self.dataset.steps
+        self._billing.carry_in(self.dataset.buildings[0].series["month"].iloc[row], month_peak_kw)
+        self._begin(self._mask(None))
 
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> None:
         """Apply actions [count, buildings, actions], clipped to their bounds."""
@@ -132,6 +131,16 @@ class Districts:
             raise ValueError("This state is from other districts: the engine or a size differs.")
         for name, array in live.items():
             array[...] = state[name]
+
+    def _begin(self, chosen: np.ndarray) -> None:
+        self.done[chosen] = False
+        self._totals[chosen] = 0
+        self._engine.reset(self.rows, self._stops, chosen)
+        if self._extras:
+            at_rest = np.zeros((self.count, *self.action_low.shape))
+            self._extras.show(at_rest, self._totals["day_peak"], chosen)
+        if self._planner:
+            self._planner.advise(self.observation, self.observation, chosen)
 
     def _live_state(self) -> dict[str, np.ndarray]:
         if (physics := self._engine.state()) is None:

@@ -12,7 +12,6 @@ from rl_platform.config import presets
 from rl_platform.core.progress import Progress
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.training.preparation import make_factory
-from rl_platform.workers.learner import Learner
 
 SET_UPS = {
     "none": {},
@@ -29,7 +28,7 @@ def stopwatches(cooperation: dict, seconds: float) -> Callable[[], list[float]]:
         changes["env.district.limits"] = {"import_kw": 10, "reserve": 0.1}
     settings = presets.resolve("mappo-citylearn", changes)
     factory, envs = make_factory(settings, open_task(settings)), range(settings.collect.envs)
-    learner, collector = Learner(factory, envs), factory.collector(envs, (0, 0))
+    learner, collector = factory.learner(), factory.collector(envs, (0, 0))
     districts = factory.training_envs(len(envs)).districts
 
     def measure() -> list[float]:

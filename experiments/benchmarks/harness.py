@@ -52,7 +52,7 @@ def run(command: Sequence[object], cores: int | None = None) -> Outcome:
         while process.returncode is None:
             with suppress(psutil.TimeoutExpired):
                 process.wait(SAMPLE_S)
-            memory.append(_memory_mb(process))
+            memory.append(memory_mb(process))
         seconds = time.perf_counter() - started
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, process.args)
@@ -68,7 +68,7 @@ def training(preset: str, *arguments: object, cores: int | None = None) -> Itera
         yield Training(outcome, pd.read_csv(folder / "progress.csv"), evaluation, folder)
 
 
-def _memory_mb(process: psutil.Process) -> float:
+def memory_mb(process: psutil.Process) -> float:
     """Proportional set size, in which a shared page counts once."""
     total = 0
     with suppress(psutil.Error):

@@ -19,8 +19,8 @@ errors = rng.random(BATCH, np.float32)
 ours = Replay(ReplaySettings(kind="prioritized", capacity=SLOTS * ENVS), range(ENVS), 1, SLOTS)
 valid = np.ones((SLOTS, ENVS, 1), bool)
 action, reward = np.zeros((*valid.shape, 1), np.int64), valid.astype(np.float32)
-fragment = Fragment(range(ENVS), observation, None, action, reward, ~valid, valid)
-fragment.returns = ReturnWindow(1, 0.99).release(fragment, {})
+fragment = Fragment(range(ENVS), 0, observation, action, reward, ~valid, valid)
+fragment.returns = ReturnWindow(1, 0.99).release(fragment)
 ours.add(fragment)
 
 fields = {"obs": {"shape": 4}, "next_obs": {"shape": 4}, "act": {}, "rew": {}, "done": {}}

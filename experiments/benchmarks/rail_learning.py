@@ -1,6 +1,6 @@
 """The learned router beside the rules, over training seeds, on 500 unseen months.
 
-python experiments/benchmarks/rail_learning.py corridor harvest
+python experiments/benchmarks/rail_learning.py corridor harvest --preset es-rail
 python experiments/benchmarks/rail_learning.py corridor --set algorithm.n_step=3 --steps 4000000
 """
 
@@ -12,7 +12,7 @@ from harness import FIRST_SEED, training
 from rl_platform.core.intervals import estimate
 from rl_platform.core.tables import Table
 
-NOT_UNTUNED = ("learned", "tuned")
+NOT_UNTUNED = ("learned", "tuned", "general")
 
 
 def row(scenario: str, preset: str, words: list[str], seeds: int) -> list[str]:
@@ -21,6 +21,7 @@ def row(scenario: str, preset: str, words: list[str], seeds: int) -> list[str]:
         case = [f"env.scenario={scenario}", "evaluation.episodes=500", "--seed", seed, *words]
         with training(preset, *case, cores=2) as run:
             values = {name: r["value_t"] / 1000 for name, r in run.evaluation["routers"].items()}
+            print(run.outcome.output.partition("s of training.")[2].partition("The run,")[0])
             learned.append(values["learned"])
             steps.append(run.rows["timesteps_total"].iloc[-1] / 1e6)
         print(

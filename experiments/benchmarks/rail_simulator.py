@@ -38,8 +38,8 @@ def decisions_a_second(railways: Railways) -> float:
     return decisions / seconds
 
 
-def measure(source: str, count: int) -> list[str]:
-    railways = Railways(load_scenario(source), count)
+def measure(source: str, count: int, features: int) -> list[str]:
+    railways = Railways(load_scenario(source), count, feature_set=features)
     rates = [decisions_a_second(railways) for _ in range(REPEATS)]
     trains = sum(group.count for group in railways.scenario.fleet)
     figures = trains, len(railways.scenario.flows), statistics.median(rates), min(rates), max(rates)
@@ -50,11 +50,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("scenarios", nargs="*", default=["corridor", "harvest", "national"])
     parser.add_argument("--railways", type=int, default=256, help="how many one call steps")
+    parser.add_argument("--features", type=int, choices=(1, 2), default=1)
     options = parser.parse_args()
     if options.railways < 1:
         parser.error("--railways must be at least 1")
     try:
-        rows = [measure(source, options.railways) for source in options.scenarios]
+        rows = [measure(source, options.railways, options.features) for source in options.scenarios]
     except ScenarioError as error:
         parser.error(str(error))
     title = f"Decisions per CPU second, {options.railways} railways a call, {REPEATS} repeats"

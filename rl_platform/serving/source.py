@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rl_platform.config.env import EnvSettings, RailSettings
+from rl_platform.config.env import CitySettings, EnvSettings, RailSettings
 from rl_platform.core.errors import UserError
 from rl_platform.policies.networks import CustomNetwork
 from rl_platform.policies.policy import Policy
@@ -15,6 +15,7 @@ from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.storage.locations import is_uri
 from rl_platform.serving.service import Planner, Service
+from rl_platform.tasks.city.scheduler import Scheduler, district_to_schedule
 from rl_platform.tasks.rail.dispatcher import Dispatcher, run_behind
 from rl_platform.tasks.rail.scenarios import open_scenario
 
@@ -37,6 +38,7 @@ class Source:
         if scenario is None and self.run != name:
             raise UserError(f"--scenario: name the railway that '{name}' is to dispatch.")
         self._scenario = None if scenario is None else open_scenario(scenario)
+        self._district = district_to_schedule(env) if isinstance(env, CitySettings) else None
         self._stamp: object = None
 
     def load(self) -> Service:
@@ -80,6 +82,8 @@ class Source:
     def _planners(self, policy: Policy | None) -> dict[str, Planner]:
         if self._scenario is not None:
             return {"dispatch": Dispatcher(self._scenario, self.name, policy)}
+        if self._district and policy:
+            return {"schedule": Scheduler(*self._district, policy)}
         return {}
 
     def _current_stamp(self) -> object:

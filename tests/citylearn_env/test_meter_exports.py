@@ -7,9 +7,12 @@ import pandas as pd
 import pytest
 
 import meter_exports as exports
-from citylearn_env import Baselines, DatasetError, DistrictSettings, measure
-from citylearn_env.importer import ImportOptions, as_dataset, read_meters
+from citylearn_env import Baselines, DatasetError, DistrictSettings, load_dataset, measure
+from citylearn_env.importer import ImportOptions
+from citylearn_env.importer.assembly import read_meters
+from citylearn_env.importer.batteries import plain_battery
 from citylearn_env.importer.summary import figures_of, lines_of
+from citylearn_env.importer.writing import write_dataset
 from meter_exports import home
 
 HOURLY = home(60)
@@ -242,8 +245,9 @@ def test_a_quarter_hours_peak_and_imported_export_prices_reach_the_bill(read, tm
     meter = pd.DataFrame({"load_kw": 1.0, "pv_kw": home(15).solar})
     meter.iloc[5, 0] = 13
     both = prices("Import price (p/kWh)", 20).assign(**{"Export price (p/kWh)": 8})
-    (batteries := tmp_path / "batteries.csv").write_text("building,capacity,power\nhome,10,5")
-    dataset = as_dataset(read(meter, both), batteries)
+    metered = read(meter, both)
+    write_dataset(tmp_path / "home", metered.tables, {"home": plain_battery(10, 5)}, metered.step)
+    dataset = load_dataset(tmp_path / "home")
 
     def figures(**tariff):
         settings = DistrictSettings(engine="fast", tariff=tariff)

@@ -1,37 +1,17 @@
 """`rlp city`, as a user calls it."""
 
 import json
-import shlex
-import sys
 from pathlib import Path
-from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 from city_data import BATTERY, write_district
 from city_policies import train_briefly
-from citylearn_env import BASELINES, DistrictSettings, download, foresight, load_dataset
+from citylearn_env import BASELINES, DistrictSettings, download, load_dataset
 from rl_platform import load_policy
-from rl_platform.cli import main
 from rl_platform.tasks.city.comparison import score
 from rl_platform.tasks.city.controller import controller
-
-
-@pytest.fixture
-def city(tmp_path, monkeypatch, capsys):
-    """Runs a command in a folder that holds the dataset `town`."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(foresight, "cache_folder", lambda: tmp_path / "cache")
-    write_district(tmp_path / "town", hours=200)
-
-    def run(arguments, command="city"):
-        monkeypatch.setattr(sys, "argv", ["rlp", command, *shlex.split(arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return SimpleNamespace(status=ending.value.code, **capsys.readouterr()._asdict())
-
-    return run
 
 
 @pytest.mark.parametrize("name", BASELINES)

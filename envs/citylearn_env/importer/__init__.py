@@ -4,20 +4,18 @@ A file goes through `layout` (where its table is), `channels` (its quantities), 
 which), `timeline` and `series` (kW over time), `assembly` (the same steps) and `writing`.
 """
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from citylearn_env.dataset import Dataset, load_dataset
 from citylearn_env.errors import DatasetError
-from citylearn_env.importer.assembly import Metered, read_meters
+from citylearn_env.importer.assembly import read_meters
 from citylearn_env.importer.batteries import BatteryTable
 from citylearn_env.importer.options import ImportOptions
 from citylearn_env.importer.summary import figures_of, lines_of
 from citylearn_env.importer.writing import write_dataset
 
-__all__ = ["ImportOptions", "as_dataset", "import_files", "import_meters", "read_meters"]
+__all__ = ["ImportOptions", "import_files", "import_meters"]
 
 
 def import_meters(
@@ -58,11 +56,3 @@ def import_files(
     figures = figures_of(metered, attributes)
     figures["notes"] += table.notes
     return lines_of(figures), figures
-
-
-def as_dataset(metered: Metered, batteries: Path) -> Dataset:
-    """A dataset that is kept nowhere. Its last row is the step after the last reading."""
-    attributes = BatteryTable(batteries).attributes([*metered.tables])
-    with tempfile.TemporaryDirectory() as scratch:
-        write_dataset(folder := Path(scratch, "readings"), metered.tables, attributes, metered.step)
-        return load_dataset(folder)

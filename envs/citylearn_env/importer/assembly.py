@@ -43,7 +43,6 @@ def read_meters(
     prices: Path | None = None,
     weather: Path | None = None,
     carbon: Path | None = None,
-    fewest_hours: float = FEWEST_HOURS,
 ) -> Metered:
     """A building for each file, named after it. Of a file with several meters, those `wanted`."""
     meters = _meters(paths, options, wanted)
@@ -52,7 +51,7 @@ def read_meters(
     _require_one_clock([*meters.values(), *shared])
     _require_headings(options, [*meters.values(), *shared])
 
-    edges, offsets = _steps(list(meters.values()), options, fewest_hours)
+    edges, offsets = _steps(list(meters.values()), options)
     index = pd.to_datetime(edges[:-1], unit="s")
     frame = pd.DataFrame({"offset": pd.to_timedelta(offsets, unit="s")}, index=index)
     conditions: dict[str, np.ndarray] = {}
@@ -125,9 +124,7 @@ def _require_headings(options: ImportOptions, sources: list[Source]) -> None:
             )
 
 
-def _steps(
-    meters: list[Source], options: ImportOptions, fewest_hours: float
-) -> tuple[np.ndarray, np.ndarray]:
+def _steps(meters: list[Source], options: ImportOptions) -> tuple[np.ndarray, np.ndarray]:
     """The edges of the steps that all the meters cover, and the local clock's lead in each."""
     series = [each for source in meters for each in source.of("meter")]
     fits = (m for m in STEP_MINUTES if all(60 * m % (each.step or 60) == 0 for each in series))
@@ -140,7 +137,7 @@ def _steps(
     for each in series:
         first, last = max(first, each.span[0]), min(last, each.span[1])
         first, last = first + -(first + lead) % step, last - (last + lead) % step
-        if last - first < max(fewest_hours * HOUR, step):
+        if last - first < FEWEST_HOURS * HOUR:
             among = " in common with the other readings" if each is not series[0] else ""
             raise DatasetError(
                 f"{each.timeline.channel.path}: is short, with {max(last - first, 0) // HOUR:g} "

@@ -46,7 +46,7 @@ class BatteryTable:
             raise sheet.error(line, "capacity and power can't be negative. Use 0 for no battery.")
         efficiency = _efficiencies(sheet, found.get("efficiency"))
         batteries = {
-            name: _attributes(capacity[line], power[line], efficiency[line])
+            name: plain_battery(capacity[line], power[line], efficiency[line])
             for name, line in lines.items()
             if capacity[line] and power[line]
         }
@@ -86,7 +86,9 @@ def _efficiencies(sheet: Sheet, heading: str | None) -> pd.Series:
     return shares
 
 
-def _attributes(capacity: float, power: float, efficiency: float) -> dict[str, Any]:
+def plain_battery(
+    capacity: float, power: float, efficiency: float = USUAL_EFFICIENCY
+) -> dict[str, Any]:
     """With flat curves, since citylearn would draw whatever is left out at random."""
     return {
         "capacity": capacity,

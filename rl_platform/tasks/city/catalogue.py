@@ -65,17 +65,12 @@ def _run(name: str, dataset: Dataset) -> Controller:
     # These import torch, which the baselines don't need.
     from rl_platform.runs.directory import RunDirectory
     from rl_platform.runs.policy_file import SavedPolicy
-    from rl_platform.tasks.city.controller import controller, district_settings, play_policy
+    from rl_platform.tasks.city.controller import controller, play_policy, settings_of_run
 
     run = RunDirectory.open(name)
     policy, env = SavedPolicy.load(run.path).build(), run.settings().env
     trained_here = run.record()["inputs"].get("dataset") == dataset.digest
-    # Opening a run imports no code that it names, and what it held out is of its own dataset.
-    left_out: dict[str, Any] = {"reward": {"function"}, "score_hours": True, "engine": True}
-    if not trained_here:
-        left_out |= {"held_out_weeks": True, "held_out_buildings": True}
-    trained_under = district_settings(env) if env.name == "citylearn" else DistrictSettings()
-    defaults = trained_under.model_dump(exclude=left_out)
+    defaults = settings_of_run(env, trained_here)
     return Controller(
         name, partial(play_policy, policy), controller(policy), defaults, trained_here
     )

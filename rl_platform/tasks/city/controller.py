@@ -1,6 +1,7 @@
 """A trained policy at work in a district, which need not be the one that it was trained in."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,7 +9,7 @@ import torch
 from citylearn_env import Act, Dataset, Districts, DistrictSettings, MakeAct, Rollout, Split, play
 from citylearn_env.mpc import MPC_ACTION
 from rl_platform.config.cooperation import CooperationSettings
-from rl_platform.config.env import CitySettings
+from rl_platform.config.env import CitySettings, EnvSettings
 from rl_platform.config.overrides import validated
 from rl_platform.core.errors import UserError
 from rl_platform.policies.district.stages import DistrictStages
@@ -30,6 +31,15 @@ def district_settings(env: CitySettings) -> DistrictSettings:
     }
     shown = tuple(name for name, needed in needs.items() if needed or name in settings.also_observe)
     return settings.model_copy(update={"also_observe": shown})
+
+
+def settings_of_run(env: EnvSettings, on_its_dataset: bool) -> dict[str, Any]:
+    """Opening a run imports no code that it names, and what it held out is of its own dataset."""
+    left_out: dict[str, Any] = {"reward": {"function"}, "score_hours": True, "engine": True}
+    if not on_its_dataset:
+        left_out |= {"held_out_weeks": True, "held_out_buildings": True}
+    trained_under = district_settings(env) if isinstance(env, CitySettings) else DistrictSettings()
+    return trained_under.model_dump(exclude=left_out)
 
 
 def controller(policy: Policy) -> MakeAct:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from citylearn_env import DatasetError, fetch_datasets, load_dataset
 from citylearn_env.importer import ImportOptions, import_files
+from citylearn_env.importer.latest import read_latest
 from citylearn_env.tariff_file import read_tariff
 from rl_platform.core.errors import as_user_error
 
@@ -13,6 +14,7 @@ open_dataset = explained(load_dataset)
 fetch = explained(fetch_datasets)
 import_options = explained(ImportOptions)
 import_dataset = explained(import_files)
+open_readings = explained(read_latest)
 
 
 @explained

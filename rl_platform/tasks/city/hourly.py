@@ -22,28 +22,33 @@ FLOWS = {
 }
 
 
-def check_destination(path: Path) -> None:
+def check_destination(path: Path, option: str) -> None:
     """Before the simulation, which may take minutes."""
     if path.suffix.lower() != ".csv":
-        raise UserError(f"--hourly: this is a CSV file. Give '{path}' the ending .csv.")
+        raise UserError(f"{option}: this is a CSV file. Give '{path}' the ending .csv.")
     if not path.parent.is_dir():
-        raise UserError(f"--hourly: there is no folder '{path.parent}'. Create it first.")
+        raise UserError(f"{option}: there is no folder '{path.parent}'. Create it first.")
     if path.is_file():
         with path.open(encoding="utf-8-sig", errors="replace") as file:
             if not re.match(r"step\W|$", file.readline(100)):
-                raise UserError(f"--hourly: '{path}' holds other data. Choose another name.")
+                raise UserError(f"{option}: '{path}' holds other data. Choose another name.")
 
 
 def write_hourly(rollout: Rollout, path: Path) -> None:
+    write_steps(_table(rollout), path, "--hourly")
+
+
+def write_steps(table: pd.DataFrame, path: Path, option: str) -> None:
     """A file that is already there is replaced only by a whole new one."""
+    table = table.assign(building=table["building"].map(spreadsheet_text))
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
             draft = Path(scratch, path.name)
             # The byte-order mark tells Excel that names are in UTF-8.
-            _table(rollout).to_csv(draft, index=False, float_format="%.6f", encoding="utf-8-sig")
+            table.to_csv(draft, index=False, float_format="%.6f", encoding="utf-8-sig")
             draft.replace(path)
     except OSError as error:
-        raise UserError(f"--hourly: can't write {path} ({error.strerror}).") from error
+        raise UserError(f"{option}: can't write {path} ({error.strerror}).") from error
 
 
 def _table(rollout: Rollout) -> pd.DataFrame:
@@ -56,9 +61,7 @@ def _table(rollout: Rollout) -> pd.DataFrame:
             **({} if times is None else {"time": times[rows]}),
             "month": flows["month"],
             "hour": flows["hour"],
-            "building": np.resize(
-                [spreadsheet_text(name) for name in districts.building_names], len(rows)
-            ),
+            "building": np.resize(districts.building_names, len(rows)),
             **{
                 f"action_{name}": rollout.actions[..., index].ravel()
                 for index, name in enumerate(districts.action_names)

@@ -1,0 +1,146 @@
+"""A district as it stands now: its latest readings, and the day that they lead one to expect."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from citylearn_env import columns, forecast
+from citylearn_env.dataset import Building, Dataset
+from citylearn_env.errors import DatasetError
+from citylearn_env.fast_engine import panel_attributes
+from citylearn_env.refit import with_attributes
+from citylearn_env.tariff import DAY_MINUTES, HOLIDAY
+from rlp_common.errors import suggest
+
+# A row's conditions come from the dataset's latest that is alike in the first of these that any is.
+LIKENESS = (["month", "day_type", "minute"], ["day_type", "minute"], ["minute"])
+
+
+@dataclass(frozen=True)
+class Readings:
+    """A row for each step up to now, and a column for each building."""
+
+    load_kw: pd.DataFrame
+    solar_kw: pd.DataFrame
+    times: pd.DatetimeIndex  # by the local clock, of these steps and `steps_ahead` more
+    prices: Mapping[str, np.ndarray]  # by the dataset's column, for the coming day
+
+
+@dataclass(frozen=True)
+class Outlook:
+    dataset: Dataset  # the recent past, and then the expected day
+    now: int  # its row that is about to begin
+    times: pd.DatetimeIndex | None  # of the coming day's steps
+
+
+def steps_ahead(dataset: Dataset) -> int:
+    """A day, and the row that is observed after it."""
+    return dataset.steps_in(24) + 1
+
+
+def outlook(dataset: Dataset, readings: Readings | None, soc: Mapping[str, float]) -> Outlook:
+    """Without `readings`, now is the dataset's end."""
+    day, ahead = dataset.steps_in(24), steps_ahead(dataset)
+    if readings:
+        _require_known(dataset, list(readings.load_kw))
+        dataset = dataset.with_buildings(list(readings.load_kw))
+    times = readings.times if readings else _times_beyond(dataset)
+    wanted = _calendar_beyond(dataset) if times is None else _calendar(times)
+    past = min(len(wanted) - ahead, (forecast.DAYS + 1) * day)
+    if past <= day:
+        raise DatasetError("A forecast needs over a day of readings, and is best with six weeks.")
+    if not readings:  # its own holidays stand
+        own = _own_calendar(dataset)[:-1]
+        wanted.loc[own.index] = own
+    wanted = wanted[-past - ahead :].reset_index(drop=True)
+    rows = _alike_rows(dataset, wanted)
+    if not readings:
+        rows[:past] = np.arange(dataset.steps - past, dataset.steps)
+
+    def continued(building: Building) -> Building:
+        series = building.series.iloc[rows].reset_index(drop=True)
+        panel_kw = panel_attributes(dataset, building).nominal_power or 0.0
+        load, solar_kw = series[columns.LOAD], series[columns.SOLAR] * panel_kw / 1000
+        if readings:
+            load = readings.load_kw[building.name][-past:] * dataset.step_hours
+            solar_kw = readings.solar_kw[building.name][-past:]
+        load, solar_kw = _with_forecast(load[:past], solar_kw[:past], wanted, day)
+        series = series.assign(
+            **{columns.LOAD: load, columns.SOLAR: 1000 * solar_kw, columns.DAYLIGHT_SAVING: 0},
+            **{columns.MINUTES: wanted["minute"] % 60, "hour": wanted["minute"] // 60 + 1},
+            **wanted[["month", "day_type"]],
+        )
+        for column, prices in readings.prices.items() if readings else ():
+            series[column] = np.r_[series[column][:past], prices, prices[0]]
+        changes: dict[str, Any] = {"pv": {"nominal_power": 1.0}}
+        if building.name in soc:
+            changes[columns.BATTERY] = {"initial_soc": soc[building.name]}
+        return with_attributes(replace(building, series=series), changes)
+
+    schema = dataset.schema.model_copy(update={"first_hour": None})
+    expected = replace(dataset, schema=schema, buildings=tuple(map(continued, dataset.buildings)))
+    if readings and columns.PRICE in readings.prices:  # so that a policy's price forecasts agree
+        prices = np.column_stack([each.series[columns.PRICE] for each in expected.buildings])
+        expected = expected.with_price_rows(np.vstack([prices, prices[-day:]]))
+    return Outlook(expected, past, None if times is None else times[-ahead:-1])
+
+
+def _require_known(dataset: Dataset, names: list[str]) -> None:
+    known = [building.name for building in dataset.buildings]
+    for name in names:
+        if name not in known:
+            raise DatasetError(f"{dataset.name} has no building '{name}'. {suggest(name, known)}")
+
+
+def _with_forecast(
+    load: pd.Series, solar: pd.Series, calendar: pd.DataFrame, day: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each series, and then the mean of the scenarios that `mpc` plans on."""
+    known = [np.array(each, np.float64) for each in (load, solar)]
+    leads, weekend = np.arange(1, day + 1), calendar["day_type"].to_numpy() > 5
+    *scenarios, weights = forecast.scenarios(
+        known[0], known[1], weekend, len(load) - 1, leads, np.ones_like(leads), day
+    )
+    days = [each @ weights for each in scenarios]
+    return np.r_[known[0], days[0], days[0][0]], np.r_[known[1], days[1], days[1][0]]
+
+
+def _times_beyond(dataset: Dataset) -> pd.DatetimeIndex | None:
+    if (times := dataset.local_times()) is None:
+        return None
+    step = pd.Timedelta(hours=dataset.step_hours)
+    return times[:-1].append(pd.date_range(times[-1], periods=steps_ahead(dataset), freq=step))
+
+
+def _calendar(times: pd.DatetimeIndex) -> pd.DataFrame:
+    minute = 60 * times.hour + times.minute
+    parts = {"month": times.month, "day_type": times.day_of_week + 1, "minute": minute}
+    return pd.DataFrame(parts, dtype=np.int64)
+
+
+def _own_calendar(dataset: Dataset) -> pd.DataFrame:
+    series = dataset.buildings[0].series.reset_index(drop=True)
+    return series[["month", "day_type"]].assign(minute=dataset.minutes_of_day()).astype(np.int64)
+
+
+def _calendar_beyond(dataset: Dataset) -> pd.DataFrame:
+    """For a dataset that has no dates."""
+    own = _own_calendar(dataset)
+    month, day_type, minute = own.iloc[-1]
+    later = minute + np.arange(steps_ahead(dataset)) * round(60 * dataset.step_hours)
+    days, minutes = np.divmod(later, DAY_MINUTES)
+    day_types = ((7 if day_type == HOLIDAY else day_type) - 1 + days) % 7 + 1
+    ahead = pd.DataFrame({"month": month, "day_type": day_types, "minute": minutes})
+    return pd.concat([own[:-1], ahead], ignore_index=True)
+
+
+def _alike_rows(dataset: Dataset, wanted: pd.DataFrame) -> np.ndarray:
+    own, rows = _own_calendar(dataset)[:-1].reset_index(), pd.Series(np.nan, wanted.index)
+    for keys in LIKENESS:
+        rows = rows.fillna(wanted.join(own.groupby(keys)["index"].max(), on=keys)["index"])
+    if rows.isna().any():
+        raise DatasetError(f"The readings don't begin on the steps of {dataset.name}.")
+    return np.array(rows, np.int64)

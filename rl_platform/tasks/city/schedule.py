@@ -1,0 +1,138 @@
+"""What the batteries should do next, and the day that is then expected."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from citylearn_env import Dataset, Districts, DistrictSettings, MakeAct, columns
+from citylearn_env.battery import battery_of
+from citylearn_env.engine_choice import beyond_fast_engine
+from citylearn_env.outlook import Outlook, Readings, outlook
+from rl_platform.core.errors import UserError, suggest
+from rl_platform.core.tables import Table
+from rl_platform.tasks.city.datasets import explained
+
+ByBuilding = float | Mapping[str, float]  # one value stands for all
+WHOLE = {"held_out_weeks": (), "held_out_buildings": (), "window_hours": None, "score_hours": None}
+
+
+@explained
+def make_schedule(
+    dataset: Dataset,
+    make_act: MakeAct,
+    settings: DistrictSettings,
+    soc: ByBuilding,
+    readings: Readings | None = None,
+    month_peak_kw: ByBuilding = 0.0,
+) -> dict[str, Any]:
+    """Plays the controller through the forecast day. Charging is positive."""
+    if beyond := next(beyond_fast_engine(dataset), None):
+        raise UserError(f"{dataset.name} has {beyond}. A schedule is for batteries and PV alone.")
+    metered = dataset.with_buildings(list(readings.load_kw)) if readings else dataset
+    names = [building.name for building in metered.buildings]
+    fitted = [each.name for each in metered.buildings if battery_of(dataset, each)["capacity"]]
+    charges = _for_each(soc, names, fitted, "state of charge", most=1)
+    peaks = _for_each(month_peak_kw, names, [], "month's peak", most=math.inf)
+    ahead = outlook(dataset, readings, {name: charges[name] for name in fitted})
+    settings = settings.model_copy(update=WHOLE | {"engine": "fast"})
+    districts = Districts(ahead.dataset, 1, settings, "all")
+    districts.begin_at(ahead.now, np.array([peaks.get(name, 0.0) for name in names]))
+    act, flows = make_act(districts), []
+    while not districts.done[0]:
+        districts.step(act(districts.observation))
+        flows.append(districts.flows[0].copy())
+    steps = _steps(ahead, districts, np.stack(flows))
+    cost = _energy_cost(steps, steps["grid_kw"]) * dataset.step_hours
+    idle = _energy_cost(steps, steps["load_kw"] - steps["solar_kw"]) * dataset.step_hours
+    return {
+        "start": None if ahead.times is None else ahead.times[0].isoformat(),
+        "step_minutes": round(60 * dataset.step_hours),
+        "set_points_kw": dict(zip(names, steps["battery_kw"].tolist(), strict=False)),
+        "expected": {"cost": cost, "no_battery_cost": idle, "saving": idle - cost},
+        "steps": steps.to_dict("records"),
+        "notes": _notes(dataset, settings, readings, bool(any(peaks.values()))),
+    }
+
+
+def schedule_table(schedule: Mapping[str, Any], controller: str) -> Table:
+    steps, expected = pd.DataFrame(schedule["steps"]), schedule["expected"]
+    by_building = steps.pivot(index="step", columns="building", values="battery_kw")
+    by_step = steps.groupby("step").agg({"time": "first", "grid_kw": "sum", "price": "mean"})
+    names = list(schedule["set_points_kw"])
+    rows = [
+        [row["time"], *(f"{kw:+.2f}" for kw in by_building.loc[step, names])]
+        + [f"{row['grid_kw']:.2f}", f"{row['price']:.3f}"]
+        for step, row in by_step.iterrows()
+    ]
+    return Table(
+        f"Set-points from {controller}, in kW; charging is positive",
+        ["from", *names, "grid, in all", "price"],
+        rows,
+        [
+            "Apply the first row, then ask again with new readings. The rest is what is expected.",
+            f"Energy is expected to cost {expected['cost']:,.2f} over the day, against "
+            f"{expected['no_battery_cost']:,.2f} with the batteries at rest.",
+            *schedule["notes"],
+        ],
+    )
+
+
+def _for_each(
+    given: ByBuilding, names: Sequence[str], needed: Sequence[str], what: str, most: float
+) -> Mapping[str, float]:
+    values = given if isinstance(given, Mapping) else dict.fromkeys(names, given)
+    for name, value in values.items():
+        if name not in names:
+            raise UserError(f"{what}: no readings are of '{name}'. {suggest(name, names)}")
+        if not (0 <= value <= most and math.isfinite(value)):
+            allowed = "a share from 0 to 1, such as 0.4 for 40%" if most == 1 else "0 kW or more"
+            raise UserError(f"{what}: {name} has {value:g}. Give {allowed}.")
+    if missing := [name for name in needed if name not in values]:
+        raise UserError(f"{what}: none is given for {', '.join(missing):.200}.")
+    return values
+
+
+def _steps(ahead: Outlook, districts: Districts, flows: np.ndarray) -> pd.DataFrame:
+    """A row for each step and building."""
+    count, buildings = flows.shape
+    rows, hours = slice(ahead.now, ahead.now + count), ahead.dataset.step_hours
+    clock = [f"{m // 60:02}:{m % 60:02}" for m in ahead.dataset.minutes_of_day()[rows]]
+    times = clock if ahead.times is None else ahead.times.strftime("%Y-%m-%d %H:%M")
+    powers = {"battery_kw": "battery", "load_kw": "demand", "solar_kw": "solar", "grid_kw": "net"}
+    steps = {
+        "step": np.arange(count).repeat(buildings),
+        "time": np.repeat(list(times), buildings),
+        "building": districts.building_names * count,
+        **{heading: flows[name].ravel() / hours for heading, name in powers.items()},
+        "state_of_charge": flows["soc"].ravel(),
+        "price": districts.rates.buy[rows].ravel(),
+        "export_price": districts.rates.sell[rows].ravel(),
+    }
+    return pd.DataFrame(steps).round(6)
+
+
+def _energy_cost(steps: pd.DataFrame, kw: pd.Series) -> float:
+    return float((kw * steps["price"].where(kw > 0, steps["export_price"])).sum())
+
+
+def _notes(
+    dataset: Dataset, settings: DistrictSettings, readings: Readings | None, has_peaks: bool
+) -> list[str]:
+    notes = []
+    if not (settings.tariff.sets_import_price or (readings and columns.PRICE in readings.prices)):
+        notes.append(
+            f"Prices are those of the latest such day in {dataset.name}."
+            if dataset.has_prices
+            else "The dataset has no prices. Set tariff.import_price."
+        )
+    if settings.tariff.has_demand_charge and not has_peaks:
+        notes.append("The month's peak so far was not given, so it is judged from the readings.")
+    if not settings.delay:
+        notes.append(
+            "This controller expects to know each step's load, and is shown its forecast instead. "
+            "One trained with env.district.delay=true allows for the error."
+        )
+    return notes

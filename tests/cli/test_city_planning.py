@@ -1,0 +1,104 @@
+"""Schedules and sizes for a house whose best day is known: 1 kW all day, dear from 16 to 21."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from city_data import LOSSLESS, write_district
+from city_policies import train_briefly
+from rl_platform.serving.source import Source
+from served import ask
+
+
+@pytest.fixture
+def house(city):
+    write_district(Path("house"), 24 * 8 + 16, (LOSSLESS,), lambda clock: 1 + 0 * clock, solar_kw=0)
+    return city
+
+
+def write_readings(end, kw=2.0, freq="30min"):
+    times = pd.date_range(end=end, periods=200, freq=freq) - pd.Timedelta(freq)
+    pd.DataFrame({"timestamp": times, "load_kw": kw}).to_csv("b1.csv", index=False)
+
+
+def test_at_the_start_of_the_dear_hours_a_charged_battery_covers_the_load(house):
+    schedule = json.loads(house("schedule house --soc 50% --json --out day.csv").out)
+    day = pd.read_csv("day.csv")
+    assert schedule["set_points_kw"] == {"B1": pytest.approx(-1, abs=0.01)}
+    assert day["time"].tolist()[:2] == ["16:00", "17:00"]
+    assert day["battery_kw"].tolist() == [step["battery_kw"] for step in schedule["steps"]]
+    np.testing.assert_allclose(day["grid_kw"][:5], 0, atol=0.02)
+    np.testing.assert_allclose(
+        day["state_of_charge"], 0.5 + day["battery_kw"].cumsum() / 10, atol=1e-4
+    )
+    assert schedule["expected"]["no_battery_cost"] == pytest.approx(5 * 0.5 + 19 * 0.2)
+    assert json.loads(house("schedule house --soc B1=0 --json").out)["set_points_kw"] == {"B1": 0}
+
+
+def test_it_starts_from_the_latest_readings_and_the_coming_prices(house):
+    write_readings("2026-03-10 03:00")
+    times = pd.date_range("2026-03-10", periods=48, freq="h")
+    price = np.where(times.hour == 3, 0.9, 0.1)
+    pd.DataFrame({"timestamp": times, "price": price}).to_csv("prices.csv", index=False)
+    schedule = json.loads(
+        house("schedule house --soc 1 --readings b1.csv --prices prices.csv --json").out
+    )
+    assert schedule["start"] == "2026-03-10T03:00:00"
+    assert schedule["set_points_kw"] == {"B1": pytest.approx(-2, abs=0.01)}
+    assert [step["price"] for step in schedule["steps"][:2]] == [0.9, 0.1]
+    write_readings("2026-03-11 03:00")
+    assert (
+        "must cover the day after"
+        in house("schedule house --soc 1 --readings b1.csv --prices prices.csv").err
+    )
+
+
+def test_the_expected_day_follows_a_change_of_the_clocks(house):
+    write_readings("2026-03-29 00:00")
+    command = "schedule house --soc 1 --readings b1.csv --timezone Europe/Berlin --json"
+    steps = json.loads(house(command).out)["steps"]
+    assert [step["time"][-5:] for step in steps[:3]] == ["00:00", "01:00", "03:00"]
+    assert [step["time"][-5:] for step in steps if step["price"] == 0.5][0] == "16:00"
+
+
+def test_a_served_run_gives_the_commands_schedule(house):
+    train_briefly(Path("house").absolute(), "run", {"env.district.delay": True}, actors=0)
+    write_readings("2026-03-10 15:00", freq="60min")
+    printed = house("schedule house --controller run --soc 0.3 --readings b1.csv --json").out
+    service, readings = Source("run").load(), {"B1": {"load_kw": [2.0] * 200}}
+    _, answer = ask(
+        service, "schedule", state_of_charge=0.3, readings=readings, now="2026-03-10T15:00"
+    )
+    assert answer == json.loads(printed.splitlines()[-1]) | {"version": service.version}
+    assert ask(service, "schedule", state_of_charge=0.3, readings=readings)[0] == 422
+
+
+def test_saving_grows_with_the_battery_until_it_covers_the_dear_hours(house):
+    command = "size house --capacity-kwh 2,5,20 --power-kw 5 --cost-per-kwh 100 --json --out s.html"
+    sizes = json.loads(house(command).out)["sizes"]
+    days = 365 * 8 / (8 + 16 / 24)  # that have an evening
+    for size, kwh in zip(sizes, (2, 5, 5), strict=True):
+        assert size["yearly_saving_bound"] == pytest.approx(days * kwh * 0.3)
+        assert 0.85 < size["yearly_saving"] / size["yearly_saving_bound"] < 1.0001
+        assert size["payback_years"] == 100 * size["capacity_kwh"] / size["yearly_saving"]
+    assert "Battery sizes for house" in Path("s.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("schedule house --soc 40", "such as 0.4 for 40%"),
+        ("schedule house --soc nan", "not a number"),
+        ("schedule town --soc B1=0.4", "none is given for B2"),
+        ("schedule house --soc B7=0.4", "no readings are of 'B7'"),
+        ("schedule house --soc 0.4 --controller lp", "needs to know the future"),
+        ("size house --capacity-kwh 5,-1", "above 0"),
+        ("size house --building B9", "has no 'B9'"),
+    ],
+)
+def test_a_mistake_is_named(house, arguments, message):
+    outcome = house(arguments)
+    assert (outcome.status, message in outcome.err) == (2, True), outcome.err
