@@ -1,22 +1,28 @@
-"""The tables of docs/city-training.md: each multi-agent preset, over training seeds."""
+"""The tables of docs/city-training.md: learned controllers beside their rivals."""
 
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 from city_runs import Case, Out, Run, Seeds, cells, cpu_cell, print_markdown, trained
 
+from citylearn_env import load_dataset
+from rl_platform import evaluate
 from rl_platform.core.intervals import estimate
-from rl_platform.training.evaluation import evaluate
+from rl_platform.tasks.city.simulation import simulate
 
-UNSEEN = {"env.dataset": "citylearn_challenge_2022_phase_2"}
-SHOWN = ("cost_total", "daily_peak_average")
+PHASES = {f"citylearn_challenge_2022_phase_{n}": w for n, w in ((1, 0.2), (2, 0.3), (3, 0.5))}
+UNSEEN = {"env.dataset": "citylearn_challenge_2022_phase_2", "env.district.held_out_weeks": []}
+LATE = {"env.district.delay": True, "env.district.held_out_weeks": list(range(4, 53, 4))}
+RIVALS = ("self-consumption", "mpc", "lp")
+MONTH_HOURS = 730
 
-DISTRICT = {
-    "mappo-citylearn": Case("mappo-citylearn", 600_000),
-    "ppo-citylearn": Case("ppo-citylearn", 200_000),
-    "maddpg-citylearn": Case("maddpg-citylearn", 100_000),
-    "sac-citylearn": Case("sac-citylearn", 60_000),
+DELAYED = {"mappo-citylearn late": Case("mappo-citylearn", None, LATE)}
+PROMPT = {
+    "mappo-citylearn": Case("mappo-citylearn", None),
+    "maddpg-citylearn": Case("maddpg-citylearn", 300_000),
+    "sac-citylearn": Case("sac-citylearn", 300_000),
 }
 SPREAD = {
     "mappo-spread": Case("mappo-spread", 70_000),
@@ -27,19 +33,52 @@ COMFORT = {"mappo-citylearn-comfort": Case("mappo-citylearn-comfort", 3_000)}
 UNTRAINED = Case("mappo-citylearn-comfort", 1, {"algorithm.learning_rate": 1e-30})
 
 
-def district_table(runs: dict[str, list[Run]]) -> None:
+def district_table(title: str, runs: dict[str, list[Run]]) -> None:
     rows = []
     for name, seeds in runs.items():
-        unseen = [evaluate(str(run.path), None, 0, UNSEEN).figures for run in seeds]
-        scores = cells([run.evaluation for run in seeds], SHOWN) + cells(unseen, SHOWN)
-        rows.append([f"`{name}`", f"{DISTRICT[name].steps:,}", cpu_cell(seeds), *scores])
-    rule = [
-        each["train"]["controllers"]["self-consumption"]
-        for each in (seeds[0].evaluation, unseen[0])
+        own, unseen = (
+            [run.evaluation for run in seeds],
+            [evaluate(run.path, UNSEEN) for run in seeds],
+        )
+        rows.append([f"`{name}`", cpu_cell(seeds), *(_cost(each) for each in (own, unseen))])
+    scored = [each.get("test", each["train"])["controllers"] for each in (own[0], unseen[0])]
+    rows += [[rival, "", *(_cost([each[rival]]) for each in scored)] for rival in RIVALS]
+    print_markdown(title, ["Controller", "CPU s", "Cost", "Cost in phase 2's buildings"], rows)
+
+
+def challenge_table(seeds: list[Run]) -> None:
+    rows = [
+        ["learned", f"{estimate([challenge_score(str(run.path)) for run in seeds]):.3f}"],
+        *([name, f"{challenge_score(name):.3f}"] for name in RIVALS[:2]),
     ]
-    rows.append(["self-consumption", "", "", *cells(rule[:1], SHOWN), *cells(rule[1:], SHOWN)])
-    columns = ["Preset", "Steps", "CPU s", "Cost", "Daily peak", "Unseen cost", "Unseen daily peak"]
-    print_markdown("Phase 1, which is the training data, and phase 2's buildings", columns, rows)
+    print_markdown(
+        "The 2022 challenge's score, over its three phases", ["Controller", "Score"], rows
+    )
+
+
+def challenge_score(controller: str) -> float:
+    """A third each of cost, carbon and grid, on the district's summed load, over no battery's."""
+    total = 0.0
+    for name, weight in PHASES.items():
+        flows = simulate(load_dataset(name), controller, ["delay=true", "held_out_weeks=[]"])[
+            2
+        ].flows
+        with_battery, without = (_challenge_terms(flows, key) for key in ("net", "idle_net"))
+        total += weight * (with_battery / without) @ np.array([2, 2, 1, 1]) / 6
+    return total
+
+
+def _challenge_terms(flows: np.ndarray, key: str) -> np.ndarray:
+    net, total = flows[key], flows[key].sum(1)
+    months = np.split(total, range(MONTH_HOURS, len(total), MONTH_HOURS))
+    cost = (net * flows["price"]).sum(1).clip(0).sum()
+    carbon = (net * flows["carbon_intensity"]).clip(0).sum()
+    unevenness = np.mean([1 - month.mean() / month.max() for month in months])
+    return np.array([cost, carbon, np.abs(np.diff(total)).sum(), unevenness])
+
+
+def _cost(scores: list[dict]) -> str:
+    return f"{estimate([each['cost_total'] for each in scores]):.4f}"
 
 
 def spread_table(runs: dict[str, list[Run]]) -> None:
@@ -90,8 +129,11 @@ def main(
             if not presets or name in presets
         }
 
-    if runs := runs_of(DISTRICT):
-        district_table(runs)
+    if runs := runs_of(DELAYED):
+        district_table("Readings an hour late: 13 held-out weeks of phase 1", runs)
+        challenge_table(*runs.values())
+    if runs := runs_of(PROMPT):
+        district_table("Readings at once: phase 1, which is the training data", runs)
     if runs := runs_of(SPREAD):
         spread_table(runs)
     for (learned,) in runs_of(COMFORT, count=1).values():

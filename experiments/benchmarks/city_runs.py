@@ -22,7 +22,7 @@ Figures = dict[str, Any]
 
 class Case(NamedTuple):
     preset: str
-    steps: int
+    steps: int | None  # or else the preset's own minutes
     changes: Mapping[str, Any] = {}
 
 

@@ -61,7 +61,7 @@ def test_the_expected_day_follows_a_change_of_the_clocks(house):
     command = "schedule house --soc 1 --readings b1.csv --timezone Europe/Berlin --json"
     steps = json.loads(house(command).out)["steps"]
     assert [step["time"][-5:] for step in steps[:3]] == ["00:00", "01:00", "03:00"]
-    assert [step["time"][-5:] for step in steps if step["price"] == 0.5][0] == "16:00"
+    assert next(step["time"][-5:] for step in steps if step["price"] == 0.5) == "16:00"
 
 
 def test_a_served_run_gives_the_commands_schedule(house):

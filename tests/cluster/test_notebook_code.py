@@ -10,7 +10,8 @@ import gymnasium, numpy as np
 import rl_platform
 
 class Level(gymnasium.Env):
-    observation_space, action_space = gymnasium.spaces.Box(0, 10, (1,)), gymnasium.spaces.Discrete(2)
+    observation_space = gymnasium.spaces.Box(0, 10, (1,))
+    action_space = gymnasium.spaces.Discrete(2)
 
     def __init__(self, level):
         self.level = level
@@ -49,8 +50,8 @@ from ray import tune
 here = Path.cwd()
 
 def trial(config):
-    level = config["level"]
-    rl_platform.train("ppo", SMALL, env=lambda: Level(level), actors=0, steps=1280, out=here / str(level))
+    level, out = config["level"], here / str(config["level"])
+    rl_platform.train("ppo", SMALL, env=lambda: Level(level), actors=0, steps=1280, out=out)
 
 pruning = tune.schedulers.ASHAScheduler("timesteps_total", max_t=10**6, grace_period=256)
 results = tune.Tuner(
@@ -61,7 +62,8 @@ results = tune.Tuner(
     ),
     run_config=tune.RunConfig(storage_path=str(here / "tune"), verbose=0),
 ).fit()
-print(json.dumps([[r.metrics[k] for k in ("episode_return_mean", "timesteps_total")] for r in results]))
+last = [each.metrics for each in results]
+print(json.dumps([[each["episode_return_mean"], each["timesteps_total"]] for each in last]))
 """
 
 

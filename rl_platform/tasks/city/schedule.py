@@ -63,8 +63,12 @@ def schedule_table(schedule: Mapping[str, Any], controller: str) -> Table:
     by_step = steps.groupby("step").agg({"time": "first", "grid_kw": "sum", "price": "mean"})
     names = list(schedule["set_points_kw"])
     rows = [
-        [row["time"], *(f"{kw:+.2f}" for kw in by_building.loc[step, names])]
-        + [f"{row['grid_kw']:.2f}", f"{row['price']:.3f}"]
+        [
+            row["time"],
+            *(f"{kw:+.2f}" for kw in by_building.loc[step, names]),
+            f"{row['grid_kw']:.2f}",
+            f"{row['price']:.3f}",
+        ]
         for step, row in by_step.iterrows()
     ]
     return Table(
