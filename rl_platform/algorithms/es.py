@@ -87,7 +87,7 @@ class ES(Algorithm):
 
     def ascend(self, differences: np.ndarray) -> None:
         self.velocity *= self.settings.momentum
-        for pair in np.flatnonzero(differences):
+        for pair in np.flatnonzero(differences).tolist():
             share = np.float32(differences[pair] / len(differences))
             self.velocity += share * self.draw(self.updates, pair)[0]
         self.centre += self.rate * self.deviation * self.velocity

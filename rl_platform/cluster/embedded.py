@@ -41,7 +41,7 @@ def embedded_cluster(dashboard: bool) -> Iterator[str | None]:
         stack.callback(ray.shutdown)
         make_quiet_home(janitor.scratch)
         with _environment(janitor.environment | NO_SPARE_WORKERS | {"HOME": str(janitor.scratch)}):
-            context = ray.init(
+            context: Any = ray.init(
                 "local",
                 include_dashboard=dashboard,
                 runtime_env=workers,

@@ -47,8 +47,8 @@ class Evolution(Schedule):
             seconds.update(share.seconds)
         steps = int(sum(episode["length"] for episode in episodes))
         metrics = {name: float(value) for name, value in metrics.items()}
-        info = [(INFO + name, *sums) for share in shares for name, sums in share.info.items()]
-        given = tuple(each for each in info if each[2])
+        sums = (each for share in shares for each in share.info.items())
+        given = [(INFO + name, total, count) for name, (total, count) in sums if count]
         return [LearnResult(steps, 1, episodes, metrics, dict(seconds), given)]
 
     def networks(self) -> NamedWeights:

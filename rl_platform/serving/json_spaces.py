@@ -95,7 +95,8 @@ def _whole_range(space: Any) -> tuple[Any, Any]:
     if isinstance(space, MultiBinary) or space.dtype.kind == "b":
         return 0, 1
     if isinstance(space, Box):
-        return np.iinfo(space.dtype).min, np.iinfo(space.dtype).max
+        limits = np.iinfo(str(space.dtype))
+        return limits.min, limits.max
     return space.start, space.start + (space.n if isinstance(space, Discrete) else space.nvec) - 1
 
 

@@ -61,9 +61,10 @@ class Source:
         assert current.acting
         assert new.acting
         old_policy, new_policy = current.acting.policy, new.acting.policy
-        if new_policy.spaces != old_policy.spaces or not np.array_equal(
-            new_policy.initial_state(), old_policy.initial_state()
-        ):
+        memories = {
+            getattr(each.initial_state(), "shape", None) for each in (old_policy, new_policy)
+        }
+        if new_policy.spaces != old_policy.spaces or len(memories) > 1:
             raise UserError(f"{self.run}: the new policy takes other requests than the old.")
         return None if new.version == current.version else new
 

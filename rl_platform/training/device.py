@@ -1,6 +1,7 @@
 """Whether a learner gains from a GPU."""
 
 from rl_platform.config import Settings, presets
+from rl_platform.config.learning import AlgorithmSettings
 from rl_platform.policies.spec import PolicySpec
 from rl_platform.training.limits import count_weights
 
@@ -26,9 +27,9 @@ def choice_in_words(settings: Settings, spec: PolicySpec, has_gpu: bool) -> str:
 
 def _is_large(settings: Settings, spec: PolicySpec) -> bool:
     network = spec.network
-    if settings.algorithm.kind == "evolutionary":
+    if not isinstance(algorithm := settings.algorithm, AlgorithmSettings):  # it has no gradients
         return False
     if network.has_cnn or network.custom:
         return True
     rows = spec.spaces.observation_shape[0] if network.kind == "scorer" else spec.controllers
-    return count_weights(spec) * rows * settings.algorithm.batch >= LEAST_WORK_FOR_A_GPU
+    return count_weights(spec) * rows * algorithm.batch >= LEAST_WORK_FOR_A_GPU

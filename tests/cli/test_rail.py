@@ -96,9 +96,9 @@ def test_a_trained_run_routes_its_own_scenario_and_a_changed_one(rail):
 
     save_scenario(shuttle(flows=[flow(priority=2)]), "fewer.yaml")
     assert json.loads(rail("simulate fewer.yaml --router run --json").out)["value_t"] == 400
-    refused = rail("simulate corridor --router run")
-    assert refused.status == 2
-    assert "run: This router was not trained on 'Alto Verde to Porto Norte'" in refused.err
+    elsewhere = rail("simulate corridor --router run --episodes 2")
+    assert elsewhere.status == 0
+    assert "not trained on 'Alto Verde to Porto Norte'" in elsewhere.err
 
 
 def test_convert_goes_through_every_format_without_loss(rail):

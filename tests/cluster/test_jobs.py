@@ -18,7 +18,12 @@ SMALL_RAIL = (*QUICK, "collect.envs=4", "algorithm.warm_up=500", "algorithm.batc
 def test_a_submitted_job_can_be_watched_and_saves_when_stopped(cluster, tmp_path):  # noqa: F811
     """Its learner is made slow, and a second job runs beside it."""
     run, neighbour = tmp_path / "watched", tmp_path / "neighbour"
-    slow = ["algorithm.samples_per_insert=64", "schedule.queue=3", "evaluation.every_s=0.5"]
+    slow = [
+        "actors=2",
+        "algorithm.samples_per_insert=64",
+        "schedule.queue=3",
+        "evaluation.every_s=0.5",
+    ]
     script = ["python", CHECKOUT / "experiments/apex_rail.py", *SMALL_RAIL, *slow, "--minutes=30"]
     patient = json.dumps({"env_vars": {"RAY_JOB_STOP_WAIT_TIME_S": "120"}})
     options = ["--submission-id=watched", f"--runtime-env-json={patient}"]

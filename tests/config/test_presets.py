@@ -11,6 +11,8 @@ CLEAN = (
     "preset: ppo-cartpole\nalgorithm:\n  learning_rate: 3e-4  # café\nenv.id: Acrobot-v1\nstop:\n"
 )
 
+GENERAL = ("ppo", "dqn", "sac", "ppo-images", "ppo-memory")
+
 
 def resolved(source, *overrides, **budget):
     return presets.resolve(source, parse_overrides(overrides), **budget)
@@ -18,7 +20,7 @@ def resolved(source, *overrides, **budget):
 
 @pytest.mark.parametrize("name", presets.PRESETS)
 def test_each_preset_ends_within_five_minutes_unless_it_counts_episodes(name):
-    stop = resolved(name).stop
+    stop = resolved(name, *["env.id=CartPole-v1"] * (name in GENERAL)).stop
     assert stop.episodes if name.startswith("classroom") else stop.minutes <= 4.5
 
 

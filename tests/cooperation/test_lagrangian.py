@@ -1,7 +1,8 @@
 import pytest
 
 from rl_platform import UserError, load_policy
-from tiny_runs import Loop, tiny, train
+from rl_platform.workers.validator import Allowance
+from tiny_runs import Loop, factory_for, tiny, train
 
 
 def constrained(env, limit, changes=None, **args):
@@ -36,11 +37,15 @@ def test_only_the_agent_that_runs_up_a_cost_holds_back():
 
 
 def test_the_policy_that_is_kept_is_within_the_limit_though_others_earned_more(tmp_path):
-    changes = {"env.cost": "wear", "algorithm.multiplier_rate": 0.02}
+    changes = {"env.cost": "wear", "algorithm.multiplier_rate": 0.05}
     run = train(constrained("Throttle", 0.16, changes, key="wear"), tmp_path, steps=12_000)
     speed = load_policy(run).act([1.0])[0]
     assert run.evaluation["cost_per_step"] == pytest.approx(speed**2)
     assert 0.05 < speed**2 <= 0.16
+    untrained = factory_for(constrained("Throttle", 0.16))  # at half speed
+    verdict = untrained.validator().validate(untrained.learner().networks(), 0, Allowance(10))
+    assert verdict.score.mean > run.evaluation["return_mean"]
+    assert not verdict.complete
 
 
 def test_an_environment_that_reports_no_cost_is_refused(tmp_path):

@@ -38,4 +38,4 @@ def open_page():
         browser = playwright.chromium.launch(executable_path=program, args=OFFLINE)
         yield load
         browser.close()
-    assert faults == []
+    assert faults == [], faults

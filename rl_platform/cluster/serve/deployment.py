@@ -40,7 +40,7 @@ class Replicas:
     def running(self) -> int:
         with suppress(RayError, RayServeException, KeyError):
             (deployment,) = serve.status().applications[self._name].deployments.values()
-            return deployment.replica_states["RUNNING"]
+            return deployment.replica_states["RUNNING"]  # type: ignore[index]
         return 0
 
     async def _ask_once(self, route: str, body: bytes) -> Any:

@@ -47,13 +47,13 @@ class Replica:
             # The one before is kept for the requests that are already on their way.
             self._services = dict([*self._services.items()][-1:]) | {version: service}
         if route == "act":
-            return await self._act(service, body)
+            return await self._act(service, body)  # type: ignore[misc, call-arg]
         return await asyncio.wrap_future(self._planning.submit(service.plan, route, body))
 
     # A batch is whatever came in during the one before, so a lone request never waits.
-    @serve.batch(max_batch_size=LARGEST_BATCH, batch_wait_timeout_s=0)
-    async def _act(self, services: list[Service], bodies: list[bytes]) -> list[Any]:
-        answers = {}
+    @serve.batch(max_batch_size=LARGEST_BATCH, batch_wait_timeout_s=0)  # type: ignore[arg-type]
+    async def _act(self, services: list[Service], bodies: list[bytes]) -> list[Any]:  # type: ignore[misc]
+        answers: dict[int, Any] = {}
         for service in set(services):
             places = [place for place, each in enumerate(services) if each is service]
             answers |= dict(zip(places, service.act([bodies[n] for n in places]), strict=True))

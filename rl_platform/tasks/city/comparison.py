@@ -15,6 +15,7 @@ from citylearn_env import (
     measure,
     play,
 )
+from citylearn_env.baselines import RULES
 from rl_platform.core.tables import Table
 from rl_platform.tasks.city.catalogue import Controller
 from rl_platform.tasks.city.figures import LABELS, Figures, caveats, cell, extent
@@ -89,7 +90,7 @@ def _results(
     scores = {name: score(dataset, settings, make_act, split) for name, make_act in learned.items()}
     baselines, skipped = Baselines(dataset, settings, split), {}
     idle = baselines.play("no-battery")
-    plays = {name: partial(baselines.play, name) for name in BASELINES}
+    plays = {name: partial(baselines.play, name) for name in (*RULES, "lp")}
     plays |= {each.name: partial(each.play, dataset, settings, split) for each in own_baselines}
     for name, rollout_of in plays.items():
         try:

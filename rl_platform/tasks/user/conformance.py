@@ -47,7 +47,7 @@ def _parts_checker(space: Dict | Tuple, field: str) -> Check:
 
 
 def _choice_checker(space: Discrete, field: str) -> Check:
-    choices = range(space.start, space.start + space.n)
+    choices = range(int(space.start), int(space.start) + int(space.n))
 
     def check(value: Any) -> str | None:
         number = value.item() if isinstance(value, np.generic) else value
@@ -87,5 +87,5 @@ def _range(space: Space) -> tuple[Any, Any]:
         return space.start, space.start + space.nvec - 1
     if isinstance(space, MultiBinary) or space.dtype == bool:
         return 0, 1
-    limits = np.iinfo(np.dtype(space.dtype))
+    limits = np.iinfo(str(space.dtype))
     return limits.min, limits.max

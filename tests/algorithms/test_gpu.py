@@ -1,0 +1,46 @@
+"""On a GPU, a captured update is the eager one, and a checkpoint carries on from where it was."""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+
+from tiny_runs import Loop, tiny
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+CASES = {
+    "dqn": tiny("CartPole-v1", "dqn"),
+    "prioritized": tiny("CartPole-v1", "dqn", {"algorithm.replay.kind": "prioritized"}),
+    "ppo": tiny("CartPole-v1", "ppo"),
+    "continuous ppo": tiny("Pendulum-v1", "ppo"),
+    "sac": tiny("Pendulum-v1", "sac"),
+    "maddpg": tiny("Pendulum-v1", "maddpg"),
+}
+
+
+def on_gpu(changes):
+    loop = Loop(changes | {"algorithm.learning_rate": 0.001})
+    loop.learner = loop.factory.learner(gpu=True)
+    return loop
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_a_graph_learns_what_eager_torch_does(name):
+    eager = on_gpu(CASES[name] | {"network.compiled": False}).run(300).learner
+    captured = on_gpu(CASES[name])
+    first = captured.learner.weights().copy()
+    captured = captured.run(300).learner
+    assert captured.algorithm.updates == eager.algorithm.updates > 10
+    assert np.abs(captured.weights() - first).max() > 0.005
+    np.testing.assert_allclose(captured.weights(), eager.weights(), atol=2e-4)
+
+
+@pytest.mark.parametrize("name", ["prioritized", "sac"])
+def test_a_restored_learner_draws_and_learns_the_same(name):
+    loop = on_gpu(CASES[name]).run(300)
+    state, fragment = copy.deepcopy(loop.learner.state_dict()), loop.collect()
+    _, expected = loop.learner.learn(loop.progress, fragment)
+    restored = on_gpu(CASES[name]).learner
+    restored.load_state_dict(state)
+    np.testing.assert_allclose(restored.learn(loop.progress, fragment)[1], expected, atol=1e-5)
