@@ -37,7 +37,7 @@ KINDS = [
     *["corridor", "harvest", "mixed", "long-line", "tiny"],
     *["corridor", "harvest", "mixed", "single-track", "large"],
     *["corridor", "harvest", "mixed", "long-line", "tiny"],
-    *["corridor", "harvest", "mixed", "corridor", "mixed"],
+    *["corridor", "harvest", "single-track", "corridor", "single-track"],
 ]
 FIRST_SEED = 1_000_000  # of the railways, far from those that a user would try
 UNITS = 16
@@ -119,8 +119,8 @@ def save(policy: Policy, path: Path) -> None:
 
 
 def main(
-    generations: int = 3000,
-    railways: Annotated[int, typer.Option(help="In each of the 16 groups.")] = 40,
+    generations: int = 800,
+    railways: Annotated[int, typer.Option(help="In each of the 16 groups.")] = 20,
     noise: float = 0.3,
     learning_rate: float = 0.4,
     seed: int = 0,

@@ -1,6 +1,6 @@
 # One decision barely moves the month's total, and shows its effect a few trips later. So returns
 # are long, data is fresh, and exploration tries near ties, where there is something to learn.
-env: {name: rail, scenario: corridor, normalise: true, features: 2, warm_start: general}
+env: {name: rail, scenario: corridor, normalise: true, features: 2, warm_start: best}
 network: {kind: scorer, hidden: [32]}
 algorithm:
   name: dqn
