@@ -1,8 +1,8 @@
 """Settings that say what is simulated."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import JsonValue, PositiveInt, model_validator
+from pydantic import Field, JsonValue, PositiveInt, model_validator
 
 from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.config.section import Section, Share
@@ -74,6 +74,9 @@ class CitySettings(EnvSettings):
     """Engine, reward, tariff, limits and held-out data: see the CityLearn page."""
     correction: Share | None = None
     """Learn a correction to a controller, of at most this share of a battery's range."""
+    dead_zone: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """The share of the network's range, around 0, that makes no correction. A rule that meets the
+    load exactly loses by any small error."""
     corrects: Literal["self-consumption", "mpc", "auto"] = "self-consumption"
     """That controller. With `mpc`, buildings also observe its forecast. `auto` becomes `mpc` if
     `district.delay` is set."""

@@ -90,6 +90,7 @@ class Scaling(nn.Module):
         low, high = map(torch.from_numpy, spec.spaces.bounds)
         bounded, rule = (high - low).isfinite(), spec.base_rule
         scale = torch.where(bounded, (high - low) / 2, 1.0)
+        self.dead_zone = rule.dead_zone if rule else 0.0
         add_constants(
             self,
             low=low,
@@ -109,6 +110,8 @@ class Scaling(nn.Module):
         return (self.centre + for_each_agent(observation, self.rule)).clamp(self.low, self.high)
 
     def corrected(self, base: Tensor, proposal: Tensor) -> Tensor:
+        if zone := self.dead_zone:
+            proposal = (proposal - proposal.clamp(-zone, zone)) / (1 - zone)
         return (base + self.scale * proposal).clamp(self.low, self.high)
 
 

@@ -35,7 +35,7 @@ def feature_names(districts: Districts) -> list[str | tuple[str, str]]:
     return [*(name for name in _used(names) if name not in PERIODS), *_pairs_in(names)]
 
 
-def base_rule(districts: Districts, controller: str, reach: float) -> BaseRule:
+def base_rule(districts: Districts, controller: str, reach: float, dead_zone: float) -> BaseRule:
     """It moves the batteries alone, so the network has the whole range of any other action."""
     names = districts.observation_names
     is_battery = np.equal(districts.action_names, columns.BATTERY)
@@ -51,13 +51,19 @@ def base_rule(districts: Districts, controller: str, reach: float) -> BaseRule:
             f"{columns.LOAD} and {columns.SOLAR}. Set env.correction=null."
         )
     reaches = np.where(is_battery, reach, 1.0)
-    return BaseRule(linear=np.multiply.outer(linear, is_battery).tolist(), reach=reaches.tolist())
+    return BaseRule(
+        linear=np.multiply.outer(linear, is_battery).tolist(),
+        reach=reaches.tolist(),
+        dead_zone=dead_zone,
+    )
 
 
 def moved_rule(rule: BaseRule, districts: Districts) -> BaseRule:
     """The same rule and reach, for other buildings that observe the same."""
     is_mpc = np.asarray(rule.linear)[:, np.equal(districts.observation_names, MPC_ACTION)].any()
-    return base_rule(districts, "mpc" if is_mpc else "self-consumption", min(rule.reach))
+    return base_rule(
+        districts, "mpc" if is_mpc else "self-consumption", min(rule.reach), rule.dead_zone
+    )
 
 
 def difference(names: list[str], first: str, second: str) -> np.ndarray:

@@ -36,7 +36,9 @@ class CityTask(Task):
         self.label, self.inputs = self.dataset.name, {"dataset": self.dataset.digest}
         self.spaces, self.feature_map = spaces_of(districts), stages.feature_map(districts)
         if env.correction is not None:
-            self.base_rule = stages.base_rule(districts, env.corrects, env.correction)
+            self.base_rule = stages.base_rule(
+                districts, env.corrects, env.correction, env.dead_zone
+            )
         cooperation.require_known_names(env.cooperation, self.dataset)
         self.cooperation = cooperation.describe(districts, env.cooperation)
         self.reports_cost = self.settings.limits.any
