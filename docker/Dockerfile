@@ -3,9 +3,9 @@
 
 # Numba's cache holds only for the kind of CPU that it compiled for, so name one that any node is.
 FROM python:3.11-slim-bookworm AS amd64
-ENV NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES="" EXTRAS=box2d,onnx,citylearn
+ENV NUMBA_CPU_NAME=x86-64-v3 NUMBA_CPU_FEATURES="" EXTRAS=box2d,onnx,citylearn,serve
 FROM python:3.11-slim-bookworm AS arm64
-ENV NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES="" EXTRAS=onnx,citylearn
+ENV NUMBA_CPU_NAME=generic NUMBA_CPU_FEATURES="" EXTRAS=onnx,citylearn,serve
 FROM $TARGETARCH
 
 # KubeRay's probes use wget.

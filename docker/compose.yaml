@@ -31,6 +31,15 @@ services:
     depends_on:
       head: {condition: service_healthy}
 
+  serve:  # SERVE_RUN=my-run RLP_TOKEN=... docker compose --profile serve up
+    <<: *node
+    profiles: [serve]
+    pull_policy: never
+    command: rlp serve /results/${SERVE_RUN:-my-run} --host 0.0.0.0 --port 8000 --follow
+    environment: [RAY_AUTH_TOKEN, RLP_TOKEN]
+    ports: ["127.0.0.1:8000:8000"]
+    volumes: ["results:/results"]
+
   prometheus:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped

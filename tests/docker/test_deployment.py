@@ -5,11 +5,13 @@ import re
 import shlex
 import tomllib
 
+import typer
 import yaml
 from ray.scripts.scripts import start
 
 from cluster_commands import CHECKOUT
 from rl_platform.cluster.gauges import GAUGES
+from rl_platform.cli import app
 from rl_platform.config import presets
 from rl_platform.config.overrides import parse_overrides
 
@@ -39,7 +41,7 @@ def test_one_service_builds_the_image_and_shared_memory_holds_the_object_store()
 
 def test_ports_are_published_to_localhost_only():
     ports = [port for service in SERVICES.values() for port in service.get("ports", [])]
-    assert len(ports) == 3
+    assert len(ports) == 4
     assert all(port.startswith("127.0.0.1:") for port in ports)
 
 
@@ -49,6 +51,20 @@ def test_nodes_need_a_token_and_their_commands_are_ones_that_ray_takes():
         words = shlex.split(re.sub(r"\$\{\w+:-(\w+)\}", r"\1", SERVICES[name]["command"]))
         options = start.make_context("start", words[2:]).params
         assert (options["head"], options["block"]) == (name == "head", True)
+
+
+def test_both_ways_to_serve_expose_the_port_that_the_command_listens_on():
+    job, service = yaml.safe_load_all((DOCKER / "serve.yaml").read_text())
+    pod = job["spec"]["rayClusterSpec"]["headGroupSpec"]["template"]
+    assert service["spec"]["selector"] == pod["metadata"]["labels"]
+    assert "secretKeyRef" in pod["spec"]["containers"][0]["env"][0]["valueFrom"]
+    serve = typer.main.get_command(app).commands["serve"]
+    for command, port in (
+        (job["spec"]["entrypoint"], service["spec"]["ports"][0]["port"]),
+        (SERVICES["serve"]["command"], int(SERVICES["serve"]["ports"][0].split(":")[-1])),
+    ):
+        options = serve.make_context("serve", command.split()[2:]).params
+        assert (options["host"], options["port"]) == ("0.0.0.0", port)
 
 
 def test_grafana_has_a_panel_for_each_gauge():
