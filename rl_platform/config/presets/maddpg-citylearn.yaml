@@ -1,8 +1,8 @@
 preset: mappo-citylearn
-env: {correction: 0.25}
+env: {correction: 0.3, dead_zone: 0.35}
 algorithm:
   name: maddpg
-  gamma: 0.98
+  gamma: 0.99
   n_step: 5
   learning_rate: 0.003
   final_rate_share: 0.1
@@ -12,5 +12,5 @@ algorithm:
   warm_up: 4000
   target_rate: 0.1
   noise: 0.3
-  saturation_penalty: 0.3  # holds the actor to the rule wherever the critic's slope is only noise
+  saturation_penalty: 0.02  # holds the actor to the rule wherever the critic's slope is only noise
 collect: {fragment: 8}

@@ -2,7 +2,8 @@
 preset: mappo-citylearn
 env:
   dataset: citylearn_challenge_2023_phase_1
-  district: {window_hours: 72, held_out_weeks: [3]}
+  dead_zone: 0
+  district: {window_hours: 72, held_out_weeks: [3], reward: {peak: 0.01}}
 algorithm:
   gamma: 0.8
   gae_lambda: 0.7
