@@ -119,7 +119,7 @@ def save(policy: Policy, path: Path) -> None:
 
 
 def main(
-    generations: int = 800,
+    generations: int = 600,
     railways: Annotated[int, typer.Option(help="In each of the 16 groups.")] = 20,
     noise: float = 0.3,
     learning_rate: float = 0.4,

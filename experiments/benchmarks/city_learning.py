@@ -18,7 +18,7 @@ LATE = {"env.district.delay": True, "env.district.held_out_weeks": list(range(4,
 RIVALS = ("self-consumption", "mpc", "lp")
 MONTH_HOURS = 730
 
-DELAYED = {"mappo-citylearn late": Case("mappo-citylearn", None, LATE)}
+DELAYED = {"mappo-citylearn late": Case("mappo-citylearn", None, LATE | {"stop.minutes": 4})}
 PROMPT = {
     "mappo-citylearn": Case("mappo-citylearn", None),
     "maddpg-citylearn": Case("maddpg-citylearn", 300_000),

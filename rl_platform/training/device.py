@@ -5,8 +5,8 @@ from rl_platform.config.learning import AlgorithmSettings
 from rl_platform.policies.spec import PolicySpec
 from rl_platform.training.limits import count_weights
 
-# Weights times batch. Below it, a compiled update on one core is over before a GPU's kernels are.
-LEAST_WORK_FOR_A_GPU = 4_000_000
+# Weights times batch: some 2 ms of a compiled update on one core, which a GPU should clearly beat.
+LEAST_WORK_FOR_A_GPU = 16_000_000
 
 
 def with_device_chosen(settings: Settings, spec: PolicySpec) -> Settings:

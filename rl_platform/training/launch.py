@@ -114,7 +114,7 @@ def resume(
     minutes: float | None,
     steps: int | None,
     display: Display,
-    changes: Mapping[str, Any],
+    changes: Mapping[str, Any] = {},
     env: MakeEnv = None,
     callbacks: CallbackList | None = None,
 ) -> Result:

@@ -44,7 +44,8 @@ def time_distance(calm: Timeline) -> go.Figure | None:
     whole_run_h = calm.first_h + 1.5 * max(lines[0].places_h.values())
     layout.over_time(chart, calm, max(whole_run_h, np.nanmax(entries_h[:_PASSAGES_IN_VIEW])))
     month = layout.times(scenario, [calm.first_h, calm.last_h]).tolist()
-    no_preview = {"rangemode": "fixed", "range": [-2, -1]}  # a month of trains is only a smear
+    # A month of trains is only a smear, so the slider looks far below any line's axis.
+    no_preview = {"rangemode": "fixed", "range": [-2e6, -1e6]}
     slider = {"thickness": 0.05, "range": month, "autorange": False, "yaxis": no_preview}
     chart.update_xaxes(rangeslider=slider | {"bgcolor": layout.GREY})
     return layout.switch(chart, {line.name: _axis(scenario, line) for line in lines}, "dropdown")
