@@ -10,8 +10,8 @@ import yaml
 from ray.scripts.scripts import start
 
 from cluster_commands import CHECKOUT
-from rl_platform.cluster.gauges import GAUGES
 from rl_platform.cli import app
+from rl_platform.cluster.gauges import GAUGES
 from rl_platform.config import presets
 from rl_platform.config.overrides import parse_overrides
 
