@@ -40,7 +40,7 @@ class EpisodeTracker:
             self.envs.reset(seeds, where)
         except MismatchError as mismatch:
             self._refuse(*mismatch.args)
-        self.playing = np.any(self.envs.active, axis=1)
+        self.playing = self.envs.active.any(axis=1)
         self._require_finite("observation", self.envs.spaces.unpacked(self.envs.observation))
 
     def step(self, action: np.ndarray, where: np.ndarray) -> np.ndarray:
