@@ -26,10 +26,11 @@ from rl_platform.cluster.connection import connected
 
 with connected(dashboard=False, announce=print):
     from ray import serve
+    from starlette.responses import JSONResponse
 
     @serve.deployment(max_ongoing_requests=100, logging_config={"enable_access_log": False})
     async def echo(request):
-        return await request.json()
+        return JSONResponse(await request.json())
 
     quiet = {"log_level": "ERROR", "enable_access_log": False}
     serve.start(http_options={"host": "127.0.0.1", "port": int(sys.argv[-1])}, logging_config=quiet)
