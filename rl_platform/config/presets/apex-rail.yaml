@@ -5,8 +5,8 @@ network: {kind: scorer, hidden: [32]}
 algorithm:
   name: dqn
   gamma: 1.0
-  n_step: 40
-  trace: 0.97
+  n_step: 20
+  trace: 0.92
   loss: mse
   learning_rate: 0.002
   final_rate_share: 0
