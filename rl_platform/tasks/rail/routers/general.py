@@ -4,6 +4,7 @@
 """
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from rail_env import Railways
 from rl_platform.tasks.rail.routers.base import Router, Scoring
+from rlp_common.jit import compiled
 
 WEIGHTS_FILE = Path(__file__).with_name("general.json")
 FEATURE_SET = 2
@@ -28,8 +30,35 @@ class ScorerWeights(NamedTuple):
     clip: np.ndarray  # of a standardised feature
 
     def scores(self, railways: Railways) -> np.ndarray:
-        x = np.clip((railways.observation - self.mean) / self.deviation, -self.clip, self.clip)
-        return x @ self.linear + np.maximum(x @ self.hidden.T + self.bias, 0) @ self.output
+        return _scores(railways.observation, railways.mask, *self[:-1], self.clip[()])
+
+
+@partial(compiled, fastmath={"reassoc", "contract"})
+def _scores(
+    observation: np.ndarray,
+    mask: np.ndarray,
+    mean: np.ndarray,
+    deviation: np.ndarray,
+    linear: np.ndarray,
+    hidden: np.ndarray,
+    bias: np.ndarray,
+    output: np.ndarray,
+    clip: float,
+) -> np.ndarray:
+    """[railway, flow], and 0 for a flow that is not allowed."""
+    scores, x = np.zeros(mask.shape, np.float32), np.empty_like(mean)
+    for railway, flow in np.argwhere(mask):
+        seen, score = observation[railway, flow], np.float32(0)
+        for i in range(len(x)):
+            x[i] = min(max((seen[i] - mean[i]) / deviation[i], -clip), clip)
+            score += x[i] * linear[i]
+        for unit in range(len(bias)):
+            total = bias[unit]
+            for i in range(len(x)):
+                total += x[i] * hidden[unit, i]
+            score += max(total, np.float32(0)) * output[unit]
+        scores[railway, flow] = score
+    return scores
 
 
 def general_weights(path: Path = WEIGHTS_FILE) -> ScorerWeights:
