@@ -43,6 +43,7 @@ KINDS = {
     "sweep": ("ppo-cartpole", 30_000, {"actors": 0}),
 }
 FAULTS = ("kill the driver", "kill another process", "cut", "zero", "delete")
+PRECIOUS = ("result.json", "progress.csv", "policy.safetensors")
 LONGEST_S = 180
 
 
@@ -143,13 +144,17 @@ def trial(number: int, folder: Path) -> tuple[str, str, str]:
         (folder / "second.log").write_text(second.stdout + second.stderr)
         if "Traceback" in second.stderr:
             raise WrongError(f"a traceback, after {hit}")
-        if second.returncode == 0:
+        # A sweep goes on past a trial that can't, and names the damaged file under its table.
+        named = next((line for line in second.stdout.split("\n") if f"{hit}: " in line), "")
+        refusal = second.stderr.strip() if second.returncode else named * (" failed: " in named)
+        if second.returncode == 0 and not refusal:
             require_whole(out, kind, before)
             return kind, "resumed", f"{fault}: {hit}"
-        kept = (p for p in sizes if p.name in ("result.json", "progress.csv", "policy.safetensors"))
-        if kind != "sweep" and any(not p.exists() or p.stat().st_size < sizes[p] for p in kept):
+        refused = out / hit.partition("/")[0] if second.returncode == 0 else out
+        kept = (p for p in sizes if p.name in PRECIOUS and p.is_relative_to(refused))
+        if any(not p.exists() or p.stat().st_size < sizes[p] for p in kept):
             raise WrongError(f"a refusal lost data, after {hit}")
-        return kind, "message", f"{fault}: {hit}: {second.stderr.strip()[-200:]}"
+        return kind, "message", f"{fault}: {hit}: {refusal[-200:]}"
     except (
         WrongError,
         subprocess.TimeoutExpired,

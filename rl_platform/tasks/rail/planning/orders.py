@@ -50,7 +50,7 @@ def changes_in_words(dispatch: Dispatch) -> list[str]:
         return []
     names, count = dispatch.case.scenario.train_names, len(revision.earlier)
     if not count:
-        return ["Every order of the previous plan has been begun, so there was none to keep."]
+        return ["The previous plan has no order that is still to begin, so none was kept."]
     lines = [
         f"Of {count:,} orders in the previous plan, {count - len(dispatch.changes):,} are kept and "
         f"{len(dispatch.changes):,} changed. "
