@@ -146,11 +146,13 @@ def trial(number: int, folder: Path) -> tuple[str, str, str]:
             raise WrongError(f"a traceback, after {hit}")
         # A sweep goes on past a trial that can't, and names the damaged file under its table.
         named = next((line for line in second.stdout.split("\n") if f"{hit}: " in line), "")
-        refusal = second.stderr.strip() if second.returncode else named * (" failed: " in named)
-        if second.returncode == 0 and not refusal:
+        if second.returncode:
+            refusal, refused = second.stderr.strip(), out
+        elif " failed: " in named:
+            refusal, refused = named, out / hit.partition("/")[0]
+        else:
             require_whole(out, kind, before)
             return kind, "resumed", f"{fault}: {hit}"
-        refused = out / hit.partition("/")[0] if second.returncode == 0 else out
         kept = (p for p in sizes if p.name in PRECIOUS and p.is_relative_to(refused))
         if any(not p.exists() or p.stat().st_size < sizes[p] for p in kept):
             raise WrongError(f"a refusal lost data, after {hit}")
