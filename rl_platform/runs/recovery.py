@@ -15,12 +15,16 @@ from rl_platform.runs.files import DamagedFileError, load_tree
 from rl_platform.runs.rows import read_rows
 from rl_platform.runs.storage.locations import joined
 
+REPLACEMENT = "The checkpoint's policy takes its place."
+
 
 def prepare_to_resume(run: RunDirectory, announce: Callable[[str], None]) -> None:
     """Raises UserError, with the folder untouched, if resuming would replace what it holds."""
     _require_whole_settings(run)
     if not checkpoint_paths(run.checkpoints):
         _require_no_history(run)
+    elif not run.best_policy.exists():
+        announce(f"Note: {run.best_policy.name} is missing. {REPLACEMENT}")
     try:
         if run.best_policy.exists():
             load_tree(run.best_policy, "policy")
@@ -28,10 +32,7 @@ def prepare_to_resume(run: RunDirectory, announce: Callable[[str], None]) -> Non
         aside = run.best_policy.with_suffix(".damaged")
         with writing(aside):
             shutil.move(run.best_policy, aside)
-        announce(
-            f"Note: {run.best_policy.name} is damaged, and is now {aside.name}. "
-            "The checkpoint's policy takes its place."
-        )
+        announce(f"Note: {run.best_policy.name} is damaged, and is now {aside.name}. {REPLACEMENT}")
 
 
 def _require_no_history(run: RunDirectory) -> None:

@@ -137,7 +137,7 @@ class Driver:
             getattr(self, name).load_state_dict(state[key])
         share = SOON_AFTER_A_FAULT**self.learner_faults.losses_in_a_row
         self._save_at = self.progress.seconds + share * self.settings.output.checkpoint_every_s
-        self._merges_saved = self.schedule.merges
+        self._save_latest_policy()  # a run with no training left would not replace a lost one
         self.announce(f"Restored the checkpoint at step {self.progress.steps:,}.")
 
     def _ending(self, stop_requested: bool) -> Ending | None:

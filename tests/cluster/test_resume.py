@@ -15,6 +15,7 @@ from rl_platform import UserError
 from rl_platform.config import presets
 from rl_platform.runs.checkpoints import load_checkpoint
 from rl_platform.runs.directory import RunDirectory
+from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.training import launch
 from rl_platform.training.display import Display
 from rl_platform.workers.host import LocalHost
@@ -122,3 +123,23 @@ def test_a_record_of_a_later_format_is_refused(finished):
     (finished / "run.json").write_text(json.dumps(record(finished) | {"format_version": 2}))
     with pytest.raises(UserError, match="Upgrade rl-platform"):
         RunDirectory.open(finished)
+
+
+@pytest.mark.parametrize("fault", ["damaged", "missing"])
+@pytest.mark.parametrize("name", ["policy.safetensors", "latest.safetensors"])
+def test_a_finished_run_gets_a_lost_policy_back_from_its_checkpoint(name, fault, tmp_path):
+    run, changes = tmp_path / "run", {"actors": 0, "evaluation": SMALL["evaluation"]}
+    settings = presets.resolve("ppo-cartpole", changes, steps=2000)
+    launch.start_or_resume(launch.prepare(settings), run, Display(), here(rounds=10**6))
+    last, history = SavedPolicy.load(run / "latest.safetensors"), rows(run)
+    if fault == "missing":
+        (run / name).unlink()
+    else:
+        (run / name).write_bytes((run / name).read_bytes()[:100])
+
+    rl_platform.resume(run)
+
+    np.testing.assert_equal(SavedPolicy.load(run / name).networks, last.networks)
+    assert rows(run) == history
+    is_told = f"policy.safetensors is {fault}" in (run / "events.log").read_text()
+    assert is_told == (name == "policy.safetensors")
