@@ -43,6 +43,11 @@ class RunDirectory(Folder):
     def settings(self) -> Settings:
         """The settings as they were saved."""
         path = self.path / "settings.yaml"
+        if not path.exists():
+            raise UserError(
+                f"{joined(self.location, path.name)}: it is missing. Restore it from a copy, or "
+                "from params.json, which holds the same settings."
+            )
         return validated(Settings, read_yaml_mapping(path), str(path))
 
     def require_saved_weights(self) -> None:

@@ -35,6 +35,15 @@ def prepare_to_resume(run: RunDirectory, announce: Callable[[str], None]) -> Non
         announce(f"Note: {run.best_policy.name} is damaged, and is now {aside.name}. {REPLACEMENT}")
 
 
+def require_kept_inputs(run: RunDirectory) -> None:
+    for key, name in run.record()["kept"].items():
+        if not (run.path / name).exists():
+            raise UserError(
+                f"{joined(run.location, name)}: it is missing, and was the run's copy of {key}. "
+                "Restore it from a copy."
+            )
+
+
 def _require_no_history(run: RunDirectory) -> None:
     if run.settings().algorithm.name == "rllib":
         return  # it never has a checkpoint, so a sweep starts such a trial again

@@ -18,7 +18,7 @@ from rl_platform.reports.results import Study, read_run
 from rl_platform.reports.task_summary import TaskSummary
 from rl_platform.runs.directory import RunDirectory, source_of
 from rl_platform.runs.policy_file import SavedPolicy
-from rl_platform.runs.recovery import prepare_to_resume
+from rl_platform.runs.recovery import prepare_to_resume, require_kept_inputs
 from rl_platform.runs.storage.locations import Location, lasting
 from rl_platform.tasks.base import Task
 from rl_platform.tasks.catalogue import open_task
@@ -120,6 +120,7 @@ def resume(
 ) -> Result:
     run = RunDirectory.open(location)
     run.require_saved_weights()
+    require_kept_inputs(run)
     with run.claimed():
         prepare_to_resume(run, partial(_announce, run, display))
         settings = presets.with_new_budget(run.settings(), minutes, steps)

@@ -52,6 +52,16 @@ def test_a_seed_counts_once_however_often_it_was_run(runs, tmp_path):
     assert summary[["seeds", "return_mean"]].to_numpy().tolist() == [[2, 1.5]]
 
 
+def test_runs_on_different_contents_of_one_name_are_not_pooled(runs, tmp_path):
+    edited = shutil.copytree(runs[2], tmp_path / "edited")
+    record = json.loads((edited / "run.json").read_text())
+    record["inputs"] = dict.fromkeys(record["inputs"], "f" * 64)
+    (edited / "run.json").write_text(json.dumps(record))
+    summary = load_results(runs[0], runs[1], edited).summary
+    assert summary[["seeds", "return_mean"]].to_numpy().tolist() == [[2, 1.5], [1, 3]]
+    assert summary["setting"][1].endswith("=ffffffff")
+
+
 @pytest.mark.parametrize(
     ("form", "line"),
     [
