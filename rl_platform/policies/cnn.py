@@ -55,4 +55,6 @@ def _convolutions(image: Image) -> nn.Module:
     for layer in layers:  # torch's own start would shrink the signal at every layer
         nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
         nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
-    return nn.Sequential(*(part for layer in layers for part in (layer, nn.ReLU())), nn.Flatten())
+    inner = (part for layer in layers[:-1] for part in (layer, nn.ReLU(inplace=True)))
+    # Flattened first, as a ReLU's backward pass crawls between two memory layouts.
+    return nn.Sequential(*inner, layers[-1], nn.Flatten(), nn.ReLU())

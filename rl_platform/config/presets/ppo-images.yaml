@@ -3,11 +3,11 @@ env: {normalise: true}
 network: {kind: cnn, hidden: [128]}
 algorithm:
   name: ppo
-  learning_rate: 0.0015
+  learning_rate: 0.002
   final_rate_share: 0.05
   max_gradient_norm: 0.5
   batch: 256
-  epochs: 3
+  epochs: 2
   gae_lambda: 0.9
-  entropy_weight: 0.01
-collect: {envs: 32, fragment: 32}
+  entropy_weight: 0.08  # with much less, it settles on the first routine that scores
+collect: {envs: 64, fragment: 32}
