@@ -20,7 +20,7 @@ CASES = {
     "walker": ("ppo env.id=Walker2d-v5 --steps=1000000", "3,479"),
     "hopper-sac": ("sac env.id=Hopper-v5 --steps=150000", ""),
     "memory": ("ppo-memory env.id=public_envs:repeat_previous --minutes=1", "1.0"),
-    "images": ("ppo-images env.id=public_envs:breakout --minutes=12", ""),
+    "images": ("ppo-images env.id=public_envs:breakout --minutes=20", ""),
 }
 
 

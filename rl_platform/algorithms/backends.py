@@ -25,9 +25,14 @@ COMPILED: dict[type[Algorithm], type[Algorithm]] = {
 }
 
 
-def fastest_algorithm(plain: type[Algorithm], policy: Policy, learners: int) -> type[Algorithm]:
+def fastest_algorithm(
+    plain: type[Algorithm], policy: Policy, settings: object, learners: int
+) -> type[Algorithm]:
     if plain is PPO and can_be_captured(plain, policy, learners):
         return GraphedPPO
+    has_own_critic = plain in (SAC, MADDPG) or getattr(settings, "central_critic", False)
+    if policy.networks.images and has_own_critic:
+        return plain
     return COMPILED.get(plain, plain) if can_be_compiled(policy) else plain
 
 

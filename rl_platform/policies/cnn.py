@@ -24,14 +24,14 @@ class ImageEncoder(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         parts, end = [], 0
         for image, convolve in zip(self.images, self.convolutions, strict=True):
-            pixels = _channels_first(x[:, image.start : image.stop], image)
+            pixels = channels_first(x[:, image.start : image.stop], image)
             parts += [x[:, end : image.start], convolve(pixels)]
             end = image.stop
         parts = [part for part in (*parts, x[:, end:]) if part.shape[1]]
         return torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
 
 
-def _channels_first(values: Tensor, image: Image) -> Tensor:
+def channels_first(values: Tensor, image: Image) -> Tensor:
     """Stacked frames become more channels."""
     pixels = values.unflatten(1, image.shape)
     if image.channels_last:

@@ -79,7 +79,7 @@ class WorkerFactory:
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(settings.seed)
             policy = self.policy(gpu)
-            kind = fastest_algorithm(self.algorithm_class, policy, learners)
+            kind = fastest_algorithm(self.algorithm_class, policy, settings.algorithm, learners)
             algorithm = kind(policy, settings.algorithm, rng)
         if gpu:
             torch.cuda.manual_seed(int(rng.integers(2**63)))

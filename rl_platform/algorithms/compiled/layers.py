@@ -37,16 +37,17 @@ class Scratch:
 class Dense:
     """A linear layer and its activation. `backward` follows a `forward`, and spends its input."""
 
+    twin_of: type[nn.Module] = nn.Linear
+
     def __init__(self, linear: Any, activation: Any, gradients: Gradients) -> None:
         self.relu, self.tanh = type(activation) is nn.ReLU, type(activation) is nn.Tanh
-        is_known = type(linear) is nn.Linear and linear.bias is not None
+        is_known = type(linear) is self.twin_of and linear.bias is not None
         if not (is_known and (self.relu or self.tanh or activation is None)):
             raise NoTwinError(f"{linear} followed by {activation}")
-        self.weight, self.bias = array_of(linear.weight), array_of(linear.bias)
+        self.weight, self.bias = array_of(linear.weight.flatten(1)), array_of(linear.bias)
         if gradients:
-            self.d_weight, self.d_bias = (
-                array_of(gradients[p]) for p in (linear.weight, linear.bias)
-            )
+            self.d_weight = array_of(gradients[linear.weight].flatten(1))
+            self.d_bias = array_of(gradients[linear.bias])
         self._y, self._d_x = Scratch(), Scratch()
 
     def forward(self, x: np.ndarray) -> np.ndarray:
@@ -117,6 +118,14 @@ class Stack:
         for layer in reversed(self.layers):
             d_y = layer.slopes(d_y, samples)
         return d_y
+
+
+class Branch(Stack):
+    """A stack on a shared encoder, which needs the gradient of its input."""
+
+    def backward(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
+        self.d_x = super().backward(d_y, is_first)
+        return self.d_x
 
 
 @compiled

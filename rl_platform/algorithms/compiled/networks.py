@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from rl_platform.algorithms.compiled.convolution import Convolution
 from rl_platform.algorithms.compiled.layers import (
     Dense,
     Gradients,
@@ -17,7 +18,7 @@ from rl_platform.algorithms.compiled.layers import (
 )
 from rl_platform.core.jit import compiled
 from rl_platform.policies.layers import RowEmbedding
-from rl_platform.policies.networks import Scorer
+from rl_platform.policies.networks import Network, Scorer
 from rl_platform.policies.normaliser import CLIP, ROUNDING
 from rl_platform.policies.policy import Policy
 
@@ -83,7 +84,18 @@ def twin(network: nn.Module, gradients: Gradients) -> Any:
         return CompiledScorer(network, gradients)
     if type(network) is nn.Sequential:
         return Stack(network, gradients)
+    if type(network) is Network and network.core is None:
+        stack = encoder_twin(network, gradients)
+        stack.layers.append(Dense(network.output, None, gradients))
+        return stack
     raise NoTwinError(type(network).__name__)
+
+
+def encoder_twin(network: Network, gradients: Gradients) -> Stack:
+    images, *dense = cast(Any, network.encoder)
+    stack = Stack(dense, gradients)
+    stack.layers.insert(0, Convolution(images, stack.layers[0].weight.shape[1], gradients))
+    return stack
 
 
 def has_twin(network: nn.Module) -> bool:

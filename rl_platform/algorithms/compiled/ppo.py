@@ -9,12 +9,13 @@ from torch import Tensor
 from rl_platform.algorithms.base import Metrics
 from rl_platform.algorithms.compiled.critic import CompiledCentralCritic
 from rl_platform.algorithms.compiled.inference import head_outputs
-from rl_platform.algorithms.compiled.layers import array_of
-from rl_platform.algorithms.compiled.networks import Inputs, twin
+from rl_platform.algorithms.compiled.layers import Branch, array_of
+from rl_platform.algorithms.compiled.networks import Inputs, encoder_twin, twin
 from rl_platform.algorithms.ppo import METRICS, PPO, Samples
 from rl_platform.config.learning import PPOSettings
 from rl_platform.core.jit import compiled
 from rl_platform.policies.heads import LOG_SQRT_TAU
+from rl_platform.policies.networks import Network
 from rl_platform.policies.policy import Policy
 
 ROWS_AT_ONCE = 512  # more would push a layer's values out of the cache
@@ -25,11 +26,17 @@ class CompiledPPO(PPO):
         super().__init__(policy, settings, rng)
         gradients, spec = self.optimiser.gradients, policy.spec
         self.inputs, self.actor = Inputs(policy, normalise=False), twin(policy.network, gradients)
-        if settings.central_critic:
+        self.encoder, self.critic_inputs = None, self.inputs
+        self.valuer: Any
+        if isinstance(network := policy.network, Network):
+            self.encoder = encoder_twin(network, gradients)
+            self.actor = Branch([network.output], gradients)
+            self.valuer = Branch(self.critic, gradients)
+        elif settings.central_critic:
             self.valuer = CompiledCentralCritic(self.critic, spec.controllers, gradients)
             self.critic_inputs = Inputs(policy, normalise=False, flat=True)
         else:
-            self.valuer, self.critic_inputs = twin(self.critic, gradients), self.inputs
+            self.valuer = twin(self.critic, gradients)
         choices = policy.spaces.choices * spec.agents_per_controller
         self.edges = np.cumsum((0, *choices))  # of each discrete part of the action
         self.log_deviation = self.d_log_deviation = np.zeros((0, 1), np.float32)
@@ -39,7 +46,7 @@ class CompiledPPO(PPO):
 
     def values(self, features: Tensor) -> Tensor:
         parts = (self.critic_inputs(part.numpy()) for part in features.split(ROWS_AT_ONCE))
-        values = [self.valuer.forward(part)[0].copy() for part in parts]
+        values = [self.valuer.forward(self._encoded(part))[0].copy() for part in parts]
         return torch.from_numpy(np.concatenate(values)).view(len(features), -1)
 
     def update_minibatch(self, samples: Samples, rows: np.ndarray) -> Metrics:
@@ -48,7 +55,7 @@ class CompiledPPO(PPO):
         ]
         features, mask, action, valid, log_prob, advantage, value_target = arrays
         share = valid.ravel() / np.float32(np.count_nonzero(valid) or 1)
-        action, x = action.reshape(len(share), -1), self.inputs(features)
+        action, x = action.reshape(len(share), -1), self._encoded(self.inputs(features))
         policy_loss, entropy, *drift = self._actor_gradient(
             x, mask, action, log_prob.ravel(), advantage.ravel(), share
         )
@@ -56,11 +63,16 @@ class CompiledPPO(PPO):
         value_error = self.valuer.forward(x) - value_target.ravel()
         value_loss = 0.5 * float(np.square(value_error[0]) @ share)
         self.valuer.backward(value_error * share)
+        if self.encoder:
+            self.encoder.backward(np.add(self.actor.d_x, self.valuer.d_x, out=self.actor.d_x))
         self.optimiser.step(self.rate)
         self.count_update()
         loss = policy_loss + value_loss - self.settings.entropy_weight * entropy
         values = loss, policy_loss, value_loss, entropy, *drift, self.optimiser.norm
         return dict(zip(METRICS, values, strict=True))
+
+    def _encoded(self, x: np.ndarray) -> np.ndarray:
+        return self.encoder.forward(x) if self.encoder else x
 
     def _actor_gradient(
         self,

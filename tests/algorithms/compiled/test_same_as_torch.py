@@ -13,6 +13,7 @@ from tiny_runs import Loop, factory_for, tiny
 RAIL = {"actors": 0, "collect": {"envs": 8, "fragment": 32}, "env.scenario": "five-lines"}
 RAIL_DQN = RAIL | {"algorithm.warm_up": 100, "algorithm.n_step": 5, "algorithm.batch": 64}
 DEEP = {"network.hidden": [16, 8], "env.normalise": True}
+CNN = {"network.kind": "cnn", "algorithm.learning_rate": 0.001}
 CASES = {
     "dqn": tiny("Strict", "dqn", DEEP | {"algorithm.replay.kind": "prioritized"}),
     "dqn-unmasked": tiny("CartPole-v1", "dqn", {"network.activation": "tanh"}),
@@ -25,12 +26,15 @@ CASES = {
     "dqn-agents": tiny("Team", "dqn", agents=3, continuous=False, leaving=True),
     "dqn-scorer": (RAIL_DQN | DEEP, "apex-rail"),
     "dqn-scorer-no-value": (RAIL_DQN | {"algorithm.dueling": False}, "apex-rail"),
+    "dqn-image": tiny("Spot", "dqn", CNN, shape=[2, 9, 12]),
     "ppo": tiny("Strict", "ppo", DEEP | {"algorithm.entropy_weight": 0.1}),
     "ppo-parts": tiny("AnySpaces", "ppo", {"network.activation": "tanh"}, action="multi-discrete"),
     "ppo-agents": tiny("Team", "ppo", agents=3, continuous=False, leaving=True),
     "ppo-scorer": (RAIL, "ppo-rail"),
     "ppo-box": tiny("AnySpaces", "ppo", {"algorithm.entropy_weight": 0.1}, action="matrix"),
     "ppo-mixed": tiny("AnySpaces", "ppo", observation="image", action="dict"),
+    "ppo-image": tiny("AnySpaces", "ppo", CNN | DEEP, observation="image", action="dict"),
+    "ppo-frames": tiny("Spot", "ppo", CNN, shape=[2, 7, 5, 3]),
     "ppo-central": tiny("Team", "ppo", {"network.agents": "central"}, continuous=False),
     "mappo": tiny("Team", "ppo", DEEP | {"algorithm.central_critic": True}, agents=3),
     "sac": tiny(
@@ -117,6 +121,19 @@ def test_a_layer_that_it_does_not_know_takes_the_plain_path(layer, name, replace
     loop = Loop(tiny("Strict", name))
     assert type(loop.algorithm).__name__ == name.upper()
     assert type(loop.collector.behaviour.infer) is TorchInference
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        tiny("Spot", "ppo", CNN, switch=True),
+        tiny("Spot", "ppo", CNN, shape=[14, 14]),
+        tiny("Spot", "ppo", CNN | {"algorithm.central_critic": True}),
+        tiny("Spot", "ppo", CNN | {"network.memory": "gru"}),
+    ],
+)
+def test_images_that_it_does_not_suit_take_the_plain_path(changes):
+    assert type(factory_for(changes).algorithm(range(4))).__name__ == "PPO"
 
 
 def test_a_users_network_takes_the_plain_path():
