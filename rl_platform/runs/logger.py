@@ -10,7 +10,7 @@ from rl_platform.core.files import replacing, save_json, save_text, writing
 from rl_platform.experience.fragment import Episode
 from rl_platform.runs.rows import ITERATION, RESULTS, TABLE, read_rows
 from rl_platform.runs.rows import Row as Row
-from rl_platform.runs.tensorboard import EventWriter
+from rl_platform.runs.tensorboard import EventWriter, import_tensorboardx
 
 UNDONE = "undone.log"
 
@@ -36,6 +36,7 @@ class Logger:
         self._columns: list[str] = []
         self._events: EventWriter | None = None
         save_json(folder / "params.json", params)
+        import_tensorboardx()  # now, or the first row would hold up training
 
     def write(self, position: LogPosition, row: Row, episodes: Sequence[Episode]) -> LogPosition:
         with writing(self.results):

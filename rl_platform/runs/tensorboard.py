@@ -15,7 +15,7 @@ class EventWriter:
 
     def __init__(self, folder: Path, kept_rows: Sequence[Mapping[str, Any]]) -> None:
         """What the earlier files hold after `kept_rows` is marked as undone."""
-        _import_tensorboardx()
+        import_tensorboardx()
         from tensorboardX.proto.event_pb2 import Event, SessionLog
         from tensorboardX.record_writer import RecordWriter
 
@@ -46,7 +46,7 @@ class EventWriter:
         self._file.flush()
 
 
-def _import_tensorboardx() -> None:
+def import_tensorboardx() -> None:
     """Keep it from importing torch, which would be most of the logger's start and memory."""
     if "torch" not in sys.modules:
         sys.modules["torch"] = None  # type: ignore[assignment]
