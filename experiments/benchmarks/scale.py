@@ -1,6 +1,8 @@
 """What limits a run as it grows: cores, actors, the learner, the scenario, memory and start-up."""
 
 import os
+import sys
+import time
 from pathlib import Path
 from statistics import median
 from typing import Annotated
@@ -9,6 +11,9 @@ import typer
 from harness import RLP, SAMPLE_S, run, training
 
 BRIEF = ("evaluation.episodes=2", "evaluation.validation_episodes=2", "evaluation.every_s=1e6")
+BASELINES_SCRIPT = (
+    "import contestants as c; c.baselines_model('stable_baselines3', 'ppo').learn({})"
+)
 
 
 def cores() -> None:
@@ -63,7 +68,28 @@ def start() -> None:
         print(f"rlp {command}: {seconds:.2f} s")
 
 
-PARTS = {part.__name__: part for part in (start, cores, actors, scenario, memory)}
+def first_update() -> None:
+    """To the nearest second, as rows are stamped."""
+    began = time.time()
+    with training("apex-rail", "--minutes", 0.3, "output.metrics_every_s=0.2", *BRIEF) as rail:
+        stamp = rail.rows["timestamp"][rail.rows["updates_total"] > 0].iloc[0]
+    print(f"Ape-X on corridor: {stamp + 0.5 - began:.0f} s from the command to the first update")
+    print(f"It holds {median(rail.outcome.memory_mb):,.0f} MB, at {rail.steps_per_s:,.0f} steps/s")
+
+
+def whole(steps: int = 500_000) -> None:
+    """Start-up, validation and the report included, against a script that only trains."""
+    os.environ["PYTHONPATH"] = str(Path(__file__).parent)
+    with training("bench-ppo-cartpole", "--steps", steps, "--actors=0", cores=1) as ours:
+        seconds, last = ours.outcome.seconds, ours.rows.iloc[-1]
+    theirs = run([sys.executable, "-c", BASELINES_SCRIPT.format(steps)], cores=1).seconds
+    print(f"PPO, {steps:,} steps: {seconds:.1f} s, and {last['time_validation_s']:.1f} validating")
+    print(f"Stable-Baselines3's script: {theirs:.1f} s, which is {theirs / seconds:.2f}×")
+
+
+PARTS = {
+    part.__name__: part for part in (start, first_update, whole, cores, actors, scenario, memory)
+}
 
 
 def main(parts: Annotated[list[str] | None, typer.Argument(help=", ".join(PARTS))] = None) -> None:

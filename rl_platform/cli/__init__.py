@@ -1,5 +1,6 @@
 """The `rlp` command. Commands import what is heavy when they run, so that help is instant."""
 
+import gc
 import sys
 from collections.abc import Callable
 
@@ -37,6 +38,7 @@ def run_script(function: Callable[..., None]) -> None:
 
 
 def _run(application: typer.Typer) -> None:
+    gc.set_threshold(20_000)  # at Python's own, searching the imports for garbage takes a second
     try:
         application()
     except (UserError, RunError) as error:

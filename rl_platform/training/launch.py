@@ -13,9 +13,6 @@ from rl_platform.core.files import save_json
 from rl_platform.core.progress import Progress
 from rl_platform.core.user_code import NEEDS_THE_CODE, is_nameless
 from rl_platform.policies.spec import PolicySpec
-from rl_platform.reports.page import write_report
-from rl_platform.reports.results import Study, read_run
-from rl_platform.reports.task_summary import TaskSummary
 from rl_platform.runs.directory import RunDirectory, source_of
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.recovery import prepare_to_resume, require_kept_inputs
@@ -224,6 +221,11 @@ def _train(
 def _evaluate(
     run: RunDirectory, prepared: Prepared, driver: "Driver | RLlibDriver", display: Display
 ) -> dict[str, Any]:
+    # These load pandas, which neither the first update nor the workers should wait for.
+    from rl_platform.reports.page import write_report
+    from rl_platform.reports.results import Study, read_run
+    from rl_platform.reports.task_summary import TaskSummary
+
     policy, task = driver.best_policy(), prepared.task
     table, figures = task.assess(policy, prepared.settings.evaluation.episodes, seed=0)
     table = replace(table, notes=[*table.notes, *driver.notes()])
