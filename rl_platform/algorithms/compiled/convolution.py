@@ -22,9 +22,10 @@ class Convolution(Dense):
 
     def __init__(self, per_agent: Any, outputs: int, gradients: Gradients) -> None:
         encoder, *copies = getattr(per_agent, "copies", [None])
-        if copies or type(encoder) is not ImageEncoder or len(encoder.convolutions[0]) != 3:
+        modules: Any = encoder.convolutions[0] if type(encoder) is ImageEncoder else ()
+        if copies or len(modules) != 3:
             raise NoTwinError(str(per_agent))
-        image, (layer, _, activation) = encoder.images[0], encoder.convolutions[0]
+        image, (layer, _, activation) = encoder.images[0], modules
         super().__init__(layer, activation, gradients)
         rows = channels_first(torch.arange(math.prod(image.shape))[None], image)[0].numpy()
         rows = np.pad(rows, [(side, side) for side in (0, *layer.padding)], constant_values=PADDING)
