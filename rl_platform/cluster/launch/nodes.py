@@ -1,10 +1,12 @@
 """A Ray node as a child process, which can be ended without touching any other."""
 
+import random
 import socket
 import subprocess
 import sys
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -18,6 +20,8 @@ LONGEST_START_S = 180
 GRACE_S = 3
 # So that several nodes, or several clusters, can share a machine.
 ANY_PORTS = ("--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0")
+# Below those that the system hands out, one of which could be taken before Ray has bound it.
+CHOSEN_PORTS = range(20_000, 30_000)
 
 
 class Node:
@@ -57,8 +61,10 @@ class Node:
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    for port in random.SystemRandom().sample(CHOSEN_PORTS, len(CHOSEN_PORTS)):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise RunError(f"No port from {CHOSEN_PORTS[0]} to {CHOSEN_PORTS[-1]} is free.")
 
 
 def head_program(port: int, cpus: int, dashboard_port: int | None) -> list[str]:
