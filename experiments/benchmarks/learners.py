@@ -39,7 +39,7 @@ def es() -> None:
     second("actors", ("es-rail", "env.warm_start=general"), 0.3)
 
 
-def apex(seeds: int = 3, steps: int = 600_000) -> None:
+def apex(seeds: int = 3, steps: int = 1_500_000) -> None:
     """From random weights, so that the scores are what was learned."""
     case = "env.scenario=national", "env.warm_start=none", "evaluation.episodes=40", "--actors=1"
     for count in (1, 2):

@@ -121,12 +121,3 @@ def test_a_cluster_of_another_version_is_named(cluster, tmp_path):  # noqa: F811
         output = training.finish(2)
     assert re.search(r"it runs Ray 2\.\S+ on Python \S+, and this process Ray 2\.0\.0", output)
     assert "Traceback" not in output
-
-
-def test_another_ray_version_is_named_in_a_line(cluster, tmp_path):  # noqa: F811
-    older = "import ray; ray.__version__ = '2.1.0'; from rl_platform.cli import main; main()"
-    train = ["train", "ppo-cartpole", "--actors=1", "--out", tmp_path / "run"]
-    with cluster.run("python", "-c", older, *train, folder=tmp_path) as command:
-        output = command.finish(status=2)
-    assert re.search(r"it runs Ray \S+ on Python \S+, and this process Ray 2\.1\.0 ", output)
-    assert "Traceback" not in output

@@ -25,18 +25,20 @@ class CompiledPPO(PPO):
     def __init__(self, policy: Policy, settings: PPOSettings, rng: np.random.Generator) -> None:
         super().__init__(policy, settings, rng)
         gradients, spec = self.optimiser.gradients, policy.spec
-        self.inputs, self.actor = Inputs(policy, normalise=False), twin(policy.network, gradients)
-        self.encoder, self.critic_inputs = None, self.inputs
+        self.inputs = self.critic_inputs = Inputs(policy, normalise=False)
+        self.encoder = None
+        self.actor: Any
         self.valuer: Any
         if isinstance(network := policy.network, Network):
             self.encoder = encoder_twin(network, gradients)
             self.actor = Branch([network.output], gradients)
             self.valuer = Branch(self.critic, gradients)
         elif settings.central_critic:
+            self.actor = twin(network, gradients)
             self.valuer = CompiledCentralCritic(self.critic, spec.controllers, gradients)
             self.critic_inputs = Inputs(policy, normalise=False, flat=True)
         else:
-            self.valuer = twin(self.critic, gradients)
+            self.actor, self.valuer = twin(network, gradients), twin(self.critic, gradients)
         choices = policy.spaces.choices * spec.agents_per_controller
         self.edges = np.cumsum((0, *choices))  # of each discrete part of the action
         self.log_deviation = self.d_log_deviation = np.zeros((0, 1), np.float32)
