@@ -23,7 +23,8 @@ class CompiledDQN(DQN):
         x_t = self.inputs(arrays["next_observation"])
         q_t = chooser = head_outputs(head, self.valuer.forward(x_t), next_mask)[0]
         if self.target and self.settings.double:
-            chooser = head_outputs(head, self.online.forward(x_t), next_mask)[0]
+            scores = self.online.forward(x_t)[: head.scores]  # a state's value changes no choice
+            chooser = head_outputs(head, scores, next_mask)[0]
         target = _q_target(arrays["reward"].ravel(), arrays["discount"].ravel(), q_t, chooser)
 
         y = self.online.forward(self.inputs(arrays["observation"]))

@@ -5,8 +5,10 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
+from rl_platform.algorithms.compiled.products import product
 from rl_platform.algorithms.compiled.tanh import tanh_in_place
 from rl_platform.core.jit import compiled
 
@@ -23,14 +25,17 @@ def array_of(tensor: Tensor) -> np.ndarray:
 
 
 class Scratch:
-    """An array that is used again, since a large new one costs a page fault per page."""
+    """An array that is used again, since a large new one costs a page fault per page.
+
+    It is torch's, which starts on a cache line as NumPy's doesn't, so no vector spans two.
+    """
 
     def __init__(self) -> None:
         self._array = np.empty((0, 0), np.float32)
 
     def __call__(self, rows: int, columns: int) -> np.ndarray:
         if self._array.shape != (rows, columns):
-            self._array = np.empty((rows, columns), np.float32)
+            self._array = torch.empty(rows, columns, dtype=torch.float32).numpy()
         return self._array
 
 
@@ -62,11 +67,12 @@ class Dense:
         if self.relu or self.tanh:
             y = self.y if samples is None else self.y.take(samples, axis=1)
             _through_activation(d_y, y, self.relu, self.tanh, np.empty_like(self.bias))
-        return self.weight.T * d_y if len(d_y) == 1 else self.weight.T @ d_y
+        d_x = np.empty((self.weight.shape[1], d_y.shape[1]), np.float32)
+        return product(self.weight.T, d_y, d_x)
 
     def multiply(self, x: np.ndarray) -> np.ndarray:
         self.x = x
-        return np.matmul(self.weight, x, out=self._y(len(self.weight), x.shape[1]))
+        return product(self.weight, x, self._y(len(self.weight), x.shape[1]))
 
     def activate(self, y: np.ndarray, bias: np.ndarray) -> np.ndarray:
         self.y = y
@@ -80,13 +86,12 @@ class Dense:
 
     def undo_multiplication(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
         """Nothing needs the gradient of a network's input, so the first layer skips it."""
-        np.matmul(d_y, self.x.T, out=self.d_weight)
+        product(d_y, self.x.T, self.d_weight)
         if is_first:
             return d_y
-        d_x = self._d_x(*self.x.shape)
-        if len(d_y) == 1:  # an outer product, at which BLAS is slow
-            return np.multiply(self.weight.T, d_y, out=d_x)
-        return np.matmul(self.weight.T, d_y, out=d_x)
+        is_turned = self.x.flags.f_contiguous  # then so is its gradient
+        d_x = self._d_x(*self.x.T.shape).T if is_turned else self._d_x(*self.x.shape)
+        return product(self.weight.T, d_y, d_x)
 
 
 class Stack:

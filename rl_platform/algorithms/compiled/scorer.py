@@ -1,0 +1,135 @@
+"""The compiled twin of the scorer, on `[sample, choice, feature]` arrays, as observations come."""
+
+from typing import Any, cast
+
+import numpy as np
+
+from rl_platform.algorithms.compiled.layers import (
+    ZERO,
+    Dense,
+    Gradients,
+    NoTwinError,
+    Stack,
+    array_of,
+)
+from rl_platform.algorithms.compiled.products import product
+from rl_platform.algorithms.compiled.tanh import tanh_in_place
+from rl_platform.core.jit import compiled
+from rl_platform.policies.layers import RowEmbedding
+from rl_platform.policies.networks import Scorer
+
+
+class CompiledScorer:
+    """Its outputs are `[output, sample]`, like those of the other twins."""
+
+    def __init__(self, scorer: Scorer, gradients: Gradients) -> None:
+        if [type(each) for each in scorer.encode][1:-1] != [RowEmbedding]:
+            raise NoTwinError(str(scorer.encode))
+        linear, embedding, activation = cast(Any, scorer.encode)
+        self.encode = RowLayer(linear, activation, gradients)
+        self.offsets = array_of(embedding.offsets)
+        if gradients:
+            self.d_offsets = array_of(gradients[embedding.offsets])
+        self.score = self.value = None
+        if scorer.score is not None:
+            activation, *rest = scorer.score
+            self.own = RowLayer(scorer.own, activation, gradients)
+            self.context = RowLayer(scorer.context, None, gradients)
+            self.score = Stack(rest, gradients)
+        if scorer.value is not None:
+            self.value = Stack(scorer.value, gradients)
+
+    def forward(self, x: np.ndarray) -> np.ndarray:
+        (samples, choices, _), outputs = x.shape, []
+        rows = self.encode.activate(self.encode.multiply(x), self.encode.bias + self.offsets[None])
+        pooled = _sum_over_choices(rows, 1 / choices)
+        if self.score:
+            both_biases = (self.context.bias + self.own.bias)[None, None]
+            shared = self.context.activate(self.context.multiply(pooled), both_biases)
+            seen = self.own.activate(self.own.multiply(rows), shared)
+            outputs.append(self.score.forward(_flat(seen).T).reshape(samples, choices).T)
+        if self.value:
+            outputs.append(self.value.forward(_flat(pooled).T.copy()))
+        return np.ascontiguousarray(np.concatenate(outputs))
+
+    def backward(self, d_y: np.ndarray) -> None:
+        samples, choices, width = self.encode.y.shape
+        d_pooled = np.zeros((samples, 1, width), np.float32)
+        if self.score:
+            d_scores, d_y = d_y[:choices].T.reshape(1, -1), d_y[choices:]
+            d_seen = self.score.backward(d_scores, is_first=False).T.reshape(self.own.y.shape)
+            d_rows = self.own.backward(d_seen)
+            d_pooled += self.context.backward(_sum_over_choices(d_seen, 1.0))
+        else:
+            d_rows = np.zeros_like(self.encode.y)
+        if self.value:
+            d_pooled[:, 0] += self.value.backward(d_y, is_first=False).T
+        _add(d_rows, d_pooled / np.float32(choices), False)
+        self.encode.backward(d_rows, is_first=True)
+        d_rows.sum(axis=0, out=self.d_offsets)
+
+
+class RowLayer(Dense):
+    """A dense layer on `[sample, choice, feature]`."""
+
+    def multiply(self, x: np.ndarray) -> np.ndarray:
+        self.x = _flat(x)
+        y = self._y(len(self.x), len(self.weight))
+        return product(self.x, self.weight.T.copy(), y).reshape(*x.shape[:2], -1)
+
+    def activate(self, y: np.ndarray, bias: np.ndarray) -> np.ndarray:
+        """The bias may differ by sample or by choice."""
+        self.y = y
+        _add(y, bias, self.relu)
+        if self.tanh:
+            tanh_in_place(y.ravel())
+        return y
+
+    def backward(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
+        _through_activation(d_y, self.y, self.relu, self.tanh, self.d_bias)
+        product(_flat(d_y).T, self.x, self.d_weight)
+        if is_first:
+            return d_y
+        d_x = product(_flat(d_y), self.weight, self._d_x(*self.x.shape))
+        return d_x.reshape(*d_y.shape[:2], -1)
+
+
+def _flat(rows: np.ndarray) -> np.ndarray:
+    return rows.reshape(-1, rows.shape[2])
+
+
+@compiled
+def _add(rows: np.ndarray, addend: np.ndarray, relu: bool) -> None:
+    """An axis of `addend` with one entry is broadcast."""
+    floor, (samples, choices, _) = ZERO if relu else np.float32(-np.inf), addend.shape
+    for sample in range(rows.shape[0]):
+        for choice in range(rows.shape[1]):
+            values = rows[sample, choice]
+            shift = addend[sample if samples > 1 else 0, choice if choices > 1 else 0]
+            for i in range(len(values)):
+                value = values[i] + shift[i]
+                values[i] = floor if value < floor else value
+
+
+@compiled
+def _through_activation(
+    d_y: np.ndarray, y: np.ndarray, relu: bool, tanh: bool, d_bias: np.ndarray
+) -> None:
+    d_bias[:] = 0
+    for sample in range(y.shape[0]):
+        for choice in range(y.shape[1]):
+            for i in range(y.shape[2]):
+                slope, value = d_y[sample, choice, i], y[sample, choice, i]
+                slope = slope - slope * value * value if tanh else slope
+                d_y[sample, choice, i] = slope = ZERO if relu and value <= ZERO else slope
+                d_bias[i] += slope
+
+
+@compiled
+def _sum_over_choices(rows: np.ndarray, scale: float) -> np.ndarray:
+    sums, factor = np.zeros((len(rows), 1, rows.shape[2]), np.float32), np.float32(scale)
+    for sample in range(rows.shape[0]):
+        for choice in range(rows.shape[1]):
+            for i in range(rows.shape[2]):
+                sums[sample, 0, i] += factor * rows[sample, choice, i]
+    return sums
