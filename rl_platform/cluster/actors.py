@@ -14,7 +14,8 @@ from rl_platform.core.errors import RunError, UserError, WorkerFault
 class WorkerActor:
     """Builds its worker in a call, not in `__init__`, whose errors Ray would turn into a loss."""
 
-    def __init__(self, name: str, in_trial: bool) -> None:
+    def __init__(self, name: str, in_trial: bool, niceness: int) -> None:
+        os.nice(niceness)
         if in_trial:
             hide_unreserved_gpus()
         self._name = name

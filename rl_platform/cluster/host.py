@@ -33,6 +33,8 @@ CLASS_NAMES: dict[Role, str] = {
     "validator": "Validator",
     "logger": "Logger",
 }
+# The learner sets a run's pace, so an actor on the same core gives way to it.
+NICENESS: dict[Role, int] = {"collector": 10}
 USUAL_START_S = 30
 
 
@@ -121,9 +123,8 @@ class RayHost:
         )
         needs = f"{cpus:g} CPUs and {reservation.gpus:g} GPUs"
         line = f"{title} has not started yet. It needs a node with {needs} free."
-        return RayWorker(
-            actor.remote(title, in_trial=bool(self._group)), make, lambda: self._announce(line)
-        )
+        handle = actor.remote(title, bool(self._group), NICENESS.get(role, 0))
+        return RayWorker(handle, make, lambda: self._announce(line))
 
     def wait(self, calls: Sequence[Any], timeout: float) -> list[Call]:
         refs = [call.ref for call in calls]

@@ -37,6 +37,10 @@ def await_progress(command, run: Path) -> None:
     command.wait_for(lambda: steps(run) > before + 100)
 
 
+def actors_started(orders: Path) -> int:
+    return len(list(orders.glob("seeds-*")))
+
+
 def checkpoint(run: Path) -> dict:
     return load_checkpoint(run / "checkpoints", warn=pytest.fail)
 
@@ -47,7 +51,7 @@ def test_training_goes_on_through_every_kind_of_fault(cluster, project, tmp_path
     settings = [f"env.args={{orders: {orders}, pause_s: 0.005}}", "output.checkpoint_every_s=1"]
     settings += ["faults.timeout_s=5", "faults.tolerated=5"]
     with cluster.run(*APEX, *settings, "--actors=2", "--out", run, folder=project) as training:
-        training.wait_for(lambda: len(list(orders.glob("seeds-*"))) == 2)
+        training.wait_for(lambda: actors_started(orders) >= 2)
         (project / "moody.py").unlink()  # from here on, only the copy that was sent exists
 
         actors = cluster.actors(run)
@@ -55,18 +59,21 @@ def test_training_goes_on_through_every_kind_of_fault(cluster, project, tmp_path
         collectors = [name for name in actors if name.startswith("environments")]
         (away,) = (n for n in collectors if actors[n]["node_id"] != actors["logger"]["node_id"])
         (near,) = set(collectors) - {away}
+        niceness = {name: psutil.Process(actor["pid"]).nice() for name, actor in actors.items()}
+        assert niceness[near] > niceness["learner"]
         cluster.nodes[-1].stop(grace_s=0)
         for name in (near, "logger"):
             psutil.Process(actors[name]["pid"]).kill()
         for name in (away, near, "logger"):
             training.wait_to_say(f"{name} failed: it was lost")
-        training.wait_for(lambda: len(list(orders.glob("seeds-*"))) == 4)
+        training.wait_for(lambda: actors_started(orders) >= 4)
         await_progress(training, run)
 
+        started = actors_started(orders)  # on a busy machine, a slow start counts as a hang
         (orders / "raise").touch()
         training.wait_to_say("failed: OverflowError: the boiler burst. Replacing it.")
         # Until it is replaced, that actor works through its queued calls and could take the order.
-        training.wait_for(lambda: len(list(orders.glob("seeds-*"))) == 5)
+        training.wait_for(lambda: actors_started(orders) > started)
         (orders / "hang").touch()
         training.wait_to_say("failed: it hung")
         await_progress(training, run)
