@@ -1,7 +1,7 @@
 """Layers that run forwards and backwards on `[feature, sample]` arrays."""
 
 from collections.abc import Iterable, Mapping
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from rl_platform.algorithms.compiled.products import product
+from rl_platform.algorithms.compiled.sparse import sparse_product
 from rl_platform.algorithms.compiled.tanh import tanh_in_place
 from rl_platform.core.jit import compiled
 
@@ -43,6 +44,7 @@ class Dense:
     """A linear layer and its activation. `backward` follows a `forward`, and spends its input."""
 
     twin_of: type[nn.Module] = nn.Linear
+    follows_relu = False
 
     def __init__(self, linear: Any, activation: Any, gradients: Gradients) -> None:
         self.relu, self.tanh = type(activation) is nn.ReLU, type(activation) is nn.Tanh
@@ -65,14 +67,15 @@ class Dense:
     def slopes(self, d_y: np.ndarray, samples: np.ndarray | None) -> np.ndarray:
         """The gradient of the input alone, for these samples or all."""
         if self.relu or self.tanh:
-            y = self.y if samples is None else self.y.take(samples, axis=1)
+            y = self.y if samples is None else _columns(self.y, samples)
             _through_activation(d_y, y, self.relu, self.tanh, np.empty_like(self.bias))
-        d_x = np.empty((self.weight.shape[1], d_y.shape[1]), np.float32)
-        return product(self.weight.T, d_y, d_x)
+        return self._input_gradient(d_y, np.empty((self.weight.shape[1], d_y.shape[1]), np.float32))
 
     def multiply(self, x: np.ndarray) -> np.ndarray:
-        self.x = x
-        return product(self.weight, x, self._y(len(self.weight), x.shape[1]))
+        self.x, y = x, self._y(len(self.weight), x.shape[1])
+        if self.follows_relu:
+            return sparse_product(x.T, self.weight.T, y.T).T
+        return product(self.weight, x, y)
 
     def activate(self, y: np.ndarray, bias: np.ndarray) -> np.ndarray:
         self.y = y
@@ -86,11 +89,16 @@ class Dense:
 
     def undo_multiplication(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
         """Nothing needs the gradient of a network's input, so the first layer skips it."""
-        product(d_y, self.x.T, self.d_weight)
+        (sparse_product if self.relu else product)(d_y, self.x.T, self.d_weight)
         if is_first:
             return d_y
         is_turned = self.x.flags.f_contiguous  # then so is its gradient
         d_x = self._d_x(*self.x.T.shape).T if is_turned else self._d_x(*self.x.shape)
+        return self._input_gradient(d_y, d_x)
+
+    def _input_gradient(self, d_y: np.ndarray, d_x: np.ndarray) -> np.ndarray:
+        if self.relu:
+            return sparse_product(d_y.T, self.weight, d_x.T).T
         return product(self.weight.T, d_y, d_x)
 
 
@@ -104,6 +112,8 @@ class Stack:
             Dense(linear, after, gradients)
             for linear, after in zip_longest(parts[::2], parts[1::2])
         ]
+        for before, layer in pairwise(self.layers):
+            layer.follows_relu = before.relu
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         for layer in self.layers:
@@ -131,6 +141,16 @@ class Branch(Stack):
     def backward(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
         self.d_x = super().backward(d_y, is_first)
         return self.d_x
+
+
+@compiled
+def _columns(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Several times as fast as NumPy's `take`."""
+    taken = np.empty((len(matrix), len(chosen)), np.float32)
+    for row in range(len(matrix)):
+        for i in range(len(chosen)):
+            taken[row, i] = matrix[row, np.uint64(chosen[i])]
+    return taken
 
 
 @compiled

@@ -40,11 +40,15 @@ def product(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> np.ndarray:
 
 
 @functools.cache
+def has_one_thread() -> bool:
+    """With several, BLAS is left to share out whole products."""
+    return all(each["num_threads"] == 1 for each in threadpool_info() if each["user_api"] == "blas")
+
+
+@functools.cache
 def _blocks_pay() -> bool:
-    """Not with several threads, since a small product uses only one."""
-    return any(
-        library.get("architecture") in AVX_512 and library["num_threads"] == 1
-        for library in threadpool_info()
+    return has_one_thread() and any(
+        each.get("architecture") in AVX_512 for each in threadpool_info()
     )
 
 

@@ -40,6 +40,7 @@ CASES = {
     "sac": tiny(
         "AnySpaces", "sac", DEEP | {"algorithm.replay.kind": "prioritized"}, action="matrix"
     ),
+    "sac-wide": tiny("Pendulum-v1", "sac", {"network.hidden": [128, 128], "algorithm.batch": 256}),
     "sac-agents": tiny("Team", "sac", {"network.activation": "tanh"}, agents=3, leaving=True),
     "maddpg": tiny("Team", "maddpg", DEEP, agents=3, leaving=True),
 }
