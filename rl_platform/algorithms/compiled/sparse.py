@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from rl_platform.algorithms.compiled import vectors
 from rl_platform.algorithms.compiled.products import has_one_thread, product
@@ -75,7 +74,7 @@ def _multiply(
                 total = vectors.load(sums, row, left) if top else vectors.zeros()
                 bits = vectors.nonzero_bits(a, row, top)
                 while bits:
-                    k = trailing_zeros(bits)
+                    k = vectors.trailing_zeros(bits)
                     scale = a[row, np.uint64(top + k)]  # unsigned, to spare a check for wrapping
                     total = vectors.add_scaled(total, scale, vectors.load(tile, k, 0))
                     bits &= bits - 1

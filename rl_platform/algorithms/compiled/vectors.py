@@ -76,6 +76,14 @@ def nonzero_bits(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def trailing_zeros(_: Any, bits: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
 def transpose_square(
     _: Any, source: Any, row: Any, column: Any, target: Any, to_row: Any, to_column: Any
 ) -> Any:
