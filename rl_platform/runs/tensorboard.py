@@ -48,9 +48,10 @@ class EventWriter:
 
 def import_tensorboardx() -> None:
     """Keep it from importing torch, which would be most of the logger's start and memory."""
-    if "torch" not in sys.modules:
+    if hides_torch := "torch" not in sys.modules:
         sys.modules["torch"] = None  # type: ignore[assignment]
-        try:
-            importlib.import_module("tensorboardX")
-        finally:
+    try:
+        importlib.import_module("tensorboardX")
+    finally:
+        if hides_torch:
             del sys.modules["torch"]
