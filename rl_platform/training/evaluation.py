@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from rl_platform.config import presets
-from rl_platform.core.errors import UserError, require_extra
+from rl_platform.core.errors import UserError
 from rl_platform.core.files import replacing
 from rl_platform.core.seeds import EVALUATION, MAX_EPISODES
 from rl_platform.policies.policy import Policy
@@ -50,7 +50,6 @@ def evaluate(
 
 
 def _record(task: Task, policy: Policy, seed: int, path: Path) -> None:
-    require_extra("video", "PIL")
     from PIL import Image
 
     frames, per_second = task.film(policy, seed)
