@@ -129,7 +129,10 @@ def resume(
         task = open_task(run.with_kept_inputs(settings), env)
         for name, digest in run.record()["inputs"].items():
             if task.inputs.get(name) != digest:
-                display.say(f"Note: the {name} has changed since the run began.")
+                remedy = "If nobody edited it, it may be cut short: stop and restore it."
+                _announce(
+                    run, display, f"Note: the {name} has changed since the run began. {remedy}"
+                )
         factory = make_factory(settings, task)
         if run.best_policy.exists():
             task.adopt(SavedPolicy.load(run.path).build(factory.custom_network))

@@ -61,3 +61,10 @@ def test_settings_cut_short_are_refused_and_their_copy_mends_them(run):
     assert "Copy params.json over it" in refusal(run)
     shutil.copy(run / "params.json", settings)
     assert rl_platform.resume(run, steps=400).evaluation["episodes"] == 2
+
+
+def test_a_scenario_cut_at_a_line_is_told_from_the_one_that_the_run_began_with(run):
+    *lines, _ = (run / "scenario.yaml").read_text("utf-8").splitlines(keepends=True)
+    (run / "scenario.yaml").write_text("".join(lines), "utf-8")
+    rl_platform.resume(run, steps=400)
+    assert "the scenario has changed" in (run / "events.log").read_text("utf-8")

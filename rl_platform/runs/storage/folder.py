@@ -89,7 +89,8 @@ class Folder:
         if (place := cls.find(location)) is None:
             raise UserError(
                 f"{location}: not a {cls.kind}'s folder, as it has no {cls.kind}.json. "
-                "Check the path. If it was killed as it started, repeat the first command."
+                "Check the path, or restore a lost run.json or sweep.json from a copy. "
+                "If it was killed as it started, repeat the first command."
             )
         folder = cls(place)
         folder._fetch(lambda name: cls._owns(name) and not name.startswith("checkpoints/"))
