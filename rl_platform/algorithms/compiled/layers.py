@@ -145,7 +145,7 @@ class Branch(Stack):
 
 @compiled
 def _columns(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """Several times as fast as NumPy's `take`."""
+    """NumPy's `take` along this axis showed in SAC's profile."""
     taken = np.empty((len(matrix), len(chosen)), np.float32)
     for row in range(len(matrix)):
         for i in range(len(chosen)):

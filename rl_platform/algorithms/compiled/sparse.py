@@ -1,4 +1,4 @@
-"""A matrix product that skips zeros. Half or more of a ReLU's outputs and gradients are zero."""
+"""A matrix product that skips zeros. About half of a ReLU's outputs and gradients are zero."""
 
 from functools import partial
 from pathlib import Path
