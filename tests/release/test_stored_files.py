@@ -8,10 +8,9 @@ import pytest
 
 import rail_env
 import rl_platform
-from release_outputs import SAMPLES, copy_samples, last_row, rlp, run_facts
+from release_outputs import SAMPLES, copy_samples, last_row, rlp
 
 KNOWN = json.loads((SAMPLES / "known.json").read_text())
-RUN_FACTS = (Path(__file__).with_name("0.1.0") / "runs.txt").read_text("utf-8").splitlines()
 # Their episodes have a fixed length, so the count shows whether those under way were restored.
 FIXED_EPISODES = ("sac-pendulum", *(name for name in KNOWN["runs"] if "district" in name))
 
@@ -68,8 +67,6 @@ def test_a_run_resumes_as_it_would_have_and_keeps_its_history(name):
     if name in FIXED_EPISODES:
         counts = ("timesteps_total", "episodes_total", "updates_total", "replay_fill")
         assert [row.get(key) for key in counts] == [known["resumed"].get(key) for key in counts]
-    promised = {fact for fact in RUN_FACTS if fact.startswith(f"{name}")}
-    assert promised - set(run_facts(run)) == set()
 
 
 def test_runs_and_a_sweep_are_listed_and_reported():

@@ -1,4 +1,4 @@
-"""Write a release's samples and the record of its surface: `python write_samples.py`.
+"""Write a release's samples of stored files: `python write_samples.py`.
 
 Run it once, with the released package installed and tests/support on PYTHONPATH. Never write a
 release's files again: they stand for what its users have stored.
@@ -18,12 +18,10 @@ import numpy as np
 import yaml
 
 import rail_env
-import release_surface
 import rl_platform
 from city_data import write_district
-from release_outputs import RAILWAY, SAMPLES, copy_samples, last_row, output_facts, rlp, run_facts
+from release_outputs import RAILWAY, SAMPLES, copy_samples, last_row, rlp
 
-RECORD = Path(__file__).with_name(SAMPLES.name)
 SMALL = {
     "network.hidden": [4],
     "collect": {"envs": 2, "fragment": 8},
@@ -137,15 +135,6 @@ def store(folder):
         path.write_bytes(path.read_bytes().replace(f"{folder}/".encode(), b""))
 
 
-def write_facts(name, facts):
-    """Without saying that something exists, where another fact implies it."""
-    facts = set(facts)
-    said_more = (fact for fact in facts if not fact.endswith(("exists", release_surface.REQUIRED)))
-    facts -= {f"{fact.rpartition(' | ')[0]} | exists" for fact in said_more}
-    RECORD.mkdir(exist_ok=True)
-    (RECORD / f"{name}.txt").write_text("".join(f"{fact}\n" for fact in sorted(facts)), "utf-8")
-
-
 def main():
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         write_district(Path("town"), hours=48)
@@ -154,15 +143,10 @@ def main():
         write_stopped_sweep()
         store(folder)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(copy_samples(Path(folder))):
-        write_facts("outputs", output_facts())
         for name, run in known["runs"].items():
             rlp(f"resume runs/{name} --steps {2 * run['steps']}")
             run["resumed"] = last_row(Path("runs", name))
-        write_facts("runs", (fact for name in RUNS for fact in run_facts(Path("runs", name))))
     (SAMPLES / "known.json").write_text(json.dumps(known) + "\n")
-    write_facts("python", release_surface.python_facts())
-    write_facts("commands", release_surface.command_facts())
-    write_facts("settings", release_surface.settings_facts())
 
 
 if __name__ == "__main__":
