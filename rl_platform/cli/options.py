@@ -31,6 +31,7 @@ Out = Annotated[
     ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace a file that is already there.")]
 
 
 def require_writable(path: Path | None, *endings: str) -> None:

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from rl_platform.cli.options import require_writable
+from rl_platform.cli.options import Force, require_writable
 from rl_platform.core.errors import UserError
+from rl_platform.core.files import is_page, refuse_overwrite, save_text
 
 PAGE = "report.html"
 
@@ -29,28 +30,30 @@ def report(
             "or write it to a .csv, .md or .tex file.",
         ),
     ] = None,
+    force: Force = False,
 ) -> None:
     """Write one self-contained page for a run, several runs or a sweep."""
-    from rl_platform.core.files import save_text
     from rl_platform.reports.page import write_report
-    from rl_platform.reports.paper_table import FORMATS
+    from rl_platform.reports.paper_table import FORMATS, is_table
     from rl_platform.reports.results import Study
 
     render = FORMATS.get((table or "csv").rpartition(".")[2].lower())
     if render is None:
         raise UserError(f"--table: '{table}' is not csv, markdown, latex, or a file of theirs.")
+    table_file = Path(table) if table and "." in table else None
     require_writable(out, ".html", ".htm")
-    require_writable(Path(table) if table and "." in table else None)
+    require_writable(table_file)
+    if not out and not table:
+        out = Path(runs[0], PAGE) if len(runs) == 1 and Path(runs[0]).is_dir() else Path(PAGE)
+    refuse_overwrite(out, force, is_page)
+    refuse_overwrite(table_file, force, is_table)
     study = Study.read(runs)
-    if table and "." not in table:
-        print(render(study.summary()), end="")
-    elif table:
-        save_text(Path(table), render(study.summary()))
+    if table_file:
+        save_text(table_file, render(study.summary()))
         print(f"Wrote {table}.")
-    if out or not table:
-        out = out or (
-            Path(runs[0], PAGE) if len(runs) == 1 and Path(runs[0]).is_dir() else Path(PAGE)
-        )
+    elif table:
+        print(render(study.summary()), end="")
+    if out:
         write_report(study, out)
-        if not table or "." in table:
+        if table_file or not table:
             print(f"Wrote {out}.")

@@ -11,6 +11,7 @@ import typer
 import rl_platform
 from rl_platform.cli import options, sweep
 from rl_platform.core import seeds
+from rl_platform.core.files import refuse_overwrite
 
 PRESET_FOLDER = Path(rl_platform.__file__).with_name("config") / "presets"
 PRESET_NAMES = ", ".join(sorted(path.stem for path in PRESET_FOLDER.glob("*.yaml")))
@@ -77,10 +78,12 @@ def evaluate(
     gif: Annotated[
         Path | None, typer.Option(metavar="FILE.gif", help="Also record the first episode.")
     ] = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Score a run's best policy on episodes that it was neither trained nor chosen on."""
     options.require_writable(gif, ".gif")
+    refuse_overwrite(gif, force)
     from rl_platform.config.overrides import parse_overrides
     from rl_platform.training import evaluation
 
@@ -97,9 +100,11 @@ def export(
         str | None,
         typer.Option(metavar="MODULE:CALLABLE", help="The run's network.custom, if it had one."),
     ] = None,
+    force: options.Force = False,
 ) -> None:
     """Write a run's best policy as an ONNX model, and check it with onnxruntime."""
     options.require_writable(file, ".onnx")
+    refuse_overwrite(file, force)
     from rl_platform.core.user_code import import_callable
     from rl_platform.runs.onnx_export import export_onnx
 

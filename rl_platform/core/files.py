@@ -1,15 +1,52 @@
-"""Files that are written whole or not at all."""
+"""Write files whole or not at all, and never over a file of the user's own."""
 
 import json
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
 
-from rl_platform.core.errors import RunError
+from rl_platform.core.errors import RunError, UserError
+
+FileKind = Callable[[Path], bool]  # tells whether an existing file is of that kind
+
+
+def refuse_overwrite(path: Path | None, force: bool, own_kind: FileKind | None = None) -> None:
+    """Refuse a path that holds something, unless it is `own_kind` or the user gave --force.
+
+    Call it before the work starts. Only plans, pages and tables may replace their own kind.
+    """
+    if path is None or force or not path.exists():
+        return
+    try:
+        if path.is_dir():
+            replaceable = not any(path.iterdir())
+        else:
+            replaceable = not path.stat().st_size or bool(own_kind and own_kind(path))
+    except OSError:
+        replaceable = False
+    if not replaceable:
+        raise UserError(f"{path} already exists. Give another name, or --force to replace it.")
+
+
+def starts_with(pattern: str) -> FileKind:
+    """The kind of text file whose start matches a regular expression, such as a CSV header."""
+
+    def matches(path: Path) -> bool:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return bool(re.match(pattern, file.read(100_000)))
+
+    return matches
+
+
+# A page made from templates/page.html.
+is_page = starts_with(
+    r"<!doctype html>\n(.*\n){4}.*default-src 'none'; script-src 'unsafe-inline'; style-src"
+)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from rl_platform.core.files import starts_with
 from rl_platform.core.intervals import Estimate
 from rl_platform.core.tables import Table, spreadsheet_text
 
@@ -19,6 +20,13 @@ LATEX_ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "±": r"$\pm$",
     "\n": " ",
 }
+
+# A file that holds one of these tables and nothing else, as CSV, Markdown or LaTeX.
+is_table = starts_with(
+    r"setting,.*\breturn_mean\b"
+    r"|\| setting \| return \|.*\n(\|.*\n)*\Z"
+    r"|\\begin\{tabular\}.*\nsetting & return &.*\n\\hline\n(.*\\\\\n)*\\end\{tabular\}\n\Z"
+)
 
 
 def summary_table(summary: pd.DataFrame) -> Table:
