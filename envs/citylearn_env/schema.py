@@ -76,9 +76,23 @@ class BuildingSchema(Section):
     power_outage: Outages = Outages()
 
 
+class Metering(Section):
+    """How a dataset's meter files were read. Formats before 3 did not record it."""
+
+    timezone: str | None = None
+    stamped_at_end: bool = False
+    columns: tuple[str, ...] = ()
+    cumulative: bool = False
+    fill_gaps: float = 0.0
+    hours_are_utc: bool = False  # the files were in UTC, and no zone was given
+    # Buildings metered only at the grid. Their "load" is the import, and their "PV" the export.
+    net_load_only: tuple[str, ...] = ()
+
+
 class Schema(Section):
-    import_format: Literal[1, 2] | None = None  # this and the next are written by the importer
+    import_format: Literal[1, 2, 3] | None = None  # the importer writes this and the next two
     first_hour: NaiveDatetime | None = None  # in local standard time
+    metering: Metering = Metering()
     root_directory: str | None = None
     random_seed: int | None = Field(None, ge=0)
     simulation_start_time_step: int = Field(ge=0)
@@ -88,6 +102,11 @@ class Schema(Section):
     observations: dict[str, Switch]
     actions: dict[str, Switch]
     buildings: dict[str, BuildingSchema]
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether the dataset was made from a user's meter files."""
+        return self.import_format is not None
 
 
 def active(switches: dict[str, Switch]) -> list[str]:

@@ -110,7 +110,7 @@ def test_a_fault_in_a_table_is_named(folder, change, message):
         ("buildings/B1/occupant", {"type": "x"}, "pickles"),
         ("buildings/B1/weather", "sky.csv", r"sky\.csv: can't be read"),
         ("simulation_end_time_step", "soon", "simulation_end_time_step"),
-        ("import_format", 3, "import_format"),
+        ("import_format", 4, "import_format"),
         ("buildings", {}, "no building"),
     ],
 )
