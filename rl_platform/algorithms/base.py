@@ -2,7 +2,8 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -65,6 +66,14 @@ class Algorithm(ABC):
         if not self.is_being_captured:
             self.updates += 1
             self.after_update()
+
+    @contextmanager
+    def counted_update(self) -> Iterator[None]:
+        """Count an update whose code did not, so that `after_update` is never skipped."""
+        before = self.updates
+        yield
+        if self.updates == before:
+            self.count_update()
 
     def after_update(self) -> None:  # noqa: B027 - most have nothing to do
         """For what happens only after some updates."""
@@ -139,7 +148,8 @@ class OffPolicy(Algorithm):
     def learn(self, arrays: Arrays) -> tuple[Metrics, Any]:
         """Also returns each step's largest error, in the replay's own kind of array."""
         batch = Batch(**{name: self.tensor(array) for name, array in arrays.items()})
-        metrics, errors = self.update(batch)
+        with self.counted_update():
+            metrics, errors = self.update(batch)
         errors = (errors * batch.valid).abs().amax(dim=1)
         return metrics, errors if isinstance(arrays["valid"], Tensor) else errors.cpu().numpy()
 
@@ -157,8 +167,6 @@ class Target:
 
     def soft_update(self, share: float = 1.0) -> None:
         self._lagging.soft_update(self._online, share)
-
-    follow = soft_update  # its name in programs written for version 0.1
 
 
 def require_bounded_box(algorithm: str, spaces: Spaces) -> None:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from rl_platform.algorithms.base import Batch, Metrics, OffPolicy
@@ -27,9 +27,9 @@ def epsilon(settings: EpsilonSettings, progress: Progress) -> float:
     return max(settings.start * settings.decay**count, min(settings.start, settings.end))
 
 
-def q_target(r_t: Tensor, discount_t: Tensor, q_t: Tensor, q_t_chooser: Tensor) -> Tensor:
+def q_target(r_t: Tensor, discount_t: Tensor, q_t: Tensor, q_t_selector: Tensor) -> Tensor:
     """Both sets of next values are already masked. The same set twice gives plain Q-learning."""
-    return r_t + discount_t * q_t.gather(-1, q_t_chooser.argmax(-1, keepdim=True)).squeeze(-1)
+    return r_t + discount_t * q_t.gather(-1, q_t_selector.argmax(-1, keepdim=True)).squeeze(-1)
 
 
 def set_temperature(policy: Policy, settings: DQNSettings) -> None:
@@ -108,31 +108,30 @@ class DQN(OffPolicy):
         return "dueling-q" if settings.dueling else "q"
 
     def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
-        target = self.goal(batch)
-        q_all = self.policy.outputs(self.policy.features(batch.observation), batch.mask)
-        return self.regress(batch, q_all, target)
-
-    def regress(self, batch: Batch, q_all: Tensor, target: Tensor) -> tuple[Metrics, Tensor]:
-        q = q_all.gather(-1, batch.action).squeeze(-1)
+        target = self.td_target(batch)
+        q = self.q_values(batch.observation, batch.mask).gather(-1, batch.action).squeeze(-1)
         loss = batch.mean(self.loss(q, target, reduction="none"))
         self.optimiser.minimise(loss, self.rate)
         self.count_update()
         metrics = {"loss": loss.detach(), "q_mean": batch.unweighted_mean(q)}
         return metrics | {"gradient_norm": self.optimiser.norm}, target - q.detach()
 
+    @torch.no_grad()
+    def td_target(self, batch: Batch) -> Tensor:
+        """The value that Q of each action taken should have, `[batch, agent]`."""
+        q_t = q_t_selector = self.q_values(batch.next_observation, batch.next_mask, target=True)
+        if self.target and self.settings.double:
+            q_t_selector = self.q_values(batch.next_observation, batch.next_mask)
+        return q_target(batch.reward, batch.discount, q_t, q_t_selector)
+
+    def q_values(self, observation: Tensor, mask: Tensor | None, target: bool = False) -> Tensor:
+        """Q of every action, by the online network or, if there is one, the `target` network."""
+        network = self.target.network if target and self.target else self.policy.network
+        return self.policy.head(self._run(network, observation, mask), mask)
+
     def after_update(self) -> None:
         if self.target and self.updates % (self.settings.target_every or 1) == 0:
             self.target.soft_update()
 
-    @torch.no_grad()
-    def td_target(self, batch: Batch) -> Tensor:
-        policy, x_t = self.policy, self.policy.features(batch.next_observation)
-        valuer = self.target.network if self.target else policy.network
-        q_t = chooser = policy.head(valuer(x_t), batch.next_mask)
-        if self.target and self.settings.double:
-            chooser = policy.outputs(x_t, batch.next_mask)
-        return q_target(batch.reward, batch.discount, q_t, chooser)
-
-    def goal(self, batch: Batch) -> Tensor:
-        """The name that programs written for version 0.1 override."""
-        return self.td_target(batch)
+    def _run(self, network: nn.Module, observation: Tensor, mask: Tensor | None) -> Tensor:
+        return network(self.policy.features(observation))

@@ -51,15 +51,11 @@ class MADDPG(OffPolicy):
         return "deterministic"
 
     def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
-        settings, features, valid = self.settings, self.policy.features, batch.valid
-        with torch.no_grad():
-            x_tm1, x_t = features(batch.observation), features(batch.next_observation)
-            acting_t = acting_next(batch.discount, batch.next_valid)
-            then = critic_input(x_t, self.target_actor.network(x_t).tanh(), acting_t)
-            q_t = self.target_critic.network(then, acting_t).squeeze(-1)
+        settings, valid = self.settings, batch.valid
+        target, x_tm1 = self.td_target(batch), self.policy.features(batch.observation)
         as_played = critic_input(x_tm1, batch.action, valid)
         q = self.critic(as_played, valid).squeeze(-1)
-        errors = batch.reward + batch.discount * q_t - q
+        errors = target - q
         critic_loss = batch.mean(errors.square())
         self.critic_optimiser.minimise(critic_loss, self.rate)
 
@@ -81,3 +77,12 @@ class MADDPG(OffPolicy):
             "gradient_norm": self.critic_optimiser.norm,
         }
         return metrics, errors.detach()
+
+    @torch.no_grad()
+    def td_target(self, batch: Batch) -> Tensor:
+        """The value that Q of each action taken should have, `[batch, agent]`."""
+        x_t = self.policy.features(batch.next_observation)
+        acting_t = acting_next(batch.discount, batch.next_valid)
+        inputs_t = critic_input(x_t, self.target_actor.network(x_t).tanh(), acting_t)
+        q_t = self.target_critic.network(inputs_t, acting_t).squeeze(-1)
+        return batch.reward + batch.discount * q_t

@@ -49,8 +49,6 @@ class Adam:
         self.differentiate(loss)
         self.step(rate)
 
-    descend = minimise  # its name in programs written for version 0.1
-
     def differentiate(self, loss: Tensor) -> None:
         parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
         torch.cat([part.reshape(-1) for part in parts], out=self.gradient)

@@ -39,7 +39,7 @@ class Samples(NamedTuple):
     valid: Tensor
     log_prob: Tensor  # as it was while acting
     advantage: Tensor
-    value_goal: Tensor  # the critic's target
+    value_target: Tensor
 
     def select(self, rows: Tensor) -> "Samples":
         parts: list[Any] = [None if part is None else part.index_select(0, rows) for part in self]
@@ -84,7 +84,8 @@ class PPO(OnPolicy):
             results = []
             for rows in self._minibatches(acted, batches):
                 self.group.samples = acted.ravel()[rows].sum()
-                results.append(self.descend(samples, rows))
+                with self.counted_update():
+                    results.append(self.update_minibatch(samples, rows))
         means = {name: _mean([r[name] for r in results if name in r]) for name in results[-1]}
         return means | {"explained_variance": self._explained_variance}
 
@@ -137,7 +138,7 @@ class PPO(OnPolicy):
         log_ratio = (log_prob - samples.log_prob) * samples.valid
         ratio = log_ratio.exp()
         policy_loss = -clipped_gain(ratio, samples.advantage, settings.clip)
-        value_loss = 0.5 * (values - samples.value_goal).square()
+        value_loss = 0.5 * (values - samples.value_target).square()
         loss = policy_loss + value_loss
         if settings.entropy_weight:
             loss = loss - settings.entropy_weight * entropy
@@ -148,10 +149,6 @@ class PPO(OnPolicy):
             terms = loss, policy_loss, value_loss, entropy, ratio - 1 - log_ratio, clipped
             means = torch.stack(terms).flatten(1) @ share.flatten()
         return dict(zip(METRICS, (*means, self.optimiser.norm), strict=True))
-
-    def descend(self, samples: Samples, rows: np.ndarray) -> Metrics:
-        """The name that programs written for version 0.1 override."""
-        return self.update_minibatch(samples, rows)
 
     def _new_critic(self) -> nn.Module:
         make, shape = self.policy.networks, self.policy.features.shape

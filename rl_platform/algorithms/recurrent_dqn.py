@@ -1,35 +1,54 @@
 """DQN with memory, from stored states and a burn-in (Kapturowski et al., 2019)."""
 
-import numpy as np
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
-from rl_platform.algorithms.base import Arrays, Batch, Metrics
-from rl_platform.algorithms.dqn import DQN, q_target
+from rl_platform.algorithms.base import Arrays, Metrics
+from rl_platform.algorithms.dqn import DQN
+from rl_platform.core.errors import UserError
+from rl_platform.experience.replay import STEP_COLUMNS
 from rl_platform.policies.gru import History
 from rl_platform.policies.networks import Network
 
 
 class RecurrentDQN(DQN):
+    """DQN's own target and loss, with Q-values taken from networks unrolled over sequences."""
+
     supports_memory = True
 
-    def learn(self, arrays: Arrays) -> tuple[Metrics, np.ndarray]:
-        """From the windows of a `SequenceReplay`."""
+    def learn(self, arrays: Arrays) -> tuple[Metrics, Any]:
+        """Learn from the windows of a `SequenceReplay`, as a batch of their steps."""
         window = {name: self.tensor(array) for name, array in arrays.items()}
-        x, now, then = self.policy.features(window["observation"]), window["now"], window["then"]
-        history, mask = History(window["state"], window["carried"]), window.get("mask")
+        self._features = self.policy.features(window["observation"])
+        self._history = History(window["state"], window["carried"])
+        self._unrolled: dict[tuple[nn.Module, int], Tensor] = {}
+        self._rows: list[tuple[Tensor, Tensor]] = []  # observations, and their rows in the window
 
-        q_all = self.policy.head(self._unroll(self.policy.network, x, history), mask)
-        with torch.no_grad():
-            q_t = q_all
-            if self.target:
-                q_t = self.policy.head(self.target.network(x, history), mask)
-            chooser = q_all if self.settings.double else q_t
-            target = q_target(window["reward"], window["discount"], q_t[then], chooser[then])
-        steps = {name: window[name] for name in ("action", "reward", "discount", "valid", "weight")}
-        batch = Batch(observation=x[now], next_observation=x[then], **steps)
-        metrics, errors = self.regress(batch, q_all[now], target)
-        return metrics, (errors * batch.valid).abs().amax(dim=1).cpu().numpy()
+        steps = {name: arrays[name] for name in (*STEP_COLUMNS, "weight")}
+        for prefix, rows in (("", window["now"]), ("next_", window["then"])):
+            steps[f"{prefix}observation"] = observation = window["observation"][rows]
+            self._rows.append((observation, rows))
+            if "mask" in window:
+                steps[f"{prefix}mask"] = window["mask"][rows]
+        return super().learn(steps)
+
+    def _run(self, network: nn.Module, observation: Tensor, mask: Tensor | None) -> Tensor:
+        """Each network is unrolled once per update, for the steps and their outcomes together."""
+        rows = next((rows for known, rows in self._rows if known is observation), None)
+        if rows is None:
+            raise UserError(
+                "algorithm.custom: with network.memory, q_values takes only batch.observation or "
+                "batch.next_observation, unchanged, since only those have a history."
+            )
+        if (key := (network, self.updates)) not in self._unrolled:
+            is_online = network is self.policy.network
+            with torch.set_grad_enabled(is_online):
+                inputs = self._features, self._history
+                outputs = self._unroll(network, *inputs) if is_online else network(*inputs)
+            self._unrolled[key] = outputs
+        return self._unrolled[key][rows]
 
     def _unroll(self, network: nn.Module, x: Tensor, history: History) -> Tensor:
         """No gradient flows into the burn-in, whose outputs are left as zeros."""

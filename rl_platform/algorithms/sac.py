@@ -56,15 +56,10 @@ class SAC(OffPolicy):
         return "squashed"
 
     def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
-        settings, features = self.settings, self.policy.features
-        with torch.no_grad():
-            alpha = settings.entropy_weight * self.tuning[0].exp()
-            x_tm1, x_t = features(batch.observation), features(batch.next_observation)
-            a_t, log_p_t = self.sample(x_t)
-            soft_value_t = self.target.network(x_t, a_t).amin(-1) - alpha * log_p_t
-            td_target = batch.reward + batch.discount * soft_value_t
+        settings, alpha = self.settings, self._alpha()
+        target, x_tm1 = self.td_target(batch), self.policy.features(batch.observation)
         q = self.critics(x_tm1, batch.action)
-        errors = td_target.unsqueeze(-1) - q
+        errors = target.unsqueeze(-1) - q
         critic_loss = batch.mean(errors.square().mean(-1))
         self.critic_optimiser.minimise(critic_loss, self.rate)
 
@@ -86,6 +81,17 @@ class SAC(OffPolicy):
             "gradient_norm": self.critic_optimiser.norm,
         }
         return metrics, errors.detach().mean(-1)
+
+    @torch.no_grad()
+    def td_target(self, batch: Batch) -> Tensor:
+        """The value that Q of each action taken should have, `[batch, agent]`."""
+        x_t = self.policy.features(batch.next_observation)
+        a_t, log_p_t = self.sample(x_t)
+        soft_value_t = self.target.network(x_t, a_t).amin(-1) - self._alpha() * log_p_t
+        return batch.reward + batch.discount * soft_value_t
+
+    def _alpha(self) -> Tensor:
+        return self.settings.entropy_weight * self.tuning[0].detach().exp()
 
     def sample(self, features: Tensor) -> tuple[Tensor, Tensor]:
         noise = self.normal(*features.shape[:2], self.distribution.size)

@@ -112,7 +112,11 @@ class Network(nn.Module):
         encoded = self.encoder(x)
         if self.core is None:
             return encoded
-        assert history is not None
+        if history is None:
+            raise UserError(
+                "algorithm.custom: a network with memory can't be called on single steps. In a "
+                "subclass of DQN, call self.q_values(observation, mask, target=...) instead."
+            )
         return encoded + self.core.unroll(encoded, history)
 
     def step(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:

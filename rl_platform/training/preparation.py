@@ -1,9 +1,8 @@
 """Everything that can be checked, and refused, before a run starts."""
 
-import inspect
-
 from rl_platform.algorithms import algorithm_for
 from rl_platform.algorithms.base import Algorithm
+from rl_platform.algorithms.subclasses import checked_subclass
 from rl_platform.config import Settings
 from rl_platform.config.learning import NetworkSettings
 from rl_platform.core.errors import UserError
@@ -17,7 +16,7 @@ from rl_platform.workers.factory import WorkerFactory
 
 def make_factory(settings: Settings, task: Task) -> WorkerFactory:
     ours = algorithm_for(settings.algorithm, settings.network.memory != "none")
-    custom = _custom_algorithm(getattr(settings.algorithm, "custom", None), ours)
+    custom = _custom_algorithm(settings, ours)
     spec = PolicySpec(
         spaces=task.spaces,
         network=settings.network,
@@ -49,18 +48,11 @@ def custom_network(network: NetworkSettings) -> CustomNetwork | None:
     return import_callable(network.custom, "network.custom") if network.custom else None
 
 
-def _custom_algorithm(reference: str | None, ours: type[Algorithm]) -> type[Algorithm] | None:
-    if reference is None:
+def _custom_algorithm(settings: Settings, ours: type[Algorithm]) -> type[Algorithm] | None:
+    if (reference := getattr(settings.algorithm, "custom", None)) is None:
         return None
     found = import_callable(reference, "algorithm.custom")
-    if not (isinstance(found, type) and issubclass(found, ours)):
-        raise UserError(
-            f"algorithm.custom: {reference} must subclass {ours.__module__}.{ours.__name__}. "
-            "For one written from nothing, set algorithm.name to on-policy or off-policy."
-        )
-    if inspect.isabstract(found) or not hasattr(found, "explorer"):
-        raise UserError(f"algorithm.custom: {reference} needs an explorer, a head and an update.")
-    return found
+    return checked_subclass(found, reference, ours, settings.network)
 
 
 def _require_network_to_suit(spec: PolicySpec) -> None:

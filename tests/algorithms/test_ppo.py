@@ -30,7 +30,7 @@ def test_a_rare_large_return_keeps_its_size_as_a_target():
     fragment = loop.collect()
     fragment.reward[:] = 0
     fragment.reward[0, 0] = 100
-    targets = loop.algorithm.value_scale.undo(loop.algorithm.prepare([fragment]).value_goal)
+    targets = loop.algorithm.value_scale.undo(loop.algorithm.prepare([fragment]).value_target)
     assert targets[:2, 0].tolist() == pytest.approx([100, 0], abs=1e-3)
 
 

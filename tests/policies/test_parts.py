@@ -16,7 +16,7 @@ def test_adam_takes_the_steps_of_torchs_own(kind):
     theirs = copy.deepcopy(ours)
     adam, reference = kind(ours.parameters(), 0.5), torch.optim.Adam(theirs.parameters(), 0.01)
     for _ in range(30):
-        adam.descend((ours(x) - 1).square().mean(), 0.01)
+        adam.minimise((ours(x) - 1).square().mean(), 0.01)
         reference.zero_grad()
         (theirs(x) - 1).square().mean().backward()
         nn.utils.clip_grad_norm_(theirs.parameters(), 0.5)
@@ -27,7 +27,7 @@ def test_adam_takes_the_steps_of_torchs_own(kind):
 def test_a_diverged_gradient_is_refused_before_it_touches_the_weights():
     layer = nn.Linear(1, 1)
     with pytest.raises(UserError, match="diverged"):
-        Adam(layer.parameters()).descend(layer(torch.tensor([torch.inf])).sum(), 0.1)
+        Adam(layer.parameters()).minimise(layer(torch.tensor([torch.inf])).sum(), 0.1)
     assert layer.weight.isfinite().all()
 
 

@@ -79,7 +79,8 @@ def test_an_update_has_the_same_gradient_and_loss(case):
             samples = algorithm.prepare([fragment])
             # As if the policy had moved since, so that some ratios are clipped.
             samples.log_prob.add_(samples.advantage.roll(1).clamp(-0.5, 0.5))
-            results.append((algorithm.descend(samples, np.arange(50)), samples.advantage.numpy()))
+            metrics = algorithm.update_minibatch(samples, np.arange(50))
+            results.append((metrics, samples.advantage.numpy()))
     ours, theirs = ({name: float(v) for name, v in metrics.items()} for metrics, _ in results)
     assert ours == pytest.approx(theirs, rel=1e-3, abs=1e-5)
     assert close(results[0][1], results[1][1])
