@@ -36,6 +36,7 @@ class Algorithm(ABC):
         self.group = LearnerGroup()
         self.networks = nn.ModuleDict({"policy": policy})
         self.optimisers: list[Adam] = []
+        self.targets: list[Target] = []
         self.updates, self.is_being_captured = 0, False
         self.rate: float = settings.learning_rate
 
@@ -55,7 +56,14 @@ class Algorithm(ABC):
         return self.optimisers[-1]
 
     def add_target(self, name: str, network: nn.Module) -> "Target":
-        return Target(network, self.add(name, copy.deepcopy(network).requires_grad_(False).eval()))
+        lagging = self.add(name, copy.deepcopy(network).requires_grad_(False).eval())
+        self.targets.append(Target(network, lagging))
+        return self.targets[-1]
+
+    def reset_targets(self) -> None:
+        """Make every target network equal to its online network, as after a warm start."""
+        for target in self.targets:
+            target.soft_update(1.0)
 
     def anneal(self, budget_spent: float) -> None:
         settings: AlgorithmSettings = self.settings

@@ -99,3 +99,20 @@ def test_the_squashed_density_is_that_of_torchs_own_distribution():
 def test_the_entropy_weight_moves_towards_its_target(target, rises):
     loop = Loop(tiny("Team", "sac", {"algorithm.target_entropy": target})).run(200)
     assert (loop.result.metrics["entropy_weight"] > 0.2) == rises
+
+
+@pytest.mark.parametrize(
+    ("name", "env", "pairs"),
+    [
+        ("dqn", "Strict", {"target": "policy.network"}),
+        ("sac", "Pendulum-v1", {"target": "critics"}),
+        ("maddpg", "Pendulum-v1", {"target_critic": "critic", "target_actor": "policy.network"}),
+    ],
+)
+def test_reset_targets_copies_every_online_network(name, env, pairs):
+    algorithm = Loop(tiny(env, name)).algorithm
+    for online in pairs.values():
+        for parameter in algorithm.networks.get_submodule(online).parameters():
+            parameter.data.fill_(0.25)
+    algorithm.reset_targets()
+    assert all((p == 0.25).all() for each in pairs for p in algorithm.networks[each].parameters())
