@@ -84,7 +84,7 @@ class Metering(Section):
     columns: tuple[str, ...] = ()
     cumulative: bool = False
     fill_gaps: float = 0.0
-    hours_are_utc: bool = False  # the files were in UTC, and no zone was given
+    has_local_clock: bool = True  # false if the files kept UTC or a market's time, and no zone
     # Buildings metered only at the grid. Their "load" is the import, and their "PV" the export.
     net_load_only: tuple[str, ...] = ()
 
