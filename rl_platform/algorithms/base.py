@@ -36,7 +36,7 @@ class Algorithm(ABC):
         self.group = LearnerGroup()
         self.networks = nn.ModuleDict({"policy": policy})
         self.optimisers: list[Adam] = []
-        self.targets: list[Target] = []
+        self._targets: list[Target] = []
         self.updates, self.is_being_captured = 0, False
         self.rate: float = settings.learning_rate
 
@@ -57,12 +57,12 @@ class Algorithm(ABC):
 
     def add_target(self, name: str, network: nn.Module) -> "Target":
         lagging = self.add(name, copy.deepcopy(network).requires_grad_(False).eval())
-        self.targets.append(Target(network, lagging))
-        return self.targets[-1]
+        self._targets.append(Target(network, lagging))
+        return self._targets[-1]
 
     def reset_targets(self) -> None:
         """Make every target network equal to its online network, as after a warm start."""
-        for target in self.targets:
+        for target in self._targets:
             target.soft_update(1.0)
 
     def anneal(self, budget_spent: float) -> None:
