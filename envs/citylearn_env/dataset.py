@@ -145,6 +145,11 @@ def load_dataset(name_or_folder: str | Path) -> Dataset:
     return Dataset(path.parent.name, digest, folder, schema, tuple(buildings), files, notes)
 
 
+def load_schema(name_or_folder: str | Path) -> Schema:
+    """A dataset's schema alone, which is much quicker to read than its data."""
+    return read_schema(_schema_path(name_or_folder))[0]
+
+
 def _schema_path(name_or_folder: str | Path) -> Path:
     path = Path(name_or_folder).expanduser()
     if path.exists():

@@ -35,7 +35,9 @@ class Districts:
         settings: DistrictSettings | None = None,
         split: Split = "train",
     ) -> None:
-        self.settings = settings = settings or DistrictSettings()
+        settings = settings or DistrictSettings()
+        settings = settings.model_copy(update={"delay": settings.is_late(dataset.schema)})
+        self.settings = settings
         self.count, self.split = count, split
         self._episodes = Episodes(dataset, settings, split)
         self.building_names = buildings_of(dataset, settings, split)

@@ -31,7 +31,7 @@ LEFT_TO_SETTINGS = {
 def make_engine(dataset: Dataset, count: int, settings: DistrictSettings) -> Engine:
     lacking = next(beyond_fast_engine(dataset), None)
     if settings.engine != "citylearn" and not lacking:
-        return FastEngine(dataset, count, settings.delay)
+        return FastEngine(dataset, count, settings.is_late(dataset.schema))
     if settings.engine == "fast":
         raise DatasetError(f"{dataset.name}: the fast engine lacks {lacking}. Use engine=auto.")
     if not all(map(find_spec, ("citylearn", "sklearn", "simplejson"))):

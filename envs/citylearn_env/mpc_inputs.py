@@ -80,7 +80,7 @@ def _readings(
     thermal = list(columns.THERMAL_DEMANDS)
     is_all = not any(each.series[thermal].any(axis=None) for each in districts.dataset.buildings)
     if is_all and both_shown[controlled].all():
-        return load, solar, districts.settings.delay
+        return load, solar, districts.settings.is_late(districts.dataset.schema)
     return load - solar, np.zeros_like(solar), True  # what the net meter tells, a step later
 
 

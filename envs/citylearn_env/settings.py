@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
+from citylearn_env.schema import Schema
 from citylearn_env.tariff import Strict, Tariff
 
 Split = Literal["train", "test", "all"]
@@ -56,7 +57,7 @@ class DistrictSettings(Strict):
     score_hours: PositiveInt | None = None  # cuts whole periods off after so many hours in all
     held_out_weeks: tuple[PositiveInt, ...] = ()  # week 1 is the dataset's first 168 hours
     held_out_buildings: tuple[str, ...] = ()
-    delay: bool = False  # show the previous step's load and PV, as the 2022 challenge did
+    delay: bool | None = None  # show the previous step's readings; None: on imported datasets
     control_hvac: bool = True  # False: heating and cooling meet the dataset's ideal demand
     control_cars: bool = False  # False: electric vehicles charge as soon as they are plugged in
 
@@ -68,6 +69,10 @@ class DistrictSettings(Strict):
                 "would look like a saving. Set reward.unmet_charge above the price of a kWh."
             )
         return self
+
+    def is_late(self, schema: Schema) -> bool:
+        """Real meters report a step after it ends. CityLearn's datasets keep citylearn's timing."""
+        return schema.is_imported if self.delay is None else self.delay
 
     @property
     def holds_out(self) -> bool:

@@ -79,7 +79,7 @@ class CitySettings(EnvSettings):
     load exactly loses by any small error."""
     corrects: Literal["self-consumption", "mpc", "auto"] = "self-consumption"
     """That controller. With `mpc`, buildings also observe its forecast. `auto` becomes `mpc` if
-    `district.delay` is set."""
+    readings are late."""
     paired: bool = False
     """Learn from the reward less what that controller earns in the same hours, which is far less
     noisy. Only on the fast engine."""
@@ -89,9 +89,21 @@ class CitySettings(EnvSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _settle_auto(cls, given: Any) -> Any:
-        """A run stores the choice, so that its policy can be scored with or without the delay."""
+    def _resolve_auto(cls, given: Any) -> Any:
+        """Where `delay` is not given, `auto` stays until the dataset is known."""
         if not (isinstance(given, dict) and given.get("corrects") == "auto"):
             return given
-        is_late = isinstance(district := given.get("district"), dict) and district.get("delay")
-        return given | {"corrects": "mpc" if is_late else "self-consumption"}
+        district = given.get("district")
+        if not (isinstance(district, dict) and isinstance(district.get("delay"), bool)):
+            return given
+        return given | {"corrects": "mpc" if district["delay"] else "self-consumption"}
+
+
+def with_stored_timing(stored: dict[str, Any]) -> dict[str, Any]:
+    """Migrate stored settings: a district saved with no `delay` was trained without one."""
+    env = stored.get("env")
+    if not (isinstance(env, dict) and env.get("name") == "citylearn"):
+        return stored
+    if not isinstance(district := env.get("district", {}), dict):
+        return stored
+    return stored | {"env": env | {"district": {"delay": False} | district}}

@@ -3,8 +3,17 @@
 from collections.abc import Callable
 from typing import Any
 
-from rl_platform.config import Settings
+from rl_platform.config import Settings, presets
 from rl_platform.tasks.base import Task
+
+
+def with_dataset_defaults(settings: Settings) -> Settings:
+    """A new run's settings, with those that depend on its data filled in, to be stored."""
+    if settings.env.name != "citylearn":
+        return settings
+    from rl_platform.tasks.city.defaults import dataset_defaults
+
+    return presets.changed(settings, dataset_defaults(settings.env, settings.init_from))
 
 
 def open_task(settings: Settings, make_env: Callable[..., Any] | None = None) -> Task:

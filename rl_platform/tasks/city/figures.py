@@ -50,7 +50,7 @@ def caveats(dataset: Dataset, settings: DistrictSettings) -> list[str]:
         notes.append("The dataset has no carbon intensities, so every controller's carbon is 1.")
     if settings.limits.any:
         notes.append("A violation is a step in which a limit was broken. No baseline heeds limits.")
-    if settings.delay:
+    if settings.is_late(dataset.schema):
         notes.append("Every controller but 'lp' sees load and PV a step late.")
     if dataset.has_comfort:
         notes.append("The baselines heat and cool by the dataset's ideal demand.")

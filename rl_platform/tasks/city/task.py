@@ -17,6 +17,7 @@ from rl_platform.tasks.city.catalogue import users_controller
 from rl_platform.tasks.city.comparison import LEARNED, compare
 from rl_platform.tasks.city.controller import controller, district_settings, moved_to
 from rl_platform.tasks.city.datasets import explained, open_dataset
+from rl_platform.tasks.city.defaults import dataset_defaults
 from rl_platform.tasks.city.envs import CityEnvs, PairedCityEnvs, spaces_of
 from rl_platform.tasks.city.pictures import week_picture
 
@@ -26,6 +27,8 @@ MOST_SLOW_COPIES, USUAL_SLOW_COPIES = 16, 4
 class CityTask(Task):
     @explained
     def __init__(self, env: CitySettings, settings: Settings) -> None:
+        if env.corrects == "auto":
+            env = env.model_copy(update={"corrects": dataset_defaults(env)["env.corrects"]})
         self.settings, self._cooperation_settings = district_settings(env), env.cooperation
         _require_learner_to_suit(env, settings)
         if function := self.settings.reward.function:
