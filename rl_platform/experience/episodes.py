@@ -11,8 +11,15 @@ from rl_platform.core.spaces import Spaces
 from rl_platform.experience.envs import Envs, MismatchError
 from rl_platform.experience.fragment import Episode
 
+LONGEST_EPISODE = 250_000  # steps; with no limit given, a longer one is taken to be endless
+USUAL_LONGEST_EPISODE = 10_000
+
 State = np.ndarray | None  # of a policy with memory, `[env, controller, width]`; None at the start
 Act = Callable[[np.ndarray, np.ndarray | None, State], tuple[np.ndarray, State]]
+
+
+class EndlessEpisodeError(UserError):
+    """An episode that has to be scored doesn't end, and no limit on its steps was given."""
 
 
 def kept_state(state: State, acted: np.ndarray) -> State:
@@ -32,6 +39,7 @@ class EpisodeTracker:
         self.costs = np.zeros(envs.active.shape)
         self.lengths = np.zeros(envs.count, np.int64)
         self.playing: Any = np.zeros(envs.count, bool)
+        self._longest_ended = 0
         self._edges = np.cumsum((0, *envs.spaces.choices))  # of each part of the action
 
     def start(self, seeds: np.ndarray, where: np.ndarray) -> None:
@@ -60,6 +68,28 @@ class EpisodeTracker:
             self._require_finite("cost", envs.cost)
             self.costs += envs.cost * (acted & where[:, None])
         return reward
+
+    def unfinished(self, used: np.ndarray, max_steps: int | None) -> np.ndarray:
+        """Which of the `used` environments to step next, to play each one's episode to its end.
+
+        Episodes are cut off at `max_steps`. Without it, an endless episode raises an error.
+        """
+        playing, longest = self.playing & used, self.lengths.max()
+        if longest < (max_steps or USUAL_LONGEST_EPISODE):
+            return playing
+        if max_steps:
+            return playing & (self.lengths < max_steps)
+        if np.any(self.lengths[playing] >= LONGEST_EPISODE):
+            raise EndlessEpisodeError(
+                f"env.max_steps: an episode of {self.envs.label} has not ended after "
+                f"{LONGEST_EPISODE:,} steps, so it has no return. Set env.max_steps to the most "
+                "steps that an episode may take."
+            )
+        # Only one unusually long episode goes on at a time, so that the error comes soon.
+        self._longest_ended = self.lengths[used & ~playing].max(initial=self._longest_ended)
+        waiting = playing & (self.lengths >= max(USUAL_LONGEST_EPISODE, 2 * self._longest_ended))
+        waiting[waiting.argmax()] = False
+        return playing & ~waiting
 
     def mask(self) -> np.ndarray | None:
         """The action mask, never empty: an agent that needn't act may choose anything."""
@@ -142,7 +172,7 @@ def play(
     envs: Envs,
     act: Act,
     seeds: Sequence[int],
-    max_steps: int,
+    max_steps: int | None,
     watch: Callable[[], None] = lambda: None,
 ) -> list[Episode]:
     """An episode for each seed. Finished ones wait, so that short episodes don't count more."""
@@ -152,13 +182,14 @@ def play(
         used = np.arange(envs.count) < len(batch)
         tracker.start(np.resize(batch, envs.count), used)
         state = None
-        for _ in range(max_steps):
-            watch()
-            if not (playing := tracker.playing & used).any():
-                break
-            action, state = act(envs.observation, tracker.mask(), state)
-            state = kept_state(state, envs.active)
+        watch()
+        while (playing := tracker.unfinished(used, max_steps)).any():
+            action, after = act(envs.observation, tracker.mask(), state)
+            if state is not None and after is not None:
+                after = np.where(playing[:, None, None], after, state)
+            state = kept_state(after, envs.active)
             tracker.step(action, playing)
+            watch()
         episodes += tracker.records(used)
     return episodes
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -16,6 +17,7 @@ from rl_platform.policies.district.spec import Cooperation
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import BaseRule, FeatureMap, PolicySpec
 from rl_platform.policies.weights import NamedWeights
+from rl_platform.tasks.baselines import Comparison
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -27,6 +29,17 @@ Sharing = Literal["nothing", "simulator", "instance"]
 class Assessment(NamedTuple):
     table: Table
     figures: dict[str, Any]  # for JSON; always has `return_mean`
+
+    @property
+    def verdict(self) -> str | None:
+        """A sentence if the policy is no better than random actions."""
+        return self.figures.get("verdict")
+
+    def with_verdict(self, against_random: Comparison) -> "Assessment":
+        """Adds the verdict to the figures and, if there is one, to the table's notes."""
+        verdict = against_random.verdict("random actions")
+        notes = [*self.table.notes, verdict] if verdict else self.table.notes
+        return Assessment(replace(self.table, notes=notes), self.figures | {"verdict": verdict})
 
 
 class FirstWeights(NamedTuple):

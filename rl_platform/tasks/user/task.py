@@ -22,6 +22,7 @@ from rl_platform.experience.episodes import play, random_actions
 from rl_platform.experience.fragment import Episode, cost_per_step
 from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
+from rl_platform.tasks.baselines import Comparison
 from rl_platform.tasks.user.gymnasium_envs import GymnasiumEnvs, NativeVectorEnvs
 from rl_platform.tasks.user.maker import Maker
 from rl_platform.tasks.user.pettingzoo_envs import PettingZooEnvs
@@ -91,7 +92,9 @@ class UserTask(Task):
             "random_return_mean": fmean(_column(random, "return")),
             **({"cost_per_step": cost_per_step(learned)} if self.reports_cost else {}),
         }
-        return Assessment(table, figures | {"episodes": episodes, "seed": seed})
+        against_random = Comparison.paired(returns[: len(random)], _column(random, "return"))
+        figures |= {"episodes": episodes, "seed": seed}
+        return Assessment(table, figures).with_verdict(against_random)
 
     def film(self, policy: Policy, seed: int) -> tuple[list[np.ndarray], float]:
         frames: list[np.ndarray] = []
