@@ -4,12 +4,9 @@ import contextlib
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from datetime import datetime
 from typing import Any, NamedTuple
 
-_DATE = re.compile(r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4}),?(.*)")
-_WITH_MONTH_NAMES = "%d %b %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y"
-_CLOCKS = "", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"
+from rlp_common import dates
 
 
 class Notation(NamedTuple):
@@ -40,29 +37,5 @@ def _number(text: str, decimal: str, thousands: str) -> float | None:
     return None
 
 
-def _dates(text: str) -> tuple[datetime | None, datetime | None]:
-    """With the day first, and with the month first. A year first leaves no doubt."""
-    text = " ".join(text.split())
-    with contextlib.suppress(ValueError):
-        return (datetime.fromisoformat(text),) * 2
-    if not (match := _DATE.fullmatch(text)):
-        spelt = (_date(text, order) for order in _WITH_MONTH_NAMES)
-        return (next(filter(None, spelt), None),) * 2
-    first, mark, second, last, clock = match.groups()
-    year = "%Y" if 4 in (len(first), len(last)) else "%y"
-    orders = [f"%d-%m-{year}", f"%m-%d-{year}"]
-    if len(first) == 4 or mark == ".":
-        orders = ["%Y-%m-%d" if len(first) == 4 else orders[0]] * 2
-    day_first, month_first = (_date(f"{first}-{second}-{last}{clock}", each) for each in orders)
-    return day_first, month_first
-
-
-def _date(text: str, order: str) -> datetime | None:
-    for clock in _CLOCKS:
-        with contextlib.suppress(ValueError):
-            return datetime.strptime(text, order + clock)
-    return None
-
-
 NUMBERS = Notation(_numbers, "Write it like 1250 or 1.25, with no unit.")
-DATES = Notation(_dates, "Write it like 2026-03-09 06:00.")
+DATES = Notation(dates.readings, "Write it like 2026-03-09 06:00.")
