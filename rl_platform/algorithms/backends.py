@@ -1,10 +1,13 @@
-"""When a fast back end applies: only to classes that it knows exactly. All else is eager torch."""
+"""Chooses the back end: compiled code on a CPU, CUDA graphs on a GPU, or eager torch.
+
+The fast ones apply only to our exact classes, so a subclass or an unknown layer runs eagerly.
+"""
 
 from rl_platform.algorithms.base import Algorithm
 from rl_platform.algorithms.compiled.dqn import CompiledDQN
 from rl_platform.algorithms.compiled.inference import CompiledInference
 from rl_platform.algorithms.compiled.maddpg import CompiledMADDPG
-from rl_platform.algorithms.compiled.networks import has_twin
+from rl_platform.algorithms.compiled.networks import is_compilable
 from rl_platform.algorithms.compiled.population import CompiledPopulation, is_known
 from rl_platform.algorithms.compiled.ppo import CompiledPPO
 from rl_platform.algorithms.compiled.sac import CompiledSAC
@@ -46,11 +49,15 @@ def fastest_population(policy: Policy) -> Population:
 
 
 def can_be_compiled(policy: Policy) -> bool:
-    return policy.spec.network.compiled and policy.device.type == "cpu" and has_twin(policy.network)
+    return (
+        policy.spec.network.compiled
+        and policy.device.type == "cpu"
+        and is_compilable(policy.network)
+    )
 
 
 def can_be_captured(algorithm: type[Algorithm], policy: Policy, learners: int) -> bool:
-    """A user's code, or an exchange between learners, may do what a CUDA graph can't repeat."""
+    """A CUDA graph can't replay arbitrary user code, or an all-reduce between learners."""
     network = policy.spec.network
     is_ours = algorithm in COMPILED and not network.custom and not policy.spec.has_memory
     return network.compiled and policy.device.type == "cuda" and is_ours and learners == 1

@@ -1,4 +1,4 @@
-"""What the algorithms have in common."""
+"""The base classes of algorithms, replayed batches and target networks."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -43,9 +43,10 @@ class Algorithm(ABC):
     @staticmethod
     @abstractmethod
     def head(settings: Any, spaces: Spaces) -> HeadKind:
-        """The head of its policy for these spaces. Raises UserError if it doesn't suit them."""
+        """The policy head to use. Raises UserError if the algorithm doesn't suit these spaces."""
 
     def add(self, name: str, network: nn.Module) -> Any:
+        """Move a network to the learner's device, and include it in checkpoints."""
         self.networks[name] = network.to(self.device)
         return network
 
@@ -66,11 +67,12 @@ class Algorithm(ABC):
             target.soft_update(1.0)
 
     def anneal(self, budget_spent: float) -> None:
+        """Set the learning rate, `rate`, from the share of the budget that is spent."""
         settings: AlgorithmSettings = self.settings
         self.rate = settings.learning_rate * (1 - budget_spent * (1 - settings.final_rate_share))
 
     def count_update(self) -> None:
-        """A CUDA graph repeats only the device's work, so this is called after it and not in it."""
+        """Count a gradient step. A CUDA graph replays no Python, so it counts after each replay."""
         if not self.is_being_captured:
             self.updates += 1
             self.after_update()
@@ -84,7 +86,7 @@ class Algorithm(ABC):
             self.count_update()
 
     def after_update(self) -> None:  # noqa: B027 - most have nothing to do
-        """For what happens only after some updates."""
+        """Called after each gradient step, for periodic work such as a target network's copy."""
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.device)
@@ -137,13 +139,13 @@ class Batch(NamedTuple):
     discount: Tensor
     next_observation: Tensor
     valid: Tensor
-    weight: Tensor  # [batch]; corrects for prioritized drawing
+    weight: Tensor  # [batch]; importance weights of prioritized replay
     mask: Tensor | None = None
     next_mask: Tensor | None = None
     next_valid: Tensor | None = None  # with several agents
 
     def mean(self, values: Tensor) -> Tensor:
-        """Over the agents that acted, by importance."""
+        """The importance-weighted mean over the agents that acted."""
         return (values * (self.weight[:, None] * self.valid / self.valid.sum())).sum()
 
     def unweighted_mean(self, values: Tensor) -> Tensor:
@@ -154,7 +156,7 @@ class OffPolicy(Algorithm):
     kind = "off-policy"
 
     def learn(self, arrays: Arrays) -> tuple[Metrics, Any]:
-        """Also returns each step's largest error, in the replay's own kind of array."""
+        """Update from replayed arrays. Returns metrics, and each step's largest TD error."""
         batch = Batch(**{name: self.tensor(array) for name, array in arrays.items()})
         with self.counted_update():
             metrics, errors = self.update(batch)
@@ -163,17 +165,18 @@ class OffPolicy(Algorithm):
 
     @abstractmethod
     def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
-        """Take a gradient step, and count it. Also returns each agent's error."""
+        """Take a gradient step. Returns metrics, and TD errors `[batch, agent]`."""
 
 
 class Target:
-    """A target network: a lagging copy, which holds the target of learning still."""
+    """A target network: a lagging copy of an online network, which keeps TD targets stable."""
 
     def __init__(self, online: nn.Module, lagging: nn.Module) -> None:
         self.network = lagging
         self._online, self._lagging = WeightVector(online), WeightVector(lagging)
 
     def soft_update(self, share: float = 1.0) -> None:
+        """Move this share of the way to the online weights (Polyak averaging). 1 copies them."""
         self._lagging.soft_update(self._online, share)
 
 

@@ -28,7 +28,7 @@ def epsilon(settings: EpsilonSettings, progress: Progress) -> float:
 
 
 def q_target(r_t: Tensor, discount_t: Tensor, q_t: Tensor, q_t_selector: Tensor) -> Tensor:
-    """Both sets of next values are already masked. The same set twice gives plain Q-learning."""
+    """The double Q-learning target, from masked next values. Pass one set twice for plain Q."""
     return r_t + discount_t * q_t.gather(-1, q_t_selector.argmax(-1, keepdim=True)).squeeze(-1)
 
 
@@ -38,7 +38,7 @@ def set_temperature(policy: Policy, settings: DQNSettings) -> None:
 
 
 class EpsilonGreedy(Explorer):
-    """With Ape-X's ladder of rates across environments (Horgan et al., 2018)."""
+    """ε-greedy exploration, with a different ε in each environment (Horgan et al., 2018)."""
 
     settings: DQNSettings
 
@@ -64,7 +64,10 @@ class EpsilonGreedy(Explorer):
 def _choose(
     q_all: np.ndarray, noise: np.ndarray, rates: np.ndarray, temperature: float
 ) -> tuple[np.ndarray, ...]:
-    """The action, its Q and the best Q. `noise` holds a coin, and then a draw for each action."""
+    """The action, its Q and the best Q.
+
+    `noise` is uniform: one number that decides whether to explore, and then one for each action.
+    """
     shape = q_all.shape[:2]
     action = np.zeros((*shape, 1), np.int64)
     q, value = np.empty(shape, np.float32), np.empty(shape, np.float32)

@@ -13,7 +13,7 @@ from rl_platform.experience.fragment import Extras
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.weights import WeightVector
 
-Inference = Act  # with the network's outputs in place of an action
+Inference = Act  # returns the network's outputs instead of an action
 
 
 class TorchInference:
@@ -32,7 +32,7 @@ class TorchInference:
 
 
 def greedy(policy: Policy, infer: Inference) -> Act:
-    """The policy's best actions, by this means of inference."""
+    """A function that takes the policy's best actions, with `infer` as the forward pass."""
 
     @torch.inference_mode()
     def act(observation: np.ndarray, mask: np.ndarray | None, state: State) -> tuple[Any, State]:
@@ -44,7 +44,7 @@ def greedy(policy: Policy, infer: Inference) -> Act:
 
 
 class Explorer(ABC):
-    """Runs the policy's network and stages. Each algorithm supplies the choice in between."""
+    """The behaviour policy: runs the network, lets `propose` choose, and applies action stages."""
 
     def __init__(
         self,
@@ -54,7 +54,7 @@ class Explorer(ABC):
         rng: np.random.Generator,
         ranks: np.ndarray,
     ) -> None:
-        """`ranks` places each environment among all the run's, from 0 to 1."""
+        """`ranks` is each environment's position among all of the run's, from 0 to 1."""
         self.policy, self.settings, self.rng, self.ranks = policy.eval(), settings, rng, ranks
         self.infer = infer
         self._acts_as_proposed = policy.stages is None and not policy.features.central
@@ -62,9 +62,8 @@ class Explorer(ABC):
         self._noise: np.ndarray | None = None
 
     @abstractmethod
-    def propose(
-        self, outputs: np.ndarray, mask: np.ndarray | None
-    ) -> tuple[np.ndarray, Extras]: ...
+    def propose(self, outputs: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, Extras]:
+        """An exploratory action for the network's outputs, and extras to store with it."""
 
     def prepare(self, weights: np.ndarray, progress: Progress) -> None:
         self._weights.write(weights)
@@ -81,7 +80,7 @@ class Explorer(ABC):
         return Decision(proposal, action, extras, state)
 
     def held(self, fresh: np.ndarray) -> np.ndarray:
-        """Fresh noise, except for the agents that by chance keep their last."""
+        """Noise that persists: each agent keeps its last with probability `persistence`."""
         if self.settings.persistence:
             if self._noise is not None:
                 keeps = self.rng.random((*fresh.shape[:2], 1)) < self.settings.persistence

@@ -12,12 +12,12 @@ from rl_platform.algorithms.optimiser import FusedAdam
 from rl_platform.algorithms.ppo import PPO, Samples
 from rl_platform.experience.fragment import Fragment
 
-WARM_UP_UPDATES = 3  # libraries set themselves up in these, which a capture doesn't allow
+WARM_UP_UPDATES = 3  # CUDA libraries initialise in these, which a capture doesn't allow
 ROWS_ROUNDED_TO = 64
 
 
 class CapturedUpdate:
-    """Calls `update` a few times, and from then on repeats the kernels that it launched."""
+    """Runs `update` eagerly a few times, then captures it as a CUDA graph and replays that."""
 
     def __init__(self, algorithm: Algorithm, update: Callable[[], Metrics]) -> None:
         self.algorithm, self.update = algorithm, update
@@ -50,7 +50,7 @@ class GraphedPPO(PPO):
         self._graphs: dict[int, tuple[torch.Tensor, CapturedUpdate]] = {}
 
     def prepare(self, fragments: Sequence[Fragment]) -> Samples:
-        """With one more row, which is not valid, to pad with."""
+        """Copy the samples into fixed buffers, with one extra invalid row for padding."""
         fresh = super().prepare(fragments)
         if not self._samples:
             self._samples = [

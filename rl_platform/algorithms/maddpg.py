@@ -28,7 +28,7 @@ def critic_input(features: Tensor, action: Tensor, acting: Tensor) -> Tensor:
 
 
 def acting_next(discount: Any, next_valid: Any) -> Any:
-    """Those who play on, if only in theory after a time limit, and those who have joined."""
+    """The agents that act in the next state: those not terminated, and any that have joined."""
     return discount > 0 if next_valid is None else (discount > 0) | next_valid
 
 
@@ -53,18 +53,18 @@ class MADDPG(OffPolicy):
     def update(self, batch: Batch) -> tuple[Metrics, Tensor]:
         settings, valid = self.settings, batch.valid
         target, x_tm1 = self.td_target(batch), self.policy.features(batch.observation)
-        as_played = critic_input(x_tm1, batch.action, valid)
-        q = self.critic(as_played, valid).squeeze(-1)
+        replayed = critic_input(x_tm1, batch.action, valid)
+        q = self.critic(replayed, valid).squeeze(-1)
         errors = target - q
         critic_loss = batch.mean(errors.square())
         self.critic_optimiser.minimise(critic_loss, self.rate)
 
-        # Each agent improves its own action, while the others keep those they played.
+        # Each agent improves its own action, while the others keep their replayed ones.
         outputs = self.policy.outputs(x_tm1)
-        revised = critic_input(x_tm1, outputs.tanh(), valid)
-        q_revised = self.critic(revised, valid, as_others_see=as_played).squeeze(-1)
+        proposed = critic_input(x_tm1, outputs.tanh(), valid)
+        q_proposed = self.critic(proposed, valid, as_others_see=replayed).squeeze(-1)
         saturation = settings.saturation_penalty * outputs.square().mean(-1)
-        actor_loss = batch.mean(saturation - q_revised)
+        actor_loss = batch.mean(saturation - q_proposed)
         self.actor_optimiser.minimise(actor_loss, self.rate)
 
         self.target_critic.soft_update(settings.target_rate)

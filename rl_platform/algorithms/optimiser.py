@@ -1,7 +1,7 @@
-"""Adam (Kingma and Ba, 2015), in three steps: the gradient, its reduction, and its application.
+"""Adam (Kingma and Ba, 2015), in three steps: compute gradients, average over learners, apply.
 
-On a CPU it is written out, since for small networks torch's own costs more in bookkeeping than in
-arithmetic, and over a second to import. On a GPU it is torch's own.
+On a CPU it is our own, since for small networks torch's costs more in overhead than in arithmetic,
+and takes over a second to import. On a GPU it is torch's fused Adam.
 """
 
 import math
@@ -17,13 +17,11 @@ from rl_platform.core.errors import UserError
 from rl_platform.core.jit import compiled
 
 BETA_1, BETA_2, EPSILON = 0.9, 0.999, 1e-8
-
-
 DIVERGED = "Training diverged: a gradient is not finite."
 
 
 class DivergenceError(UserError):
-    """The learner adds the likeliest cause."""
+    """A gradient is not finite. The learner adds the likeliest cause to the message."""
 
 
 class Adam:
@@ -54,7 +52,7 @@ class Adam:
         torch.cat([part.reshape(-1) for part in parts], out=self.gradient)
 
     def step(self, rate: float) -> None:
-        """With whatever has been written into `gradient`."""
+        """Average `gradient` over the learners, and apply it."""
         self.group.average(self._exchanged)
         self.apply(rate)
 
@@ -65,12 +63,12 @@ class Adam:
         self.steps += 1
         unbias_mean, unbias_root = 1 - BETA_1**self.steps, math.sqrt(1 - BETA_2**self.steps)
         clipping = self.max_norm / self.norm if self.norm > self.max_norm else 1.0
-        stride, epsilon = rate * unbias_root / unbias_mean, EPSILON * unbias_root
+        step_size, epsilon = rate * unbias_root / unbias_mean, EPSILON * unbias_root
         for arrays in self._arrays:
-            _adam_step(*arrays, clipping, stride, epsilon)
+            _adam_step(*arrays, clipping, step_size, epsilon)
 
     def require_finite(self) -> None:
-        """On a CPU, each step has already checked."""
+        """Raise if a gradient was not finite. On a CPU, `apply` has checked already."""
 
     def state_dict(self) -> dict[str, Any]:
         mean, square = self.mean.cpu().numpy(), self.square.cpu().numpy()
@@ -100,7 +98,7 @@ class Adam:
 
 
 class FusedAdam(Adam):
-    """Never waits for the device, so that an update can be captured as a CUDA graph."""
+    """Never synchronises with the GPU, so that an update can be captured as a CUDA graph."""
 
     _last_rate = 0.0
 
@@ -146,12 +144,12 @@ def _adam_step(
     square: np.ndarray,
     gradient: np.ndarray,
     clipping: float,
-    stride: float,
+    step_size: float,
     epsilon: float,
 ) -> None:
-    scale, step, floor = np.float32(clipping), np.float32(stride), np.float32(epsilon)
+    scale, step, floor = np.float32(clipping), np.float32(step_size), np.float32(epsilon)
     for i in range(len(values)):
-        slope = scale * gradient[i]
-        mean[i] += np.float32(1 - BETA_1) * (slope - mean[i])
-        square[i] += np.float32(1 - BETA_2) * (slope * slope - square[i])
+        clipped = scale * gradient[i]
+        mean[i] += np.float32(1 - BETA_1) * (clipped - mean[i])
+        square[i] += np.float32(1 - BETA_2) * (clipped * clipped - square[i])
         values[i] -= step * mean[i] / (np.sqrt(square[i]) + floor)

@@ -26,7 +26,7 @@ LOSSES = ("loss", "policy_loss", "value_loss")
 METRICS = (*LOSSES, "entropy", "approx_kl", "clip_fraction", "gradient_norm")
 
 
-def clipped_gain(ratio_t: Tensor, advantage_t: Tensor, clip: float) -> Tensor:
+def clipped_surrogate(ratio_t: Tensor, advantage_t: Tensor, clip: float) -> Tensor:
     return torch.minimum(ratio_t * advantage_t, ratio_t.clamp(1 - clip, 1 + clip) * advantage_t)
 
 
@@ -63,21 +63,21 @@ class PPO(OnPolicy):
         self.critic = self.add("critic", self._new_critic())
         self.value_scale = self.add("value_scale", Normaliser())
         self.optimiser = self.add_optimiser(policy, self.critic)
-        self.history: History | None = None  # of the round in hand
+        self.history: History | None = None  # of the current round
 
     @staticmethod
     def head(settings: PPOSettings, spaces: Spaces) -> HeadKind:
         return "gaussian" if spaces.continuous else "mixed" if spaces.box_size else "categorical"
 
     def update(self, fragments: Sequence[Fragment]) -> Metrics:
-        """Metrics are means over the last epoch."""
+        """Run the epochs of minibatch updates. Metrics are means over the last epoch."""
         steps = sum(fragment.steps for fragment in fragments)
         if steps < 2:
             return {}
         batches = max(1, round(steps / self.settings.batch))
         own = [fragment.shard(self.group.rank, self.group.size) for fragment in fragments]
         samples, valid = self.prepare(own), np.concatenate([each.valid for each in own], axis=1)
-        if self.history:  # a sequence is never divided
+        if self.history:  # a sequence stays whole in one minibatch
             batches = min(batches, sum(len(each.envs) for each in fragments) // self.group.size)
         acted = valid.sum(axis=2)
         for _ in range(self.settings.epochs):
@@ -91,6 +91,8 @@ class PPO(OnPolicy):
 
     @torch.no_grad()
     def prepare(self, fragments: Sequence[Fragment]) -> Samples:
+        """Flatten a round's fragments, and compute advantages and value targets."""
+
         def joined(name: str) -> np.ndarray:
             parts: list[Any] = [getattr(each, name, each.extras.get(name)) for each in fragments]
             return np.concatenate(parts, axis=1)
@@ -121,7 +123,7 @@ class PPO(OnPolicy):
         )
 
     def values(self, features: Tensor) -> Tensor:
-        """Of a whole round, and the slot after it."""
+        """The critic's values. With memory, `features` must be a whole round plus one step."""
         if isinstance(network := self.policy.network, Network):
             features = network.embed(features, self.history)
         return self.critic(features).squeeze(-1)
@@ -137,7 +139,7 @@ class PPO(OnPolicy):
         log_prob, entropy = self.distribution.log_prob_and_entropy(outputs, samples.action)
         log_ratio = (log_prob - samples.log_prob) * samples.valid
         ratio = log_ratio.exp()
-        policy_loss = -clipped_gain(ratio, samples.advantage, settings.clip)
+        policy_loss = -clipped_surrogate(ratio, samples.advantage, settings.clip)
         value_loss = 0.5 * (values - samples.value_target).square()
         loss = policy_loss + value_loss
         if settings.entropy_weight:
@@ -169,7 +171,7 @@ class PPO(OnPolicy):
     def _standardised(
         self, advantage_t: np.ndarray, target_t: np.ndarray, valid_t: np.ndarray
     ) -> tuple[Tensor, Tensor]:
-        """By the moments of all learners' steps."""
+        """Standardise advantages and value targets, with statistics pooled over all learners."""
         count, mean, variance = self.group.moments(advantage_t[valid_t])
         _, target_mean, target_variance = self.group.moments(target_t[valid_t])
         self._explained_variance = 1 - variance / target_variance if target_variance else 0.0
@@ -183,7 +185,7 @@ class PPO(OnPolicy):
         return self.tensor(advantage_t).flatten(0, 1), target
 
     def _minibatches(self, acted: np.ndarray, count: int) -> list[np.ndarray]:
-        """`acted` is `[time, env]`. With memory, a minibatch is whole columns of it."""
+        """Shuffled rows for each minibatch. With memory, each takes whole environments."""
         if self.history:
             rows = np.arange(acted.size).reshape(acted.shape)
             groups = np.array_split(self.rng.permutation(acted.shape[1]), count)

@@ -51,7 +51,7 @@ class RecurrentDQN(DQN):
         return self._unrolled[key][rows]
 
     def _unroll(self, network: nn.Module, x: Tensor, history: History) -> Tensor:
-        """No gradient flows into the burn-in, whose outputs are left as zeros."""
+        """Unroll with no gradient through the burn-in steps, whose outputs are left as zeros."""
         assert isinstance(network, Network)
         assert network.core
         steps = self.settings.sequence.burn_in

@@ -26,7 +26,7 @@ class SquashedSampler(Explorer):
 
 
 class TwinCritics(nn.ModuleList):
-    """Two estimates of Q. Trusting the lower one offsets the actor's taste for overestimates."""
+    """Two estimates of Q. Taking the lower one counters overestimation (clipped double Q)."""
 
     def forward(self, features: Tensor, action: Tensor) -> Tensor:
         x = torch.cat([features.flatten(2), action], dim=-1)
@@ -42,9 +42,9 @@ class SAC(OffPolicy):
         assert isinstance(policy.head, SquashedGaussian)
         self.distribution = policy.head
         inputs = (math.prod(policy.features.shape) + policy.head.size,)
-        twins = TwinCritics(policy.networks.local(inputs, values=1) for _ in range(2))
-        self.critics = self.add("critics", twins)
-        # The weight is the setting times exp(tuning), which lets it start from 0 as well.
+        critics = TwinCritics(policy.networks.local(inputs, values=1) for _ in range(2))
+        self.critics = self.add("critics", critics)
+        # α is the setting times exp(tuning), so that a setting of 0 works too.
         self.tuning = self.add("tuning", nn.ParameterList([torch.zeros(())]))
         self.critic_optimiser = self.add_optimiser(self.critics)
         self.actor_optimiser = self.add_optimiser(policy, self.tuning)
@@ -66,8 +66,8 @@ class SAC(OffPolicy):
         action, log_p = self.sample(x_tm1)
         loss = actor_loss = batch.mean(alpha * log_p - self.critics(x_tm1, action).amin(-1))
         if settings.target_entropy is not None:
-            surplus = -log_p.detach() - settings.target_entropy * self.distribution.size
-            loss = actor_loss + self.tuning[0] * batch.mean(surplus)
+            excess_entropy = -log_p.detach() - settings.target_entropy * self.distribution.size
+            loss = actor_loss + self.tuning[0] * batch.mean(excess_entropy)
         self.actor_optimiser.minimise(loss, self.rate)
 
         self.target.soft_update(settings.target_rate)

@@ -1,4 +1,4 @@
-"""Draws from a stochastic policy, with the log-probability of each."""
+"""Samples actions from a stochastic policy, with the log-probability of each."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from rl_platform.policies.heads import LOG_SQRT_TAU, Categorical, Gaussian
 
 
 class Sampler(Explorer):
-    """For a categorical, Gaussian or mixed head. Gives the extra `log_prob`."""
+    """For a categorical, Gaussian or mixed head. Stores `log_prob` in the extras."""
 
     def prepare(self, weights: np.ndarray, progress: Progress) -> None:
         super().prepare(weights, progress)
@@ -48,7 +48,7 @@ def _draw_choices(
         chosen, left = 0, uniform[env, agent, part] * total
         for k in range(len(own)):
             weight = np.exp(own[k] - top)
-            if weight > 0 and left >= 0:  # so that rounding never reaches a forbidden one
+            if weight > 0 and left >= 0:  # so that rounding never picks a masked action
                 chosen, left = k, left - weight
         choices[env, agent, part] = chosen
         log_prob[env, agent] += own[chosen] - top - np.log(total)

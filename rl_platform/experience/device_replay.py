@@ -1,4 +1,4 @@
-"""A replay that lives on a GPU, where drawing from it never waits for the host."""
+"""A replay buffer in GPU memory, so that sampling never synchronises with the host."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from rl_platform.experience.replay import Draw, Replay
 
 
 class RunningSum:
-    """In place of a sum tree, since a GPU adds up a million priorities in one quick pass."""
+    """Replaces the sum tree with a cumulative sum, which a GPU computes in one quick pass."""
 
     def __init__(self, size: int, device: torch.device) -> None:
         self.weights = torch.zeros(size, dtype=torch.float64, device=device)
@@ -23,15 +23,16 @@ class RunningSum:
         self.weights[indices] = weights.double()
 
     def spread(self, offsets: Tensor) -> Tensor:
-        # Sums of whole numbers come out the same in any order, so an empty row is never hit.
+        """Stratified sampling by priority: one row for each offset, which is from 0 to 1."""
+        # Integer sums are exact in any order, so a row of zero priority is never drawn.
         sums = (self.weights * (2**36 / self.weights.max())).ceil().long().cumsum(0)
-        bands = torch.arange(len(offsets), device=offsets.device)
-        masses = ((bands + offsets.double()) / len(offsets) * sums[-1]).long()
+        strata = torch.arange(len(offsets), device=offsets.device)
+        masses = ((strata + offsets.double()) / len(offsets) * sums[-1]).long()
         return torch.searchsorted(sums, torch.minimum(masses, sums[-1] - 1), right=True)
 
 
 class DeviceReplay(Replay):
-    """Draws with the device's own generator. Only its bookkeeping stays on the host."""
+    """Samples with the device's own generator. Only its bookkeeping stays on the host."""
 
     def __init__(self, device: torch.device, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -40,7 +41,7 @@ class DeviceReplay(Replay):
         self._device_lags = self._placed(self._lags)
 
     def update(self, draw: Draw, errors: Tensor) -> None:
-        """It follows its draw at once, so no row has been replaced."""
+        """Set new priorities. This runs right after the draw, so no row has been replaced."""
         if self.exponent:
             # A row drawn twice gets the larger, whichever write comes last.
             priorities = self._priority(errors).double()

@@ -1,4 +1,4 @@
-"""Replay of whole stretches of steps with their stored states (Kapturowski et al., 2019)."""
+"""Replay of sequences with their stored recurrent states (Kapturowski et al., 2019)."""
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class SequenceReplay(Replay):
         burn_in, length, envs = self.sequence.burn_in, self.sequence.length, len(self.envs)
         firsts = self._choose(max(1, count // length), rng)
         window = (firsts + envs * self._offsets) % self.capacity
-        # The ring's seam may cross a window, with slots of another time beyond it.
+        # A window may cross the ring's write position, beyond which slots are from another time.
         in_order = (
             self._take("written_at", window) == self._take("written_at", firsts) + self._offsets
         )

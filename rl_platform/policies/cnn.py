@@ -50,11 +50,11 @@ def _convolutions(image: Image) -> nn.Module:
         layers.append(nn.Conv2d(channels, width, 3, stride=2, padding=1))
         channels, side = width, math.ceil(side / 2)
     width = min(MOST_CHANNELS, 2 * channels) if layers else FIRST_CHANNELS
-    is_roomy = min(image.sides) * side / max(image.sides) >= 8
-    layers.append(nn.Conv2d(channels, width, 3, padding=0 if is_roomy else 1))
-    for layer in layers:  # torch's own start would shrink the signal at every layer
+    needs_no_padding = min(image.sides) * side / max(image.sides) >= 8
+    layers.append(nn.Conv2d(channels, width, 3, padding=0 if needs_no_padding else 1))
+    for layer in layers:  # torch's default initialisation would shrink the signal at every layer
         nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
         nn.init.zeros_(layer.bias)  # type: ignore[arg-type]
     inner = (part for layer in layers[:-1] for part in (layer, nn.ReLU(inplace=True)))
-    # Flattened first, as a ReLU's backward pass crawls between two memory layouts.
+    # Flattened first, as a ReLU's backward pass is very slow across two memory layouts.
     return nn.Sequential(*inner, layers[-1], nn.Flatten(), nn.ReLU())

@@ -11,7 +11,7 @@ class History(NamedTuple):
     """What was stored while acting, for sequences `[time, batch, agent, ...]`."""
 
     state: Tensor  # before each step; zeros at an episode's start
-    carried: Tensor  # whether the step before leads to this one, so its state is the fresher
+    carried: Tensor  # True where the recomputed state carries on; otherwise `state` is used
 
 
 class GRU(nn.Module):

@@ -1,4 +1,4 @@
-"""What a network's outputs mean. Each head shapes them, and knows the best action by them."""
+"""Heads turn a network's outputs into Q-values or a distribution, and give the best action."""
 
 import math
 
@@ -9,7 +9,7 @@ from torch.nn import functional
 from rl_platform.policies.spec import PolicySpec
 
 FORBIDDEN = -1e9  # finite, so that 0 times it is 0
-LOG_DEVIATIONS = (-10, 2)  # the range of a squashed Gaussian's
+LOG_DEVIATIONS = (-10, 2)  # a squashed Gaussian's are clamped to this range
 LOG_SQRT_TAU = 0.5 * math.log(math.tau)
 
 
@@ -18,22 +18,23 @@ def masked(outputs: Tensor, mask: Tensor | None) -> Tensor:
 
 
 class Head(nn.Module):
-    scores: int  # outputs that it needs about actions
-    values = 0  # and about the state
-    gain = 0.01  # a policy starts out indifferent
+    scores: int  # network outputs for actions
+    values = 0  # network outputs for the state's value
+    gain = 0.01  # of the output layer's initial weights: small, for a near-uniform policy
 
     def best(self, outputs: Tensor) -> Tensor:
         raise NotImplementedError
 
 
 class QValues(Head):
-    """Dueling (Wang et al., 2016) measures advantages from their mean under exploration.
+    """Q-values, optionally dueling (Wang et al., 2016).
 
-    Measured from anything else, the usual action's advantage would soak up errors in the value.
+    Advantages are centred on their mean under the exploration policy. With any other centre, the
+    advantage of the most frequent action would absorb errors in the state's value.
     """
 
     gain = 1.0
-    temperature = math.inf  # of that exploration; it shifts all values alike, so isn't saved
+    temperature = math.inf  # of exploration; it changes no choice, so it isn't saved
 
     def __init__(self, choices: int, dueling: bool) -> None:
         super().__init__()
@@ -140,8 +141,8 @@ class SquashedGaussian(Deterministic):
         mean, log_deviation = outputs.chunk(2, dim=-1)
         log_deviation = log_deviation.clamp(*LOG_DEVIATIONS)
         u = mean + log_deviation.exp() * noise
-        log_slope = 2 * (math.log(2) - u - functional.softplus(-2 * u))  # of tanh, at u
-        return u.tanh(), (-0.5 * noise**2 - LOG_SQRT_TAU - log_deviation - log_slope).sum(-1)
+        log_jacobian = 2 * (math.log(2) - u - functional.softplus(-2 * u))  # of tanh, at u
+        return u.tanh(), (-0.5 * noise**2 - LOG_SQRT_TAU - log_deviation - log_jacobian).sum(-1)
 
 
 def make_head(spec: PolicySpec) -> Head:

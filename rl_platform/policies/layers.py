@@ -1,4 +1,4 @@
-"""Layers that know of the agent axis."""
+"""Layers for inputs with an agent axis or a row axis."""
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +27,7 @@ class RowEmbedding(nn.Module):
 
 
 class PerAgent(nn.Module):
-    """Runs a module that knows nothing of agents: one for all, or a copy for each."""
+    """Applies an ordinary `[batch, ...]` module to each agent: one shared, or a copy for each."""
 
     def __init__(self, copies: list[nn.Module]) -> None:
         super().__init__()

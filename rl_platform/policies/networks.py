@@ -22,7 +22,7 @@ CustomNetwork = Callable[[tuple[int, ...], int], nn.Module]  # input shape, outp
 
 @dataclass(frozen=True)
 class NetworkFactory:
-    """Makes a run's networks in the style that its settings ask for."""
+    """Builds a run's networks from its network settings."""
 
     settings: NetworkSettings
     agents: int
@@ -32,7 +32,7 @@ class NetworkFactory:
     def local(
         self, shape: tuple[int, ...], scores: int = 0, values: int = 0, gain: float = 1.0
     ) -> nn.Module:
-        """Sees one agent. Gives `scores`, about actions, and then `values`, about the state."""
+        """A network on one agent's input, with `scores` action outputs and then `values` more."""
         width = self.settings.hidden[-1]
         if self.settings.memory == "gru" or self.images:
             encoder = nn.Sequential(*self._encoder(shape))
@@ -83,7 +83,7 @@ class NetworkFactory:
         return nn.ReLU(inplace=True) if self.settings.activation == "relu" else nn.Tanh()
 
     def linear(self, inputs: int, outputs: int, gain: float | None = None) -> nn.Module:
-        """`gain` scales an output layer's first weights."""
+        """`gain` scales an output layer's initial weights."""
         separate = self.settings.agents == "separate"
         layer = (
             LinearPerAgent(self.agents, inputs, outputs) if separate else nn.Linear(inputs, outputs)
@@ -97,7 +97,7 @@ class NetworkFactory:
 class Network(nn.Module):
     """An encoder, a core if it has memory, and an output layer. A critic can share the first two.
 
-    The core's state is added to its input, so the present needn't pass through the gates.
+    The core has a residual connection, so the current observation bypasses its gates.
     """
 
     def __init__(self, encoder: nn.Module, core: GRU | None, output: nn.Module) -> None:
@@ -108,7 +108,7 @@ class Network(nn.Module):
         return self.output(self.embed(x, history))
 
     def embed(self, x: Tensor, history: History | None = None) -> Tensor:
-        """With memory, the batch is sequences with this history, one time step after another."""
+        """With memory, the batch axis is time-major sequences, whose states are in `history`."""
         encoded = self.encoder(x)
         if self.core is None:
             return encoded
@@ -127,7 +127,7 @@ class Network(nn.Module):
 
 
 class Scorer(nn.Module):
-    """Rates each row of a `[choice, feature]` observation, in view of the mean of all rows."""
+    """Scores each row of a `[choice, feature]` observation, with the rows' mean as context."""
 
     def __init__(
         self, make: NetworkFactory, shape: tuple[int, ...], scores: int, values: int, gain: float
@@ -159,7 +159,7 @@ class Scorer(nn.Module):
 
 
 class CentralCritic(nn.Module):
-    """Each agent's value, from its own input and the mean of the others', however many."""
+    """Each agent's value, from its own input and the mean encoding of the other agents."""
 
     def __init__(self, make: NetworkFactory, inputs: int) -> None:
         super().__init__()
@@ -183,7 +183,7 @@ class CentralCritic(nn.Module):
 
 
 def _checked(custom: CustomNetwork, shape: tuple[int, ...], outputs: int) -> nn.Module:
-    """After one pass, which also gives lazy layers their weights."""
+    """Build a user's network and check it with one forward pass, which also sizes lazy layers."""
     try:
         module = custom(shape, outputs)
         with torch.no_grad():

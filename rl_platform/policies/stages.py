@@ -1,4 +1,4 @@
-"""What a policy does before its network, and after it."""
+"""A policy's preprocessing of observations, and its scaling of continuous actions."""
 
 import math
 
@@ -38,7 +38,7 @@ class Features(nn.Module):
         if self.images:
             self.normaliser = ImageNormaliser(self.images.size, self.images.images)
         self.adapts = spec.normalise
-        # Followers can't tell what a leader's correction amounts to without what it corrects.
+        # To know the leader's action, followers need the base action that its proposal corrects.
         self.scaling = Scaling(spec) if spec.is_led else None
         if self.scaling is not None:
             self.shape = (own[0] + spaces.action_size,)

@@ -32,15 +32,15 @@ def make_factory(settings: Settings, task: Task) -> WorkerFactory:
             f"algorithm.cost_limit: {task.label} reports no cost to limit. Leave it out, "
             "or for a district set env.district.limits."
         )
-    _require_network_to_suit(spec)
+    _require_network_to_suit_spaces(spec)
     if spec.has_memory:
-        _require_room_for_memory(spec, custom or ours, task)
+        _require_memory_to_be_supported(spec, custom or ours, task)
     require_memory(settings, spec)
     envs = task.training_envs, task.validation_envs
     network, side_by_side = custom_network(settings.network), task.sharing == "nothing"
     factory = WorkerFactory(settings, spec, *envs, network, custom, side_by_side)
     if factory.custom_network or custom:
-        factory.algorithm(factory.env_groups[0])  # so that it fails here, if it will
+        factory.algorithm(factory.env_groups[0])  # so that its errors show before the run starts
     return factory
 
 
@@ -55,7 +55,7 @@ def _custom_algorithm(settings: Settings, ours: type[Algorithm]) -> type[Algorit
     return checked_subclass(found, reference, ours, settings.network)
 
 
-def _require_network_to_suit(spec: PolicySpec) -> None:
+def _require_network_to_suit_spaces(spec: PolicySpec) -> None:
     network, spaces, shape = spec.network, spec.spaces, spec.spaces.observation_shape
     if spec.agents_per_controller > 1 and spec.head in ("q", "dueling-q"):
         raise UserError("network.agents: dqn can't choose for several agents at once. Use ppo.")
@@ -80,7 +80,9 @@ def _require_network_to_suit(spec: PolicySpec) -> None:
         )
 
 
-def _require_room_for_memory(spec: PolicySpec, algorithm: type[Algorithm], task: Task) -> None:
+def _require_memory_to_be_supported(
+    spec: PolicySpec, algorithm: type[Algorithm], task: Task
+) -> None:
     if not algorithm.supports_memory:
         raise UserError("network.memory: this algorithm has none. Use ppo or dqn.")
     if spec.network.kind == "scorer" or not task.supports_memory:

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from rl_platform.algorithms.maddpg import critic_input
-from rl_platform.algorithms.ppo import clipped_gain
+from rl_platform.algorithms.ppo import clipped_surrogate
 from rl_platform.experience.episodes import play
 from rl_platform.policies.heads import SquashedGaussian
 from tiny_runs import Loop, tiny
@@ -80,9 +80,9 @@ def test_anothers_observation_moves_the_critic_but_not_the_action(name, agents):
     assert abs(value[0, 0] - value[1, 0]) > 1e-5
 
 
-def test_the_clipped_gain_worked_by_hand():
+def test_the_clipped_surrogate_worked_by_hand():
     ratio, advantage = torch.tensor([2, 2, 0.5, 0.5]), torch.tensor([1, -1, 1, -1])
-    assert clipped_gain(ratio, advantage, 0.25).tolist() == [1.25, -2, 0.5, -0.75]
+    assert clipped_surrogate(ratio, advantage, 0.25).tolist() == [1.25, -2, 0.5, -0.75]
 
 
 def test_the_squashed_density_is_that_of_torchs_own_distribution():

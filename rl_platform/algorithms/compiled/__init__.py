@@ -1,8 +1,9 @@
-"""A fast back end for a CPU: the same maths, with each gradient written out.
+"""A fast CPU back end: the same maths as the torch code, with hand-written gradients.
 
-With small networks torch spends nine tenths of an update on bookkeeping. Here the matrices go
-straight to BLAS and the rest to numba, on the very memory of the torch modules. So saving,
-loading and exporting know nothing of it, and the tests hold it to torch's gradients.
+With small networks, nine tenths of a torch update is overhead. Here matrix products go straight
+to BLAS and the rest to numba. Both work in place on the torch modules' parameters, so saving,
+loading and exporting are unaffected. Tests check the gradients against torch's.
 
-Arrays are `[feature, sample]`, so that every inner loop is long enough to vectorise.
+Arrays are `[feature, sample]`, so that every inner loop is long enough to vectorise. `d_x` is the
+gradient of the loss with respect to `x`.
 """

@@ -1,4 +1,4 @@
-"""A small image's one convolution, as a product with the image's unfolded patches."""
+"""The single convolution of a small image, as a matrix product with its patches (im2col)."""
 
 import math
 from typing import Any
@@ -8,7 +8,7 @@ import torch
 from numpy.lib.stride_tricks import sliding_window_view
 from torch import nn
 
-from rl_platform.algorithms.compiled.layers import Dense, Gradients, NoTwinError, Scratch
+from rl_platform.algorithms.compiled.layers import Buffer, Dense, Gradients, NotCompilableError
 from rl_platform.core.jit import compiled
 from rl_platform.policies.cnn import ImageEncoder, channels_first
 
@@ -16,23 +16,23 @@ PADDING = -1
 
 
 class Convolution(Dense):
-    """Always a first layer. A larger image has several, and torch's own are as fast for those."""
+    """Always a first layer. Larger images need several, for which torch is just as fast."""
 
-    twin_of = nn.Conv2d
+    torch_class = nn.Conv2d
 
     def __init__(self, per_agent: Any, outputs: int, gradients: Gradients) -> None:
         encoder, *copies = getattr(per_agent, "copies", [None])
         modules: Any = encoder.convolutions[0] if type(encoder) is ImageEncoder else ()
         if copies or len(modules) != 3:
-            raise NoTwinError(str(per_agent))
+            raise NotCompilableError(str(per_agent))
         image, (layer, _, activation) = encoder.images[0], modules
         super().__init__(layer, activation, gradients)
         rows = channels_first(torch.arange(math.prod(image.shape))[None], image)[0].numpy()
         rows = np.pad(rows, [(side, side) for side in (0, *layer.padding)], constant_values=PADDING)
         windows = sliding_window_view(rows, layer.kernel_size, axis=(1, 2))
         if len(self.weight) * math.prod(windows.shape[1:3]) != outputs:
-            raise NoTwinError("values beside the image")
-        self._sources, self._patches = windows.transpose(0, 3, 4, 1, 2).ravel(), Scratch()
+            raise NotCompilableError("values beside the image")
+        self._sources, self._patches = windows.transpose(0, 3, 4, 1, 2).ravel(), Buffer()
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         patches = self._patches(len(self._sources), x.shape[1])

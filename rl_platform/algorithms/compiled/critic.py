@@ -1,4 +1,4 @@
-"""The compiled twin of the central critic."""
+"""The compiled central critic."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ from rl_platform.core.jit import compiled
 
 
 class CompiledCentralCritic:
-    """A step's agents are neighbouring samples."""
+    """The agents of one step are consecutive samples."""
 
     def __init__(self, critic: Any, agents: int, gradients: Gradients) -> None:
         self.agents = agents
@@ -31,14 +31,14 @@ class CompiledCentralCritic:
         d_own, d_others = np.split(self.value.backward(d_y, is_first=False), 2)
         self.encode.backward(d_own + _sum_of_others(d_others, self._per_other, self._counted))
 
-    def own_slopes(self) -> np.ndarray:
-        """Of each agent's value by its own input, with the others held still."""
-        return self.encode.slopes(d_y=np.split(self.value.slopes(), 2)[0])
+    def own_input_gradient(self) -> np.ndarray:
+        """The gradient of each agent's value with respect to its own input, the others' fixed."""
+        return self.encode.input_gradient(d_y=np.split(self.value.input_gradient(), 2)[0])
 
 
 @compiled
 def _sum_of_others(x: np.ndarray, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """Each term is multiplied by its agent's `before`, and each sum by its agent's `after`."""
+    """Sum over the other agents, weighting each term by `before` and each sum by `after`."""
     sums, (steps, agents) = np.empty_like(x), before.shape
     for row, step in np.ndindex(len(x), steps):
         first, total = step * agents, np.float32(0)

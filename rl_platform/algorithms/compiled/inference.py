@@ -1,8 +1,8 @@
-"""A policy's outputs, for exploring, without torch."""
+"""A policy's forward pass without torch, for collecting and validating."""
 
 import numpy as np
 
-from rl_platform.algorithms.compiled.networks import Inputs, twin
+from rl_platform.algorithms.compiled.networks import Inputs, compile_network
 from rl_platform.core.jit import compiled
 from rl_platform.policies.heads import FORBIDDEN, Head
 from rl_platform.policies.policy import Policy
@@ -14,7 +14,7 @@ NEGLIGIBLE_LOGIT = np.float32(-14)  # one in a million, not worth an exponential
 
 class CompiledInference:
     def __init__(self, policy: Policy) -> None:
-        self.inputs, self.network = Inputs(policy), twin(policy.network, {})
+        self.inputs, self.network = Inputs(policy), compile_network(policy.network, {})
         self.head, self.controllers = policy.head, policy.spec.controllers
 
     def __call__(
@@ -27,7 +27,7 @@ class CompiledInference:
 def head_outputs(
     head: Head, y: np.ndarray, mask: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Masked outputs, and the probabilities that centred a dueling head's: `[sample, score]`."""
+    """Masked outputs, and the weights of a dueling head's mean advantage: `[sample, score]`."""
     by_sample = NO_MASK if mask is None else mask.reshape(y.shape[1], -1)
     return _head_outputs(y, by_sample, head.scores, getattr(head, "temperature", np.inf))
 

@@ -17,18 +17,18 @@ Gradients = Mapping[Any, Tensor]  # where each parameter's gradient is to be wri
 ZERO, ONE = np.float32(0), np.float32(1)
 
 
-class NoTwinError(TypeError):
-    """A module that the compiled path doesn't know exactly."""
+class NotCompilableError(TypeError):
+    """The compiled back end has no implementation of this module."""
 
 
 def array_of(tensor: Tensor) -> np.ndarray:
     return tensor.detach().numpy()
 
 
-class Scratch:
-    """An array that is used again, since a large new one costs a page fault per page.
+class Buffer:
+    """A reusable array, since allocating a large one costs a page fault per page.
 
-    It is torch's, which starts on a cache line as NumPy's doesn't, so no vector spans two.
+    Torch allocates it, because unlike NumPy it aligns arrays to cache lines.
     """
 
     def __init__(self) -> None:
@@ -41,35 +41,35 @@ class Scratch:
 
 
 class Dense:
-    """A linear layer and its activation. `backward` follows a `forward`, and spends its input."""
+    """A linear layer and its activation. `backward` follows `forward`, and overwrites `d_y`."""
 
-    twin_of: type[nn.Module] = nn.Linear
+    torch_class: type[nn.Module] = nn.Linear
     follows_relu = False
 
     def __init__(self, linear: Any, activation: Any, gradients: Gradients) -> None:
         self.relu, self.tanh = type(activation) is nn.ReLU, type(activation) is nn.Tanh
-        is_known = type(linear) is self.twin_of and linear.bias is not None
+        is_known = type(linear) is self.torch_class and linear.bias is not None
         if not (is_known and (self.relu or self.tanh or activation is None)):
-            raise NoTwinError(f"{linear} followed by {activation}")
+            raise NotCompilableError(f"{linear} followed by {activation}")
         self.weight, self.bias = array_of(linear.weight.flatten(1)), array_of(linear.bias)
         if gradients:
             self.d_weight = array_of(gradients[linear.weight].flatten(1))
             self.d_bias = array_of(gradients[linear.bias])
-        self._y, self._d_x = Scratch(), Scratch()
+        self._y, self._d_x = Buffer(), Buffer()
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         return self.activate(self.multiply(x), self.bias)
 
     def backward(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
-        self.undo_activation(d_y, self.d_bias)
-        return self.undo_multiplication(d_y, is_first)
+        self.activation_backward(d_y, self.d_bias)
+        return self.multiply_backward(d_y, is_first)
 
-    def slopes(self, d_y: np.ndarray, samples: np.ndarray | None) -> np.ndarray:
-        """The gradient of the input alone, for these samples or all."""
+    def input_gradient(self, d_y: np.ndarray, samples: np.ndarray | None) -> np.ndarray:
+        """Backpropagate to the input only, for the given samples or for all."""
         if self.relu or self.tanh:
             y = self.y if samples is None else _columns(self.y, samples)
-            _through_activation(d_y, y, self.relu, self.tanh, np.empty_like(self.bias))
-        return self._input_gradient(d_y, np.empty((self.weight.shape[1], d_y.shape[1]), np.float32))
+            _activation_backward(d_y, y, self.relu, self.tanh, np.empty_like(self.bias))
+        return self._propagate(d_y, np.empty((self.weight.shape[1], d_y.shape[1]), np.float32))
 
     def multiply(self, x: np.ndarray) -> np.ndarray:
         self.x, y = x, self._y(len(self.weight), x.shape[1])
@@ -84,19 +84,19 @@ class Dense:
             tanh_in_place(y.ravel())
         return y
 
-    def undo_activation(self, d_y: np.ndarray, d_bias: np.ndarray) -> None:
-        _through_activation(d_y, self.y, self.relu, self.tanh, d_bias)
+    def activation_backward(self, d_y: np.ndarray, d_bias: np.ndarray) -> None:
+        _activation_backward(d_y, self.y, self.relu, self.tanh, d_bias)
 
-    def undo_multiplication(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
+    def multiply_backward(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
         """Nothing needs the gradient of a network's input, so the first layer skips it."""
         (sparse_product if self.relu else product)(d_y, self.x.T, self.d_weight)
         if is_first:
             return d_y
-        is_turned = self.x.flags.f_contiguous  # then so is its gradient
-        d_x = self._d_x(*self.x.T.shape).T if is_turned else self._d_x(*self.x.shape)
-        return self._input_gradient(d_y, d_x)
+        is_transposed = self.x.flags.f_contiguous  # its gradient gets the same layout
+        d_x = self._d_x(*self.x.T.shape).T if is_transposed else self._d_x(*self.x.shape)
+        return self._propagate(d_y, d_x)
 
-    def _input_gradient(self, d_y: np.ndarray, d_x: np.ndarray) -> np.ndarray:
+    def _propagate(self, d_y: np.ndarray, d_x: np.ndarray) -> np.ndarray:
         if self.relu:
             return sparse_product(d_y.T, self.weight, d_x.T).T
         return product(self.weight.T, d_y, d_x)
@@ -125,18 +125,18 @@ class Stack:
             d_y = layer.backward(d_y)
         return self.layers[0].backward(d_y, is_first)
 
-    def slopes(self, samples: np.ndarray | None = None, d_y: Any = None) -> np.ndarray:
-        """Of the input, by default for a single output. The parameters' gradients are untouched."""
+    def input_gradient(self, samples: np.ndarray | None = None, d_y: Any = None) -> np.ndarray:
+        """Backpropagate to the input only. By default, the gradient of a single output."""
         if d_y is None:
             count = self.layers[-1].y.shape[1] if samples is None else len(samples)
             d_y = np.ones((1, count), np.float32)
         for layer in reversed(self.layers):
-            d_y = layer.slopes(d_y, samples)
+            d_y = layer.input_gradient(d_y, samples)
         return d_y
 
 
 class Branch(Stack):
-    """A stack on a shared encoder, which needs the gradient of its input."""
+    """A stack on top of a shared encoder. It keeps its input's gradient for that encoder."""
 
     def backward(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
         self.d_x = super().backward(d_y, is_first)
@@ -145,7 +145,7 @@ class Branch(Stack):
 
 @compiled
 def _columns(matrix: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """NumPy's `take` along this axis showed in SAC's profile."""
+    """Select columns. NumPy's `take` along this axis was slow enough to show in SAC's profile."""
     taken = np.empty((len(matrix), len(chosen)), np.float32)
     for row in range(len(matrix)):
         for i in range(len(chosen)):
@@ -164,13 +164,13 @@ def _add_bias(y: np.ndarray, bias: np.ndarray, relu: bool) -> None:
 
 
 @compiled
-def _through_activation(
+def _activation_backward(
     d_y: np.ndarray, y: np.ndarray, relu: bool, tanh: bool, d_bias: np.ndarray
 ) -> None:
     for row in range(y.shape[0]):
-        slopes, values, total = d_y[row], y[row], ZERO
+        d_row, values, total = d_y[row], y[row], ZERO
         for i in range(len(values)):
-            slope = slopes[i] * (ONE - values[i] * values[i]) if tanh else slopes[i]
-            slopes[i] = slope = ZERO if relu and values[i] <= ZERO else slope
-            total += slope
+            gradient = d_row[i] * (ONE - values[i] * values[i]) if tanh else d_row[i]
+            d_row[i] = gradient = ZERO if relu and values[i] <= ZERO else gradient
+            total += gradient
         d_bias[row] = total

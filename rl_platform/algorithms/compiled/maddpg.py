@@ -1,10 +1,10 @@
-"""MADDPG's update, with its gradients written out."""
+"""MADDPG's update, with hand-written gradients."""
 
 import numpy as np
 
 from rl_platform.algorithms.base import Arrays, Metrics
 from rl_platform.algorithms.compiled.critic import CompiledCentralCritic
-from rl_platform.algorithms.compiled.networks import Inputs, Steps, twin
+from rl_platform.algorithms.compiled.networks import FlatBatch, Inputs, compile_network
 from rl_platform.algorithms.maddpg import MADDPG, acting_next
 from rl_platform.config.learning import MADDPGSettings
 from rl_platform.policies.policy import Policy
@@ -15,30 +15,33 @@ class CompiledMADDPG(MADDPG):
         super().__init__(policy, settings, rng)
         agents = policy.spec.controllers
         self.inputs, self.next_inputs = Inputs(policy), Inputs(policy)
-        self.actor = twin(policy.network, self.actor_optimiser.gradients)
-        self.valuer = CompiledCentralCritic(self.critic, agents, self.critic_optimiser.gradients)
-        self.next_actor = twin(self.target_actor.network, {})
-        self.next_valuer = CompiledCentralCritic(self.target_critic.network, agents, {})
+        self.actor = compile_network(policy.network, self.actor_optimiser.gradients)
+        self.compiled_critic = CompiledCentralCritic(
+            self.critic, agents, self.critic_optimiser.gradients
+        )
+        self.compiled_target_actor = compile_network(self.target_actor.network, {})
+        self.compiled_target_critic = CompiledCentralCritic(self.target_critic.network, agents, {})
 
     def learn(self, arrays: Arrays) -> tuple[Metrics, np.ndarray]:
-        steps, valuer, settings = Steps(arrays), self.valuer, self.settings
+        steps, critic, settings = FlatBatch(arrays), self.compiled_critic, self.settings
         x_tm1 = self.inputs(arrays["observation"])
         x_t = self.next_inputs(arrays["next_observation"])
         acting_t = acting_next(arrays["discount"], arrays.get("next_valid")).ravel()
-        then = np.concatenate([x_t, np.tanh(self.next_actor.forward(x_t)) * acting_t])
-        td_target = steps.reward + steps.discount * self.next_valuer.forward(then, acting_t)[0]
-        as_played = np.concatenate([x_tm1, steps.action * steps.valid])
-        errors = valuer.forward(as_played, steps.valid)[0] - td_target
-        valuer.backward((2 * errors * steps.share)[None])
+        a_t = np.tanh(self.compiled_target_actor.forward(x_t)) * acting_t
+        q_t = self.compiled_target_critic.forward(np.concatenate([x_t, a_t]), acting_t)[0]
+        td_target = steps.reward + steps.discount * q_t
+        replayed = np.concatenate([x_tm1, steps.action * steps.valid])
+        errors = critic.forward(replayed, steps.valid)[0] - td_target
+        critic.backward((2 * errors * steps.share)[None])
         self.critic_optimiser.step(self.rate)
 
         outputs = self.actor.forward(x_tm1)
         action = np.tanh(outputs)
-        revised = np.concatenate([x_tm1, action * steps.valid])
-        q = valuer.forward(revised, steps.valid, as_others_see=as_played)[0]
+        proposed = np.concatenate([x_tm1, action * steps.valid])
+        q = critic.forward(proposed, steps.valid, as_others_see=replayed)[0]
         penalty = settings.saturation_penalty / len(outputs)
         actor_loss = (penalty * (outputs**2).sum(0) - q) @ steps.share
-        d_action = valuer.own_slopes()[len(x_tm1) :]
+        d_action = critic.own_input_gradient()[len(x_tm1) :]
         self.actor.backward(steps.share * (2 * penalty * outputs - d_action * (1 - action**2)))
         self.actor_optimiser.step(self.rate)
 
@@ -51,4 +54,4 @@ class CompiledMADDPG(MADDPG):
             "q_mean": steps.unweighted_mean(td_target + errors),
             "gradient_norm": self.critic_optimiser.norm,
         }
-        return metrics, steps.largest(errors)
+        return metrics, steps.largest_per_step(errors)

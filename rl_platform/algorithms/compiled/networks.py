@@ -1,4 +1,4 @@
-"""The compiled twins of our torch networks."""
+"""Compiled versions of our torch networks, and their inputs."""
 
 from collections.abc import Mapping
 from typing import Any, cast
@@ -9,10 +9,10 @@ from torch import nn
 
 from rl_platform.algorithms.compiled.convolution import Convolution
 from rl_platform.algorithms.compiled.layers import (
+    Buffer,
     Dense,
     Gradients,
-    NoTwinError,
-    Scratch,
+    NotCompilableError,
     Stack,
     array_of,
 )
@@ -23,36 +23,36 @@ from rl_platform.policies.normaliser import CLIP, ROUNDING
 from rl_platform.policies.policy import Policy
 
 
-def twin(network: nn.Module, gradients: Gradients) -> Any:
-    """Without `gradients` it only runs forwards."""
+def compile_network(network: nn.Module, gradients: Gradients) -> Any:
+    """A compiled network that shares this one's weights. Without `gradients` it has no backward."""
     if type(network) is Scorer:
         return CompiledScorer(network, gradients)
     if type(network) is nn.Sequential:
         return Stack(network, gradients)
     if type(network) is Network and network.core is None:
-        stack = encoder_twin(network, gradients)
+        stack = compile_encoder(network, gradients)
         stack.layers.append(Dense(network.output, None, gradients))
         return stack
-    raise NoTwinError(type(network).__name__)
+    raise NotCompilableError(type(network).__name__)
 
 
-def encoder_twin(network: Network, gradients: Gradients) -> Stack:
+def compile_encoder(network: Network, gradients: Gradients) -> Stack:
     images, *dense = cast(Any, network.encoder)
     stack = Stack(dense, gradients)
     stack.layers.insert(0, Convolution(images, stack.layers[0].weight.shape[1], gradients))
     return stack
 
 
-def has_twin(network: nn.Module) -> bool:
+def is_compilable(network: nn.Module) -> bool:
     try:
-        twin(network, {})
-    except NoTwinError:
+        compile_network(network, {})
+    except NotCompilableError:
         return False
     return True
 
 
-class Steps:
-    """A replayed batch with each agent as a sample."""
+class FlatBatch:
+    """A replayed batch, flattened so that each agent's step is one sample."""
 
     def __init__(self, arrays: Mapping[str, np.ndarray]) -> None:
         valid = self._valid = arrays["valid"]
@@ -64,12 +64,12 @@ class Steps:
     def unweighted_mean(self, values: np.ndarray) -> float:
         return float(values @ self.valid / self._count)
 
-    def largest(self, errors: np.ndarray) -> np.ndarray:
+    def largest_per_step(self, errors: np.ndarray) -> np.ndarray:
         return np.abs(errors * self.valid).reshape(self._valid.shape).max(axis=1)
 
 
 class Inputs:
-    """Observations `[batch, agent, ...]` as a twin takes them, each agent being a sample."""
+    """Lays out observations `[batch, agent, ...]` for a compiled network, a sample per agent."""
 
     def __init__(self, policy: Policy, normalise: bool = True, flat: bool = False) -> None:
         shape, scorer = policy.features.shape, policy.spec.network.kind == "scorer"
@@ -84,7 +84,7 @@ class Inputs:
             self.mean = array_of(normaliser.mean).reshape(-1)
             self.deviation = array_of(normaliser.deviation).reshape(-1)
             self.clip = np.float32(CLIP)
-        self._x = Scratch()
+        self._x = Buffer()
 
     def __call__(self, observation: np.ndarray) -> np.ndarray:
         if self._by_torch:
@@ -94,7 +94,7 @@ class Inputs:
         if self._keeps_rows:
             _standardise(rows, *scaling, x := self._x(*rows.shape))
             return x.reshape(-1, *self.shape)
-        _standardise_and_turn(rows, *scaling, x := self._x(*rows.T.shape))
+        _standardise_and_transpose(rows, *scaling, x := self._x(*rows.T.shape))
         return x
 
 
@@ -109,7 +109,7 @@ def _standardise(
 
 
 @compiled
-def _standardise_and_turn(
+def _standardise_and_transpose(
     rows: np.ndarray, mean: np.ndarray, deviation: np.ndarray, clip: float, x: np.ndarray
 ) -> None:
     for feature in range(len(x)):

@@ -1,4 +1,4 @@
-"""A population of skip scorers with one layer of ReLU units."""
+"""A compiled population for evolution strategies: skip scorers with one hidden ReLU layer."""
 
 import numpy as np
 from torch import nn

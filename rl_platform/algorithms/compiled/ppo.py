@@ -1,4 +1,4 @@
-"""PPO's gradient step, with its gradient written out."""
+"""PPO's minibatch update, with a hand-written gradient."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from rl_platform.algorithms.base import Metrics
 from rl_platform.algorithms.compiled.critic import CompiledCentralCritic
 from rl_platform.algorithms.compiled.inference import head_outputs
 from rl_platform.algorithms.compiled.layers import Branch, array_of
-from rl_platform.algorithms.compiled.networks import Inputs, encoder_twin, twin
+from rl_platform.algorithms.compiled.networks import Inputs, compile_encoder, compile_network
 from rl_platform.algorithms.ppo import METRICS, PPO, Samples
 from rl_platform.config.learning import PPOSettings
 from rl_platform.core.jit import compiled
@@ -28,19 +28,20 @@ class CompiledPPO(PPO):
         self.inputs = self.critic_inputs = Inputs(policy, normalise=False)
         self.encoder = None
         self.actor: Any
-        self.valuer: Any
+        self.compiled_critic: Any
         if isinstance(network := policy.network, Network):
-            self.encoder = encoder_twin(network, gradients)
+            self.encoder = compile_encoder(network, gradients)
             self.actor = Branch([network.output], gradients)
-            self.valuer = Branch(self.critic, gradients)
+            self.compiled_critic = Branch(self.critic, gradients)
         elif settings.central_critic:
-            self.actor = twin(network, gradients)
-            self.valuer = CompiledCentralCritic(self.critic, spec.controllers, gradients)
+            self.actor = compile_network(network, gradients)
+            self.compiled_critic = CompiledCentralCritic(self.critic, spec.controllers, gradients)
             self.critic_inputs = Inputs(policy, normalise=False, flat=True)
         else:
-            self.actor, self.valuer = twin(network, gradients), twin(self.critic, gradients)
+            self.actor = compile_network(network, gradients)
+            self.compiled_critic = compile_network(self.critic, gradients)
         choices = policy.spaces.choices * spec.agents_per_controller
-        self.edges = np.cumsum((0, *choices))  # of each discrete part of the action
+        self.edges = np.cumsum((0, *choices))  # where each discrete part's logits start and end
         self.log_deviation = self.d_log_deviation = np.zeros((0, 1), np.float32)
         for parameter in policy.head.parameters():
             self.log_deviation = array_of(parameter).T
@@ -48,7 +49,7 @@ class CompiledPPO(PPO):
 
     def values(self, features: Tensor) -> Tensor:
         parts = (self.critic_inputs(part.numpy()) for part in features.split(ROWS_AT_ONCE))
-        values = [self.valuer.forward(self._encoded(part))[0].copy() for part in parts]
+        values = [self.compiled_critic.forward(self._encoded(part))[0].copy() for part in parts]
         return torch.from_numpy(np.concatenate(values)).view(len(features), -1)
 
     def update_minibatch(self, samples: Samples, rows: np.ndarray) -> Metrics:
@@ -58,19 +59,21 @@ class CompiledPPO(PPO):
         features, mask, action, valid, log_prob, advantage, value_target = arrays
         share = valid.ravel() / np.float32(np.count_nonzero(valid) or 1)
         action, x = action.reshape(len(share), -1), self._encoded(self.inputs(features))
-        policy_loss, entropy, *drift = self._actor_gradient(
+        policy_loss, entropy, *kl_and_clipped = self._actor_gradient(
             x, mask, action, log_prob.ravel(), advantage.ravel(), share
         )
         x = x if self.critic_inputs is self.inputs else self.critic_inputs(features)
-        value_error = self.valuer.forward(x) - value_target.ravel()
+        value_error = self.compiled_critic.forward(x) - value_target.ravel()
         value_loss = 0.5 * float(np.square(value_error[0]) @ share)
-        self.valuer.backward(value_error * share)
+        self.compiled_critic.backward(value_error * share)
         if self.encoder:
-            self.encoder.backward(np.add(self.actor.d_x, self.valuer.d_x, out=self.actor.d_x))
+            self.encoder.backward(
+                np.add(self.actor.d_x, self.compiled_critic.d_x, out=self.actor.d_x)
+            )
         self.optimiser.step(self.rate)
         self.count_update()
         loss = policy_loss + value_loss - self.settings.entropy_weight * entropy
-        values = loss, policy_loss, value_loss, entropy, *drift, self.optimiser.norm
+        values = loss, policy_loss, value_loss, entropy, *kl_and_clipped, self.optimiser.norm
         return dict(zip(METRICS, values, strict=True))
 
     def _encoded(self, x: np.ndarray) -> np.ndarray:
@@ -89,24 +92,24 @@ class CompiledPPO(PPO):
         d_y, edges, bonus = self.actor.forward(x), self.edges, self.settings.entropy_weight
         logits, means = head_outputs(self.policy.head, d_y, mask)[0], d_y[edges[-1] :]
         if len(means):
-            precision = np.exp(-self.log_deviation)
-            noise = (action[:, len(edges) - 1 :].T - means) * precision
+            inverse_deviation = np.exp(-self.log_deviation)
+            noise = (action[:, len(edges) - 1 :].T - means) * inverse_deviation
             constant = float((self.log_deviation + LOG_SQRT_TAU).sum())
             old_log_prob = old_log_prob + 0.5 * (noise**2).sum(0) + constant
         choices = action[:, : len(edges) - 1].astype(np.int64)
-        pull, loss, entropy, kl, clipped = _policy_slopes(
+        d_log_prob, loss, entropy, kl, clipped = _policy_gradient(
             d_y, logits, edges, choices, old_log_prob, advantage, share, self.settings.clip, bonus
         )
         if len(means):
-            means[:] = -pull * noise * precision
-            self.d_log_deviation[:, 0] = (1 - noise**2) @ pull - bonus
+            means[:] = -d_log_prob * noise * inverse_deviation
+            self.d_log_deviation[:, 0] = (1 - noise**2) @ d_log_prob - bonus
             entropy += constant + len(means) / 2
         self.actor.backward(d_y)
         return loss, entropy, kl, clipped
 
 
 @compiled
-def _policy_slopes(
+def _policy_gradient(
     d_y: np.ndarray,
     logits: np.ndarray,
     edges: np.ndarray,
@@ -119,9 +122,10 @@ def _policy_slopes(
 ) -> tuple[np.ndarray, float, float, float, float]:
     """Writes the logits' gradient into `d_y`.
 
-    Returns the gain's slope by each log-probability, and then the means of the metrics.
+    Returns the surrogate objective's gradient with respect to each log-probability, and then the
+    means of the metrics.
     """
-    parts, pulls = len(edges) - 1, np.empty_like(share)
+    parts, d_log_prob = len(edges) - 1, np.empty_like(share)
     loss = entropy = kl = clipped = 0.0
     p, entropies = np.empty(logits.shape[1], np.float32), np.empty(parts, np.float32)
     for i, log_p in enumerate(logits):
@@ -130,24 +134,24 @@ def _policy_slopes(
             entropies[part] = _softmax(log_p, p, edges[part], edges[part + 1])
             log_ratio += log_p[edges[part] + action[i, part]]
         ratio = np.exp(log_ratio) if share[i] else np.float32(1)
-        is_held = ratio > 1 + clip if advantage[i] > 0 else ratio < 1 - clip
-        pulls[i] = 0.0 if is_held else share[i] * ratio * advantage[i]
-        held = min(max(ratio, 1 - clip), 1 + clip) * advantage[i]
-        loss -= share[i] * held if is_held else pulls[i]
+        is_clipped = ratio > 1 + clip if advantage[i] > 0 else ratio < 1 - clip
+        d_log_prob[i] = 0.0 if is_clipped else share[i] * ratio * advantage[i]
+        clipped_objective = min(max(ratio, 1 - clip), 1 + clip) * advantage[i]
+        loss -= share[i] * clipped_objective if is_clipped else d_log_prob[i]
         kl += share[i] * (ratio - 1 - log_ratio)
         clipped += share[i] * (abs(ratio - 1) > clip)
         for part in range(parts):
             entropy += share[i] * entropies[part]
             for k in range(edges[part], edges[part + 1]):
                 taken = k == edges[part] + action[i, part]
-                spread = -p[k] * (log_p[k] + entropies[part])
-                d_y[k, i] = -pulls[i] * (taken - p[k]) - share[i] * entropy_weight * spread
-    return pulls, loss, entropy, kl, clipped
+                d_entropy = -p[k] * (log_p[k] + entropies[part])
+                d_y[k, i] = -d_log_prob[i] * (taken - p[k]) - share[i] * entropy_weight * d_entropy
+    return d_log_prob, loss, entropy, kl, clipped
 
 
 @compiled
 def _softmax(logits: np.ndarray, p: np.ndarray, start: int, stop: int) -> np.floating:
-    """Turns a stretch of logits into log probabilities, fills `p`, and returns the entropy."""
+    """Turns a slice of logits into log probabilities, fills `p`, and returns the entropy."""
     top, total, entropy = logits[start], np.float32(0), np.float32(0)
     for k in range(start, stop):
         top = max(top, logits[k])

@@ -1,6 +1,6 @@
-"""Matrix products, cut into the blocks at which OpenBLAS is fastest.
+"""Matrix products, split into the block sizes at which OpenBLAS is fastest.
 
-With AVX-512 it multiplies small matrices where they lie. Larger ones it first copies into panels,
+With AVX-512 it multiplies small matrices in place. It first copies larger ones into packed panels,
 which for a narrow layer costs as much as the arithmetic.
 """
 
@@ -21,9 +21,9 @@ SHORTEST_BLOCK = 8
 def product(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> np.ndarray:
     (rows, inner), columns = a.shape, b.shape[1]
     terms = rows * inner * columns
-    if inner == 1:  # at which BLAS is slow
+    if inner == 1:  # BLAS is slow at outer products
         _outer(*((b[0], a[:, 0], out.T) if out.flags.f_contiguous else (a[:, 0], b[0], out)))
-    elif terms <= MOST_TERMS or not _blocks_pay():
+    elif terms <= MOST_TERMS or not _blocking_is_faster():
         np.matmul(a, b, out=out)
     elif rows * columns <= MOST_OUTPUTS:
         blocks = _blocks(inner, terms)
@@ -41,12 +41,12 @@ def product(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> np.ndarray:
 
 @functools.cache
 def has_one_thread() -> bool:
-    """With several, BLAS is left to share out whole products."""
+    """With several threads, products go to BLAS whole so that it can parallelise them."""
     return all(each["num_threads"] == 1 for each in threadpool_info() if each["user_api"] == "blas")
 
 
 @functools.cache
-def _blocks_pay() -> bool:
+def _blocking_is_faster() -> bool:
     return has_one_thread() and any(
         each.get("architecture") in AVX_512 for each in threadpool_info()
     )
@@ -54,7 +54,7 @@ def _blocks_pay() -> bool:
 
 @functools.cache
 def _blocks(length: int, terms: int) -> int:
-    """The fewest equal parts of an axis that are small, or 1 if there are none."""
+    """The fewest equal blocks of an axis that OpenBLAS counts as small, or 1 if none do."""
     counts = range(math.ceil(terms / MOST_TERMS), length // SHORTEST_BLOCK + 1)
     return next((count for count in counts if length % (count * SHORTEST_BLOCK) == 0), 1)
 

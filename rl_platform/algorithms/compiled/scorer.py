@@ -1,4 +1,4 @@
-"""The compiled twin of the scorer, on `[sample, choice, feature]` arrays, as observations come."""
+"""The compiled scorer. It keeps the observations' own layout, `[sample, choice, feature]`."""
 
 from typing import Any, cast
 
@@ -8,7 +8,7 @@ from rl_platform.algorithms.compiled.layers import (
     ZERO,
     Dense,
     Gradients,
-    NoTwinError,
+    NotCompilableError,
     Stack,
     array_of,
 )
@@ -20,11 +20,11 @@ from rl_platform.policies.networks import Scorer
 
 
 class CompiledScorer:
-    """Its outputs are `[output, sample]`, like those of the other twins."""
+    """Its outputs are `[output, sample]`, like those of the other compiled networks."""
 
     def __init__(self, scorer: Scorer, gradients: Gradients) -> None:
         if [type(each) for each in scorer.encode][1:-1] != [RowEmbedding]:
-            raise NoTwinError(str(scorer.encode))
+            raise NotCompilableError(str(scorer.encode))
         linear, embedding, activation = cast(Any, scorer.encode)
         self.encode = RowLayer(linear, activation, gradients)
         self.offsets = array_of(embedding.offsets)
@@ -46,8 +46,8 @@ class CompiledScorer:
         if self.score:
             both_biases = (self.context.bias + self.own.bias)[None, None]
             shared = self.context.activate(self.context.multiply(pooled), both_biases)
-            seen = self.own.activate(self.own.multiply(rows), shared)
-            outputs.append(self.score.forward(_flat(seen).T).reshape(samples, choices).T)
+            hidden = self.own.activate(self.own.multiply(rows), shared)
+            outputs.append(self.score.forward(_flat(hidden).T).reshape(samples, choices).T)
         if self.value:
             outputs.append(self.value.forward(_flat(pooled).T.copy()))
         return np.ascontiguousarray(np.concatenate(outputs))
@@ -57,9 +57,9 @@ class CompiledScorer:
         d_pooled = np.zeros((samples, 1, width), np.float32)
         if self.score:
             d_scores, d_y = d_y[:choices].T.reshape(1, -1), d_y[choices:]
-            d_seen = self.score.backward(d_scores, is_first=False).T.reshape(self.own.y.shape)
-            d_rows = self.own.backward(d_seen)
-            d_pooled += self.context.backward(_sum_over_choices(d_seen, 1.0))
+            d_hidden = self.score.backward(d_scores, is_first=False).T.reshape(self.own.y.shape)
+            d_rows = self.own.backward(d_hidden)
+            d_pooled += self.context.backward(_sum_over_choices(d_hidden, 1.0))
         else:
             d_rows = np.zeros_like(self.encode.y)
         if self.value:
@@ -86,7 +86,7 @@ class RowLayer(Dense):
         return y
 
     def backward(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
-        _through_activation(d_y, self.y, self.relu, self.tanh, self.d_bias)
+        _activation_backward(d_y, self.y, self.relu, self.tanh, self.d_bias)
         product(_flat(d_y).T, self.x, self.d_weight)
         if is_first:
             return d_y
@@ -112,17 +112,17 @@ def _add(rows: np.ndarray, addend: np.ndarray, relu: bool) -> None:
 
 
 @compiled
-def _through_activation(
+def _activation_backward(
     d_y: np.ndarray, y: np.ndarray, relu: bool, tanh: bool, d_bias: np.ndarray
 ) -> None:
     d_bias[:] = 0
     for sample in range(y.shape[0]):
         for choice in range(y.shape[1]):
             for i in range(y.shape[2]):
-                slope, value = d_y[sample, choice, i], y[sample, choice, i]
-                slope = slope - slope * value * value if tanh else slope
-                d_y[sample, choice, i] = slope = ZERO if relu and value <= ZERO else slope
-                d_bias[i] += slope
+                gradient, value = d_y[sample, choice, i], y[sample, choice, i]
+                gradient = gradient - gradient * value * value if tanh else gradient
+                d_y[sample, choice, i] = gradient = ZERO if relu and value <= ZERO else gradient
+                d_bias[i] += gradient
 
 
 @compiled

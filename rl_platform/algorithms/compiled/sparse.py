@@ -29,13 +29,13 @@ def sparse_product(sparse: np.ndarray, dense: np.ndarray, out: np.ndarray) -> np
 
 
 def _as_stored(matrix: np.ndarray) -> tuple[np.ndarray, bool]:
-    """And whether it had to be turned for that."""
+    """The matrix as a row-major array, and whether that is its transpose."""
     return (matrix, False) if matrix.flags.c_contiguous else (matrix.T, True)
 
 
 @inlined
 def _empty(rows: int, columns: int) -> np.ndarray:
-    """It starts on a cache line, so that no vector spans two."""
+    """An uninitialised matrix aligned to a cache line, so that no vector load spans two."""
     room = np.empty(rows * columns + CACHE_LINE, np.float32)
     start = (CACHE_LINE - np.int64(room.ctypes.data) % CACHE_LINE) // room.itemsize
     return room[start : start + rows * columns].reshape(rows, columns)
@@ -56,16 +56,21 @@ def _transpose(source: np.ndarray, top: int, left: int, target: np.ndarray) -> N
 
 @partial(compiled, sources=(Path(vectors.__file__),))
 def _multiply(
-    a: np.ndarray, a_turned: bool, b: np.ndarray, b_turned: bool, out: np.ndarray, turned: bool
+    a: np.ndarray,
+    a_transposed: bool,
+    b: np.ndarray,
+    b_transposed: bool,
+    out: np.ndarray,
+    transposed: bool,
 ) -> None:
     """Takes `b` a tile at a time, small enough to stay in the first-level cache."""
-    if a_turned:
+    if a_transposed:
         stored, a = a, _empty(a.shape[1], a.shape[0])
         _transpose(stored, 0, 0, a)
-    sums, tile = _empty(len(a), len(out)) if turned else out, _empty(SPAN, STRIP)
+    sums, tile = _empty(len(a), len(out)) if transposed else out, _empty(SPAN, STRIP)
     for left in range(0, sums.shape[1], STRIP):
         for top in range(0, a.shape[1], SPAN):
-            if b_turned:
+            if b_transposed:
                 _transpose(b, left, top, tile)
             else:
                 for k in range(SPAN):
@@ -75,9 +80,9 @@ def _multiply(
                 bits = vectors.nonzero_bits(a, row, top)
                 while bits:
                     k = vectors.trailing_zeros(bits)
-                    scale = a[row, np.uint64(top + k)]  # unsigned, to spare a check for wrapping
+                    scale = a[row, np.uint64(top + k)]  # unsigned: no check for a negative index
                     total = vectors.add_scaled(total, scale, vectors.load(tile, k, 0))
                     bits &= bits - 1
                 vectors.store(sums, row, left, total)
-    if turned:
+    if transposed:
         _transpose(sums, 0, 0, out)

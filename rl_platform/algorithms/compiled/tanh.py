@@ -11,12 +11,12 @@ DEPTH = 13
 
 def _lambert_fraction() -> list[tuple[np.float32, ...]]:
     """x / (1 + x² / (3 + x² / (5 + ...))) as x times a ratio of polynomials in x²."""
-    above, below = Polynomial([0.0]), Polynomial([1.0])
+    numerator, denominator = Polynomial([0.0]), Polynomial([1.0])
     for odd in range(2 * DEPTH - 1, 1, -2):
-        above, below = Polynomial([0, 1]) * below, odd * below + above
+        numerator, denominator = Polynomial([0, 1]) * denominator, odd * denominator + numerator
     return [
-        tuple((each.coef / below.coef[0]).astype(np.float32)[::-1])
-        for each in (below, below + above)
+        tuple((each.coef / denominator.coef[0]).astype(np.float32)[::-1])
+        for each in (denominator, denominator + numerator)
     ]
 
 
@@ -28,7 +28,8 @@ def tanh_in_place(values: np.ndarray) -> None:
     for i in range(len(values)):
         x = values[i]
         x = SATURATED if x > SATURATED else -SATURATED if x < -SATURATED else x
-        square, above, below = x * x, np.float32(0), np.float32(0)
+        square, numerator, denominator = x * x, np.float32(0), np.float32(0)
         for k in range(len(NUMERATOR)):
-            above, below = above * square + NUMERATOR[k], below * square + DENOMINATOR[k]
-        values[i] = x * above / below
+            numerator = numerator * square + NUMERATOR[k]
+            denominator = denominator * square + DENOMINATOR[k]
+        values[i] = x * numerator / denominator

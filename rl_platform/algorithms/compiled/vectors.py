@@ -1,4 +1,4 @@
-"""Vector instructions for compiled loops, where numba would not find them by itself.
+"""SIMD intrinsics for loops that numba doesn't vectorise by itself.
 
 None of them checks its bounds, and all take float32 matrices whose rows are contiguous.
 """
@@ -12,9 +12,9 @@ from numba.core.registry import cpu_target
 
 # They are correct on any processor. With AVX2 alone, they gain nothing over BLAS.
 ARE_FAST = "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2]
-STRIP = 128  # values that stay in eight registers
-SPAN = 64  # values with a bit each in a mask
-SQUARE = 16  # the side of what is transposed in registers
+STRIP = 128  # floats in a strip, which fills eight AVX-512 registers
+SPAN = 64  # floats covered by one bit mask of non-zeros
+SQUARE = 16  # the side of a tile that is transposed in registers
 
 
 class StripType(types.Type):
@@ -65,7 +65,7 @@ def add_scaled(_: Any, total: Any, scale: Any, values: Any) -> Any:
 
 @intrinsic
 def nonzero_bits(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """A bit for each value of a span. NaN is not zero."""
+    """A bit mask of which of the next SPAN values are non-zero. NaN counts as non-zero."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         values = builder.load(_address(context, builder, matrix, args, SPAN), align=4)

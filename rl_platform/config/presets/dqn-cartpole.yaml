@@ -1,4 +1,4 @@
-# Some environments hold random actions for long spells, which finds rare rewards. Others barely
+# Some environments hold random actions for many steps, which finds rare rewards. Others barely
 # explore, which shows the learner what good play leads to.
 env: {id: CartPole-v1, normalise: true}
 network: {hidden: [64, 64]}

@@ -1,4 +1,4 @@
-"""The fast path is held to the plain one."""
+"""The compiled back end gives the same results as eager torch."""
 
 import numpy as np
 import pytest
@@ -46,7 +46,7 @@ CASES = {
 }
 
 
-def twins(case):
+def compiled_and_plain(case):
     """Both kinds of learner, in the same state after some training."""
     changes, *preset = CASES[case] if isinstance(CASES[case], tuple) else [CASES[case]]
     fast, plain = (Loop(changes | {"network.compiled": on}, *preset) for on in (True, False))
@@ -66,7 +66,7 @@ def by_parameter(optimiser, moment):
 
 @pytest.mark.parametrize("case", CASES)
 def test_an_update_has_the_same_gradient_and_loss(case):
-    fast, plain = twins(case)
+    fast, plain = compiled_and_plain(case)
     fragment, results = fast.collect(), []
     for algorithm in (fast.algorithm, plain.algorithm):
         for optimiser in algorithm.optimisers:
@@ -92,7 +92,7 @@ def test_an_update_has_the_same_gradient_and_loss(case):
 
 @pytest.mark.parametrize("case", CASES)
 def test_inference_gives_the_same_outputs(case):
-    fast, _ = twins(case)
+    fast, _ = compiled_and_plain(case)
     inputs = fast.collector.envs.observation, fast.collector.tracker.mask()
     expected = TorchInference(fast.policy)(*inputs)[0]
     assert CompiledInference(fast.policy)(*inputs)[0] == pytest.approx(expected, rel=1e-4, abs=1e-4)
