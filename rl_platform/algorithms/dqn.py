@@ -137,4 +137,4 @@ class DQN(OffPolicy):
             self.target.soft_update()
 
     def _run(self, network: nn.Module, observation: Tensor, mask: Tensor | None) -> Tensor:
-        return network(self.policy.features(observation))
+        return self.policy.networks.run(network, self.policy.features(observation), mask)

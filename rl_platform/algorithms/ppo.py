@@ -17,7 +17,7 @@ from rl_platform.experience.fragment import Fragment
 from rl_platform.experience.frames import whole_observations
 from rl_platform.policies.gru import History
 from rl_platform.policies.heads import Categorical, Gaussian, Mixed
-from rl_platform.policies.networks import CentralCritic, Network
+from rl_platform.policies.networks import CentralCritic, Network, without_masked_rows
 from rl_platform.policies.normaliser import Normaliser
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import HeadKind
@@ -105,7 +105,11 @@ class PPO(OnPolicy):
         features = self.policy.features(flat(np.concatenate([seen, joined("next_observation")])))
         if self.policy.spec.has_memory:
             self.history = self._history(joined("state")[0], valid_t)
-        v_t = self.value_scale.undo(self.values(features)).cpu().numpy()
+        mask = None if fragments[0].mask is None else flat(joined("mask"))
+        if mask is not None and self.policy.networks.ignores_masked_rows:
+            mask = torch.cat([mask, flat(joined("next_mask"))])
+            features = without_masked_rows(features, mask)
+        v_t = self.value_scale.undo(self.values(features, mask)).cpu().numpy()
         v_t = v_t.reshape(-1, *valid_t.shape[1:])
         discount_t = np.float32(self.settings.gamma) * ~joined("terminated")
         advantage_t = generalised_advantages(
@@ -114,7 +118,7 @@ class PPO(OnPolicy):
         advantage, target = self._standardised(advantage_t, advantage_t + v_t[:-1], valid_t)
         return Samples(
             features[: len(advantage)],
-            None if fragments[0].mask is None else flat(joined("mask")),
+            None if mask is None else mask[: len(advantage)],
             flat(joined("action")),
             flat(valid_t),
             flat(joined("log_prob")),
@@ -122,11 +126,11 @@ class PPO(OnPolicy):
             target,
         )
 
-    def values(self, features: Tensor) -> Tensor:
+    def values(self, features: Tensor, mask: Tensor | None) -> Tensor:
         """The critic's values. With memory, `features` must be a whole round plus one step."""
         if isinstance(network := self.policy.network, Network):
             features = network.embed(features, self.history)
-        return self.critic(features).squeeze(-1)
+        return self.policy.networks.run(self.critic, features, mask).squeeze(-1)
 
     def outputs(self, features: Tensor, mask: Tensor | None) -> Tensor:
         return self.policy.outputs(features, mask)
@@ -196,7 +200,8 @@ class PPO(OnPolicy):
 
     def _outputs_and_values(self, samples: Samples, rows: Tensor) -> tuple[Tensor, Tensor]:
         if not isinstance(network := self.policy.network, Network):
-            return self.outputs(samples.features, samples.mask), self.values(samples.features)
+            inputs = samples.features, samples.mask
+            return self.outputs(*inputs), self.values(*inputs)
         history = None
         if self.history:
             envs = rows[: len(rows) // (len(self.history.state) - 1)]

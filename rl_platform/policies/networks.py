@@ -28,6 +28,18 @@ class NetworkFactory:
     agents: int
     custom: CustomNetwork | None = None
     images: Sequence[Image] = ()
+    ignores_masked_rows: bool = False
+
+    def arguments(self, network: nn.Module, x: Tensor, mask: Tensor | None) -> tuple[Tensor, ...]:
+        """What to call one of these networks with, so that rows of padding have no effect."""
+        if not self.ignores_masked_rows:
+            return (x,)
+        mask = torch.ones_like(x[..., 0], dtype=torch.bool) if mask is None else mask
+        x = without_masked_rows(x, mask)
+        return (x, mask) if isinstance(network, Scorer) else (x,)
+
+    def run(self, network: nn.Module, x: Tensor, mask: Tensor | None) -> Tensor:
+        return network(*self.arguments(network, x, mask))
 
     def local(
         self, shape: tuple[int, ...], scores: int = 0, values: int = 0, gain: float = 1.0
@@ -138,6 +150,7 @@ class Scorer(nn.Module):
         self.encode = nn.Sequential(
             make.linear(features, width), RowEmbedding(choices, width), make.activation()
         )
+        self.ignores_masked_rows = make.ignores_masked_rows
         self.score = self.value = None
         if scores:
             self.own, self.context = make.linear(width, inner[0]), make.linear(width, inner[0])
@@ -147,15 +160,26 @@ class Scorer(nn.Module):
             last = make.linear(inner[-1], values, gain)
             self.value = nn.Sequential(*make.layers([width, *inner]), last)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
         rows = self.encode(x)
-        pooled, outputs = rows.mean(dim=-2), []
+        pooled, outputs = self._mean(rows, mask), []
         if self.score is not None:
             seen = self.own(rows) + self.context(pooled).unsqueeze(-2)
             outputs.append(self.score(seen).squeeze(-1))
         if self.value is not None:
             outputs.append(self.value(pooled))
         return torch.cat(outputs, dim=-1)
+
+    def _mean(self, rows: Tensor, mask: Tensor | None) -> Tensor:
+        if not self.ignores_masked_rows:
+            return rows.mean(dim=-2)
+        if mask is None:
+            raise UserError(
+                "algorithm.custom: this scorer needs the action mask, to leave out masked rows. "
+                "Call it as self.policy.networks.run(network, features, mask)."
+            )
+        counted = mask.unsqueeze(-1).float()
+        return (rows * counted).sum(dim=-2) / counted.sum(dim=-2).clamp(min=1)
 
 
 class CentralCritic(nn.Module):
@@ -180,6 +204,11 @@ class CentralCritic(nn.Module):
             seen, count = seen * counts, counts.sum(dim=1, keepdim=True) - counts
             others = (seen.sum(dim=1, keepdim=True) - seen) / count.clamp(min=1)
         return self.value(torch.cat([own, others], dim=-1))
+
+
+def without_masked_rows(x: Tensor, mask: Tensor) -> Tensor:
+    """Set masked rows to zero, whatever they held."""
+    return torch.where(mask.unsqueeze(-1), x, 0.0)
 
 
 def _checked(custom: CustomNetwork, shape: tuple[int, ...], outputs: int) -> nn.Module:

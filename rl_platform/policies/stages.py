@@ -56,7 +56,7 @@ class Features(nn.Module):
             x = torch.cat([x, self.scaling.base(observation).expand(x.shape[0], -1, -1)], dim=-1)
         return x.flatten(1).unsqueeze(1) if self.central else x
 
-    def adapt(self, observation: Tensor, valid: Tensor) -> None:
+    def adapt(self, observation: Tensor, valid: Tensor, mask: Tensor | None = None) -> None:
         """Update the running statistics from the agents that acted."""
         if self.normaliser is not None and self.adapts:
             acted = self._derive(observation)[valid.expand(observation.shape[:2])]

@@ -14,7 +14,10 @@ from rl_platform.training.limits import require_memory
 from rl_platform.workers.factory import WorkerFactory
 
 
-def make_factory(settings: Settings, task: Task) -> WorkerFactory:
+def make_factory(
+    settings: Settings, task: Task, resumed: PolicySpec | None = None
+) -> WorkerFactory:
+    """`resumed` is the spec of the policy that a resumed run has saved."""
     ours = algorithm_for(settings.algorithm, settings.network.memory != "none")
     custom = _custom_algorithm(settings, ours)
     spec = PolicySpec(

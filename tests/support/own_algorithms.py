@@ -73,8 +73,8 @@ class PPOWithTarget(PPO):
 
 
 class OwnValues(PPO):
-    def values(self, features):
-        return 2 * super().values(features)
+    def values(self, features, mask):
+        return 2 * super().values(features, mask)
 
 
 class CallsNetwork(DQN):

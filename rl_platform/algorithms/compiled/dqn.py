@@ -4,7 +4,7 @@ import numpy as np
 
 from rl_platform.algorithms.base import Arrays, Metrics
 from rl_platform.algorithms.compiled.inference import head_outputs
-from rl_platform.algorithms.compiled.networks import Inputs, compile_network
+from rl_platform.algorithms.compiled.networks import Inputs, compile_network, forward
 from rl_platform.algorithms.dqn import DQN
 from rl_platform.config.learning import DQNSettings
 from rl_platform.core.jit import compiled
@@ -23,14 +23,15 @@ class CompiledDQN(DQN):
     def learn(self, arrays: Arrays) -> tuple[Metrics, np.ndarray]:
         head, next_mask = self.policy.head, arrays.get("next_mask")
         x_t = self.inputs(arrays["next_observation"])
-        q_t = selector = head_outputs(head, self.compiled_target.forward(x_t), next_mask)[0]
+        y_t = forward(self.compiled_target, x_t, next_mask)
+        q_t = selector = head_outputs(head, y_t, next_mask)[0]
         if self.target and self.settings.double:
             # A dueling head's state value doesn't affect the argmax.
-            scores = self.compiled_online.forward(x_t)[: head.scores]
+            scores = forward(self.compiled_online, x_t, next_mask)[: head.scores]
             selector = head_outputs(head, scores, next_mask)[0]
         target = _q_target(arrays["reward"].ravel(), arrays["discount"].ravel(), q_t, selector)
 
-        y = self.compiled_online.forward(self.inputs(arrays["observation"]))
+        y = forward(self.compiled_online, self.inputs(arrays["observation"]), arrays.get("mask"))
         q, probabilities = head_outputs(head, y, arrays.get("mask"))
         action, valid, huber = (
             arrays["action"].ravel(),

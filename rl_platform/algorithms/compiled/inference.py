@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rl_platform.algorithms.compiled.networks import Inputs, compile_network
+from rl_platform.algorithms.compiled.networks import Inputs, compile_network, forward
 from rl_platform.core.jit import compiled
 from rl_platform.policies.heads import FORBIDDEN, Head
 from rl_platform.policies.policy import Policy
@@ -20,7 +20,8 @@ class CompiledInference:
     def __call__(
         self, observation: np.ndarray, mask: np.ndarray | None, state: object = None
     ) -> tuple[np.ndarray, None]:
-        outputs, _ = head_outputs(self.head, self.network.forward(self.inputs(observation)), mask)
+        y = forward(self.network, self.inputs(observation), mask)
+        outputs, _ = head_outputs(self.head, y, mask)
         return outputs.reshape(len(observation), self.controllers, -1), None
 
 

@@ -36,6 +36,11 @@ def compile_network(network: nn.Module, gradients: Gradients) -> Any:
     raise NotCompilableError(type(network).__name__)
 
 
+def forward(network: Any, x: np.ndarray, mask: np.ndarray | None) -> np.ndarray:
+    """Run a compiled network. Only a scorer looks at the action mask."""
+    return network.forward(x, mask) if type(network) is CompiledScorer else network.forward(x)
+
+
 def compile_encoder(network: Network, gradients: Gradients) -> Stack:
     images, *dense = cast(Any, network.encoder)
     stack = Stack(dense, gradients)

@@ -10,7 +10,12 @@ from rl_platform.algorithms.base import Metrics
 from rl_platform.algorithms.compiled.critic import CompiledCentralCritic
 from rl_platform.algorithms.compiled.inference import head_outputs
 from rl_platform.algorithms.compiled.layers import Branch, array_of
-from rl_platform.algorithms.compiled.networks import Inputs, compile_encoder, compile_network
+from rl_platform.algorithms.compiled.networks import (
+    Inputs,
+    compile_encoder,
+    compile_network,
+    forward,
+)
 from rl_platform.algorithms.ppo import METRICS, PPO, Samples
 from rl_platform.config.learning import PPOSettings
 from rl_platform.core.jit import compiled
@@ -47,9 +52,13 @@ class CompiledPPO(PPO):
             self.log_deviation = array_of(parameter).T
             self.d_log_deviation = array_of(gradients[parameter]).T
 
-    def values(self, features: Tensor) -> Tensor:
-        parts = (self.critic_inputs(part.numpy()) for part in features.split(ROWS_AT_ONCE))
-        values = [self.compiled_critic.forward(self._encoded(part))[0].copy() for part in parts]
+    def values(self, features: Tensor, mask: Tensor | None) -> Tensor:
+        values = []
+        for start in range(0, len(features), ROWS_AT_ONCE):
+            rows = slice(start, start + ROWS_AT_ONCE)
+            x = self._encoded(self.critic_inputs(features[rows].numpy()))
+            allowed = None if mask is None else mask[rows].numpy()
+            values.append(forward(self.compiled_critic, x, allowed)[0].copy())
         return torch.from_numpy(np.concatenate(values)).view(len(features), -1)
 
     def update_minibatch(self, samples: Samples, rows: np.ndarray) -> Metrics:
@@ -63,7 +72,7 @@ class CompiledPPO(PPO):
             x, mask, action, log_prob.ravel(), advantage.ravel(), share
         )
         x = x if self.critic_inputs is self.inputs else self.critic_inputs(features)
-        value_error = self.compiled_critic.forward(x) - value_target.ravel()
+        value_error = forward(self.compiled_critic, x, mask) - value_target.ravel()
         value_loss = 0.5 * float(np.square(value_error[0]) @ share)
         self.compiled_critic.backward(value_error * share)
         if self.encoder:
@@ -89,7 +98,7 @@ class CompiledPPO(PPO):
         share: np.ndarray,
     ) -> tuple[float, ...]:
         """Returns the policy's loss and entropy, the approximate KL and the share clipped."""
-        d_y, edges, bonus = self.actor.forward(x), self.edges, self.settings.entropy_weight
+        d_y, edges, bonus = forward(self.actor, x, mask), self.edges, self.settings.entropy_weight
         logits, means = head_outputs(self.policy.head, d_y, mask)[0], d_y[edges[-1] :]
         if len(means):
             inverse_deviation = np.exp(-self.log_deviation)

@@ -28,6 +28,7 @@ class CompiledScorer:
         linear, embedding, activation = cast(Any, scorer.encode)
         self.encode = RowLayer(linear, activation, gradients)
         self.offsets = array_of(embedding.offsets)
+        self._ignores_masked_rows = scorer.ignores_masked_rows
         if gradients:
             self.d_offsets = array_of(gradients[embedding.offsets])
         self.score = self.value = None
@@ -39,10 +40,19 @@ class CompiledScorer:
         if scorer.value is not None:
             self.value = Stack(scorer.value, gradients)
 
-    def forward(self, x: np.ndarray) -> np.ndarray:
+    def forward(self, x: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
+        """It may overwrite masked rows of `x`."""
         (samples, choices, _), outputs = x.shape, []
+        self._shares = None  # of each row in the mean, unless all count alike
+        if self._ignores_masked_rows and mask is not None:
+            mask = mask.reshape(samples, choices, 1)
+            np.copyto(x, ZERO, where=~mask)
+            self._shares = mask / np.maximum(mask.sum(1, np.float32, keepdims=True), 1)
         rows = self.encode.activate(self.encode.multiply(x), self.encode.bias + self.offsets[None])
-        pooled = _sum_over_choices(rows, 1 / choices)
+        if self._shares is None:
+            pooled = _sum_over_choices(rows, 1 / choices)
+        else:
+            pooled = self._shares.swapaxes(1, 2) @ rows
         if self.score:
             both_biases = (self.context.bias + self.own.bias)[None, None]
             shared = self.context.activate(self.context.multiply(pooled), both_biases)
@@ -64,7 +74,8 @@ class CompiledScorer:
             d_rows = np.zeros_like(self.encode.y)
         if self.value:
             d_pooled[:, 0] += self.value.backward(d_y, is_first=False).T
-        _add(d_rows, d_pooled / np.float32(choices), False)
+        d_each = d_pooled / np.float32(choices) if self._shares is None else d_pooled * self._shares
+        _add(d_rows, d_each, False)
         self.encode.backward(d_rows, is_first=True)
         d_rows.sum(axis=0, out=self.d_offsets)
 
