@@ -31,18 +31,6 @@ class TorchInference:
         return outputs.cpu().numpy(), None if after is None else after.cpu().numpy()
 
 
-def greedy(policy: Policy, infer: Inference) -> Act:
-    """A function that takes the policy's best actions, with `infer` as the forward pass."""
-
-    @torch.inference_mode()
-    def act(observation: np.ndarray, mask: np.ndarray | None, state: State) -> tuple[Any, State]:
-        outputs, state = infer(observation, mask, state)
-        scores, seen = policy.tensors(outputs, observation)
-        return policy.finish(policy.head.best(scores), seen).cpu().numpy(), state
-
-    return act
-
-
 class Explorer(ABC):
     """The behaviour policy: runs the network, lets `propose` choose, and applies action stages."""
 

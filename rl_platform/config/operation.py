@@ -69,6 +69,9 @@ class EvaluationSettings(Section):
     validation_share: Annotated[float, Field(gt=0, le=1)] = 0.2
     """The most of a run that validation takes, but for ten episodes at its end. With no budget in
     minutes it is counted in steps, so that runs repeat. 1 lifts the limit."""
+    greedy: bool = False
+    """Always take the most likely action. Otherwise, in your own environment, PPO's and SAC's
+    policies sample their actions if validation shows that to be clearly better."""
     every_s: PositiveFloat = 5.0
     """The least time between validations. With no budget in minutes, they are at least a
     twentieth of the budget apart instead."""

@@ -25,6 +25,10 @@ class Head(nn.Module):
     def best(self, outputs: Tensor) -> Tensor:
         raise NotImplementedError
 
+    def draw(self, outputs: Tensor, noise: Tensor) -> Tensor:
+        """A sampled action, from standard normal `noise` of the outputs' shape."""
+        raise NotImplementedError
+
 
 class QValues(Head):
     """Q-values, optionally dueling (Wang et al., 2016).
@@ -64,6 +68,11 @@ class Categorical(Head):
     def best(self, outputs: Tensor) -> Tensor:
         return torch.stack([part.argmax(-1) for part in outputs.split(self.choices, -1)], dim=-1)
 
+    def draw(self, outputs: Tensor, noise: Tensor) -> Tensor:
+        """By the Gumbel-max trick."""
+        uniform = (0.5 + 0.5 * torch.erf(noise / math.sqrt(2))).clamp(1e-7, 1 - 1e-7)
+        return self.best(outputs - (-uniform.log()).log())
+
     def log_prob_and_entropy(self, outputs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         parts = [part.log_softmax(-1) for part in outputs.split(self.choices, -1)]
         taken = [part.gather(-1, action[..., i : i + 1]) for i, part in enumerate(parts)]
@@ -84,6 +93,9 @@ class Gaussian(Head):
 
     def best(self, outputs: Tensor) -> Tensor:
         return outputs
+
+    def draw(self, outputs: Tensor, noise: Tensor) -> Tensor:
+        return outputs + self.log_deviation.exp() * noise
 
     def log_prob_and_entropy(self, outputs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         noise = (action - outputs) / self.log_deviation.exp()
@@ -106,6 +118,11 @@ class Mixed(Head):
     def best(self, outputs: Tensor) -> Tensor:
         logits, means = outputs.split(self.sizes, dim=-1)
         return torch.cat([self.discrete.best(logits).float(), means], dim=-1)
+
+    def draw(self, outputs: Tensor, noise: Tensor) -> Tensor:
+        (logits, means), (first, second) = (x.split(self.sizes, -1) for x in (outputs, noise))
+        choices = self.discrete.draw(logits, first).float()
+        return torch.cat([choices, self.continuous.draw(means, second)], dim=-1)
 
     def log_prob_and_entropy(self, outputs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         logits, means = outputs.split(self.sizes, dim=-1)
@@ -135,6 +152,9 @@ class SquashedGaussian(Deterministic):
     def __init__(self, size: int) -> None:
         super().__init__(size)
         self.scores = 2 * size
+
+    def draw(self, outputs: Tensor, noise: Tensor) -> Tensor:
+        return self.sample(outputs, noise[..., : self.size])[0]
 
     def sample(self, outputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """The action for standard normal `noise`, and its log density."""

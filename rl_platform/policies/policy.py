@@ -25,7 +25,8 @@ class Policy(nn.Module):
 
     def __init__(self, spec: PolicySpec, custom: CustomNetwork | None = None) -> None:
         super().__init__()
-        self.spec, self.spaces = spec, spec.spaces
+        self.spec, self.spaces, self.sampled = spec, spec.spaces, spec.sampled
+        self._rng: np.random.Generator | None = None
         images = self.spaces.image_layout.images if self.spaces.image_layout else ()
         self.networks = NetworkFactory(spec.network, spec.controllers, custom, images)
         self.features = Features(spec)
@@ -50,8 +51,12 @@ class Policy(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    def seed(self, seed: int) -> None:
+        """Make the actions of a policy that samples them repeatable."""
+        self._rng = np.random.default_rng(seed)
+
     def act(self, observation: Any, mask: Any = None) -> Any:
-        """The best action for an observation as the environment gives it, or for a batch.
+        """The action for an observation as the environment gives it, or for a batch.
 
         With several agents, observations, masks and actions are dictionaries by agent.
         """
@@ -71,7 +76,7 @@ class Policy(nn.Module):
         return np.zeros(shape, np.float32) if self.spec.has_memory else None
 
     def forward(self, observation: Tensor, mask: Tensor | None = None) -> Tensor:
-        """The best joint action, with every tensor shaped `[batch, agent, ...]`."""
+        """The joint action, with every tensor shaped `[batch, agent, ...]`."""
         if self.spec.has_memory:
             raise UserError(
                 "This policy has memory. Call: action, state = policy.step(observation, state), "
@@ -84,7 +89,16 @@ class Policy(nn.Module):
     ) -> tuple[Tensor, Tensor | None]:
         """`forward`, with the state before and after."""
         outputs, state = self.outputs_and_state(self.features(observation), mask, state)
-        return self.finish(self.head.best(outputs), observation), state
+        return self.finish(self.propose(outputs), observation), state
+
+    def propose(self, outputs: Tensor) -> Tensor:
+        """The controllers' proposal: the most likely one, or a sample."""
+        if not self.sampled:
+            return self.head.best(outputs)
+        if self._rng is None:  # torch's generator, which ONNX has a counterpart of
+            return self.head.draw(outputs, torch.randn_like(outputs))
+        (noise,) = self.tensors(self._rng.standard_normal(outputs.shape, np.float32))
+        return self.head.draw(outputs, noise)
 
     def outputs(self, features: Tensor, mask: Tensor | None = None) -> Tensor:
         return self.apply_head(self.network(features), mask)

@@ -43,6 +43,11 @@ class PolicySpec(Section):
     base_rule: BaseRule | None = None
     cooperation: Cooperation | None = None
     choice_names: list[str] | None = None  # by which a task can match them in another scenario
+    sampled: bool = False  # whether it draws its actions, or takes the most likely
+
+    @property
+    def is_stochastic(self) -> bool:
+        return self.head in ("categorical", "gaussian", "mixed", "squashed")
 
     @property
     def controllers(self) -> int:

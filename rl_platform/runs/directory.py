@@ -27,6 +27,7 @@ class RunDirectory(Folder):
 
     def __init__(self, place: Path | Store) -> None:
         super().__init__(place)
+        self.start_policy = self.path / "start.safetensors"
         self.best_policy = self.path / "policy.safetensors"
         self.latest_policy = self.path / "latest.safetensors"
         self.checkpoints = self.path / "checkpoints"

@@ -19,6 +19,7 @@ class SavedPolicy(NamedTuple):
     networks: NamedWeights
     steps: int
     validation: Estimate | None = None
+    returns: tuple[float, ...] = ()  # of each validation episode, for comparing others with it
 
     def save(self, path: Path) -> None:
         tree = self._asdict()
@@ -37,7 +38,8 @@ class SavedPolicy(NamedTuple):
         tree = load_tree(path, "policy")
         try:
             spec, score = PolicySpec.model_validate(tree["blueprint"]), tree["validation"]
-            return cls(spec, tree["networks"], tree["steps"], score and Estimate(*score))
+            score, returns = score and Estimate(*score), tuple(tree.get("returns", ()))
+            return cls(spec, tree["networks"], tree["steps"], score, returns)
         except (KeyError, TypeError, ValueError) as error:
             raise UserError(f"{path}: the policy's description is damaged.") from error
 

@@ -9,7 +9,6 @@ from typing import Any, Literal
 from rl_platform.core.callbacks import CallbackList
 from rl_platform.core.errors import WorkerFault
 from rl_platform.core.progress import Progress
-from rl_platform.core.tables import score_format
 from rl_platform.policies.policy import Policy
 from rl_platform.runs.checkpoints import load_checkpoint, save_checkpoint
 from rl_platform.runs.directory import RunDirectory
@@ -20,7 +19,6 @@ from rl_platform.schedules.base import Context
 from rl_platform.tasks.base import Sharing
 from rl_platform.training.display import Display
 from rl_platform.training.metrics import MetricsAggregator
-from rl_platform.training.pacing import Pacing
 from rl_platform.training.selection import PolicySelector
 from rl_platform.training.warm_start import WarmStart
 from rl_platform.workers.factory import WorkerFactory
@@ -51,7 +49,6 @@ class Driver:
         self.factory, self.run, self.host, self.display = factory, run, host, display
         self.settings, self.target, self.start = factory.settings, target, start or WarmStart()
         self.announce, self.progress = announce, Progress()
-        self.pacing = Pacing(self.settings.evaluation, self.settings.stop)
         self.learner_faults = FaultRecord("learner", self.settings.faults.tolerated)
         self.earlier_restarts = run.record().get("restarts", 0)
 
@@ -64,11 +61,10 @@ class Driver:
             )
             workers.callback(self.aggregator.pool.stop)
             is_in_step = self.settings.schedule.name not in ("apex", "merge")
-            waits = (self.pacing.is_repeatable and is_in_step) or self.sharing != "nothing"
+            waits = (self.settings.stop.minutes is None and is_in_step) or self.sharing != "nothing"
             on_score = partial(self.callbacks.tell, "on_validation")
-            self.selection = PolicySelector(
-                self._context(), self.pacing, self.run.best_policy, waits, on_score
-            )
+            self.selection = PolicySelector(self._context(), self.run, waits, on_score)
+            self.pacing = self.selection.pacing
             workers.callback(self.selection.pool.stop)
             while True:
                 try:
@@ -82,15 +78,7 @@ class Driver:
         return SavedPolicy.load(self.run.path).build(self.factory.custom_network)
 
     def notes(self) -> list[str]:
-        """What the final evaluation, which is of the best policy alone, doesn't show."""
-        best, last = self.selection.best, self.selection.latest
-        if not (best and last) or best == last:
-            return []
-        form = score_format(best.mean)
-        return [
-            f"This is the best policy, which validated at {best:{form}}. The last one, in "
-            f"{self.run.latest_policy.name}, validated at {last:{form}}."
-        ]
+        return self.selection.notes()
 
     def _train_from_checkpoint(self, stop_requested: Callable[[], bool]) -> Ending:
         state = load_checkpoint(self.run.checkpoints, self.announce)
@@ -128,8 +116,7 @@ class Driver:
             self.announce(self.start.note)
         if self.start.networks:
             self.schedule.load_networks(self.start.networks)
-            self._validate()
-            self.selection.poll(wait=True)  # so that no checkpoint lacks the score to beat
+        self._policy().save(self.run.start_policy)
         self._save()
 
     def _restore(self, state: dict) -> None:
@@ -168,8 +155,8 @@ class Driver:
             self.schedule.pool.notify("set_env_attributes", wanted)
             self._env_attributes = wanted
 
-    def _validate(self) -> None:
-        self.selection.submit(self._policy(), self.progress)
+    def _validate(self, is_last: bool = False) -> None:
+        self.selection.submit(self._policy(), self.progress, is_last)
         if self.sharing == "instance":
             self.schedule.pool.notify("abandon_episodes")
 
@@ -193,8 +180,7 @@ class Driver:
     def _finish(self, ending: Ending) -> None:
         self._take(self.schedule.conclude())
         if ending in ("budget", "callback"):
-            self._validate()
-            self.selection.poll(wait=True)
+            self._validate(is_last=True)
         self._report(done=ending != "stopped")
         self._save()
         if ending == "budget" and not self.aggregator.last_row["updates_total"]:
@@ -223,7 +209,7 @@ class Driver:
         state["progress"] = self.progress
         save_checkpoint(self.run.checkpoints, state, output.keep_checkpoints)
         self._save_latest_policy()
-        best = self.selection.best and self.selection.best.mean
+        best = self.selection.best and self.selection.metrics()["best_validation_return"]
         steps, _, seconds = self.progress
         self.run.amend(steps=steps, seconds=seconds, best_score=best, restarts=self._restarts())
         self.run.publish(self.announce)
@@ -234,7 +220,7 @@ class Driver:
     def _save_latest_policy(self) -> None:
         policy = self._policy()
         policy.save(self.run.latest_policy)
-        self.selection.keep_unless_bettered(policy)
+        self.selection.keep_until_validated(policy)
         self._merges_saved = self.schedule.merges
 
     def _policy(self) -> SavedPolicy:

@@ -1,63 +1,84 @@
-"""When to validate, and how much, so that validation stays a small share of a run."""
+"""When to validate, and for how long, so that validation keeps within its share of a run.
+
+With a budget in minutes, costs are counted in seconds. Otherwise they are counted in steps, so
+that the same seed picks the same policy on any machine.
+"""
 
 import math
 from typing import Any
 
-from rl_platform.config.operation import EvaluationSettings
-from rl_platform.core.progress import Budget, Progress
-from rl_platform.workers.validator import Allowance, ValidationResult
+from rl_platform.config import Settings
+from rl_platform.core.progress import Progress
+from rl_platform.workers.validator import Limit, ValidationResult
 
 MARKS = 20  # with no budget in minutes, the most validations in a run
 FEWEST_STEPS_APART = 5000
-FEWEST_VALIDATIONS = 4  # each is cut down until this many fit
-STEP_COST = 1.25  # of a step of validation in steps of training, which have more side by side
-SHARE_OF_MINUTES, LEAST_TIME_S = 0.1, 20  # the longest that one takes, by the clock
+FEWEST_VALIDATIONS = 4  # each is limited so that this many fit in the share
+SAFETY_FACTOR = 1.25  # validation's steps cost more than training's, and its last round may overrun
+FEWEST_EPISODES = 3  # for each of the start, the greedy candidate and the sampled one
+LAST_VALIDATION_S = 1.0  # allowed even in a run too short to earn it
 
 
 class Pacing:
-    def __init__(self, settings: EvaluationSettings, budget: Budget) -> None:
-        self.settings, self.budget = settings, budget
-        # Left to the clock, the same seed would not pick the same policy.
-        self.is_repeatable = budget.minutes is None
-        share = settings.validation_share
-        self._rate = (
-            share / STEP_COST if share < 1 else math.inf
-        )  # steps earned by each of training
-        self.last, self.episodes, self.seconds = Progress(), settings.validation_episodes, 0.0
-        self._spent = self._cost = 0  # in steps: so far, and of a complete validation
-        self._rest_s = 0.0
+    def __init__(self, settings: Settings) -> None:
+        self.budget, self.every_s = settings.stop, settings.evaluation.every_s
+        self.is_repeatable = self.budget.minutes is None
+        share = settings.evaluation.validation_share
+        self._share = share / SAFETY_FACTOR if share < 1 else math.inf
+        self._longest_episode = settings.evaluation_steps or math.inf
+        self.last = Progress()  # the run's progress when the last validation began
+        self.spent = Progress()  # on all validations
+        self._full_cost = Progress()  # of one that plays every episode
 
     def is_due(self, progress: Progress) -> bool:
-        if not self.is_repeatable:
-            return progress.seconds >= self.last.seconds + max(self._rest_s, self.settings.every_s)
-        before, now = self.last.share_of(self.budget), progress.share_of(self.budget)
-        is_past_a_mark = int(MARKS * now) > int(MARKS * before) or not now
-        is_far_enough = progress.steps - self.last.steps >= FEWEST_STEPS_APART
-        needed = self._spent + self._cost * (1 + now)  # with savings for the one at the end
-        return is_past_a_mark and is_far_enough and needed <= self._rate * progress.steps
+        if not self._is_spaced(progress):
+            return False
+        longest = self._longest(progress)
+        if not self.spent.steps:  # judge by the training episodes whether even a few would fit
+            length = min(progress.steps / max(1, progress.episodes), self._longest_episode)
+            cost = self._cost(progress) * length / max(1, progress.steps)
+            return 0 < 3 * FEWEST_EPISODES * cost <= longest
+        saved_for_the_last = progress.share_of(self.budget)
+        needed = min(self._cost(self._full_cost), longest) * (1 + saved_for_the_last)
+        return needed <= self._unspent(progress)
 
-    def begin(self, progress: Progress) -> Allowance:
+    def begin(self, progress: Progress, is_last: bool) -> Limit:
+        """The last validation may have all that is left of the share."""
         self.last = progress
-        if self.budget.minutes:
-            longest_s = max(LEAST_TIME_S, SHARE_OF_MINUTES * 60 * self.budget.minutes)
-            return Allowance(
-                self.episodes, seconds=longest_s if self._rate < math.inf else math.inf
-            )
-        spent = progress.share_of(self.budget)
-        in_all = progress.steps / spent if spent else self.budget.steps or math.inf
-        return Allowance(self.episodes, steps=self._rate * in_all / FEWEST_VALIDATIONS)
+        allowed = self._unspent(progress) if is_last else self._longest(progress)
+        if self.is_repeatable:
+            return Limit(steps=allowed, fewest_episodes=FEWEST_EPISODES)
+        return Limit(seconds=max(allowed, LAST_VALIDATION_S * is_last))
 
     def count(self, result: ValidationResult) -> None:
-        self.episodes, self.seconds = result.episodes, self.seconds + result.seconds
-        self._spent += result.steps
-        self._cost = result.steps * result.episodes // result.played
-        self._rest_s = result.seconds / self.settings.validation_share
+        steps, seconds, times = result.steps, result.seconds, result.full_cost
+        self.spent = self.spent.plus(steps, 0, seconds)
+        self._full_cost = Progress(int(steps * times), 0, seconds * times)
 
     def state_dict(self) -> dict[str, Any]:
-        counts = self.episodes, self.seconds, self._spent, self._cost
-        return {"last": self.last, "counts": counts}
+        return {"last": self.last, "spent": self.spent, "full_cost": self._full_cost}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.last = Progress(*state["last"])
-        if "counts" in state:
-            self.episodes, self.seconds, self._spent, self._cost = state["counts"]
+        if "spent" in state:
+            self.spent, self._full_cost = Progress(*state["spent"]), Progress(*state["full_cost"])
+        elif "counts" in state:  # a checkpoint of format 1
+            _, seconds, steps, full_cost = state["counts"]
+            self.spent, self._full_cost = Progress(steps, 0, seconds), Progress(full_cost)
+
+    def _is_spaced(self, progress: Progress) -> bool:
+        if not self.is_repeatable:
+            return progress.seconds >= self.last.seconds + self.every_s
+        before, now = self.last.share_of(self.budget), progress.share_of(self.budget)
+        is_past_a_mark = int(MARKS * now) > int(MARKS * before) or not now
+        return is_past_a_mark and progress.steps - self.last.steps >= FEWEST_STEPS_APART
+
+    def _cost(self, progress: Progress) -> float:
+        return progress.steps if self.is_repeatable else progress.seconds
+
+    def _unspent(self, progress: Progress) -> float:
+        return self._share * max(self._cost(progress), 1e-9) - self._cost(self.spent)
+
+    def _longest(self, progress: Progress) -> float:
+        whole_run = self._cost(progress) / (progress.share_of(self.budget) or 1)
+        return self._share * max(whole_run, 1e-9) / FEWEST_VALIDATIONS

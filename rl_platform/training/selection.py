@@ -2,83 +2,145 @@
 
 import math
 from collections.abc import Callable
-from pathlib import Path
+from contextlib import suppress
+from statistics import fmean
 
-from rl_platform.core.errors import WorkerFault
-from rl_platform.core.intervals import Estimate
+from rl_platform.config import Settings
+from rl_platform.core.errors import UserError, WorkerFault
+from rl_platform.core.intervals import estimate
 from rl_platform.core.progress import Progress
+from rl_platform.core.tables import score_text
+from rl_platform.policies.spec import PolicySpec
+from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.schedules.base import Context
 from rl_platform.training.pacing import Pacing
 from rl_platform.workers.host import Call
 from rl_platform.workers.pool import WorkerPool
-from rl_platform.workers.validator import Allowance, ValidationResult
+from rl_platform.workers.validator import FEWEST_SCREENED, Candidate, Limit, ValidationResult
 
 PATIENCE = 10  # a validation is many episodes, so it may take this many fragments' timeouts
 
 
 class PolicySelector:
+    """The first policy to beat is the one that training started from."""
+
     def __init__(
         self,
         context: Context,
-        pacing: Pacing,
-        path: Path,
+        directory: RunDirectory,
         waits: bool,
         on_score: Callable[[float], None],
     ) -> None:
         """If it `waits` for each score, a run's course doesn't depend on the clock."""
-        self.host, self.pacing, self.path, self._waits = context.host, pacing, path, waits
-        faults, self._on_score = context.faults, on_score
+        self.host, self.directory = context.host, directory
+        self._waits, self._on_score = waits, on_score
+        factory, faults = context.factory, context.faults
+        self.pacing = Pacing(factory.settings)
+        self._modes = _modes(factory.settings, factory.spec)
+        wanted = factory.settings.evaluation.validation_episodes
+        self._enough_episodes = min(wanted, FEWEST_SCREENED)  # to say that a target is reached
         faults = faults.model_copy(update={"timeout_s": PATIENCE * faults.timeout_s})
-        make, announce = context.factory.validator, context.announce
-        self.pool = WorkerPool(self.host, "validator", ["validator"], make, faults, announce)
-        self.best: Estimate | None = SavedPolicy.load(path).validation if path.exists() else None
-        self.latest: Estimate | None = None
-        self._under_way: tuple[Call, SavedPolicy, Allowance] | None = None
+        self.pool = WorkerPool(
+            self.host, "validator", ["validator"], factory.validator, faults, context.announce
+        )
+        saved = SavedPolicy.load(directory.path) if directory.best_policy.exists() else None
+        self.best = saved if saved and saved.validation else None
+        self.latest: SavedPolicy | None = None
+        self._under_way: tuple[Call, SavedPolicy, SavedPolicy | None, Limit] | None = None
 
     def is_due(self, progress: Progress) -> bool:
         return not self._under_way and self.pacing.is_due(progress)
 
-    def submit(self, candidate: SavedPolicy, progress: Progress) -> None:
+    def submit(self, candidate: SavedPolicy, progress: Progress, is_last: bool = False) -> None:
         self.poll(wait=True)
-        self._ask(candidate, self.pacing.begin(progress))
-        self.poll(wait=self._waits)
+        self._ask(candidate, self.best or self._start(), self.pacing.begin(progress, is_last))
+        self.poll(wait=self._waits or is_last)
 
     def poll(self, wait: bool = False) -> None:
         """Take in the score of the candidate under way, if it has come."""
         while self._under_way:
-            call, candidate, allowance = self._under_way
+            call, candidate, incumbent, limit = self._under_way
             if not (wait or self.pool.due(self.host.wait([call], 0))):
                 return
             try:
-                self._accept(candidate, self.pool.result(call))
+                self._accept(candidate, incumbent, self.pool.result(call))
             except WorkerFault as fault:
                 self.pool.replace(0, fault)
-                self._ask(candidate, allowance)
+                self._ask(candidate, incumbent, limit)
 
-    def keep_unless_bettered(self, policy: SavedPolicy) -> None:
+    def keep_until_validated(self, policy: SavedPolicy) -> None:
         """So that a run has a policy from its first moment."""
         if self.best is None:
-            policy.save(self.path)
+            policy.save(self.directory.best_policy)
 
     def has_reached(self, target: float) -> bool:
         """With a margin for the chance in this score, and in that of the next evaluation."""
-        return bool(self.best and self.best.mean - math.sqrt(2) * (self.best.margin or 0) >= target)
+        if not self.best or len(self.best.returns) < self._enough_episodes:
+            return False
+        mean, margin = estimate(self.best.returns)
+        return mean - math.sqrt(2) * (margin or 0) >= target
 
     def metrics(self) -> dict[str, float]:
-        scores = {"validation_return": self.latest, "best_validation_return": self.best}
-        means = {name: score.mean for name, score in scores.items() if score}
-        return means | {"time_validation_s": self.pacing.seconds}
+        policies = {"validation_return": self.latest, "best_validation_return": self.best}
+        means = {k: p.validation.mean for k, p in policies.items() if p and p.validation}
+        return means | {"time_validation_s": self.pacing.spent.seconds}
 
-    def _ask(self, candidate: SavedPolicy, allowance: Allowance) -> None:
-        score_to_beat = self.best.mean if self.best else -math.inf
-        call = self.pool.call(0, "validate", candidate.networks, score_to_beat, allowance)
-        self._under_way = call, candidate, allowance
+    def notes(self) -> list[str]:
+        """What the final evaluation, which is of the best policy alone, doesn't show."""
+        best, last = self.best, self.latest
+        if not (best and last):
+            return []
+        notes = ["It samples its actions, as that scored better."] * best.spec.sampled
+        if best.steps == last.steps:
+            return notes
+        count = min(len(best.returns), len(last.returns))
+        ours, theirs = (score_text(fmean(each.returns[:count])) for each in (best, last))
+        which = f"the best, from step {best.steps:,}" if best.steps else "the one it started with"
+        return [
+            f"The run's policy is {which}. On the same {count} validation episodes it had {ours}, "
+            f"and the last one, in {self.directory.latest_policy.name}, had {theirs}.",
+            *notes,
+        ]
 
-    def _accept(self, candidate: SavedPolicy, result: ValidationResult) -> None:
-        self._under_way, self.latest = None, result.score
+    def _start(self) -> SavedPolicy | None:
+        """None in a run of an earlier release, or if the file is damaged."""
+        with suppress(UserError):
+            return SavedPolicy.load(self.directory.start_policy)
+        return None
+
+    def _ask(self, candidate: SavedPolicy, incumbent: SavedPolicy | None, limit: Limit) -> None:
+        rival = incumbent and Candidate(
+            incumbent.networks, incumbent.spec.sampled, list(incumbent.returns)
+        )
+        call = self.pool.call(0, "validate", candidate.networks, self._modes, rival, limit)
+        self._under_way = call, candidate, incumbent, limit
+
+    def _accept(
+        self, candidate: SavedPolicy, incumbent: SavedPolicy | None, result: ValidationResult
+    ) -> None:
+        self._under_way, self.latest = None, _scored(candidate, result.candidate)
         self.pacing.count(result)
-        if result.complete and (self.best is None or result.score.mean >= self.best.mean):
-            self.best = result.score
-            candidate._replace(validation=result.score).save(self.path)
-        self._on_score(result.score.mean)
+        if result.is_new_best:
+            self._keep(self.latest)
+        elif incumbent and (rival := result.incumbent) and rival.within_cost_limit:
+            self._keep(_scored(incumbent, rival))
+        self._on_score(result.candidate.score.mean)
+
+    def _keep(self, policy: SavedPolicy) -> None:
+        before, self.best = self.best, policy
+        if not before or (before.steps, before.returns) != (policy.steps, policy.returns):
+            policy.save(self.directory.best_policy)
+
+
+def _modes(settings: Settings, spec: PolicySpec) -> list[bool]:
+    """Whether each way of acting to be tried samples. Greedy actions win a tie."""
+    # Routers and battery controllers give plans, which must be the same when asked for again.
+    is_trained_by_sampling = spec.is_stochastic and settings.algorithm.kind != "evolutionary"
+    may_sample = is_trained_by_sampling and settings.env.name == "user"
+    return [False, True] if may_sample and not settings.evaluation.greedy else [False]
+
+
+def _scored(policy: SavedPolicy, result: Candidate) -> SavedPolicy:
+    spec = policy.spec.model_copy(update={"sampled": result.sampled})
+    return policy._replace(spec=spec, validation=result.score, returns=tuple(result.returns))

@@ -17,7 +17,6 @@ from rl_platform.algorithms.backends import (
 )
 from rl_platform.algorithms.base import Algorithm, OffPolicy
 from rl_platform.algorithms.es import ES
-from rl_platform.algorithms.explorer import greedy
 from rl_platform.algorithms.graphs import CapturedUpdate
 from rl_platform.config import Settings
 from rl_platform.config.learning import OffPolicySettings
@@ -33,7 +32,6 @@ from rl_platform.experience.subprocesses import SubprocessEnvs
 from rl_platform.policies.networks import CustomNetwork
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
-from rl_platform.policies.weights import load_weights
 from rl_platform.workers.evolution_worker import EvolutionWorker
 from rl_platform.workers.learner import Learner, OnPolicyLearner
 from rl_platform.workers.merge_worker import MergeWorker
@@ -140,16 +138,7 @@ class WorkerFactory:
         return EvolutionWorker(algorithm, population, envs, members, max_steps)
 
     def validator(self, index: int = 0, restarts: int = 0) -> Validator:
-        policy, settings = self.policy().eval(), self.settings
-        return Validator(
-            lambda networks: load_weights(policy, networks, prefix="policy."),
-            greedy(policy, fastest_inference(policy)),
-            self.validation_envs,
-            settings.evaluation.validation_episodes,
-            settings.evaluation_steps,
-            settings.cost_limit,
-            self.side_by_side,
-        )
+        return Validator(self.policy(), self.validation_envs, self.settings, self.side_by_side)
 
     def _replay(self, algorithm: OffPolicy, envs: range, shard: range) -> Replay:
         settings: Any = algorithm.settings

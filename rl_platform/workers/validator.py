@@ -1,85 +1,152 @@
-"""Scores candidate policies on episodes that are neither trained nor finally evaluated on."""
+"""Compares candidate policies on episodes that are neither trained nor finally evaluated on."""
 
 import math
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
+import numpy as np
+import torch
+
+from rl_platform.algorithms.backends import fastest_inference
+from rl_platform.config import Settings
 from rl_platform.core import seeds
 from rl_platform.core.intervals import Estimate, estimate
 from rl_platform.experience.envs import Envs
-from rl_platform.experience.episodes import Act, play
+from rl_platform.experience.episodes import State, play
 from rl_platform.experience.fragment import Episode, cost_per_step
-from rl_platform.policies.weights import NamedWeights
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.weights import NamedWeights, load_weights
 
-SCREENED_SHARE = 0.2
-FEWEST_EPISODES = 10
+SCREENED_SHARE = 0.2  # of the episodes, after which a candidate that is clearly worse is dropped
+FEWEST_SCREENED = 10
 MOST_SIDE_BY_SIDE = 64
 
 
-class Allowance(NamedTuple):
-    """The most that one validation may take. It plays fewer episodes to keep within it."""
+class Limit(NamedTuple):
+    """What one validation may spend. It plays fewer episodes to keep within that."""
 
-    episodes: int
     steps: float = math.inf
     seconds: float = math.inf
+    fewest_episodes: int = 1
+
+
+@dataclass
+class Candidate:
+    """Weights and a way of acting, with their returns on the first validation episodes."""
+
+    networks: NamedWeights
+    sampled: bool = False
+    returns: list[float] = field(default_factory=list)
+    within_cost_limit: bool = True
+
+    @property
+    def score(self) -> Estimate:
+        return estimate(self.returns)
+
+    def lead_over(self, other: "Candidate") -> Estimate:
+        """The paired difference in return, on the episodes that both have played."""
+        return estimate([a - b for a, b in zip(self.returns, other.returns, strict=False)])
+
+    def clearly_beats(self, other: "Candidate") -> bool:
+        if self.within_cost_limit != other.within_cost_limit:
+            return self.within_cost_limit
+        mean, margin = self.lead_over(other)
+        return margin is not None and mean > margin
 
 
 class ValidationResult(NamedTuple):
-    score: Estimate
-    complete: bool  # false if the first episodes already ruled the candidate out, or its cost did
+    candidate: Candidate
+    incumbent: Candidate | None  # with any returns that it lacked for the comparison
     seconds: float
     steps: int
-    played: int
-    episodes: int  # that a complete validation has from now on
+    full_cost: float  # of playing every episode, as a multiple of what this validation cost
+
+    @property
+    def is_new_best(self) -> bool:
+        candidate, incumbent = self.candidate, self.incumbent
+        if not (incumbent and incumbent.within_cost_limit and candidate.within_cost_limit):
+            return candidate.within_cost_limit
+        return candidate.lead_over(incumbent).mean >= 0
 
 
 class Validator:
     def __init__(
         self,
-        load: Callable[[NamedWeights], None],
-        act: Act,
+        policy: Policy,
         make_envs: Callable[[int], Envs],
-        episodes: int,
-        max_steps: int,
-        cost_limit: float | None,
+        settings: Settings,
         side_by_side: bool = True,
     ) -> None:
-        self.load, self.act, self.max_steps, self.cost_limit = load, act, max_steps, cost_limit
-        self.envs = make_envs(min(_screened(episodes), MOST_SIDE_BY_SIDE) if side_by_side else 1)
+        self.policy, self.infer = policy.eval(), fastest_inference(policy)
+        self.max_steps, self.cost_limit = settings.evaluation_steps, settings.cost_limit
+        self.episodes = settings.evaluation.validation_episodes
+        share = math.ceil(SCREENED_SHARE * self.episodes)
+        self.screened = min(self.episodes, max(FEWEST_SCREENED, share))
+        self.envs = make_envs(min(self.screened, MOST_SIDE_BY_SIDE) if side_by_side else 1)
 
     def validate(
-        self, networks: NamedWeights, score_to_beat: float, allowance: Allowance
+        self, networks: NamedWeights, modes: list[bool], incumbent: Candidate | None, limit: Limit
     ) -> ValidationResult:
-        started = time.monotonic()
-        self.load(networks)
-        episodes = self._play(0, screened := _screened(allowance.episodes))
-        elapsed = max(time.monotonic() - started, 1e-9)
-        affordable = screened * min(allowance.seconds / elapsed, allowance.steps / _steps(episodes))
-        count = int(max(screened, min(allowance.episodes, affordable)))
-        mean, margin = _score(episodes)
-        if mean + (margin or 0) >= score_to_beat:
-            episodes += self._play(screened, count)
-        within_limit = self.cost_limit is None or cost_per_step(episodes) <= self.cost_limit
-        complete, seconds = within_limit and len(episodes) == count, time.monotonic() - started
+        """Score new weights beside the best so far, all on the same episodes.
+
+        `modes` says for each way of acting to be tried whether it samples, with the preferred one
+        first. The episodes are played in rounds, each sized by what those before it cost.
+        """
+        contenders = [Candidate(networks, sampled) for sampled in modes]
+        rivals = [incumbent] if incumbent else []
+        played: dict[int, list[Episode]] = {id(each): [] for each in contenders + rivals}
+        started, count = time.monotonic(), 0
+        goal = min(limit.fewest_episodes, self.episodes)
+        while goal > count:
+            for each in contenders + rivals:
+                self._play_up_to(goal, each, played[id(each)])
+            count, seconds = goal, max(time.monotonic() - started, 1e-9)
+            episodes = [episode for own in played.values() for episode in own]
+            steps = max(1, int(sum(episode["length"] for episode in episodes)))
+            if count >= self.screened:
+                contenders = [_preferred(contenders)]
+                if self._is_ruled_out(contenders[0], incumbent):
+                    break
+            affordable = len(episodes) * (min(limit.steps / steps, limit.seconds / seconds) - 1)
+            players = len(contenders) + sum(len(each.returns) <= count for each in rivals)
+            end = self.screened if count < self.screened else self.episodes
+            goal = int(min(end, count + affordable / players))
+        in_full = self.episodes + self.screened * (len(modes) - 1)
         return ValidationResult(
-            _score(episodes), complete, seconds, _steps(episodes), len(episodes), count
+            _preferred(contenders), incumbent, seconds, steps, in_full / len(episodes)
         )
 
     def close(self) -> None:
         self.envs.close()
 
-    def _play(self, start: int, stop: int) -> list[Episode]:
-        return play(self.envs, self.act, seeds.VALIDATION[start:stop], self.max_steps)
+    def _is_ruled_out(self, candidate: Candidate, incumbent: Candidate | None) -> bool:
+        """Only by its return, since a few episodes may overstate its cost."""
+        if incumbent is None or not incumbent.within_cost_limit:
+            return False
+        mean, margin = candidate.lead_over(incumbent)
+        return mean + (margin or 0) < 0
+
+    def _play_up_to(self, count: int, candidate: Candidate, played: list[Episode]) -> None:
+        if not (wanted := seeds.VALIDATION[len(candidate.returns) : count]):
+            return
+        load_weights(self.policy, candidate.networks, prefix="policy.")
+        self.policy.sampled = candidate.sampled
+        self.policy.seed(wanted.start)
+        episodes = play(self.envs, self._act, wanted, self.max_steps)
+        played += episodes
+        candidate.returns = [*candidate.returns, *(episode["return"] for episode in episodes)]
+        if self.cost_limit is not None and len(played) == count:  # else it was judged earlier
+            candidate.within_cost_limit = cost_per_step(played) <= self.cost_limit
+
+    @torch.inference_mode()
+    def _act(self, observation: np.ndarray, mask: Any, state: State) -> tuple[np.ndarray, State]:
+        outputs, state = self.infer(observation, mask, state)
+        scores, seen = self.policy.tensors(outputs, observation)
+        return self.policy.finish(self.policy.propose(scores), seen).cpu().numpy(), state
 
 
-def _screened(episodes: int) -> int:
-    return min(episodes, max(FEWEST_EPISODES, math.ceil(SCREENED_SHARE * episodes)))
-
-
-def _steps(episodes: list[Episode]) -> int:
-    return max(1, int(sum(episode["length"] for episode in episodes)))
-
-
-def _score(episodes: list[Episode]) -> Estimate:
-    return estimate([episode["return"] for episode in episodes])
+def _preferred(contenders: list[Candidate]) -> Candidate:
+    first = contenders[0]
+    return next((each for each in contenders[1:] if each.clearly_beats(first)), first)

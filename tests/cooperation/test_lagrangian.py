@@ -1,7 +1,7 @@
 import pytest
 
 from rl_platform import UserError, load_policy
-from rl_platform.workers.validator import Allowance
+from rl_platform.workers.validator import Limit
 from tiny_runs import Loop, factory_for, tiny, train
 
 
@@ -43,9 +43,9 @@ def test_the_policy_that_is_kept_is_within_the_limit_though_others_earned_more(t
     assert run.evaluation["cost_per_step"] == pytest.approx(speed**2)
     assert 0.05 < speed**2 <= 0.16
     untrained = factory_for(constrained("Throttle", 0.16))  # at half speed
-    verdict = untrained.validator().validate(untrained.learner().networks(), 0, Allowance(10))
-    assert verdict.score.mean > run.evaluation["return_mean"]
-    assert not verdict.complete
+    verdict = untrained.validator().validate(untrained.learner().networks(), [False], None, Limit())
+    assert verdict.candidate.score.mean > run.evaluation["return_mean"]
+    assert not verdict.is_new_best
 
 
 def test_an_environment_that_reports_no_cost_is_refused(tmp_path):

@@ -1,0 +1,134 @@
+"""Which policy a run keeps, and what choosing it may cost."""
+
+import itertools
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import choosing_envs
+from rl_platform import evaluate, load_policy
+from rl_platform.config import presets
+from rl_platform.core.progress import Progress
+from rl_platform.policies.heads import Categorical
+from rl_platform.runs.policy_file import SavedPolicy
+from rl_platform.training.pacing import Pacing
+from rl_platform.workers import validator
+from rl_platform.workers.validator import Candidate, Limit, Validator
+from tiny_runs import factory_for, tiny, train
+
+STEPS = 40_000
+LONG_EPISODES = {
+    "env.max_steps": 100,
+    "collect": {"envs": 16, "fragment": 125},
+    "algorithm.batch": 2000,
+    "algorithm.epochs": 1,
+    "evaluation.validation_episodes": 100,
+}
+
+
+def choosing(env, algorithm="ppo", changes=None, **args):
+    return tiny(env, algorithm, {"env.id": f"choosing_envs:{env}", **(changes or {})}, **args)
+
+
+@pytest.fixture
+def validations(monkeypatch):
+    results, validate = [], Validator.validate
+
+    def watched(*arguments):
+        results.append(validate(*arguments))
+        return results[-1]
+
+    monkeypatch.setattr(Validator, "validate", watched)
+    return results
+
+
+def test_validation_takes_under_a_fifth_of_the_steps_and_reports_its_time(validations, tmp_path):
+    train(tiny("Constant", "ppo", LONG_EPISODES), tmp_path, STEPS)
+    assert len(validations) >= 3
+    assert sum(result.steps for result in validations) < STEPS / 5
+    reported = pd.read_csv(tmp_path / "progress.csv")["time_validation_s"].iloc[-1]
+    assert reported == pytest.approx(sum(result.seconds for result in validations))
+
+
+def test_a_share_of_one_lifts_the_limit(validations, tmp_path):
+    changes = LONG_EPISODES | {"evaluation.validation_share": 1}
+    train(tiny("Constant", "ppo", changes), tmp_path, 4000)
+    assert [len(result.candidate.returns) for result in validations] == [100]
+
+
+@pytest.mark.parametrize("episode_s", [0.01, 0.3, 3, 15])
+def test_validation_keeps_its_share_of_the_clock_on_a_slow_simulator(episode_s, monkeypatch):
+    clock, step = [0.0], choosing_envs.Sign.step
+
+    def slow_step(env, action):
+        clock[0] += episode_s
+        return step(env, action)
+
+    monkeypatch.setattr(choosing_envs.Sign, "step", slow_step)
+    monkeypatch.setattr(validator, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    factory = factory_for(choosing("Sign", changes={"evaluation.validation_episodes": 100}))
+    pacing = Pacing(presets.with_new_budget(factory.settings, 4, None))
+    judge, networks = factory.validator(), factory.learner().networks()
+    best = Candidate(networks)
+    for episodes in itertools.count(1):
+        clock[0] += episode_s
+        progress, is_last = Progress(episodes, episodes, clock[0]), clock[0] >= 240
+        if is_last or pacing.is_due(progress):
+            result = judge.validate(networks, [False, True], best, pacing.begin(progress, is_last))
+            pacing.count(result)
+            best = result.candidate
+        if is_last:
+            break
+    assert 0 < pacing.spent.seconds <= 0.2 * 240
+
+
+def test_candidates_are_compared_on_the_same_episodes_after_a_short_validation():
+    factory = factory_for(choosing("Sign", changes={"evaluation.validation_episodes": 40}, luck=50))
+    judge, networks = factory.validator(), factory.learner().networks()
+    short = judge.validate(networks, [False], None, Limit(steps=4)).candidate
+    assert len(short.returns) == 4
+    result = judge.validate(networks, [False], short, Limit())
+    assert len(result.candidate.returns) == 40
+    assert result.candidate.returns == result.incumbent.returns
+    assert result.is_new_best
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "continuous"), [("ppo", False), ("ppo", True), ("sac", True)]
+)
+def test_a_policy_samples_where_only_chance_gets_out(algorithm, box, tmp_path):
+    changes = {"algorithm.learning_rate": 1e-4}
+    run = train(choosing("Lock", algorithm, changes, continuous=box), tmp_path, 200)
+    assert run.evaluation["return_mean"] > -8
+    policy, seen = load_policy(run), np.zeros((50, 1), np.float32)
+    policy.seed(0)
+    first = policy.act(seen)
+    policy.seed(0)
+    assert len(np.unique(first)) > 1
+    np.testing.assert_equal(policy.act(seen), first)
+
+
+def test_greedy_actions_can_be_demanded(tmp_path):
+    run = train(choosing("Lock", changes={"evaluation.greedy": True}), tmp_path, 200)
+    assert evaluate(run)["return_mean"] == -30
+
+
+def test_draws_follow_the_probabilities_and_the_mask():
+    head, chances = Categorical((3,)), torch.tensor([0.2, 0.6, 0.2])
+    logits = head(chances.log().expand(20_000, 3), torch.tensor([True, True, False]))
+    noise = torch.randn(logits.shape, generator=torch.Generator().manual_seed(0))
+    counts = head.draw(logits, noise).flatten().bincount(minlength=3)
+    assert (counts / 20_000).tolist() == pytest.approx([0.25, 0.75, 0], abs=0.01)
+    assert counts[2] == 0
+
+
+def test_a_custom_network_that_training_spoils_is_kept_as_it_started(tmp_path, capsys):
+    changes = {"network.custom": "choosing_envs:knows_the_sign", "env.evaluation_args.pay": 1}
+    changes |= {"algorithm.learning_rate": 0.3, "algorithm.final_rate_share": 1}
+    run = train(choosing("Sign", changes=changes, pay=-1), tmp_path, 600)
+    assert run.evaluation["return_mean"] == 1
+    assert SavedPolicy.load(run.path).steps == 0
+    assert "the one it started with" in capsys.readouterr().out
