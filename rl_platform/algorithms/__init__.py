@@ -9,6 +9,7 @@ from rl_platform.algorithms.lagrangian import LagrangianPPO
 from rl_platform.algorithms.maddpg import MADDPG
 from rl_platform.algorithms.ppo import PPO
 from rl_platform.algorithms.recurrent_dqn import RecurrentDQN
+from rl_platform.algorithms.rllib import RLlibPolicy
 from rl_platform.algorithms.sac import SAC
 
 ALGORITHMS: dict[str, Any] = {
@@ -19,6 +20,7 @@ ALGORITHMS: dict[str, Any] = {
     "es": ES,
     "on-policy": OnPolicy,
     "off-policy": OffPolicy,
+    "rllib": RLlibPolicy,
 }
 
 

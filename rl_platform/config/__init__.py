@@ -111,8 +111,6 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        if self.algorithm.name == "rllib" and (self.init_from or self.network.custom):
-            raise ValueError("RLlib builds its own networks. Unset init_from and network.custom.")
         name, is_on_policy = self.algorithm.name, self.algorithm.kind == "on-policy"
         if is_on_policy and self.schedule.name == "apex":
             raise ValueError(f"{name} learns from fresh steps only. Set schedule.name=sync.")

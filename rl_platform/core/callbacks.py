@@ -52,6 +52,7 @@ class CallbackList:
     def __init__(self, callbacks: Iterable[Callback | MetricsFunction] = ()) -> None:
         self.callbacks = list(map(_as_callback, callbacks))
         self.run = LiveRun("")
+        self.evaluation: Mapping[str, Any] | None = None  # for `on_end`, once there is one
 
     @property
     def is_stopping(self) -> bool:

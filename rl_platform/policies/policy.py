@@ -28,7 +28,9 @@ class Policy(nn.Module):
         self.spec, self.spaces, self.sampled = spec, spec.spaces, spec.sampled
         self._rng: np.random.Generator | None = None
         images = self.spaces.image_layout.images if self.spaces.image_layout else ()
-        self.networks = NetworkFactory(spec.network, spec.controllers, custom, images)
+        self.networks = NetworkFactory(
+            spec.network, spec.controllers, custom, images, spec.ignores_masked_rows
+        )
         self.features = Features(spec)
         head = make_head(spec)
         make = partial(self.networks.local, scores=head.scores, values=head.values, gain=head.gain)
@@ -101,7 +103,7 @@ class Policy(nn.Module):
         return self.head.draw(outputs, noise)
 
     def outputs(self, features: Tensor, mask: Tensor | None = None) -> Tensor:
-        return self.apply_head(self.network(features), mask)
+        return self.apply_head(self.networks.run(self.network, features, mask), mask)
 
     def outputs_and_state(
         self, features: Tensor, mask: Tensor | None, state: Tensor | None

@@ -1,6 +1,7 @@
 """The folders that hold everything about a run, and about a sweep."""
 
 import platform
+import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from importlib import metadata
@@ -9,7 +10,7 @@ from pathlib import Path
 import yaml
 
 from rl_platform.config import Settings
-from rl_platform.config.env import EnvSettings
+from rl_platform.config.env import EnvSettings, with_stored_timing
 from rl_platform.config.overrides import read_yaml_mapping, validated, with_values
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import save_text
@@ -49,13 +50,22 @@ class RunDirectory(Folder):
                 f"{joined(self.location, path.name)}: it is missing. Restore it from a copy, or "
                 "from params.json, which holds the same settings."
             )
-        return validated(Settings, read_yaml_mapping(path), str(path))
+        return validated(Settings, with_stored_timing(read_yaml_mapping(path)), str(path))
+
+    def copy_to(self, folder: Path, with_settings: bool = True) -> None:
+        """Copy the run, with only its newest checkpoint."""
+        left_out = [".*", *(path.name for path in sorted(self.checkpoints.iterdir())[:-1])]
+        left_out += [] if with_settings else ["settings.yaml", "params.json", "run.json"]
+        ignore = shutil.ignore_patterns(*left_out)
+        shutil.copytree(self.path, folder, ignore=ignore, dirs_exist_ok=True)
 
     def require_saved_weights(self) -> None:
-        if self.settings().algorithm.name == "rllib":
+        is_saved = self.checkpoints.exists() or self.start_policy.exists()
+        is_rllib = self.settings().algorithm.name == "rllib"
+        if is_rllib and self.record().get("steps") and not is_saved:
             raise UserError(
-                f"{self.location}: an RLlib run keeps metrics and evaluation.json but no weights, "
-                "so it can't be resumed, loaded or exported. Train with a built-in algorithm."
+                f"{self.location}: an earlier release saved no weights for an RLlib run, so it "
+                "can't be resumed, loaded or exported. Train again from its settings.yaml."
             )
 
     def with_kept_inputs(self, settings: Settings) -> Settings:

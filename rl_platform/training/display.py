@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 from rl_platform.core.tables import score_text
+from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.logger import Row
 
 PLAIN_EVERY_S = 5.0
@@ -65,6 +66,12 @@ def console_display() -> Iterator[Display]:
     columns = BarColumn(10), TaskProgressColumn(), TextColumn("{task.description}", markup=False)
     with Progress(*columns, console=Console(), auto_refresh=False) as bar:
         yield TerminalDisplay(bar)
+
+
+def announce(directory: RunDirectory, display: Display, line: str) -> None:
+    """Show a line, and keep it in the run's events.log."""
+    directory.log_event(line)
+    display.say(line)
 
 
 def summary(row: Row) -> str:

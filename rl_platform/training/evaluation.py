@@ -1,6 +1,7 @@
 """Judging a saved run on episodes that it has never seen."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch
 
 from rl_platform.config import presets
 from rl_platform.core.errors import UserError
-from rl_platform.core.files import replacing
+from rl_platform.core.files import replacing, save_json
 from rl_platform.core.seeds import EVALUATION, MAX_EPISODES
 from rl_platform.policies.policy import Policy
 from rl_platform.runs.directory import RunDirectory
@@ -16,6 +17,7 @@ from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.training.preparation import custom_network
+from rl_platform.training.resolution import Prepared
 
 CHANGEABLE = ("env", "evaluation.episodes", "evaluation.max_steps", "network.custom", "resources")
 FASTEST_GIF_MS = 20  # browsers slow down anything shorter
@@ -47,6 +49,22 @@ def evaluate(
     if gif:
         _record(task, policy, seed, gif)
     return task.assess(policy, episodes or settings.evaluation.episodes, seed)
+
+
+def evaluate_finished_run(prepared: Prepared, run: RunDirectory, notes: list[str]) -> Assessment:
+    """Assess the best policy, and write evaluation.json and the report."""
+    # These load pandas, which neither the first update nor the workers should wait for.
+    from rl_platform.reports.page import write_report
+    from rl_platform.reports.results import Study, read_run
+    from rl_platform.reports.task_summary import TaskSummary
+
+    task, policy = prepared.task, SavedPolicy.load(run.path).build(prepared.factory.custom_network)
+    table, figures = task.assess(policy, prepared.settings.evaluation.episodes, seed=0)
+    table = replace(table, notes=[*table.notes, *notes])
+    save_json(run.path / "evaluation.json", figures)
+    TaskSummary(table, task.pictures(policy)).save(run.path)
+    write_report(Study([read_run(run, "finished")]), run.path / "report.html")
+    return Assessment(table, figures)
 
 
 def _record(task: Task, policy: Policy, seed: int, path: Path) -> None:

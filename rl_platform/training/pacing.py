@@ -16,6 +16,9 @@ FEWEST_STEPS_APART = 5000
 FEWEST_VALIDATIONS = 4  # each is limited so that this many fit in the share
 SAFETY_FACTOR = 1.25  # validation's steps cost more than training's, and its last round may overrun
 FEWEST_EPISODES = 3  # for each of the start, the greedy candidate and the sampled one
+# With no time limit, a poor greedy policy may walk into a wall for ever. It is given up on after
+# this many times the mean length of the training episodes.
+ENDLESS_FACTOR, SHORTEST_ENDLESS = 20, 10_000
 LAST_VALIDATION_S = 1.0  # allowed even in a run too short to earn it
 
 
@@ -46,9 +49,13 @@ class Pacing:
         """The last validation may have all that is left of the share."""
         self.last = progress
         allowed = self._unspent(progress) if is_last else self._longest(progress)
+        endless_from = None
+        if progress.episodes:
+            mean_length = progress.steps // progress.episodes
+            endless_from = max(SHORTEST_ENDLESS, ENDLESS_FACTOR * mean_length)
         if self.is_repeatable:
-            return Limit(steps=allowed, fewest_episodes=FEWEST_EPISODES)
-        return Limit(seconds=max(allowed, LAST_VALIDATION_S * is_last))
+            return Limit(allowed, math.inf, FEWEST_EPISODES, endless_from)
+        return Limit(math.inf, max(allowed, LAST_VALIDATION_S * is_last), 1, endless_from)
 
     def count(self, result: ValidationResult) -> None:
         steps, seconds, times = result.steps, result.seconds, result.full_cost

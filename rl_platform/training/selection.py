@@ -123,7 +123,7 @@ class PolicySelector:
         self.pacing.count(result)
         if result.is_new_best:
             self._keep(self.latest)
-        elif incumbent and (rival := result.incumbent) and rival.within_cost_limit:
+        elif incumbent and (rival := result.incumbent) and rival.is_eligible:
             self._keep(_scored(incumbent, rival))
         self._on_score(result.candidate.score.mean)
 

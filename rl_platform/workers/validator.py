@@ -30,6 +30,7 @@ class Limit(NamedTuple):
     steps: float = math.inf
     seconds: float = math.inf
     fewest_episodes: int = 1
+    endless_from: int | None = None  # the length at which an episode is taken to have no end
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Candidate:
     networks: NamedWeights
     sampled: bool = False
     returns: list[float] = field(default_factory=list)
-    within_cost_limit: bool = True
+    is_eligible: bool = True  # its episodes end, and keep within any cost limit
 
     @property
     def score(self) -> Estimate:
@@ -50,8 +51,8 @@ class Candidate:
         return estimate([a - b for a, b in zip(self.returns, other.returns, strict=False)])
 
     def clearly_beats(self, other: "Candidate") -> bool:
-        if self.within_cost_limit != other.within_cost_limit:
-            return self.within_cost_limit
+        if self.is_eligible != other.is_eligible:
+            return self.is_eligible
         mean, margin = self.lead_over(other)
         return margin is not None and mean > margin
 
@@ -66,8 +67,8 @@ class ValidationResult(NamedTuple):
     @property
     def is_new_best(self) -> bool:
         candidate, incumbent = self.candidate, self.incumbent
-        if not (incumbent and incumbent.within_cost_limit and candidate.within_cost_limit):
-            return candidate.within_cost_limit
+        if not (incumbent and incumbent.is_eligible and candidate.is_eligible):
+            return candidate.is_eligible
         return candidate.lead_over(incumbent).mean >= 0
 
 
@@ -101,7 +102,7 @@ class Validator:
         goal = min(limit.fewest_episodes, self.episodes)
         while goal > count:
             for each in contenders + rivals:
-                self._play_up_to(goal, each, played[id(each)])
+                self._play_up_to(goal, each, played[id(each)], limit)
             count, seconds = goal, max(time.monotonic() - started, 1e-9)
             episodes = [episode for own in played.values() for episode in own]
             steps = max(1, int(sum(episode["length"] for episode in episodes)))
@@ -123,22 +124,29 @@ class Validator:
 
     def _is_ruled_out(self, candidate: Candidate, incumbent: Candidate | None) -> bool:
         """Only by its return, since a few episodes may overstate its cost."""
-        if incumbent is None or not incumbent.within_cost_limit:
+        if incumbent is None or not incumbent.is_eligible:
             return False
         mean, margin = candidate.lead_over(incumbent)
         return mean + (margin or 0) < 0
 
-    def _play_up_to(self, count: int, candidate: Candidate, played: list[Episode]) -> None:
+    def _play_up_to(
+        self, count: int, candidate: Candidate, played: list[Episode], limit: Limit
+    ) -> None:
         if not (wanted := seeds.VALIDATION[len(candidate.returns) : count]):
             return
         load_weights(self.policy, candidate.networks, prefix="policy.")
         self.policy.sampled = candidate.sampled
         self.policy.seed(wanted.start)
-        episodes = play(self.envs, self._act, wanted, self.max_steps)
+        episodes = play(self.envs, self._act, wanted, self.max_steps or limit.endless_from)
         played += episodes
         candidate.returns = [*candidate.returns, *(episode["return"] for episode in episodes)]
-        if self.cost_limit is not None and len(played) == count:  # else it was judged earlier
-            candidate.within_cost_limit = cost_per_step(played) <= self.cost_limit
+        if len(played) == count:  # otherwise it was judged earlier
+            lengths = {episode["length"] for episode in played}
+            ends = bool(self.max_steps) or limit.endless_from not in lengths
+            candidate.is_eligible = ends and self._is_within_cost_limit(played)
+
+    def _is_within_cost_limit(self, episodes: list[Episode]) -> bool:
+        return self.cost_limit is None or cost_per_step(episodes) <= self.cost_limit
 
     @torch.inference_mode()
     def _act(self, observation: np.ndarray, mask: Any, state: State) -> tuple[np.ndarray, State]:

@@ -12,10 +12,10 @@ from city_data import write_district
 from cluster_commands import assert_metrics_are_continuous, record, rows
 from cluster_fixtures import cluster  # noqa: F401
 from rl_platform import UserError
-from rl_platform.cluster.rllib.envs import take_ended_episodes
+from rl_platform.cluster.rllib.envs import take_experience
 from rl_platform.config import presets
-from rl_platform.training import launch
-from rl_platform.training.display import Display
+from rl_platform.runs.policy_file import SavedPolicy
+from rl_platform.training.resolution import prepare
 
 
 def registered(name: str, **env_config):
@@ -38,7 +38,7 @@ def test_rail_registers_and_takes_any_action_to_the_months_end():
         assert seen in rail.observation_space
         seen, _, over, _, _ = rail.step(rail.action_space.sample())
         steps += 1
-    assert take_ended_episodes(None)[-1]["length"] == steps > 10
+    assert take_experience(None)[0][-1]["length"] == steps > 10
 
 
 @pytest.mark.parametrize(
@@ -47,27 +47,32 @@ def test_rail_registers_and_takes_any_action_to_the_months_end():
         ({"algorithm.id": "PP0"}, "Did you mean 'PPO'?"),
         ({"algorithm.config.gama": 1}, "PPO has no setting 'gama'. Did you mean 'gamma'?"),
         ({"algorithm.config.entropy_coeff": -1.0}, "algorithm.config: RLlib refuses it"),
+        ({"algorithm.config.num_env_runners": 2}, "would be ignored. Set 'actors' instead"),
+        ({"collect.fragment": 5}, "collect.fragment: RLlib would ignore it"),
+        ({"schedule.name": "merge"}, "schedule: RLlib would ignore it"),
+        ({"network.memory": "gru"}, "network.memory: this algorithm has none"),
+        ({"algorithm.id": "SAC"}, "RLlib's SAC needs actions in a bounded Box"),
     ],
 )
 def test_a_wrong_setting_is_named_before_a_cluster_starts(change, message):
     with pytest.raises(UserError, match=re.escape(message)):
-        launch.prepare(presets.resolve("ppo-cartpole", {"algorithm.name": "rllib"} | change))
+        prepare(presets.resolve("ppo-cartpole", {"algorithm.name": "rllib"} | change))
 
 
-def test_ppo_trains_a_district_into_a_normal_run_directory(cluster, tmp_path):  # noqa: F811
-    run, dataset = tmp_path / "run", write_district(tmp_path / "city", hours=24 * 40)
-    config = "{train_batch_size_per_learner: 400, num_epochs: 1, minibatch_size: 200}"
-    train = ["rlp", "train", "mappo-citylearn", f"env.dataset={dataset}", "collect.envs=1"]
-    train += ["algorithm.name=rllib", f"algorithm.config={config}", "--actors=1", "--steps=800"]
-    with cluster.run(*train, "--out", run, folder=tmp_path) as training:
-        assert "learned" in training.finish()
+def test_rllib_runs_are_validated_saved_and_resumed_like_any_other(cluster, tmp_path):  # noqa: F811
+    dataset = write_district(tmp_path / "city", hours=24 * 40)
+    with cluster.run("python", "-m", "rllib_runs", dataset, folder=tmp_path) as training:
+        training.finish()
 
-    assert record(run)["state"] == "finished"
-    assert [row["timesteps_total"] for row in rows(run)] == [400, 800]
-    assert {"loss", "episode_return_mean"} <= rows(run)[-1].keys()
-    assert_metrics_are_continuous(run)
-    assert "return_mean" in json.loads((run / "evaluation.json").read_text())
-    with pytest.raises(UserError, match=r"an RLlib run .* can't be resumed, loaded or exported"):
-        rl_platform.load_policy(run)
-    with pytest.raises(UserError, match="an RLlib run"):
-        launch.resume(run, None, None, Display())
+    district = tmp_path / "district"
+    assert record(district)["state"] == "finished"
+    assert [row["timesteps_total"] for row in rows(district)] == [100, 200]
+    assert {"loss", "best_validation_return"} <= rows(district)[-1].keys()
+    assert_metrics_are_continuous(district)
+    latest = SavedPolicy.load(district / "latest.safetensors")
+    assert latest.networks["policy.features.normaliser.count"] >= 200
+
+    for name in ("PPO", "DQN"):  # their environment raises on a forbidden action
+        stored = json.loads((tmp_path / name / "evaluation.json").read_text())
+        assert rl_platform.evaluate(tmp_path / name) == stored
+        assert rl_platform.load_policy(tmp_path / name).act([1, 0, 0, 0], [1, 0, 0, 0]) == 0

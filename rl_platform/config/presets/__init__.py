@@ -6,6 +6,7 @@ from typing import Any
 
 from rl_platform.config import Settings
 from rl_platform.config.overrides import read_yaml_mapping, validated, with_values
+from rl_platform.config.rllib import IGNORED_BY_RLLIB
 from rl_platform.core.errors import UserError, suggest
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
@@ -80,9 +81,21 @@ def _layered(base: Data, changes: Mapping[str, Any]) -> Data:
                 base[key] = {"normalise": old["normalise"]} if "normalise" in old else {}
                 if "es" in (kind, new.get("name")):  # it has a schedule of its own
                     base.pop("schedule", None)
+                if new.get("name") == "rllib":
+                    base = without_what_rllib_ignores(base)
             elif new.get("id", old.get("id")) != old.get("id"):
                 base[key] = {name: value for name, value in old.items() if name != "args"}
     return with_values(base, nested)
+
+
+def without_what_rllib_ignores(data: Data, under: str = "") -> Data:
+    return {
+        key: without_what_rllib_ignores(value, f"{under}{key}.")
+        if isinstance(value, dict)
+        else value
+        for key, value in data.items()
+        if f"{under}{key}" not in IGNORED_BY_RLLIB
+    }
 
 
 def _anchored(data: Data, folder: Path) -> Data:

@@ -1,0 +1,68 @@
+"""Resolves settings once, into all that a run needs. No later step changes them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from rl_platform.config import Settings, presets
+from rl_platform.core.errors import UserError
+from rl_platform.schedules import SCHEDULES
+from rl_platform.schedules.base import Schedule
+from rl_platform.tasks.base import Task
+from rl_platform.tasks.catalogue import open_task, with_dataset_defaults
+from rl_platform.training.preparation import make_factory
+from rl_platform.training.warm_start import WarmStart, inherited_settings, warm_start
+from rl_platform.workers.factory import WorkerFactory
+
+MakeEnv = Callable[..., Any] | None  # given in place of what `env.id` names
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Holds all that was read from files, so it can be trained on any machine."""
+
+    task: Task
+    factory: WorkerFactory
+    start: WarmStart
+
+    @property
+    def settings(self) -> Settings:
+        return self.factory.settings
+
+    @property
+    def target(self) -> float | None:
+        target = self.settings.stop.target
+        return self.task.solved if target == "solved" else target
+
+    @property
+    def schedule_class(self) -> type[Schedule]:
+        if self.settings.algorithm.name == "rllib":
+            from rl_platform.training.rllib import RLlibSchedule
+
+            return RLlibSchedule
+        return SCHEDULES[self.settings.schedule.name]
+
+    @property
+    def waits_for_validation(self) -> bool:
+        """So that a run repeats, or because training and validation share a simulator."""
+        is_in_step = self.settings.schedule.name not in ("apex", "merge")
+        return (is_in_step and self.settings.stop.minutes is None) or self.task.sharing != "nothing"
+
+
+def prepare(settings: Settings, env: MakeEnv = None) -> Prepared:
+    """Raises UserError for whatever can be known to be wrong before a run starts."""
+    settings = with_dataset_defaults(settings)
+    task = open_task(settings, env)
+    if inherited := inherited_settings(settings, task):
+        settings = presets.changed(settings, inherited)
+        task = open_task(settings, env)
+    if settings.algorithm.name == "rllib" and task.sharing == "instance":
+        raise UserError("env.single_instance: RLlib can't share it with validation. Use ppo.")
+    if cuts := task.cuts(settings):
+        settings = presets.changed(settings, cuts)
+    factory = make_factory(settings, task)
+    if settings.algorithm.name == "rllib":
+        from rl_platform.cluster.rllib.algorithm import configure
+
+        configure(factory)
+    return Prepared(task, factory, warm_start(factory, task))

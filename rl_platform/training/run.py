@@ -1,0 +1,284 @@
+"""A training run that can be stepped, saved and restored, by `rlp train` or by Ray Tune."""
+
+import shutil
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+from rl_platform.core.callbacks import CallbackList
+from rl_platform.core.errors import WorkerFault
+from rl_platform.core.progress import Progress
+from rl_platform.runs.checkpoints import load_checkpoint, save_checkpoint
+from rl_platform.runs.directory import RunDirectory
+from rl_platform.runs.logger import episode_line
+from rl_platform.runs.policy_file import SavedPolicy
+from rl_platform.runs.rows import Row
+from rl_platform.schedules.base import Context
+from rl_platform.training.display import Display, announce
+from rl_platform.training.evaluation import evaluate_finished_run
+from rl_platform.training.metrics import MetricsAggregator
+from rl_platform.training.resolution import Prepared
+from rl_platform.training.selection import PolicySelector
+from rl_platform.workers.host import Host
+from rl_platform.workers.learner import LearnResult
+from rl_platform.workers.pool import FaultRecord
+
+Ending = Literal["budget", "target", "callback", "stopped"]
+
+ENDINGS: dict[Ending, str] = {
+    "budget": "The budget is spent",
+    "target": "The target is reached",
+    "callback": "A callback ended the run",
+    "stopped": "Stopped",
+}
+# After a learner's fault the next checkpoint comes sooner, so that a second fault undoes less.
+CHECKPOINT_INTERVAL_AFTER_A_FAULT = 0.2
+
+
+class Run:
+    """Trains from the directory's last checkpoint, and from there again if a learner is lost.
+
+    Its workers start with the first `step`, and last until `close`.
+    """
+
+    def __init__(
+        self,
+        prepared: Prepared,
+        host: Host,
+        directory: RunDirectory,
+        display: Display,
+        callbacks: CallbackList,
+        stop_requested: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self.prepared, self.settings, self.host = prepared, prepared.settings, host
+        self.directory, self.display, self.callbacks = directory, display, callbacks
+        self.announce = partial(announce, directory, display)
+        self.progress = Progress()
+        self.ending: Ending | None = None
+        self._stop_requested = stop_requested
+        self._learner_faults = FaultRecord("learner", self.settings.faults.tolerated)
+        self._earlier_restarts = directory.record().get("restarts", 0)
+        self._workers = ExitStack()
+        self._is_running = False
+
+    @property
+    def budget_spent(self) -> float:
+        return self.progress.share_of(self.settings.stop)
+
+    def step(self, until: float | None = None) -> Row:
+        """Train up to the next row of metrics, and return it. `ending` is set after the last.
+
+        Rows come by the clock. With `until`, it trains on to that share of the budget instead.
+        """
+        while not self.ending:
+            try:
+                if not self._is_running:
+                    self._start()
+                self._train(until)
+                break
+            except WorkerFault as fault:
+                self._recover(fault)
+        return self.metrics.last_row
+
+    def save(self, folder: Path) -> None:
+        """Write the run as it stands into another folder, which is then a run's folder too."""
+        if self._is_running and not self.ending:
+            self._take(self.schedule.settle())
+            self._report()
+            self._checkpoint()
+        self.directory.copy_to(folder)
+
+    def restore(self, folder: Path) -> None:
+        """Go on from what `save` wrote, in place of this run's own history."""
+        self.close()
+        self.ending = None
+        shutil.rmtree(self.directory.checkpoints, ignore_errors=True)
+        RunDirectory(folder).copy_to(self.directory.path, with_settings=False)
+
+    def finish(self) -> dict[str, Any]:
+        """Evaluate the best policy and write the report. This needs no workers."""
+        self.close()
+        assessment = evaluate_finished_run(self.prepared, self.directory, self.selection.notes())
+        notes = [note for note in assessment.table.notes if note != assessment.verdict]
+        self.display.say(f"\n{replace(assessment.table, notes=notes)}\n")
+        self.display.say(f"The run, with its report.html, is in {self.directory.location}")
+        if assessment.verdict:
+            self.display.say(assessment.verdict)
+        self.callbacks.evaluation = assessment.figures
+        return assessment.figures
+
+    def close(self) -> None:
+        self._is_running = False
+        self._workers.close()
+
+    def _start(self) -> None:
+        settings, faults = self.settings, self.settings.faults
+        self._is_running, self._env_attributes = True, {}
+        state = load_checkpoint(self.directory.checkpoints, self.announce)
+        self.progress = Progress(*state["progress"]) if state else Progress()
+        self.callbacks.run.steps = steps = self.progress.steps
+        factory, params = self.prepared.factory, settings.model_dump(mode="json")
+        context = Context(self.host, factory, faults, settings.learners, steps, self.announce)
+
+        self.metrics = MetricsAggregator(self.host, self.directory, params, faults, self.announce)
+        self._workers.callback(self.metrics.pool.stop)
+        on_score = partial(self.callbacks.tell, "on_validation")
+        waits = self.prepared.waits_for_validation
+        self.selection = PolicySelector(context, self.directory, waits, on_score)
+        self._workers.callback(self.selection.pool.stop)
+        self.schedule = self.prepared.schedule_class(settings.schedule, context)
+        self._workers.callback(self.schedule.close)
+        if state:
+            self._load(state)
+        else:
+            self._begin()
+
+    def _begin(self) -> None:
+        networks, note = self.prepared.start
+        if note:
+            self.announce(note)
+        if networks:
+            self.schedule.load_networks(networks)
+        self._policy().save(self.directory.start_policy)
+        self._checkpoint()
+
+    def _load(self, state: Mapping[str, Any]) -> None:
+        for key, part in self._saved_parts().items():
+            part.load_state_dict(state[key])
+        share = CHECKPOINT_INTERVAL_AFTER_A_FAULT**self._learner_faults.losses_in_a_row
+        self._save_at = self.progress.seconds + share * self.settings.output.checkpoint_every_s
+        self._save_latest_policy()  # a run with no training left would not replace a lost one
+        self.announce(f"Restored the checkpoint at step {self.progress.steps:,}.")
+
+    def _recover(self, fault: WorkerFault) -> None:
+        self._earlier_restarts = self._restarts() - self._learner_faults.restarts
+        self.close()
+        self.announce(f"{self._learner_faults.add(fault)} Going back to the last checkpoint.")
+
+    def _train(self, until: float | None) -> None:
+        before, self._clock = self.metrics.last_row, time.monotonic()
+        if (ending := self._due_ending()) and before.get("done"):  # it had finished already
+            self.display.show(before, self.budget_spent)
+            self._end(ending)
+            return
+        while not (ending := "stopped" if self._stop_requested() else self._due_ending()):
+            has_new_row = self.metrics.last_row is not before
+            if has_new_row if until is None else self.budget_spent >= until:
+                self._report()
+                self._take([])  # counts the time spent since the last round
+                return
+            self._advance()
+        self._conclude(ending)
+
+    def _advance(self) -> None:
+        """One round of the schedule, and whatever is due after it."""
+        if (wanted := self.callbacks.env_attributes) and wanted is not self._env_attributes:
+            self.schedule.pool.notify("set_env_attributes", wanted)
+            self._env_attributes = wanted
+        self._take(self.schedule.advance(self.progress))
+        seconds = self.progress.seconds
+        self.selection.poll()
+        if self.selection.is_due(self.progress) and not self._due_ending():
+            self._validate()
+        if self.schedule.merges != self._merges_saved:
+            self._save_latest_policy()
+        if seconds >= self._save_at:
+            self._take(self.schedule.settle())
+        if self._due_ending():
+            return  # the last row and checkpoint follow
+        if seconds >= self._save_at:
+            self._report()
+            self._checkpoint()
+        elif seconds >= self.metrics.reported.seconds + self.settings.output.metrics_every_s:
+            self._report()
+
+    def _due_ending(self) -> Ending | None:
+        if self.callbacks.is_stopping:
+            return "callback"
+        if (target := self.prepared.target) is not None and self.selection.has_reached(target):
+            return "target"
+        return "budget" if self.budget_spent >= 1 or self.schedule.finished else None
+
+    def _conclude(self, ending: Ending) -> None:
+        self._take(self.schedule.conclude())
+        if ending in ("budget", "callback"):
+            self._validate(is_last=True)
+        self._report(done=ending != "stopped")
+        self._checkpoint()
+        if ending == "budget" and not self.metrics.last_row["updates_total"]:
+            is_es = self.settings.algorithm.kind == "evolutionary"
+            stage = "its first generation" if is_es else "algorithm.warm_up"
+            self.announce(f"Note: nothing was learned, as the run ended within {stage}.")
+        if ending == "budget" and self.settings.cost_limit is not None and not self.selection.best:
+            self.announce("Note: no policy kept to algorithm.cost_limit, so the last one is saved.")
+        self._end(ending)
+
+    def _end(self, ending: Ending) -> None:
+        self.ending, (steps, _, seconds) = ending, self.progress
+        self.directory.amend(ending=ending)
+        self.announce(f"{ENDINGS[ending]} after {steps:,} steps and {seconds:,.0f} s of training.")
+
+    def _take(self, results: list[LearnResult]) -> None:
+        """Count what the schedule has learned from, and the time since the last count."""
+        for result in results:
+            self.metrics.add(result)
+            if self.settings.output.print_episodes:
+                for number, episode in enumerate(result.episodes, self.progress.episodes + 1):
+                    self.display.say(episode_line(number, episode))
+            self.progress = self.progress.plus(result.steps, len(result.episodes), 0)
+            self.callbacks.run.steps = self.progress.steps
+            for episode in result.episodes:
+                self.callbacks.tell("on_episode", dict(episode))
+        before, self._clock = self._clock, time.monotonic()
+        self.progress = self.progress.plus(0, 0, self._clock - before)
+
+    def _validate(self, is_last: bool = False) -> None:
+        self.selection.submit(self._policy(), self.progress, is_last)
+        if self.prepared.task.sharing == "instance":
+            self.schedule.pool.notify("abandon_episodes")
+
+    def _report(self, done: bool = False) -> None:
+        if not done and self.progress.steps == self.metrics.reported.steps:
+            return
+        extras = self.selection.metrics() | {"restarts": self._restarts(), "done": done}
+        row = self.metrics.write_row(self.progress, extras)
+        self.host.publish(row)
+        self.display.show(row, self.budget_spent)
+        self.callbacks.tell("on_metrics", dict(row))
+
+    def _restarts(self) -> int:
+        sources = self.schedule.pool, self.metrics.pool, self.selection.pool, self._learner_faults
+        return self._earlier_restarts + sum(each.restarts for each in sources)
+
+    def _checkpoint(self) -> None:
+        output, directory = self.settings.output, self.directory
+        state = {key: part.state_dict() for key, part in self._saved_parts().items()}
+        state["progress"] = self.progress
+        save_checkpoint(directory.checkpoints, state, output.keep_checkpoints)
+        self._save_latest_policy()
+        best = self.selection.metrics().get("best_validation_return")
+        steps, _, seconds = self.progress
+        directory.amend(steps=steps, seconds=seconds, best_score=best, restarts=self._restarts())
+        directory.publish(self.announce)
+        self._save_at = self.progress.seconds + output.checkpoint_every_s
+        self._learner_faults.losses_in_a_row = 0
+        self.callbacks.tell("on_checkpoint")
+
+    def _saved_parts(self) -> dict[str, Any]:
+        """By their keys in a checkpoint."""
+        pacing = self.selection.pacing
+        return {"schedule": self.schedule, "journal": self.metrics, "selection": pacing}
+
+    def _save_latest_policy(self) -> None:
+        policy = self._policy()
+        policy.save(self.directory.latest_policy)
+        self.selection.keep_until_validated(policy)
+        self._merges_saved = self.schedule.merges
+
+    def _policy(self) -> SavedPolicy:
+        spec = self.prepared.factory.spec
+        return SavedPolicy(spec, self.schedule.networks(), self.progress.steps)
