@@ -9,4 +9,4 @@ asha: {grace: 0.25, reduction: 2}
 space:
   algorithm.learning_rate: {low: 0.0003, high: 0.01, log: true}
   algorithm.n_step: {low: 10, high: 80}
-  network.hidden: [[16], [32], [32, 32]]
+  network.hidden: [[32], [64], [32, 32]]  # each is wide enough to hold the warm start
