@@ -6,6 +6,7 @@ from rl_platform.core.pages import Block, write_page
 from rl_platform.core.tables import Table
 from rl_platform.reports.charts import AXES, learning_curves, time_spent
 from rl_platform.reports.paper_table import summary_table
+from rl_platform.reports.ranking import ranking_table
 from rl_platform.reports.results import Run, Study, shown
 from rl_platform.reports.task_summary import TaskSummary
 
@@ -22,7 +23,9 @@ TIME_NOTE = (
 
 def write_report(study: Study, path: Path) -> None:
     alone = len(study.runs) == 1
-    sections: dict[str, list[Block]] = {"Result": [] if alone else [summary_table(study.summary())]}
+    sweeps = {id(run.sweep): run.sweep for run in study.runs if run.sweep}.values()
+    tables: list[Block] = [*map(ranking_table, sweeps), summary_table(study.summary())]
+    sections: dict[str, list[Block]] = {"Result": [] if alone else tables}
     pictures: dict[str, list[Block]] = {}
     for name, run in _best_of_each_task(study):
         if summary := TaskSummary.load(run.directory.path):
@@ -41,12 +44,12 @@ def write_report(study: Study, path: Path) -> None:
 
 
 def _best_of_each_task(study: Study) -> list[tuple[str, Run]]:
-    """The best by validation, lest the figure shown be the luckiest final evaluation."""
-    best: dict[str, tuple[float, str, Run]] = {}
+    """By a sweep's ranking, and then by validation. The final evaluation plays no part."""
+    best: dict[str, tuple[tuple[int, float], str, Run]] = {}
     for name, runs in study.groups.items():
         for run in (run for run in runs if run.evaluation):
             task = shown([run.source, run.inputs])
-            score = run.directory.record().get("best_score") or 0
+            score = -run.rank, run.directory.record().get("best_score") or 0
             if task not in best or score > best[task][0]:
                 best[task] = score, name, run
     return [(name, run) for _, name, run in best.values()][:MOST_TASKS]

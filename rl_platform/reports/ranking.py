@@ -6,24 +6,12 @@ from typing import Any
 
 from rl_platform.core.intervals import estimate
 from rl_platform.core.tables import Table, score_format
-from rl_platform.sweeps.definition import PARENT
 from rl_platform.runs.sweep_record import SweepRecord
-
-
-def ranked(record: SweepRecord) -> list[int]:
-    """A point whose trials all finished comes before one with a trial cut short, or failed."""
-    sign = -1 if record.sweep.mode == "max" else 1
-
-    def standing(point: int) -> tuple[bool, bool, bool, float]:
-        states, score = {each.state for each in record.outcomes_at(point)}, record.score(point)
-        return score is None, "failed" in states, "pruned" in states, sign * (score or 0)
-
-    return sorted(range(len(record.points)), key=standing)
 
 
 def ranking_table(record: SweepRecord) -> Table:
     sweep = record.sweep
-    keys = [*sweep.space, *[PARENT] * bool(sweep.pbt)]
+    keys = list(dict.fromkeys(key for point in record.points for key in point))
 
     def row(point: int) -> list[str]:
         outcomes = record.outcomes_at(point)
@@ -40,7 +28,7 @@ def ranking_table(record: SweepRecord) -> Table:
     return Table(
         f"Points by {sweep.metric}, best first{intervals}",
         ["point", *keys, "score", "unseen return", "trials"],
-        list(map(row, ranked(record))),
+        list(map(row, record.ranked())),
         [
             f"{name} failed: {each.failure}"
             for name, each in record.outcomes.items()

@@ -10,9 +10,10 @@ import pandas as pd
 
 from rl_platform.core.errors import UserError
 from rl_platform.core.intervals import estimate
-from rl_platform.runs.directory import RunDirectory, SweepDirectory, source_of
+from rl_platform.runs.directory import RunDirectory, SweepDirectory, source_of, trial_name
 from rl_platform.runs.rows import read_rows
 from rl_platform.runs.storage.locations import joined
+from rl_platform.runs.sweep_record import SweepRecord
 
 UNIMPORTANT = ("seed", "output.", "resources.", "faults.")  # to which group a run belongs
 
@@ -26,6 +27,8 @@ class Run:
     evaluation: dict[str, Any]
     source: str  # the environment, scenario or dataset, as the settings name it
     inputs: Mapping[str, str]  # the digest of what that name stood for
+    sweep: SweepRecord | None = None  # of which it is a trial
+    rank: int = 0  # of its point in that sweep, from 0
 
 
 class Results(NamedTuple):
@@ -110,10 +113,13 @@ def _runs_at(location: str) -> Iterator[Run]:
         yield read_run(RunDirectory.open(location))
         return
     sweep = SweepDirectory.open(location)
-    outcomes = sweep.record()["outcomes"]
-    for name in sweep.trial_names():
-        if RunDirectory.find(trial := joined(sweep.location, name)):
-            yield read_run(RunDirectory.open(trial), outcomes.get(name, {}).get("state"))
+    record = SweepRecord.read(sweep)
+    for rank, point in enumerate(record.ranked()):
+        for name in (trial_name(point, repeat) for repeat in range(record.sweep.seeds)):
+            if RunDirectory.find(trial := joined(sweep.location, name)):
+                outcome = record.outcomes.get(name)
+                run = read_run(RunDirectory.open(trial), outcome.state if outcome else None)
+                yield replace(run, sweep=record, rank=rank)
 
 
 def read_run(directory: RunDirectory, state: str | None = None) -> Run:

@@ -5,8 +5,10 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
+from rl_platform.config.overrides import validated
 from rl_platform.config.sweep import SweepSettings
-from rl_platform.runs.directory import trial_name
+from rl_platform.runs.directory import SweepDirectory, trial_name
+from rl_platform.runs.storage.locations import joined
 
 
 class Outcome(BaseModel):
@@ -22,6 +24,10 @@ class SweepRecord(BaseModel):
     points: list[dict[str, JsonValue]] = []
     outcomes: dict[str, Outcome] = {}  # by trial
 
+    @classmethod
+    def read(cls, folder: SweepDirectory) -> "SweepRecord":
+        return validated(cls, folder.record(), joined(folder.location, "sweep.json"))
+
     def outcomes_at(self, point: int) -> list[Outcome]:
         names = (trial_name(point, repeat) for repeat in range(self.sweep.seeds))
         return [self.outcomes[name] for name in names if name in self.outcomes]
@@ -31,3 +37,13 @@ class SweepRecord(BaseModel):
         outcomes = self.outcomes_at(point)
         scores = [outcome.score for outcome in outcomes if outcome.score is not None]
         return fmean(scores) if scores and len(outcomes) == self.sweep.seeds else None
+
+    def ranked(self) -> list[int]:
+        """A point whose trials all finished comes before one with a pruned or failed trial."""
+        sign = -1 if self.sweep.mode == "max" else 1
+
+        def standing(point: int) -> tuple[bool, bool, bool, float]:
+            states, score = {each.state for each in self.outcomes_at(point)}, self.score(point)
+            return score is None, "failed" in states, "pruned" in states, sign * (score or 0)
+
+        return sorted(range(len(self.points)), key=standing)

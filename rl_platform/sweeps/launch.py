@@ -7,15 +7,14 @@ from pathlib import Path
 from rl_platform.cluster.connection import connected
 from rl_platform.cluster.reservations import share_among_trials
 from rl_platform.cluster.tune.tuner import run_trials
-from rl_platform.config.overrides import validated
 from rl_platform.core.errors import RunError, UserError
 from rl_platform.core.files import save_text
+from rl_platform.reports.ranking import ranking_table
 from rl_platform.runs.directory import SweepDirectory, as_yaml, trial_name
 from rl_platform.runs.storage.locations import joined
+from rl_platform.runs.sweep_record import SweepRecord
 from rl_platform.sweeps.checks import InputDigests, require_runnable
 from rl_platform.sweeps.definition import Definition
-from rl_platform.sweeps.ranking import ranked, ranking_table
-from rl_platform.sweeps.record import SweepRecord
 from rl_platform.sweeps.trial_queue import TrialQueue
 from rl_platform.training.hosting import workload
 from rl_platform.training.interruption import deferred_signals
@@ -27,7 +26,7 @@ def start(definition: Definition, out: str | None, say: Say) -> None:
     """Start a sweep, or resume it if `out` holds this very sweep."""
     record = SweepRecord(sweep=definition.sweep, base=definition.base)
     if out and SweepDirectory.find(out):
-        begun = _read_record(SweepDirectory.open(out))
+        begun = SweepRecord.read(SweepDirectory.open(out))
         if (begun.sweep, begun.base) != (record.sweep, record.base):
             raise UserError(
                 f"--out: {out} holds a sweep with other settings. Name a new folder, "
@@ -50,14 +49,10 @@ def start(definition: Definition, out: str | None, say: Say) -> None:
 def resume(location: str, say: Say) -> None:
     folder = SweepDirectory.open(location)
     with folder.claimed():
-        record = _read_record(folder)
+        record = SweepRecord.read(folder)
         definition = Definition(record.sweep, record.base, location)
         require_runnable(definition, digests := InputDigests(folder))
         _run(folder, definition, record, digests, say)
-
-
-def _read_record(folder: SweepDirectory) -> SweepRecord:
-    return validated(SweepRecord, folder.record(), joined(folder.location, "sweep.json"))
 
 
 def _run(
@@ -86,7 +81,7 @@ def _run(
                     announce(
                         f"Stopped. To continue: rlp resume {shlex.quote(str(folder.location))}"
                     )
-        table, best = ranking_table(record), ranked(record)[0]
+        table, best = ranking_table(record), record.ranked()[0]
         save_text(folder.path / "ranking.txt", f"{table}\n")
         say(f"\n{table}\n")
         if record.score(best) is None:

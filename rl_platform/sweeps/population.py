@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from rl_platform.config.sweep import Range
+from rl_platform.runs.sweep_record import SweepRecord
 from rl_platform.sweeps.definition import PARENT, Definition, Point
-from rl_platform.sweeps.record import SweepRecord
 
 
 def next_member(definition: Definition, record: SweepRecord) -> Point:

@@ -19,14 +19,14 @@ from rl_platform.config.operation import StopSettings
 from rl_platform.core.errors import UserError
 from rl_platform.core.progress import Progress
 from rl_platform.core.tables import score_text
+from rl_platform.reports.ranking import as_text
 from rl_platform.runs.directory import RunDirectory, SweepDirectory, trial_name
 from rl_platform.runs.rows import read_rows
+from rl_platform.runs.sweep_record import Outcome, SweepRecord
 from rl_platform.sweeps import trial
 from rl_platform.sweeps.checks import InputDigests
 from rl_platform.sweeps.definition import PARENT, Definition
 from rl_platform.sweeps.population import next_member
-from rl_platform.sweeps.ranking import as_text, ranked
-from rl_platform.sweeps.record import Outcome, SweepRecord
 from rl_platform.sweeps.search import Search
 from rl_platform.training import launch
 from rl_platform.training.hosting import workload
@@ -108,7 +108,7 @@ class TrialQueue:
         self.announce(f"{name} {news} ({len(self.record.outcomes)} of {self.total})")
 
     def _save(self) -> None:
-        best_score = self.record.score(ranked(self.record)[0])
+        best_score = self.record.score(self.record.ranked()[0])
         self.folder.amend(**self.record.model_dump(mode="json"), best_score=best_score)
         self.folder.publish(self.announce)
 

@@ -7,9 +7,9 @@ import rl_platform
 from release_outputs import RAILWAY, copy_samples
 from rl_platform import UserError
 from rl_platform.runs.directory import SweepDirectory
+from rl_platform.runs.sweep_record import SweepRecord
 from rl_platform.sweeps import checks, launch
 from rl_platform.sweeps.definition import Definition
-from rl_platform.sweeps.record import SweepRecord
 
 SMALL = {"network.hidden": [4], "collect.envs": 2, "evaluation.validation_episodes": 1}
 

@@ -8,10 +8,12 @@ import pytest
 from cluster_commands import CHECKOUT
 from rl_platform import UserError
 from rl_platform.runs.directory import trial_name
+from rl_platform.runs.sweep_record import Outcome, SweepRecord
 from rl_platform.sweeps.definition import Definition
-from rl_platform.sweeps.ranking import ranked
-from rl_platform.sweeps.record import Outcome, SweepRecord
 from rl_platform.sweeps.search import Search
+from rl_platform.tasks.catalogue import open_task
+from rl_platform.tasks.rail.routers.warm_start import candidates
+from rl_platform.training.preparation import make_factory
 
 RATE = "algorithm.learning_rate"
 
@@ -117,4 +119,12 @@ def test_points_are_ranked_by_their_mean_and_whole_ones_first(read):
         for repeat, (state, score) in enumerate(trials)
     }
     record = SweepRecord(sweep=definition.sweep, base={}, points=[{}] * 4, outcomes=outcomes)
-    assert ranked(record) == [3, 0, 2, 1]
+    assert record.ranked() == [3, 0, 2, 1]
+
+
+def test_every_network_of_the_rail_sweep_can_start_as_either_router():
+    definition = Definition.read(CHECKOUT / "experiments/sweeps/rail.yaml", {}, None, None)
+    for hidden in definition.sweep.space["network.hidden"]:
+        settings = definition.settings({"network.hidden": hidden})
+        policy = make_factory(settings, open_task(settings)).policy()
+        assert candidates(policy, "best") == ["general", "tuned"]
