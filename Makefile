@@ -1,11 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+IS_SUPPORTED := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))'
 
-.PHONY: train test lint bench setup wheel-check pins docs
+.PHONY: train cpu test lint bench setup wheel-check pins docs
 
 train: .venv/.installed
 	$(BIN)/python experiments/apex_rail.py $(ARGS)
+
+# `make cpu`, or `make cpu train`, sets up with torch's CPU build.
+TORCH_INDEX := $(if $(filter cpu,$(MAKECMDGOALS)),--index-url https://download.pytorch.org/whl/cpu)
+cpu: .venv/.installed
 
 # Tests start many processes, which without bytecode would each parse the sources again.
 test: setup
@@ -39,10 +44,21 @@ docs: .venv/.installed
 pins:
 	$(BIN)/pip freeze --exclude-editable | sed -e 's/+.*//' -e '/^soupsieve=/d' > constraints.txt
 
+# A .venv is made anew if its first set-up was cut short, or if its Python or pip doesn't work.
 # citylearn's own pins clash with Ray's, and it runs well without them.
 .venv/.installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(INSTALL) torch
+	@if [ -e .venv/.unfinished ] || ! { $(BIN)/python $(IS_SUPPORTED) && $(BIN)/pip -V; } >/dev/null 2>&1; then \
+	  $(PYTHON) $(IS_SUPPORTED) 2>/dev/null || { \
+	    echo "This needs Python 3.11 to 3.14, and '$(PYTHON)' is $$($(PYTHON) -V 2>/dev/null || echo missing)."; \
+	    echo "Name another, as in: make train PYTHON=python3.12"; exit 2; } >&2; \
+	  echo "Making .venv"; $(PYTHON) -m venv --clear .venv && touch .venv/.unfinished; \
+	fi
+	@if [ -z "$(TORCH_INDEX)" ] && [ "$$(uname)" = Linux ] && ! $(BIN)/pip show --quiet torch 2>/dev/null; then \
+	  echo "On Linux, torch's usual build downloads about 3 GB of CUDA packages."; \
+	  echo "If you have no NVIDIA GPU, press Ctrl-C and run 'make cpu' first."; \
+	fi
+	$(INSTALL) --no-deps $(TORCH_INDEX) torch
 	$(INSTALL) --editable '.[dev]'
 	$(INSTALL) --no-deps citylearn
-	touch $@
+	@rm -f .venv/.unfinished
+	@touch $@
