@@ -71,13 +71,18 @@ def resume(
     steps: int | None = None,
     env: Callable[..., Any] | None = None,
     callbacks: Sequence[Callback | MetricsFunction] = (),
+    trust: bool = False,
 ) -> "Result":
-    """Continue a run as `rlp resume` does, with the code that `train` was given."""
+    """Continue a run as `rlp resume` does, with the code that `train` was given.
+
+    `trust` allows the code that somebody else's run names.
+    """
     from rl_platform.training import display, launch
 
     changes, listeners = _naming(env), _listeners(callbacks)
     with display.console_display() as console:
-        return launch.resume(os.fspath(run), minutes, steps, console, changes, env, listeners)
+        place = os.fspath(run)
+        return launch.resume(place, minutes, steps, console, changes, env, listeners, trust)
 
 
 def evaluate(
@@ -87,21 +92,27 @@ def evaluate(
     episodes: int | None = None,
     seed: int = 0,
     env: Callable[..., Any] | None = None,
+    trust: bool = False,
 ) -> dict[str, Any]:
-    """What `rlp evaluate --json` prints."""
+    """What `rlp evaluate --json` prints. `trust` allows the code that somebody else's run names."""
     from rl_platform.training import evaluation
 
     changes = {**(overrides or {}), **_naming(env)}
-    return evaluation.evaluate(os.fspath(run), episodes, seed, changes, env=env).figures
+    return evaluation.evaluate(os.fspath(run), episodes, seed, changes, None, env, trust).figures
 
 
-def load_policy(run: str | os.PathLike[str], network: "CustomNetwork | None" = None) -> "Policy":
+def load_policy(
+    run: str | os.PathLike[str], network: "CustomNetwork | None" = None, *, trust: bool = False
+) -> "Policy":
     """A run's best policy, or the one in a policy file. Needs neither Ray nor the environment.
 
-    If the run set `network.custom`, pass that callable as `network`.
+    If the run set `network.custom`, pass that callable as `network`, or `trust` to import it.
     """
     from rl_platform.runs.policy_file import SavedPolicy
+    from rl_platform.runs.trust import trusted_network
 
+    if trust and not network:
+        network = trusted_network(os.fspath(run), is_given=True)
     return SavedPolicy.load(os.fspath(run)).build(network)
 
 

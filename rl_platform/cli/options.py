@@ -30,6 +30,9 @@ Out = Annotated[
         show_default="new, in $RLP_RESULTS or ~/ray_results",
     ),
 ]
+Trust = Annotated[
+    bool, typer.Option("--trust", help="Allow the code that somebody else's run names.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace a file that is already there.")]
 

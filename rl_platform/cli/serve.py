@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from rl_platform.cli import options
 from rl_platform.core.errors import require_extra
 
 
@@ -34,6 +35,7 @@ def serve(
         str | None,
         typer.Option(metavar="MODULE:CALLABLE", help="The run's network.custom, if it had one."),
     ] = None,
+    trust: options.Trust = False,
     dashboard: Annotated[bool, typer.Option(help="Start Ray's with an embedded cluster.")] = True,
 ) -> None:
     """Answer HTTP requests with a policy, on Ray Serve. Callers need the token in RLP_TOKEN."""
@@ -43,4 +45,4 @@ def serve(
     from rl_platform.serving.source import Source
 
     custom = import_callable(network, "--network") if network else None
-    launch.serve(Source(run, scenario, custom), host, port, replicas, follow, dashboard)
+    launch.serve(Source(run, scenario, custom, trust), host, port, replicas, follow, dashboard)

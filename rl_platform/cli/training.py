@@ -49,6 +49,7 @@ def resume(
         str | None,
         typer.Option(metavar="MODULE:CALLABLE", help="The environment, if it was given as code."),
     ] = None,
+    trust: options.Trust = False,
 ) -> None:
     """Continue a run from its last checkpoint, to its own budget or a new total; or a sweep."""
     if sweep.resume_if_sweep(run, has_new_budget=(minutes, steps, learners, env) != (None,) * 4):
@@ -57,7 +58,7 @@ def resume(
 
     changes = {key: each for key, each in (("learners", learners), ("env.id", env)) if each}
     with display.console_display() as console:
-        launch.resume(run, minutes, steps, console, changes)
+        launch.resume(run, minutes, steps, console, changes, trust=trust)
 
 
 def evaluate(
@@ -79,6 +80,7 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE.gif", help="Also record the first episode.")
     ] = None,
     force: options.Force = False,
+    trust: options.Trust = False,
     as_json: options.Json = False,
 ) -> None:
     """Score a run's best policy on episodes that it was neither trained nor chosen on."""
@@ -89,7 +91,7 @@ def evaluate(
 
     with redirect_stdout(sys.stderr):  # an environment may print
         changes = parse_overrides(overrides or [])
-        table, figures = evaluation.evaluate(run, episodes, seed, changes, gif)
+        table, figures = evaluation.evaluate(run, episodes, seed, changes, gif, trust=trust)
     print(json.dumps(figures) if as_json else table)
 
 
@@ -100,6 +102,7 @@ def export(
         str | None,
         typer.Option(metavar="MODULE:CALLABLE", help="The run's network.custom, if it had one."),
     ] = None,
+    trust: options.Trust = False,
     force: options.Force = False,
 ) -> None:
     """Write a run's best policy as an ONNX model, and check it with onnxruntime."""
@@ -107,7 +110,8 @@ def export(
     refuse_overwrite(file, force)
     from rl_platform.core.user_code import import_callable
     from rl_platform.runs.onnx_export import export_onnx
+    from rl_platform.runs.trust import trusted_network
 
-    custom = import_callable(network, "--network") if network else None
+    custom = import_callable(network, "--network") if network else trusted_network(run, trust)
     export_onnx(rl_platform.load_policy(run, custom), file)
     print(f"Wrote {file}.")

@@ -47,7 +47,8 @@ class SavedPolicy(NamedTuple):
         if (custom := self.spec.network.custom) and network is None:
             raise UserError(
                 f"This policy has a network of your own, '{custom}', and a saved file runs no "
-                "code. Pass it to load_policy as network=, or to 'rlp export' as --network."
+                "code. Pass it as network= (--network), or allow its import with trust=True "
+                "(--trust)."
             )
         policy = Policy(self.spec, network if custom else None)
         try:

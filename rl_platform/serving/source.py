@@ -14,6 +14,7 @@ from rl_platform.policies.weights import named_weights
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.storage.locations import is_uri
+from rl_platform.runs.trust import trusted_network
 from rl_platform.serving.service import Planner, Service
 from rl_platform.tasks.city.scheduler import Scheduler, district_to_schedule
 from rl_platform.tasks.rail.dispatcher import Dispatcher, run_behind
@@ -26,9 +27,14 @@ class Source:
     """A run, a policy file or a named router."""
 
     def __init__(
-        self, name: str, scenario: str | None = None, network: CustomNetwork | None = None
+        self,
+        name: str,
+        scenario: str | None = None,
+        network: CustomNetwork | None = None,
+        trust: bool = False,
     ) -> None:
         self.name, self.run, self._network = name, run_behind(name), network
+        self._trust = trust
         self._folder = None  # of a run in a bucket, a copy that lasts as long as this name
         if self.run and RunDirectory.find(self.run):
             self._folder = RunDirectory.open(self.run)
@@ -46,6 +52,8 @@ class Source:
         if self.run is None:
             return Service(self.name, None, self._planners(None))
         saved = SavedPolicy.load(self.run)
+        if saved.spec.network.custom and not self._network:
+            self._network = trusted_network(self.run, self._trust)
         policy, digest = saved.build(self._network), hashlib.sha256()
         for weights in named_weights(policy).values():
             if np.isnan(weights).any():

@@ -14,6 +14,7 @@ from rl_platform.core.seeds import EVALUATION, MAX_EPISODES
 from rl_platform.policies.policy import Policy
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
+from rl_platform.runs.trust import code_in, require_trust
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.training.preparation import custom_network
@@ -30,6 +31,7 @@ def evaluate(
     changes: Mapping[str, Any],
     gif: Path | None = None,
     env: Callable[..., Any] | None = None,
+    trust: bool = False,
 ) -> Assessment:
     """`path` is a run, or one of the policy files in it."""
     for key in changes:
@@ -43,6 +45,8 @@ def evaluate(
     file = Path(path) if Path(path).is_file() else None
     run = RunDirectory.open(file.parent if file else path)
     settings = presets.changed(run.with_kept_inputs(run.settings()), changes)
+    needed = [call for call in code_in(settings) if not call.setting.startswith("algorithm")]
+    require_trust(run, code_in(run.settings()), trust, changes, needed)
     torch.set_num_threads(settings.resources.threads)
     task = open_task(settings, env)
     policy = task.adopt(SavedPolicy.load(file or run.path).build(custom_network(settings.network)))

@@ -16,6 +16,7 @@ from rl_platform.runs.directory import RunDirectory, source_of
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.recovery import prepare_to_resume, require_kept_inputs
 from rl_platform.runs.storage.locations import Location, lasting
+from rl_platform.runs.trust import code_in, note_as_trusted, require_trust
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.training.device import choice_in_words, with_device_chosen
 from rl_platform.training.display import Display, announce
@@ -75,9 +76,12 @@ def resume(
     changes: Mapping[str, Any] = {},
     env: MakeEnv = None,
     callbacks: CallbackList | None = None,
+    trust: bool = False,
 ) -> Result:
     run = RunDirectory.open(location)
     run.require_saved_weights()
+    needed = code_in(presets.changed(run.settings(), changes))
+    require_trust(run, code_in(run.settings()), trust, changes, needed)
     require_kept_inputs(run)
     with run.claimed():
         prepare_to_resume(run, partial(announce, run, display))
@@ -136,6 +140,7 @@ def recording(
     """Record in a claimed directory, and tell the callbacks, how the run inside ends."""
     settings, say = prepared.settings, partial(announce, directory, display)
     callbacks.run.path = directory.location
+    note_as_trusted(directory, code_in(settings))
     say(f"Training {settings.algorithm.name} on {prepared.task.label}, in {directory.location}")
     if settings.output.mlflow:
         from rl_platform.runs.mlflow_log import MLflowLog

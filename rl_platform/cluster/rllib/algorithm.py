@@ -7,6 +7,7 @@ import warnings
 from functools import reduce
 from typing import Any, NamedTuple
 
+import numpy as np
 from ray.rllib.core import COMPONENT_LEARNER, COMPONENT_OPTIMIZER, DEFAULT_MODULE_ID
 from ray.rllib.core.rl_module import RLModuleSpec
 from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS, NUM_ENV_STEPS_SAMPLED_LIFETIME
@@ -103,7 +104,7 @@ class RLlibAlgorithm:
 
     def policy_weights(self) -> NamedWeights:
         return {
-            name.split(".", 2)[2]: array.copy()
+            name.split(".", 2)[2]: array
             for name, array in self._weights().items()
             if name.startswith(("pi.policy.", "af.policy."))
         }
@@ -135,7 +136,7 @@ class RLlibAlgorithm:
         shutil.rmtree(self._algorithm.logdir, ignore_errors=True)
 
     def _weights(self) -> NamedWeights:
-        return self._learners.get_weights()[self._module]
+        return {k: np.array(v) for k, v in self._learners.get_weights()[self._module].items()}
 
     def _set_weights(self, weights: NamedWeights) -> None:
         self._learners.set_weights({self._module: weights})
