@@ -1,7 +1,7 @@
 """Evolution strategies (Salimans et al., 2017), with antithetic pairs that share an episode.
 
-A pair's noise and episode follow from the run's seed and the pair's number. So whoever plays it
-needs only the weights, and sends back only returns.
+Noise comes from a table that every process builds from the run's seed. So whoever plays a pair
+needs only the weights and sends back only returns, and an update is one matrix product.
 """
 
 import math
@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import nn
 
 from rl_platform.algorithms.base import Algorithm, Metrics
@@ -20,6 +21,8 @@ from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import HeadKind
 
 CLIP = 3.0  # mean absolute differences, so that one lucky episode can't steer a generation
+NOISES = 2**20  # overlapping slices of one table, which are uncorrelated
+PAIRS_AT_A_TIME = 64  # in an update, which bounds its memory
 OFFSET_SCALE = 0.1  # for parameters that belong to no weight matrix
 
 
@@ -52,6 +55,9 @@ class ES(Algorithm):
         self.noise_seed = int(rng.integers(2**63))
         self.deviation = settings.noise * noise_scales(policy.network)
         self.velocity = np.zeros_like(self.deviation)
+        size = len(self.deviation)
+        table = np.random.default_rng(self.noise_seed).standard_normal(NOISES + size, np.float32)
+        self.noise = sliding_window_view(table, size)  # [row, parameter], standard normal
         # The parameters become views of one vector.
         parameters = list(policy.network.parameters())
         flat = nn.utils.parameters_to_vector(parameters).detach()
@@ -62,23 +68,22 @@ class ES(Algorithm):
     def head(settings: Any, spaces: Spaces) -> HeadKind:
         return PPO.head(settings, spaces)
 
-    def draw(self, generation: int, pair: int) -> tuple[np.ndarray, int]:
-        """A pair's standard normal noise, and the seed of its episode."""
-        rng = np.random.default_rng([self.noise_seed, generation, pair])
-        episode = int(rng.integers(seeds.TRAINING.start, seeds.TRAINING.stop))
-        return rng.standard_normal(len(self.centre), np.float32), episode
+    def draw(self, generation: int, pairs: int) -> tuple[np.ndarray, np.ndarray]:
+        """For a generation's first pairs, each one's row of `noise` and the seed of its episode."""
+        rng = np.random.default_rng([self.noise_seed, generation])
+        lowest, highest = (0, seeds.TRAINING.start), (len(self.noise), seeds.TRAINING.stop)
+        rows, episodes = rng.integers(lowest, highest, (pairs, 2)).T
+        return rows, episodes
 
     def members(self, generation: int, numbers: range) -> tuple[np.ndarray, np.ndarray]:
         """The weights and episode seeds of some members. Pair p is members 2p and 2p + 1."""
-        weights = np.empty((len(numbers), len(self.centre)), np.float32)
-        episodes = np.empty(len(numbers), np.int64)
-        for row, number in enumerate(numbers):
-            if row == 0 or number % 2 == 0:
-                noise, episode = self.draw(generation, number // 2)
-                noise *= self.deviation
-            weights[row] = self.centre - noise if number % 2 else self.centre + noise
-            episodes[row] = episode
-        return weights, episodes
+        pair, is_negative = np.divmod(numbers, 2)
+        rows, episodes = self.draw(generation, pair[-1] + 1)
+        weights = self.noise[rows[pair]]
+        weights *= self.deviation
+        weights[is_negative == 1] *= -1
+        weights += self.centre
+        return weights, episodes[pair]
 
     def update(self, returns: np.ndarray) -> Metrics:
         """Learn from the `[pair, sign]` returns of generation number `updates`."""
@@ -87,9 +92,11 @@ class ES(Algorithm):
 
     def ascend(self, differences: np.ndarray) -> None:
         self.velocity *= self.settings.momentum
-        for pair in np.flatnonzero(differences).tolist():
-            share = np.float32(differences[pair] / len(differences))
-            self.velocity += share * self.draw(self.updates, pair)[0]
+        rows, _ = self.draw(self.updates, len(differences))
+        shares = (differences / len(differences)).astype(np.float32)
+        for first in range(0, len(rows), PAIRS_AT_A_TIME):
+            some = slice(first, first + PAIRS_AT_A_TIME)
+            self.velocity += shares[some] @ self.noise[rows[some]]
         self.centre += self.rate * self.deviation * self.velocity
         self.count_update()
 
