@@ -44,8 +44,9 @@ class TorchPopulation:
     ) -> np.ndarray:
         policy = self.policy
         seen, allowed = policy.tensors(observation, mask)
+        arguments = policy.networks.arguments(policy.network, policy.features(seen), allowed)
         try:
-            raw = torch.vmap(self._one_member)(self.weights, policy.features(seen))
+            raw = torch.vmap(self._one_member)(self.weights, *arguments)
         except RuntimeError as error:
             if policy.spec.network.custom is None:
                 raise
@@ -55,5 +56,6 @@ class TorchPopulation:
         proposal = policy.head.best(policy.apply_head(raw, allowed))
         return policy.finish(proposal, seen).cpu().numpy()
 
-    def _one_member(self, weights: dict[str, Tensor], features: Tensor) -> Tensor:
-        return torch.func.functional_call(self.policy.network, weights, features[None])[0]
+    def _one_member(self, weights: dict[str, Tensor], *arguments: Tensor) -> Tensor:
+        batch_of_one = tuple(each[None] for each in arguments)
+        return torch.func.functional_call(self.policy.network, weights, batch_of_one)[0]

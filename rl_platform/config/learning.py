@@ -171,6 +171,9 @@ class PPOSettings(OnPolicySettings):
     """How far an action's probability ratio may move from 1 and still gain."""
     entropy_weight: NonNegativeFloat = 0.0
     """The bonus for entropy."""
+    continuous_entropy: bool = True
+    """Whether that bonus also applies to continuous actions, whose noise it can widen without
+    limit. The presets that have a bonus set this to `false`."""
     initial_deviation: PositiveFloat = 0.6
     """The first deviation of continuous actions, which span -1 to 1."""
     normalise_values: bool = True

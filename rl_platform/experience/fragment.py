@@ -48,6 +48,7 @@ class Fragment:
     finished_at: float = 0.0  # by the wall clock
     earlier_frames: np.ndarray | None = None  # on-policy: the rest of the first slot's stack
     next_observation: np.ndarray | None = None  # on-policy: the slot after the last, as `[1, ...]`
+    next_mask: np.ndarray | None = None  # on-policy: that slot's mask
     returns: Returns | None = None  # off-policy
 
     @property

@@ -64,7 +64,6 @@ class Evolution(Schedule):
         self.algorithm.load_state_dict(state["algorithm"])
 
     def _adapt_features(self, shares: list[Share]) -> None:
-        if observations := [each for share in shares for each in share.observations]:
-            active = [each for share in shares for each in share.active]
+        if samples := [each for share in shares for each in share.samples]:
             policy = self.algorithm.policy
-            policy.features.adapt(*policy.tensors(np.stack(observations), np.stack(active)))
+            policy.features.adapt(*policy.tensors(*map(np.stack, zip(*samples, strict=True))))

@@ -1,5 +1,6 @@
 """Plays a share of each generation of evolution strategies."""
 
+import itertools
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -18,19 +19,26 @@ SLICE_S = 2.0  # of one call, so that long episodes neither look like a hang nor
 SAMPLED_MEMBERS, SAMPLED_STEPS = 8, 256  # one member in so many shows its first so many steps
 
 
+Sample = tuple[np.ndarray, ...]  # an observation, who is active, and the mask if there is one
+
+
 class Share(NamedTuple):
     """What came of some members' episodes, in their order."""
 
     episodes: list[Episode]
-    observations: list[np.ndarray]  # `[agent, ...]`, to fit a normaliser by, if they were asked for
-    active: list[np.ndarray]
+    samples: list[Sample]  # to fit a normaliser by, if they were asked for
     seconds: dict[str, float]
     info: dict[str, np.ndarray]  # of each of the environments' figures, its total and its count
 
 
 class EvolutionWorker:
     def __init__(
-        self, algorithm: ES, population: Population, envs: Envs, members: range, max_steps: int
+        self,
+        algorithm: ES,
+        population: Population,
+        envs: Envs,
+        members: range,
+        max_steps: int | None,
     ) -> None:
         self.algorithm, self.population, self.envs = algorithm, population, envs
         self.members, self.max_steps = members, max_steps
@@ -44,7 +52,7 @@ class EvolutionWorker:
         """None if the time is up first. Ask again for the same generation, and it goes on."""
         if generation != self._generation:
             self._weights.write(weights)
-            self._generation, self._share = generation, Share([], [], [], {}, {})
+            self._generation, self._share = generation, Share([], [], {}, {})
             self._steps = self._play_all(generation, sampling)
         self._stopwatch, deadline = Stopwatch(), time.monotonic() + SLICE_S
         is_unfinished = any(time.monotonic() > deadline for _ in self._steps)
@@ -76,15 +84,17 @@ class EvolutionWorker:
         sampled = [
             env for env, each in enumerate(members) if sampling and each % SAMPLED_MEMBERS == 0
         ]
-        samples: dict[int, list[tuple[np.ndarray, np.ndarray]]] = {env: [] for env in sampled}
-        for step in range(self.max_steps):
-            if not (playing := tracker.playing & used).any():
+        samples: dict[int, list[Sample]] = {env: [] for env in sampled}
+        for step in itertools.count():
+            if not (playing := tracker.unfinished(used, self.max_steps)).any():
                 break
+            mask = tracker.mask()
             for env in sampled:
                 if playing[env] and step < SAMPLED_STEPS:
-                    samples[env].append((envs.observation[env].copy(), envs.active[env].copy()))
+                    arrays = envs.observation, envs.active, mask
+                    samples[env].append(tuple(a[env].copy() for a in arrays if a is not None))
             self._stopwatch.lap("environment")
-            action = self.population.act(envs.observation, tracker.mask(), playing)
+            action = self.population.act(envs.observation, mask, playing)
             self._stopwatch.lap("policy")
             tracker.step(action, playing)
             for name, values in envs.info.items():
@@ -93,5 +103,4 @@ class EvolutionWorker:
             yield
         self._share.episodes.extend(tracker.records(used))
         for steps in samples.values():
-            self._share.observations.extend(observation for observation, _ in steps)
-            self._share.active.extend(active for _, active in steps)
+            self._share.samples.extend(steps)

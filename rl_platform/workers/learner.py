@@ -131,7 +131,8 @@ class Learner(ABC):
             stride = max(1, fragment.steps // STEPS_TO_ADAPT_TO)
             seen, valid = fragment.observation[::stride], fragment.valid[::stride]
             seen = np.stack([seen] * stack.size, axis=3) if stack else seen
-            features.adapt(*(self.algorithm.tensor(a.copy()).flatten(0, 1) for a in (seen, valid)))
+            arrays = [seen, valid] + ([] if fragment.mask is None else [fragment.mask[::stride]])
+            features.adapt(*(self.algorithm.tensor(a.copy()).flatten(0, 1) for a in arrays))
 
 
 class OnPolicyLearner(Learner):

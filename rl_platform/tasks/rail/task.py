@@ -13,11 +13,14 @@ from rl_platform.config.env import RailSettings
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
 from rl_platform.tasks.base import Assessment, FirstWeights, Task
+from rl_platform.tasks.baselines import Comparison
 from rl_platform.tasks.rail.envs import RailEnvs
+from rl_platform.tasks.rail.episodes import monthly_results
 from rl_platform.tasks.rail.pages.charts import charts
 from rl_platform.tasks.rail.planning.comparison import compare
 from rl_platform.tasks.rail.planning.months import play_months
 from rl_platform.tasks.rail.routers import warm_start
+from rl_platform.tasks.rail.routers.rules import Random
 from rl_platform.tasks.rail.routers.trained import feature_set_of, moved_to, router_from_policy
 from rl_platform.tasks.rail.scenarios import open_scenario
 
@@ -43,7 +46,12 @@ class RailTask(Task):
         table, figures = compare(self.scenario, learned, episodes, seed, self.calm)
         own = figures["routers"][LEARNED]
         returns = {"return_mean": own["value_t"], "return_margin": own["margins"]["value_t"]}
-        return Assessment(table, returns | own | figures)
+        ours, random = (
+            monthly_results(self.scenario, router, episodes, seed, self.calm)["value_t"]
+            for router in (learned[LEARNED], Random())
+        )
+        assessment = Assessment(table, returns | own | figures)
+        return assessment.with_verdict(Comparison.paired(ours, random))
 
     def pictures(self, policy: Policy) -> dict[str, Figure]:
         router = router_from_policy(policy)
