@@ -55,7 +55,9 @@ class RunDirectory(Folder):
     def copy_to(self, folder: Path, with_settings: bool = True) -> None:
         """Copy the run, with only its newest checkpoint."""
         left_out = [".*", *(path.name for path in sorted(self.checkpoints.iterdir())[:-1])]
-        left_out += [] if with_settings else ["settings.yaml", "params.json", "run.json"]
+        left_out += (
+            [] if with_settings else ["settings.yaml", "params.json", "run.json", "events.log"]
+        )
         ignore = shutil.ignore_patterns(*left_out)
         shutil.copytree(self.path, folder, ignore=ignore, dirs_exist_ok=True)
 

@@ -1,18 +1,15 @@
 """Gathers what the learner reports into rows of metrics, for the logger to write."""
 
+import math
 import time
-from collections import defaultdict
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from statistics import fmean
 from typing import Any
-
-import numpy as np
 
 from rl_platform.config.operation import FaultSettings
 from rl_platform.core.progress import Progress
-from rl_platform.experience.fragment import Episode
+from rl_platform.experience.fragment import INFO, Episode
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.logger import LogPosition, Row, make_logger
 from rl_platform.workers.host import Host
@@ -36,6 +33,7 @@ class MetricsAggregator:
         self.run_name = run.name
         self.last_row: Row = {}
         self._latest: Row = {}
+        self._sums: dict[str, tuple[float, int]] = {}  # each mean's total and count
         self._mark = LogPosition()
         self._start_row(Progress())
 
@@ -43,18 +41,25 @@ class MetricsAggregator:
         self._episodes += result.episodes
         self._updates += result.updates
         self._latest |= result.metrics
+        for key in result.episodes[0] if result.episodes else ():
+            total = math.fsum(episode[key] for episode in result.episodes)
+            self._add_to_mean(
+                f"episode_{TUNE_NAMES.get(key, key)}_mean", total, len(result.episodes)
+            )
         for name, total, count in result.info:
-            self._info[name] += total, count
+            self._add_to_mean(name, total, count)
         for activity, seconds in result.seconds.items():
             self._seconds[activity] = self._seconds.get(activity, 0.0) + seconds
 
-    def write_row(self, progress: Progress, extras: Row) -> Row:
-        """Covers all since the last row. With no new episode, the last means still stand."""
+    def write_row(self, progress: Progress, extras: Row, is_interim: bool = False) -> Row:
+        """Means are over all since the last row that was not interim.
+
+        With no new episode, the last means still stand.
+        """
         elapsed = max(progress.seconds - self.reported.seconds, 1e-9)
-        for key in self._episodes[0] if self._episodes else ():
-            mean = fmean(episode[key] for episode in self._episodes)
-            self._latest[f"episode_{TUNE_NAMES.get(key, key)}_mean"] = mean
-        self._latest |= {name: float(total / count) for name, (total, count) in self._info.items()}
+        self._latest |= {name: total / count for name, (total, count) in self._sums.items()}
+        if not is_interim:
+            self._sums = {}
         for activity, seconds in self._seconds.items():
             self._add_to_total(f"time_{activity}_s", seconds)
         self._add_to_total("updates_total", self._updates)
@@ -79,21 +84,28 @@ class MetricsAggregator:
 
     def state_dict(self) -> dict[str, Any]:
         """Complete only just after a row."""
-        row, latest = self.last_row, self._latest
-        return {"mark": self._mark, "row": row, "reported": self.reported, "latest": latest}
+        means = {"latest": self._latest, "sums": self._sums}
+        return {"mark": self._mark, "row": self.last_row, "reported": self.reported, **means}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._mark = LogPosition(*state["mark"])
         self.last_row = state["row"]
-        self._latest = state["latest"]
+        self._latest, self._sums = state["latest"], state.get("sums", {})
         self._start_row(Progress(*state["reported"]))
+
+    def forget_means(self) -> None:
+        kept = (key for key in self._latest if not key.startswith(("episode_", INFO)))
+        self._latest, self._sums = {key: self._latest[key] for key in kept}, {}
 
     def _start_row(self, progress: Progress) -> None:
         self.reported = progress
         self._episodes: list[Episode] = []
         self._seconds: dict[str, float] = {}
-        self._info: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
         self._updates = 0
+
+    def _add_to_mean(self, key: str, total: float, count: int) -> None:
+        earlier_total, earlier_count = self._sums.get(key, (0.0, 0))
+        self._sums[key] = earlier_total + total, earlier_count + count
 
     def _add_to_total(self, key: str, amount: float) -> None:
         self._latest[key] = self._latest.get(key, 0) + amount

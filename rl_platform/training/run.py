@@ -1,5 +1,6 @@
 """A training run that can be stepped, saved and restored, by `rlp train` or by Ray Tune."""
 
+import math
 import shutil
 import time
 from collections.abc import Callable, Mapping
@@ -9,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from rl_platform.config import Settings
 from rl_platform.core.callbacks import CallbackList
 from rl_platform.core.errors import WorkerFault
 from rl_platform.core.progress import Progress
@@ -23,6 +25,7 @@ from rl_platform.training.evaluation import evaluate_finished_run
 from rl_platform.training.metrics import MetricsAggregator
 from rl_platform.training.resolution import Prepared
 from rl_platform.training.selection import PolicySelector
+from rl_platform.training.takeover import can_share_replay, taken_over
 from rl_platform.workers.host import Host
 from rl_platform.workers.learner import LearnResult
 from rl_platform.workers.pool import FaultRecord
@@ -64,40 +67,64 @@ class Run:
         self._earlier_restarts = directory.record().get("restarts", 0)
         self._workers = ExitStack()
         self._is_running = False
+        self._leaders_settings: Settings | None = None  # until its state has been taken over
 
     @property
     def budget_spent(self) -> float:
         return self.progress.share_of(self.settings.stop)
 
-    def step(self, until: float | None = None) -> Row:
+    def step(
+        self, until: float | None = None, validate_at: float = math.inf, longest_s: float = math.inf
+    ) -> Row:
         """Train up to the next row of metrics, and return it. `ending` is set after the last.
 
-        Rows come by the clock. With `until`, it trains on to that share of the budget instead.
+        Rows come by the clock. With `until`, it trains on to that share of the budget instead, and
+        the last row's means cover that whole stretch, so they don't depend on the machine's speed.
+        It validates on reaching the share `validate_at`. After `longest_s` it returns early.
         """
+        self._until, self._validate_at = until or 0.0, validate_at
         while not self.ending:
             try:
                 if not self._is_running:
                     self._start()
-                self._train(until)
+                self._train(until, time.monotonic() + longest_s)
                 break
             except WorkerFault as fault:
                 self._recover(fault)
         return self.metrics.last_row
 
+    def stop(self) -> None:
+        """End between two steps, with a checkpoint to go on from."""
+        if self._is_running and not self.ending:
+            self._clock = time.monotonic()
+            self._conclude("stopped")
+
     def save(self, folder: Path) -> None:
         """Write the run as it stands into another folder, which is then a run's folder too."""
         if self._is_running and not self.ending:
+            self._clock = time.monotonic()  # the wait between steps is not training
             self._take(self.schedule.settle())
             self._report()
             self._checkpoint()
         self.directory.copy_to(folder)
+        state = "finished" if self.directory.record()["state"] == "finished" else "stopped"
+        RunDirectory(folder).amend(state=state, saved_by=self.directory.name)
 
     def restore(self, folder: Path) -> None:
-        """Go on from what `save` wrote, in place of this run's own history."""
+        """Go on from what `save` wrote, in place of this run's own history.
+
+        From a run of another name, as in population-based training, it takes over the training
+        state and the logs. It keeps its own settings and seeds, and has no score until validated.
+        """
         self.close()
-        self.ending = None
+        self.ending, saved = None, RunDirectory(folder)
         shutil.rmtree(self.directory.checkpoints, ignore_errors=True)
-        RunDirectory(folder).copy_to(self.directory.path, with_settings=False)
+        saved.copy_to(self.directory.path, with_settings=False)
+        if (owner := saved.record().get("saved_by", saved.name)) != self.directory.name:
+            self.announce(f"Taking over the training state of {owner}.")
+            self.directory.best_policy.unlink(missing_ok=True)
+            self.directory.save_settings(self.settings)
+            self._leaders_settings = saved.settings()
 
     def finish(self) -> dict[str, Any]:
         """Evaluate the best policy and write the report. This needs no workers."""
@@ -132,7 +159,9 @@ class Run:
         self._workers.callback(self.selection.pool.stop)
         self.schedule = self.prepared.schedule_class(settings.schedule, context)
         self._workers.callback(self.schedule.close)
-        if state:
+        if state and self._leaders_settings:
+            self._take_over(state, can_share_replay(settings, self._leaders_settings))
+        elif state:
             self._load(state)
         else:
             self._begin()
@@ -154,12 +183,19 @@ class Run:
         self._save_latest_policy()  # a run with no training left would not replace a lost one
         self.announce(f"Restored the checkpoint at step {self.progress.steps:,}.")
 
+    def _take_over(self, state: Mapping[str, Any], with_replay: bool) -> None:
+        schedule = taken_over(self.schedule.state_dict(), state["schedule"], with_replay)
+        self._load({**state, "schedule": schedule})
+        self.metrics.forget_means()
+        self._checkpoint()
+        self._leaders_settings = None
+
     def _recover(self, fault: WorkerFault) -> None:
         self._earlier_restarts = self._restarts() - self._learner_faults.restarts
         self.close()
         self.announce(f"{self._learner_faults.add(fault)} Going back to the last checkpoint.")
 
-    def _train(self, until: float | None) -> None:
+    def _train(self, until: float | None, deadline: float) -> None:
         before, self._clock = self.metrics.last_row, time.monotonic()
         if (ending := self._due_ending()) and before.get("done"):  # it had finished already
             self.display.show(before, self.budget_spent)
@@ -167,8 +203,9 @@ class Run:
             return
         while not (ending := "stopped" if self._stop_requested() else self._due_ending()):
             has_new_row = self.metrics.last_row is not before
-            if has_new_row if until is None else self.budget_spent >= until:
+            if is_there := has_new_row if until is None else self.budget_spent >= until:
                 self._report()
+            if is_there or time.monotonic() >= deadline:
                 self._take([])  # counts the time spent since the last round
                 return
             self._advance()
@@ -182,8 +219,10 @@ class Run:
         self._take(self.schedule.advance(self.progress))
         seconds = self.progress.seconds
         self.selection.poll()
-        if self.selection.is_due(self.progress) and not self._due_ending():
+        is_asked_for = self.budget_spent >= self._validate_at
+        if (is_asked_for or self.selection.is_due(self.progress)) and not self._due_ending():
             self._validate()
+            self.selection.poll(wait=is_asked_for)
         if self.schedule.merges != self._merges_saved:
             self._save_latest_policy()
         if seconds >= self._save_at:
@@ -245,7 +284,7 @@ class Run:
         if not done and self.progress.steps == self.metrics.reported.steps:
             return
         extras = self.selection.metrics() | {"restarts": self._restarts(), "done": done}
-        row = self.metrics.write_row(self.progress, extras)
+        row = self.metrics.write_row(self.progress, extras, self.budget_spent < self._until)
         self.host.publish(row)
         self.display.show(row, self.budget_spent)
         self.callbacks.tell("on_metrics", dict(row))
