@@ -18,11 +18,15 @@ from rl_platform.experience.fragment import Fragment
 from rl_platform.policies.normaliser import Normaliser
 from rl_platform.policies.policy import Policy
 
-DAMPING_ROUNDS = 5  # the proportional term weighs as much as this many rounds of the integral
+DAMPING_ROUNDS = 20  # the proportional term weighs as much as this many rounds of the integral
 
 
 class Multiplier(nn.Module):
-    """Works in typical rewards per typical cost, so that one rate suits any units."""
+    """The Lagrange multiplier, in typical rewards per typical excess cost.
+
+    One rate then suits any units. The excess is measured from the limit, not from 0, or the
+    multiplier would barely move where the limit is close to the highest possible cost.
+    """
 
     integral: Tensor
 
@@ -33,14 +37,14 @@ class Multiplier(nn.Module):
         self.register_buffer("integral", torch.zeros(()))
 
     def update(self, reward: Tensor, cost: Tensor) -> float:
-        """Take in a round's steps. Returns the price of a unit of cost, in reward."""
+        """Update from a round's steps. Returns the price of a unit of cost, in reward."""
         self.moments.update(torch.stack([reward, cost], dim=1))
-        typical = torch.hypot(self.moments.mean, self.moments.deviation)
-        typical_reward, typical_cost = typical.clamp(min=1e-4)
-        typical_cost = typical_cost.clamp(min=abs(self.limit))
-        push = self.rate * (cost.mean() - self.limit) / typical_cost
-        self.integral.add_(push).clamp_(min=0)
-        return float((self.integral + DAMPING_ROUNDS * push).relu() * typical_reward / typical_cost)
+        means = self.moments.mean - reward.new_tensor([0, self.limit])
+        typical_reward, typical_excess = torch.hypot(means, self.moments.deviation).clamp(min=1e-4)
+        step = self.rate * (cost.mean() - self.limit) / typical_excess
+        self.integral.add_(step).clamp_(min=0)
+        multiplier = (self.integral + DAMPING_ROUNDS * step).relu()
+        return float(multiplier * typical_reward / typical_excess)
 
 
 class LagrangianPPO(PPO):

@@ -1,6 +1,8 @@
 import pytest
+import torch
 
 from rl_platform import UserError, load_policy
+from rl_platform.algorithms.lagrangian import Multiplier
 from rl_platform.workers.validator import Limit
 from tiny_runs import Loop, factory_for, tiny, train
 
@@ -51,3 +53,11 @@ def test_the_policy_that_is_kept_is_within_the_limit_though_others_earned_more(t
 def test_an_environment_that_reports_no_cost_is_refused(tmp_path):
     with pytest.raises(UserError, match=r"env.cost: .* no number as info\['cost'\]"):
         train(constrained("Throttle", 0.1, key="wear"), tmp_path)
+
+
+@pytest.mark.parametrize("offset", [0, 100])
+def test_a_small_steady_excess_soon_prices_the_cost_above_its_reward(offset):
+    """Reward and cost are both a throttle, so it only backs off once the price passes 1."""
+    multiplier, throttle = Multiplier(offset + 0.9, rate=0.1), torch.linspace(0.86, 1, 100)
+    prices = [multiplier.update(throttle, offset + throttle) for _ in range(10)]
+    assert prices[-1] > 1
