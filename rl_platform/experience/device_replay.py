@@ -1,12 +1,34 @@
 """A replay buffer in GPU memory, so that sampling never synchronises with the host."""
 
+import math
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from rl_platform.core.spaces import Spaces
 from rl_platform.experience.replay import Draw, Replay
+
+MEMORY_SHARE = 0.5  # of what is free on the device; the rest is for the networks' updates
+BOOKKEEPING_BYTES = 56  # of a step in replay: its outcome's row, its age and its priority
+
+
+def bytes_of_a_step(spaces: Spaces) -> int:
+    """In any replay buffer, for all agents. Of stacked frames, only the newest is stored."""
+    values = math.prod(spaces.observation_shape) // (spaces.frame_stack or [1])[0]
+    observation = values * np.dtype(spaces.observation_dtype).itemsize
+    action, mask, reward_discount_and_valid = 8 * spaces.action_size, sum(spaces.choices), 9
+    agent = observation + action + mask + reward_discount_and_valid
+    return spaces.agents * agent + BOOKKEEPING_BYTES
+
+
+def fits_on(device: torch.device, capacity: int, spaces: Spaces) -> bool:
+    """Whether this is a GPU with room for the replay. If not, it belongs in the host's memory."""
+    if device.type != "cuda":
+        return False
+    free, _ = torch.cuda.mem_get_info(device)
+    return capacity * bytes_of_a_step(spaces) <= MEMORY_SHARE * free
 
 
 class RunningSum:

@@ -1,20 +1,21 @@
 """Whether a run fits in memory, checked before it starts."""
 
+import math
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
-import numpy as np
 import psutil
 import torch
 
 from rl_platform.config import Settings
 from rl_platform.config.learning import OffPolicySettings
 from rl_platform.core.errors import UserError
+from rl_platform.experience.device_replay import bytes_of_a_step
 from rl_platform.policies.cnn import ImageEncoder
 from rl_platform.policies.spec import PolicySpec
 
 CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-BOOKKEEPING_BYTES = 56  # of a step in replay: its outcome's row, its age and the sum tree
 COPIES_OF_STEPS = 3  # the learner's, a checkpoint's on its way to the driver, and the file's
 MOST_WEIGHTS = 500_000_000
 # Of each weight: up to five networks, Adam's three buffers, and the copies sent and saved.
@@ -23,14 +24,19 @@ BYTES_PER_MEMBER = 4 * 3  # of each weight, in a population
 
 
 def count_weights(spec: PolicySpec) -> int:
-    """Roughly, of the policy's dense layers, without building them."""
-    network = spec.network
-    widths = np.array([np.prod(spec.spaces.observation_shape), *network.hidden], float)
+    """Roughly the weights of the policy's dense layers, which may be too large to build."""
+    network, shape = spec.network, spec.spaces.observation_shape
+    widths = [math.prod(shape), *network.hidden]
     if layout := spec.spaces.image_layout:
         widths[0] = ImageEncoder(layout.images)(torch.zeros(1, layout.size)).shape[1]
-    core = 6 * widths[-1] ** 2 * spec.has_memory
-    copies = spec.controllers if network.agents == "separate" else 1
-    return int(widths[:-1] @ widths[1:] + core) * copies
+    count = 6 * widths[-1] ** 2 * spec.has_memory
+    if network.kind == "scorer":  # all rows share its weights
+        widths[0] = shape[-1]
+        if network.scorer == "pooled":  # its second layer takes a row and the mean of all rows
+            widths += network.hidden if len(network.hidden) == 1 else []
+            count += widths[1] * widths[2]
+    count += sum(inputs * outputs for inputs, outputs in pairwise(widths))
+    return count * (spec.controllers if network.agents == "separate" else 1)
 
 
 def require_memory(settings: Settings, spec: PolicySpec) -> None:
@@ -41,18 +47,14 @@ def require_memory(settings: Settings, spec: PolicySpec) -> None:
             f"network.hidden: that makes {weights:,} weights, and with {memory / 1e9:,.1f} GB of "
             f"memory the limit is {most:,}. Use fewer or narrower layers."
         )
-    # A scorer's weights serve all its rows, and are few.
     members = settings.collect.envs * (settings.algorithm.kind == "evolutionary")
-    if spec.network.kind != "scorer" and (needed := members * weights * BYTES_PER_MEMBER) > memory:
+    if (needed := members * weights * BYTES_PER_MEMBER) > memory:
         raise UserError(
             f"collect.envs: es gives each of {members:,} environments its own {weights:,} weights, "
             f"which takes {needed / 1e9:,.1f} GB of this machine's {memory / 1e9:,.1f}. Use fewer."
         )
-    values = np.prod(spaces.observation_shape) // (spaces.frame_stack or [1])[0]
-    observation = int(values) * np.dtype(spaces.observation_dtype).itemsize
-    state = 4 * spec.network.hidden[-1] * spec.has_memory
-    agent_bytes = observation + state + 8 * spaces.action_size + sum(spaces.choices) + 9
-    step_bytes = COPIES_OF_STEPS * (spaces.agents * agent_bytes + BOOKKEEPING_BYTES)
+    state = 4 * spec.network.hidden[-1] * spec.has_memory * spaces.agents
+    step_bytes = COPIES_OF_STEPS * (bytes_of_a_step(spaces) + state)
     kept = {"collect.envs or collect.fragment": settings.collect.envs * settings.collect.fragment}
     if isinstance(algorithm := settings.algorithm, OffPolicySettings):
         replays = max(1, settings.actors) if settings.schedule.name == "merge" else 1
