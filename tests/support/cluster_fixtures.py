@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import secrets
 import shutil
 import tempfile
@@ -48,7 +49,8 @@ class Cluster:
             "RAY_USAGE_STATS_ENABLED": "0",
             "REPORTER_UPDATE_INTERVAL_MS": "60000",  # of each process's CPU and memory
         }
-        self.environment["PYTHONPATH"] = str(SUPPORT)
+        roots = filter(None, [str(SUPPORT), os.environ.get("PYTHONPATH")])
+        self.environment["PYTHONPATH"] = os.pathsep.join(roots)
         self._forks, executable = start_fork_server(self.home, PRELOADED, self.environment)
         self.environment[EXECUTABLE] = executable
         self.environment["RAY_RUNTIME_ENV_HOOK"] = "cluster_forks.with_forked_workers"
