@@ -14,6 +14,7 @@ from rl_platform.config.env import EnvSettings, with_stored_timing
 from rl_platform.config.overrides import read_yaml_mapping, validated, with_values
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import save_text
+from rl_platform.runs import integrity
 from rl_platform.runs.storage.folder import Folder
 from rl_platform.runs.storage.locations import joined
 from rl_platform.runs.storage.stores import Store
@@ -37,7 +38,8 @@ class RunDirectory(Folder):
         """`kept` names, by setting, the copies of input files that lie in this folder."""
         self.require_no_record()
         self.save_settings(settings)
-        self.begin_record(versions=_versions(), inputs=inputs, kept=kept)
+        hashes = {name: integrity.content_hash(self.path / name) for name in kept.values()}
+        self.begin_record(versions=_versions(), inputs=inputs, kept=kept, kept_sha256=hashes)
 
     def save_settings(self, settings: Settings) -> None:
         save_text(self.path / "settings.yaml", as_yaml(settings))
@@ -45,12 +47,28 @@ class RunDirectory(Folder):
     def settings(self) -> Settings:
         """The settings as they were saved."""
         path = self.path / "settings.yaml"
-        if not path.exists():
+        saved = read_yaml_mapping(path) if path.exists() else {}
+        if integrity.LAST_SETTING not in saved:  # defaults would take the place of the run's own
             raise UserError(
-                f"{joined(self.location, path.name)}: it is missing. Restore it from a copy, or "
-                "from params.json, which holds the same settings."
+                f"{joined(self.location, path.name)}: it is {'cut short' if saved else 'missing'}. "
+                "Copy params.json over it, which holds the same settings."
             )
-        return validated(Settings, with_stored_timing(read_yaml_mapping(path)), str(path))
+        return validated(Settings, with_stored_timing(saved), str(path))
+
+    def require_whole(self) -> None:
+        """Refuse a run whose settings, or whose copy of an input, are lost or damaged."""
+        self.settings()
+        for key, name in (record := self.record())["kept"].items():
+            if not (self.path / name).is_file():
+                fault = "is missing"
+            elif not integrity.is_unchanged(self.path / name, record):
+                fault = "has been cut short or changed"
+            else:
+                continue
+            raise UserError(
+                f"{joined(self.location, name)}: it {fault}, and was the run's copy of {key}. "
+                "Restore it from a copy, or save the original there with 'rlp rail convert'."
+            )
 
     def copy_to(self, folder: Path, with_settings: bool = True) -> None:
         """Copy the run, with only its newest checkpoint."""
@@ -72,6 +90,7 @@ class RunDirectory(Folder):
 
     def with_kept_inputs(self, settings: Settings) -> Settings:
         """Point the settings at this folder's copies, as the originals may have changed."""
+        self.require_whole()
         copies = {key: str(self.path / name) for key, name in self.record()["kept"].items()}
         return validated(Settings, with_values(settings.model_dump(), copies), str(self.path))
 

@@ -1,12 +1,9 @@
 """Check a run's folder before a resume, so that damage to it costs as little as it can."""
 
-import json
 import shlex
 import shutil
 from collections.abc import Callable
-from contextlib import suppress
 
-from rl_platform.config.overrides import read_yaml_mapping
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import writing
 from rl_platform.runs.checkpoints import checkpoint_paths
@@ -20,7 +17,7 @@ REPLACEMENT = "The checkpoint's policy takes its place."
 
 def prepare_to_resume(run: RunDirectory, announce: Callable[[str], None]) -> None:
     """Raises UserError, with the folder untouched, if resuming would replace what it holds."""
-    _require_whole_settings(run)
+    run.require_whole()
     if not checkpoint_paths(run.checkpoints):
         _require_no_history(run)
     elif not run.best_policy.exists():
@@ -36,12 +33,7 @@ def prepare_to_resume(run: RunDirectory, announce: Callable[[str], None]) -> Non
 
 
 def require_kept_inputs(run: RunDirectory) -> None:
-    for key, name in run.record()["kept"].items():
-        if not (run.path / name).exists():
-            raise UserError(
-                f"{joined(run.location, name)}: it is missing, and was the run's copy of {key}. "
-                "Restore it from a copy."
-            )
+    run.require_whole()
 
 
 def _require_no_history(run: RunDirectory) -> None:
@@ -53,16 +45,4 @@ def _require_no_history(run: RunDirectory) -> None:
             f"{run.location}: its checkpoints are gone, so it can't be resumed. Nothing was "
             "changed. Restore the folder 'checkpoints', or train a new run from its policy: "
             f"rlp train {shlex.join([settings, policy])}"
-        )
-
-
-def _require_whole_settings(run: RunDirectory) -> None:
-    """Settings cut short would still load, with defaults in place of the run's own."""
-    path, copy = run.path / "settings.yaml", {}
-    with suppress(OSError, ValueError):
-        copy = json.loads((run.path / "params.json").read_bytes())
-    if missing := sorted(copy.keys() - read_yaml_mapping(path).keys()):
-        raise UserError(
-            f"{joined(run.location, path.name)}: it lacks {', '.join(missing)}, and may be cut "
-            "short. Copy params.json over it, which holds the same settings."
         )

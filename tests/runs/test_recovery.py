@@ -2,13 +2,17 @@
 
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 import rl_platform
 from rl_platform import UserError, cli
+from rl_platform.runs.directory import RunDirectory
+from rl_platform.serving.source import Source
 
+FORMATS = Path(__file__).parents[1] / "formats"
 SMALL = {
     "actors": 0,
     "env.warm_start": "none",
@@ -63,8 +67,28 @@ def test_settings_cut_short_are_refused_and_their_copy_mends_them(run):
     assert rl_platform.resume(run, steps=400).evaluation["episodes"] == 2
 
 
-def test_a_scenario_cut_at_a_line_is_told_from_the_one_that_the_run_began_with(run):
-    *lines, _ = (run / "scenario.yaml").read_text("utf-8").splitlines(keepends=True)
-    (run / "scenario.yaml").write_text("".join(lines), "utf-8")
-    rl_platform.resume(run, steps=400)
-    assert "the scenario has changed" in (run / "events.log").read_text("utf-8")
+@pytest.fixture(params=["today", "v1/apex-rail", "0.1.0/runs/ppo-rail"])
+def any_release(request, finished, tmp_path):
+    source = finished if request.param == "today" else FORMATS / request.param
+    return shutil.copytree(source, tmp_path / "run")
+
+
+@pytest.mark.parametrize("name", ["scenario.yaml", "settings.yaml"])
+def test_a_file_cut_at_any_line_is_refused(any_release, name):
+    path, run = any_release / name, RunDirectory.open(any_release)
+    lines = path.read_bytes().splitlines()
+    for count in range(0, len(lines), 1 if name == "scenario.yaml" else 5):
+        path.write_bytes(b"\n".join(lines[:count]))
+        with pytest.raises(UserError, match=name):
+            run.require_whole()
+    path.write_bytes(b"\r\n".join([b"# as an editor on Windows saves it", *lines]))
+    run.require_whole()
+
+
+@pytest.mark.parametrize("name", ["scenario.yaml", "settings.yaml"])
+@pytest.mark.parametrize("use", [rl_platform.evaluate, rl_platform.resume, Source])
+def test_nothing_runs_from_a_file_that_is_cut_short(any_release, name, use):
+    *lines, _ = (any_release / name).read_bytes().splitlines(keepends=True)
+    (any_release / name).write_bytes(b"".join(lines))
+    with pytest.raises(UserError, match=f"{name}: it .* cut short"):
+        use(str(any_release))
