@@ -2,6 +2,8 @@
 
 import csv
 import json
+import mmap
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +15,9 @@ from rl_platform.runs.rows import Row as Row
 from rl_platform.runs.tensorboard import EventWriter, import_tensorboardx
 
 UNDONE = "undone.log"
+WHOLE_BYTES, BYTES_PER_THINNING = 100_000_000, 20_000_000  # of episodes.log
+# A prime, or environments that finish in turn would have the same few in every sample.
+THINNING, MOST_THINNINGS = 7, 4
 
 
 class LogPosition(NamedTuple):
@@ -21,6 +26,12 @@ class LogPosition(NamedTuple):
     episodes: int = 0
     episode_bytes: int = 0
     result_bytes: int = 0
+
+    @property
+    def stride(self) -> int:
+        """One episode in this many is logged from here on."""
+        thinnings = (self.episode_bytes - WHOLE_BYTES) // BYTES_PER_THINNING + 1
+        return THINNING ** min(max(0, thinnings), MOST_THINNINGS)
 
 
 class Logger:
@@ -43,8 +54,8 @@ class Logger:
             if position != self._position:
                 self._rewind_episodes(position.episode_bytes)
                 self._rewind_rows(row[ITERATION])
-            numbered = enumerate(episodes, position.episodes + 1)
-            lines = "".join(f"{episode_line(*each)}\n" for each in numbered)
+            numbered, stride = enumerate(episodes, position.episodes + 1), position.stride
+            lines = "".join(f"{episode_line(n, each)}\n" for n, each in numbered if n % stride == 0)
             episode_bytes = _append(self.episodes, lines.encode())
             result_bytes = _append(self.results, _as_lines([row]).encode())
             self._add_to_table(row)
@@ -60,11 +71,15 @@ class Logger:
     def _rewind_episodes(self, size: int) -> None:
         """Truncate the log to the whole lines within `size` bytes. Damage may have cut one."""
         with self.episodes.open("ab+") as file:
-            file.seek(0)
-            size = file.read(size).rfind(b"\n") + 1
-            file.seek(size)
-            if undone := file.read():
-                _append(self.folder / UNDONE, undone.rstrip(b"\n") + b"\n")
+            if not file.tell():
+                return
+            with mmap.mmap(file.fileno(), 0) as content:  # which reads only the part searched
+                size, is_cut = content.rfind(b"\n", 0, size) + 1, content[-1:] != b"\n"
+            if size < file.tell():
+                file.seek(size)
+                with (self.folder / UNDONE).open("ab") as undone:
+                    shutil.copyfileobj(file, undone)
+                    undone.write(b"\n" * is_cut)
             file.truncate(size)
 
     def _rewind_rows(self, next_iteration: int) -> None:

@@ -2,10 +2,12 @@
 
 import json
 import struct
+import tracemalloc
 
 import pytest
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 
+from rl_platform.runs import logger
 from rl_platform.runs.logger import Logger, LogPosition
 from rl_platform.runs.rows import read_rows
 
@@ -17,10 +19,10 @@ def row(number, **more):
 
 def log(folder, rows, position=None):
     """Returns the position after each row."""
-    logger, positions = Logger(folder, {}), [position or LogPosition()]
+    writer, positions = Logger(folder, {}), [position or LogPosition()]
     for each in rows:
-        positions.append(logger.write(positions[-1], each, [{"return": each["loss"]}]))
-    logger.close()
+        positions.append(writer.write(positions[-1], each, [{"return": each["loss"]}]))
+    writer.close()
     return positions[1:]
 
 
@@ -71,3 +73,29 @@ def test_no_row_is_lost_to_one_damaged_file(name, damage, tmp_path):
     assert list(map(json.loads, (tmp_path / "result.json").read_text().splitlines())) == rows
     assert len((tmp_path / "progress.csv").read_text().splitlines()) == 1 + len(rows)
     assert (tmp_path / "episodes.log").read_text().splitlines()[-1].startswith("episode=5 ")
+
+
+def test_a_large_log_goes_on_with_an_even_sample_that_thins_as_it_grows(tmp_path, monkeypatch):
+    monkeypatch.setattr(logger, "WHOLE_BYTES", 1900)
+    monkeypatch.setattr(logger, "BYTES_PER_THINNING", 500)
+    writer, position = Logger(tmp_path, {}), LogPosition()
+    for number in range(1, 11):
+        position = writer.write(position, row(number), [{"return": 1}] * 100)
+    writer.close()
+    lines = (tmp_path / "episodes.log").read_text().splitlines()
+    numbers = [int(line.split()[0].removeprefix("episode=")) for line in lines]
+    assert numbers == [*range(1, 101), *range(105, 301, 7), *range(343, 1001, 49)]
+    assert position.episodes == 1000
+
+
+def test_going_back_does_not_read_a_large_log_into_memory(tmp_path):
+    log(tmp_path, [row(1)])
+    with (tmp_path / "episodes.log").open("r+b") as file:
+        file.seek(50_000_000)
+        file.write(b"\nepisode=2 return=0\n")
+    tracemalloc.start()
+    log(tmp_path, [row(2)], LogPosition(1, 50_000_001))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2_000_000
+    assert (tmp_path / "undone.log").read_text() == "episode=2 return=0\n"
