@@ -75,12 +75,17 @@ class Merge(Schedule):
         self.model = weights
 
     def state_dict(self) -> dict[str, Any]:
+        restarts = [record.restarts for record in self.pool.records]
+        workers = self.pool.ask_each("state_dict", [()] * len(self.pool))
+        for worker, record in enumerate(self.pool.records):
+            if record.restarts > restarts[worker]:  # its replacement needs the merged model
+                self.ordered_at.pop(worker, None)
         return {
             "model": self.model,
             "merges": self.merges,
             "orders_merged": self.orders_merged,
             "latest_steps": self.latest_steps,
-            "workers": self.pool.ask_each("state_dict", [()] * len(self.pool)),
+            "workers": workers,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

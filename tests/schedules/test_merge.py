@@ -2,13 +2,20 @@ import numpy as np
 import pytest
 
 from rl_platform import load_policy
+from rl_platform.core.errors import WorkerFault
 from rl_platform.core.progress import Progress
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.schedules.base import Context
 from rl_platform.schedules.merge import Merge, merge_arrival, weighted_average
+from rl_platform.workers import merge_worker
 from rl_platform.workers.host import LocalHost
 from rl_platform.workers.merge_worker import MergeResult
 from tiny_runs import factory_for, tiny, train
+
+
+class LostCall:
+    def result(self):
+        raise WorkerFault("it was lost.", lost=True)
 
 
 def model(value):
@@ -46,6 +53,26 @@ def test_a_round_averages_workers_that_began_alike_and_keep_their_replay():
     schedule.advance(Progress())
     assert learner.replay.size > before[0] > 0
     assert learner.algorithm.optimiser.steps > before[1] > 0
+
+
+@pytest.mark.parametrize("mode", ["rounds", "arrival"])
+def test_workers_lost_as_a_checkpoint_begins_are_replaced_by_ones_with_the_merged_model(
+    mode, monkeypatch
+):
+    monkeypatch.setattr(merge_worker, "REPORT_EVERY_S", 0.01)
+    schedule, _ = merging("Constant", mode=mode, order_s=600)
+    merged = {name: np.full_like(weights, 5) for name, weights in schedule.model.items()}
+    schedule.load_networks(merged)
+    schedule.advance(Progress())
+    for worker in schedule.pool.workers:
+        worker.call = lambda *_: LostCall()
+    schedule.state_dict()
+    schedule.advance(Progress())
+    schedule.conclude()
+    assert schedule.pool.restarts == 2
+    assert schedule.merges
+    for name, weights in schedule.model.items():
+        assert weights == pytest.approx(merged[name], abs=1), name
 
 
 def test_an_order_that_times_out_delivers_what_it_has():
