@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
@@ -11,7 +12,11 @@ import psutil
 import torch
 from torch import Tensor, distributed
 
+from rl_platform.core import heartbeat
 from rl_platform.core.errors import WorkerFault
+from rl_platform.core.key_values import KeyValues
+
+Meeting = tuple[str, int] | KeyValues  # the address and port from `listen`, or a shared table
 
 
 class LearnerGroup:
@@ -23,8 +28,8 @@ class LearnerGroup:
         self._store: Any = None
 
     def listen(self, address: str) -> int:
-        """Open the place where the learners meet, on this address alone. Returns its port."""
-        listener = socket.create_server((address, 0), family=_family(address))
+        """Open a store for learners on this machine. It takes anyone, so give it loopback."""
+        listener = socket.create_server((address, 0))  # torch would bind every interface
         port = listener.getsockname()[1]
         self._store = distributed.TCPStore(
             address,
@@ -35,10 +40,13 @@ class LearnerGroup:
         )
         return port
 
-    def connect(self, own_address: str, meeting: tuple[str, int], timeout_s: float) -> None:
-        """Returns once all have come."""
+    def connect(self, own_address: str, meeting: Meeting, timeout_s: float) -> None:
+        """Returns once all learners have connected."""
         self._timeout = timedelta(seconds=timeout_s)
-        self._store = self._store or distributed.TCPStore(*meeting, timeout=self._timeout)
+        if not isinstance(meeting, tuple):
+            self._store = _SharedStore(meeting)
+        elif self._store is None:
+            self._store = distributed.TCPStore(*meeting, timeout=self._timeout)
         # Left alone, both would look up the host's name, and listen wherever that leads.
         for variable in ("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"):
             os.environ.setdefault(variable, _interface_of(own_address))
@@ -46,6 +54,7 @@ class LearnerGroup:
 
     def average(self, gradient_and_spare: Tensor) -> None:
         """In place. The last value is a spare, in which the weights travel along."""
+        heartbeat.beat()  # every gradient comes by here
         if self.size > 1:
             gradient_and_spare[-1] = 1
             self._add_up(gradient_and_spare.mul_(self.samples))
@@ -81,8 +90,30 @@ class LearnerGroup:
         return kind(distributed.PrefixStore(name, self._store), self.rank, self.size, self._timeout)
 
 
-def _family(address: str) -> socket.AddressFamily:
-    return socket.AF_INET6 if ":" in address else socket.AF_INET
+class _SharedStore(distributed.Store):
+    """What torch needs of a store to connect learners, in a table that opens no port of its own."""
+
+    def __init__(self, table: KeyValues) -> None:
+        super().__init__()
+        self._table = table
+
+    def set(self, key: str, value: Any) -> None:
+        self._table[key] = value
+
+    def get(self, key: str) -> Any:
+        self.wait([key])
+        return self._table.get(key)
+
+    def check(self, keys: list[str]) -> bool:
+        return all(self._table.get(key) is not None for key in keys)
+
+    def wait(self, keys: list[str], timeout: timedelta | None = None) -> None:
+        """The driver stops a learner whose peers never come."""
+        while not self.check(keys):
+            time.sleep(0.05)
+
+    def clone(self) -> "_SharedStore":
+        return self
 
 
 def _interface_of(address: str) -> str:

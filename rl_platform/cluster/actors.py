@@ -2,25 +2,32 @@
 
 import os
 import socket
+import threading
+import time
 import traceback
 from typing import Any
 
 import ray
 from ray import cloudpickle
 
+from rl_platform.core import heartbeat
 from rl_platform.core.errors import RunError, UserError, WorkerFault
+from rl_platform.core.key_values import KeyValues
+
+HEARTBEAT, HEARTBEAT_EVERY_S = "heartbeat", 1.0
 
 
 class WorkerActor:
     """Builds its worker in a call, not in `__init__`, whose errors Ray would turn into a loss."""
 
-    def __init__(self, name: str, in_trial: bool, niceness: int) -> None:
+    def __init__(self, name: str, in_trial: bool, niceness: int, status: KeyValues) -> None:
         os.nice(niceness)
         if in_trial:
             hide_unreserved_gpus()
         self._name = name
         self._worker: Any = None
         self._failure: Exception | None = None
+        threading.Thread(target=_send_heartbeats, args=[status], daemon=True).start()
 
     def __repr__(self) -> str:
         return self._name
@@ -37,10 +44,19 @@ class WorkerActor:
     def call(self, method: str, *args: Any) -> Any:
         if self._failure:
             raise self._failure
+        heartbeat.beat()
         try:
             return getattr(self._worker, method)(*args)
         except Exception as error:
             raise explained(error) from None
+
+
+def _send_heartbeats(status: KeyValues) -> None:
+    sent = None
+    while True:
+        time.sleep(HEARTBEAT_EVERY_S)
+        if (count := heartbeat.read()) != sent:
+            status[HEARTBEAT], sent = str(count).encode(), count
 
 
 def hide_unreserved_gpus() -> None:

@@ -3,7 +3,6 @@
 import functools
 import re
 import threading
-import time
 import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -19,11 +18,12 @@ from ray.util.scheduling_strategies import (
     PlacementGroupSchedulingStrategy,
 )
 
-from rl_platform.cluster.actors import WorkerActor, missing_package
+from rl_platform.cluster.actors import HEARTBEAT, WorkerActor, missing_package
 from rl_platform.cluster.gauges import set_gauges
-from rl_platform.cluster.internals import free_by_node
+from rl_platform.cluster.internals import ClusterKeyValues, free_by_node
 from rl_platform.cluster.plan import Plan, Reservation, first_bundle
 from rl_platform.core.errors import RunError, UserError, WorkerFault
+from rl_platform.core.key_values import KeyValues
 from rl_platform.workers.host import Call, Role, Worker
 
 CLASS_NAMES: dict[Role, str] = {
@@ -57,11 +57,12 @@ class RayCall:
 
 
 class RayWorker:
-    def __init__(self, actor: Any, make: Callable[[], Any], if_late: Callable[[], None]) -> None:
-        self._actor = actor
+    def __init__(
+        self, actor: Any, make: Callable[[], Any], status: KeyValues, if_late: Callable[[], None]
+    ) -> None:
+        self._actor, self._status = actor, status
         placed = actor.__ray_ready__.remote()
         self._building = actor.build.remote(cloudpickle.dumps(make))
-        self._ready_at: float | None = None
 
         def check_placed() -> None:  # Ray leaves an actor that doesn't fit pending in silence
             if ray.is_initialized() and not ray.wait([placed], timeout=0)[0]:
@@ -75,20 +76,22 @@ class RayWorker:
         values = [arg.ref if isinstance(arg, RayCall) else arg for arg in args]
         return RayCall(self._actor.call.remote(method, *values))
 
-    def ready_at(self) -> float | None:
-        if self._ready_at is None and ray.wait([self._building], timeout=0)[0]:
-            self._ready_at = time.monotonic()
-        return self._ready_at
+    def is_ready(self) -> bool:
+        return bool(ray.wait([self._building], timeout=0)[0])
 
-    def address(self) -> str:
-        return RayCall(self._actor.address.remote()).result()
+    def heartbeat(self) -> object:
+        return self._status.get(HEARTBEAT)
+
+    def address(self) -> Call:
+        return RayCall(self._actor.address.remote())
 
     def stop(self) -> None:
         """A worker that is free first releases what it holds, such as subprocesses."""
         self._watch.cancel()
-        if self.ready_at():
+        if self.is_ready():
             ray.wait([self._actor.call.remote("close")], timeout=0.1)
         ray.kill(self._actor)
+        self._status.clear()
 
 
 class RayHost:
@@ -123,8 +126,9 @@ class RayHost:
         )
         needs = f"{cpus:g} CPUs and {reservation.gpus:g} GPUs"
         line = f"{title} has not started yet. It needs a node with {needs} free."
-        handle = actor.remote(title, bool(self._group), NICENESS.get(role, 0))
-        return RayWorker(handle, make, lambda: self._announce(line))
+        status = self.key_values()
+        handle = actor.remote(title, bool(self._group), NICENESS.get(role, 0), status)
+        return RayWorker(handle, make, status, lambda: self._announce(line))
 
     def wait(self, calls: Sequence[Any], timeout: float) -> list[Call]:
         refs = [call.ref for call in calls]
@@ -135,6 +139,9 @@ class RayHost:
 
     def has_gpu(self, role: Role) -> bool:
         return self.plan.get(role, Reservation()).gpus > 0
+
+    def key_values(self) -> KeyValues:
+        return ClusterKeyValues()
 
     def publish(self, metrics: Mapping[str, Any]) -> None:
         set_gauges(self._run_name, metrics)

@@ -1,9 +1,27 @@
 """What we need of Ray that it has no public interface for. Check these on each upgrade of Ray."""
 
 import os
+import uuid
 
 from ray._private import ray_constants, state
 from ray._private.utils import read_ray_address
+from ray.experimental import internal_kv
+
+
+class ClusterKeyValues:
+    """A table in the head node's key-value store, which the cluster's token guards."""
+
+    def __init__(self) -> None:
+        self._prefix = f"rl-platform/{uuid.uuid4().hex}/"
+
+    def get(self, key: str) -> bytes | None:
+        return internal_kv._internal_kv_get(self._prefix + key)
+
+    def __setitem__(self, key: str, value: bytes) -> None:
+        internal_kv._internal_kv_put(self._prefix + key, value)
+
+    def clear(self) -> None:
+        internal_kv._internal_kv_del(self._prefix, del_by_prefix=True)
 
 
 def free_by_node() -> list[dict[str, float]]:

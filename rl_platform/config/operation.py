@@ -109,7 +109,7 @@ class ResourceSettings(Section):
 
 class FaultSettings(Section):
     timeout_s: PositiveFloat = 120.0
-    """An actor that takes longer over one fragment has hung, and is replaced."""
+    """An actor or learner that makes no step or update for this long has hung, and is replaced."""
     tolerated: NonNegativeInt = 2
     """The run ends when an actor errs or hangs more often than this in ten minutes, or is lost
     more than three times as often in a row."""

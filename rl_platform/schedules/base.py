@@ -81,7 +81,9 @@ class ActorLearner(Schedule):
     def __init__(self, settings: Any, context: Context) -> None:
         super().__init__(settings, context)
         make_learner = partial(context.factory.learner, self.host.has_gpu("learner"))
-        self.learners = LearnerPool(self.host, make_learner, context.learners)
+        self.learners = LearnerPool(
+            self.host, make_learner, context.learners, context.faults.timeout_s
+        )
         self.pool = context.start_pool(
             "collector", "environments", context.factory.pooled_collector
         )

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
+from rl_platform.core.key_values import KeyValues
+
 Role = Literal["collector", "merge_worker", "learner", "validator", "logger"]
 
 
@@ -16,11 +18,14 @@ class Worker(Protocol):
     def call(self, method: str, *args: Any) -> Call:
         """Calls run in order. A Call among the arguments arrives as its result."""
 
-    def ready_at(self) -> float | None:
-        """The monotonic time by which it had been built, or None if it is still starting."""
+    def is_ready(self) -> bool:
+        """Whether it has been built."""
 
-    def address(self) -> str:
-        """Where the cluster's other nodes reach its node."""
+    def heartbeat(self) -> object:
+        """A value that keeps changing while a long call makes progress."""
+
+    def address(self) -> Call:
+        """Asks for the address at which the cluster's other nodes reach its node."""
 
     def stop(self) -> None: ...
 
@@ -32,6 +37,9 @@ class Host(Protocol):
         """Those that have finished, once any has or the time is up."""
 
     def has_gpu(self, role: Role) -> bool: ...
+
+    def key_values(self) -> KeyValues:
+        """A new, empty table that all its workers can reach."""
 
     def publish(self, metrics: Mapping[str, Any]) -> None:
         """Offer a row of metrics to whatever monitors the machines."""
@@ -53,11 +61,14 @@ class LocalWorker:
         values = [arg.value if isinstance(arg, FinishedCall) else arg for arg in args]
         return FinishedCall(getattr(self.inner, method)(*values))
 
-    def ready_at(self) -> float:
-        return 0.0
+    def is_ready(self) -> bool:
+        return True
 
-    def address(self) -> str:
-        return "127.0.0.1"
+    def heartbeat(self) -> None:
+        """Its calls finish before anyone could wait for them."""
+
+    def address(self) -> Call:
+        return FinishedCall("127.0.0.1")
 
     def stop(self) -> None:
         self.inner.close()
@@ -77,6 +88,9 @@ class LocalHost:
 
     def has_gpu(self, role: Role) -> bool:
         return role in self.gpu_roles
+
+    def key_values(self) -> KeyValues:
+        return dict[str, bytes]()
 
     def publish(self, metrics: Mapping[str, Any]) -> None:
         pass

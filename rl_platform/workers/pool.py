@@ -10,9 +10,9 @@ from typing import Any
 from rl_platform.config.operation import FaultSettings
 from rl_platform.core.errors import RunError, WorkerFault
 from rl_platform.workers.host import Call, Host, Role
+from rl_platform.workers.watchdog import Hang, Watchdog
 
 POLL_S = 0.25  # the longest that a wait keeps the driver from its other duties
-LONGEST_START_S = 600  # room for a node to boot, imports and compiling
 ERROR_MEMORY_S = 600
 LOSSES_PER_ERROR = 3  # on a troubled cluster, a worker may well be lost again while it starts
 
@@ -30,6 +30,8 @@ class FaultRecord:
     def add(self, fault: WorkerFault) -> str:
         """Returns a line for the log, or raises RunError if the fault has come too often."""
         now = time.monotonic()
+        if isinstance(fault, Hang):  # or with a long timeout, each would be forgotten by the next
+            self.error_times = [then + fault.timeout_s for then in self.error_times]
         self.error_times = [then for then in self.error_times if now - then < ERROR_MEMORY_S]
         if fault.lost:
             self.losses_in_a_row += 1
@@ -57,7 +59,7 @@ class WorkerPool:
         self.records = [FaultRecord(name, faults.tolerated) for name in names]
         self.workers = [host.start(role, name, partial(make, i, 0)) for i, name in enumerate(names)]
         self.pending: dict[Call, int] = {}  # each call's worker
-        self._busy_since = [0.0] * len(names)
+        self._watchdogs: dict[int, Watchdog] = {}  # of the workers that are being waited for
         self._notices: dict[str, tuple[Any, ...]] = {}
         self._unconfirmed: list[Call] = []
 
@@ -70,8 +72,6 @@ class WorkerPool:
 
     def call(self, index: int, method: str, *args: Any) -> Call:
         self._confirm_notices()
-        if index not in self.pending.values():
-            self._busy_since[index] = time.monotonic()
         call = self.workers[index].call(method, *args)
         self.pending[call] = index
         return call
@@ -105,20 +105,21 @@ class WorkerPool:
         """Wait for a call to end, well or not, and return its worker. A hang is a WorkerFault."""
         index = self.pending[call]
         while not self.host.wait([call], POLL_S):
-            if self._overdue(index):
-                raise WorkerFault(f"it hung, with no answer in {self.timeout_s:g} s.")
+            self._watchdog(index).require_progress()
         del self.pending[call]
-        self._busy_since[index] = time.monotonic()
+        self._watchdogs.pop(index, None)
         return index
 
     def due(self, finished: list[Call]) -> list[Call]:
-        """Its pending calls that have finished, or should have."""
-        return [call for call, i in self.pending.items() if call in finished or self._overdue(i)]
+        """Its pending calls that have finished, or whose worker has hung."""
+        pending = self.pending.items()
+        return [call for call, i in pending if call in finished or self._watchdog(i).has_hung()]
 
     def replace(self, index: int, fault: WorkerFault) -> None:
         record = self.records[index]
         self.announce(f"{record.add(fault)} Replacing it.")
         self.pending = {call: owner for call, owner in self.pending.items() if owner != index}
+        self._watchdogs.pop(index, None)
         self.workers[index].stop()
         make = partial(self.make, index, record.restarts)
         self.workers[index] = self.host.start(self.role, record.name, make)
@@ -136,7 +137,7 @@ class WorkerPool:
             with suppress(WorkerFault):
                 call.result()
 
-    def _overdue(self, index: int) -> bool:
-        since, ready_at = self._busy_since[index], self.workers[index].ready_at()
-        start = since + LONGEST_START_S if ready_at is None else max(since, ready_at)
-        return time.monotonic() > start + self.timeout_s
+    def _watchdog(self, index: int) -> Watchdog:
+        if index not in self._watchdogs:
+            self._watchdogs[index] = Watchdog([self.workers[index]], self.timeout_s)
+        return self._watchdogs[index]

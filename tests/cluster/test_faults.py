@@ -112,6 +112,14 @@ def test_a_fault_that_repeats_ends_the_run_with_the_users_traceback(cluster, pro
     assert record(project / "doomed")["state"] == "failed"
 
 
+def test_a_slow_learner_is_left_alone_until_it_hangs(cluster, project):  # noqa: F811
+    settings = ["algorithm.custom=moody:SlowThenStuck", "algorithm.samples_per_insert=8"]
+    settings += ["faults.timeout_s=3", "faults.tolerated=0", "--actors=1", "--out=stuck"]
+    with cluster.run(*APEX, *settings, folder=project) as training:
+        assert "learner keeps failing. The last time:\nit hung" in training.finish(1)
+    assert (cluster.home / "slow-updates-done").exists()
+
+
 def test_a_driver_killed_in_a_save_and_then_a_full_disk_lose_nothing(cluster, project):  # noqa: F811
     run = project / "unlucky"
     settings = ["env.args.pause_s=0.002", "output.checkpoint_every_s=0.1", "--actors=1"]

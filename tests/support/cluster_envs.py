@@ -1,4 +1,4 @@
-"""An environment that misbehaves on request. Tests copy this file, as a user's own module."""
+"""An environment and a learner that misbehave. Tests copy this file, as a user's own module."""
 
 import os
 import time
@@ -6,6 +6,8 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+
+from rl_platform.algorithms.dqn import DQN
 
 
 class Moody(gymnasium.Env):
@@ -45,3 +47,13 @@ class Moody(gymnasium.Env):
         except (FileNotFoundError, TypeError):
             return False
         return True
+
+
+class SlowThenStuck(DQN):
+    """Its first updates take five seconds together, and the next never ends."""
+
+    def update(self, batch):
+        time.sleep(1 if self.updates < 5 else 3600)
+        if self.updates == 4:
+            Path(os.environ["HOME"], "slow-updates-done").touch()
+        return super().update(batch)

@@ -31,10 +31,10 @@ def together(learners, act):
         return list(threads.map(act, learners))
 
 
-def group_like(alone, changes, size):
+def group_like(alone, changes, size, meeting=None):
     factory = factory_for(changes | {"learners": size})
     learners, state = [factory.learner(rank=rank) for rank in range(size)], alone.state_dict()
-    meeting = "127.0.0.1", learners[0].listen("127.0.0.1")
+    meeting = ("127.0.0.1", learners[0].listen("127.0.0.1")) if meeting is None else meeting
     together(learners, lambda learner: learner.connect("127.0.0.1", meeting, 60))
     for rank, learner in enumerate(learners):
         replay = state["replay"] and shards.shard_of(state["replay"], rank, size)
@@ -97,6 +97,14 @@ def test_a_replay_is_divided_and_joined_without_loss(size, capacity):
     for each in (state, joined):  # the other rows' outcomes are never read
         each["columns"]["outcome"] = each["columns"]["outcome"][each["priorities"] > 0]
     np.testing.assert_equal(joined, state)
+
+
+def test_learners_that_meet_in_a_shared_table_give_the_same_update():
+    loop, table = Loop(ON_POLICY["ppo"]), {}
+    learners, fragment = group_like(loop.learner, ON_POLICY["ppo"], 3, table), loop.collect()
+    together([*learners, loop.learner], lambda learner: learner.learn(Progress(), fragment))
+    assert len(table) >= 3
+    assert_same_update(learners, loop.learner)
 
 
 def test_learners_that_got_different_fragments_stop():
