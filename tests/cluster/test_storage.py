@@ -11,10 +11,12 @@ from moto.server import ThreadedMotoServer
 from typer.testing import CliRunner
 
 import rl_platform
+from cluster_commands import wait_for
+from outages import Relay
 from rl_platform import RunError, UserError
 from rl_platform.cli import app
 from rl_platform.runs.directory import RunDirectory
-from rl_platform.runs.storage import lease
+from rl_platform.runs.storage import lease, stores, uploader
 from rl_platform.runs.storage.locations import joined, lasting
 from rl_platform.runs.storage.stores import ArrowStore
 
@@ -89,8 +91,9 @@ def test_the_lease_of_a_killed_run_is_taken_over(tmp_path, monkeypatch):
         assert store.read(lease.LEASE) is None
 
 
-def test_a_run_that_lost_its_lease_keeps_its_files_to_itself(tmp_path):
-    store = ArrowStore.at(tmp_path)
+def test_a_run_that_lost_its_lease_keeps_its_files_to_itself(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    store = ArrowStore.at(tmp_path / "store")
     run = RunDirectory.create(store, "run")
 
     def write_while_taken_over():
@@ -98,12 +101,65 @@ def test_a_run_that_lost_its_lease_keeps_its_files_to_itself(tmp_path):
             hold(store)
             (run.path / "result.json").write_text("{}")
 
-    with pytest.raises(RunError, match=f"All is kept in {run.path}"):
+    with pytest.raises(RunError, match=f"All is kept in {tmp_path}/ray_results/"):
         write_while_taken_over()
     assert store.names() == [lease.LEASE]
     assert (run.path / "result.json").exists()
-    run.empty()
-    run.path.rmdir()
+
+
+@pytest.fixture
+def relay(root, monkeypatch):
+    monkeypatch.setattr(uploader, "USUAL_UPLOAD_S", 0.05)
+    monkeypatch.setattr(uploader, "RETRY_EVERY_S", 0.02)
+    monkeypatch.setattr(lease, "RELEASE_S", 0.05)
+    monkeypatch.setattr(lease, "SETTLING_S", 0)
+    base, _, port = root.rpartition("127.0.0.1:")
+    with Relay(int(port)) as made:
+        made.root = (base + made.address).replace("results", f"outage-{made.server_address[1]}")
+        yield made
+
+
+@pytest.mark.parametrize("state", ["refusing", "silent"])
+def test_a_store_that_comes_back_gets_all_that_it_missed(relay, state, monkeypatch):
+    run, said = RunDirectory.create(relay.root, "run"), []
+    with run.claimed():
+        relay.state = state
+        (run.path / "result.json").write_text("saved in the outage")
+        with monkeypatch.context() as patch:
+            patch.setattr(stores, "ANSWER_S", 0.1)
+            wait_for(lambda: run.publish(said.append) or said)
+        relay.state = "up"
+        wait_for(lambda: ArrowStore.at(relay.root).read("result.json") == b"saved in the outage")
+    (note,) = said
+    assert note.endswith(f"all is saved in {run.path}")
+
+
+@pytest.mark.parametrize("state", ["refusing", "silent"])
+def test_a_store_that_is_down_at_the_end_leaves_the_run_at_home(
+    relay, state, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(uploader, "LAST_RETRIES_S", 0.1)
+    run = RunDirectory.create(relay.root, "run")
+
+    def end_in_an_outage():
+        with run.claimed():
+            (run.path / "result.json").write_text("the last rows")
+            relay.state = state
+            monkeypatch.setattr(stores, "ANSWER_S", 0.1)
+
+    with pytest.raises(RunError, match=f"All is kept in {tmp_path}/ray_results/"):
+        end_in_an_outage()
+    assert [path.read_text() for path in tmp_path.rglob("result.json")] == ["the last rows"]
+
+
+@pytest.mark.parametrize("state", ["refusing", "silent"])
+def test_a_gs_store_that_is_down_at_the_start_is_named(relay, state, monkeypatch):
+    """As `anonymous`, the client looks for no credentials."""
+    monkeypatch.setattr(stores, "ANSWER_S", 0.1)
+    relay.state, out = state, f"gs://anonymous@team/a?scheme=http&endpoint_override={relay.address}"
+    with pytest.raises(UserError, match=r"gs://anonymous@team/a.*no answer"):
+        RunDirectory.create(out, "run")
 
 
 def test_results_are_moved_out_of_a_jobs_working_directory(tmp_path, monkeypatch):

@@ -19,6 +19,7 @@ from rl_platform.runs import files
 from rl_platform.runs.storage.lease import LEASE, Lease, await_expiry
 from rl_platform.runs.storage.locations import (
     Location,
+    home_root,
     joined,
     last_part,
     lasting,
@@ -27,6 +28,7 @@ from rl_platform.runs.storage.locations import (
 )
 from rl_platform.runs.storage.mirror import Mirror
 from rl_platform.runs.storage.stores import ArrowStore, Store
+from rl_platform.runs.storage.uploader import Uploader
 
 LOCK = ".lock"
 EVENTS = "events.log"
@@ -46,6 +48,8 @@ class Folder:
         self.name = place.name if isinstance(place, Path) else last_part(str(place))
         self._mirror: Mirror | None = None
         self._lease: Lease | None = None
+        self._uploader: Uploader | None = None
+        self._is_out_of_reach = False
         if isinstance(place, Path):
             self.path = place
         else:
@@ -104,10 +108,14 @@ class Folder:
             yield
 
     def publish(self, warn: Callable[[str], None]) -> None:
-        try:
-            self._send()
-        except OSError as error:
-            warn(f"Can't write to {self.location} ({error}). Trying again at the next save.")
+        """Upload what has changed in a local copy. An outage is reported once, and waited out."""
+        error = self._uploader.request() if self._uploader else None
+        if error and not self._is_out_of_reach:
+            warn(
+                f"Note: can't write to {self.location} ({error}). Until it is back, all is saved "
+                f"in {self.path}"
+            )
+        self._is_out_of_reach = error is not None
 
     def empty(self) -> None:
         """Undo `create`, so that a corrected command can name the same folder."""
@@ -210,14 +218,19 @@ class Folder:
             with reaching(self.location):
                 self._lease = stack.enter_context(Lease(mirror.store))
             self._fetch(self._owns)
-            stack.callback(self._send_or_keep)
+            self._uploader = Uploader(self._send)
+            stack.callback(self._send_or_keep, self._uploader)
             yield
 
-    def _send_or_keep(self) -> None:
+    def _send_or_keep(self, uploader: Uploader) -> None:
+        self._uploader = None
         try:
-            self._send()
+            uploader.finish()
         except (OSError, RunError) as error:
             self._removal.detach()
+            with suppress(OSError):  # a temporary folder may not outlast the next boot
+                home_root().mkdir(exist_ok=True)
+                self.path = Path(shutil.move(self.path, home_root()))
             raise RunError(
                 f"Can't write to {self.location} ({error}). All is kept in {self.path}"
             ) from error

@@ -17,6 +17,7 @@ from rl_platform.runs.storage.stores import Store
 LEASE = ".lease"
 RENEWAL_S = 5.0
 EXPIRY_S = 30.0
+RELEASE_S = 5.0
 SETTLING_S = 0.3  # for the write of a rival that came at the same moment to land
 
 
@@ -37,10 +38,7 @@ class Lease:
 
     def __exit__(self, *error: object) -> None:
         self._released.set()
-        self._renewer.join()
-        with suppress(OSError):  # it expires anyway
-            if not self._taken_over():
-                self._store.delete(LEASE)
+        self._renewer.join(RELEASE_S)  # a lease that can't be deleted expires anyway
 
     def require_held(self) -> None:
         if self._taken_over():
@@ -59,6 +57,9 @@ class Lease:
             with suppress(OSError, RunError):
                 self.require_held()
                 self._renew()
+        with suppress(OSError):
+            if not self._taken_over():
+                self._store.delete(LEASE)
 
 
 def is_leased(store: Store) -> bool:

@@ -10,7 +10,7 @@ Location = str | Path | Store
 
 
 def results_root() -> str:
-    return os.environ.get("RLP_RESULTS") or str(_home_root())
+    return os.environ.get("RLP_RESULTS") or str(home_root())
 
 
 def is_uri(location: Location) -> bool:
@@ -48,10 +48,10 @@ def lasting(location: Location) -> Path | Store:
     if (inside := _within_a_job(place)) is None:
         return place
     moved = located(joined(results_root(), inside))
-    return moved if _within_a_job(moved) is None else _home_root() / inside
+    return moved if _within_a_job(moved) is None else home_root() / inside
 
 
-def _home_root() -> Path:
+def home_root() -> Path:
     return Path.home() / "ray_results"
 
 

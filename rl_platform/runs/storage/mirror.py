@@ -1,6 +1,8 @@
 """A local copy of a store's folder, which is kept in step with it."""
 
+import os
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path, PurePosixPath
 
 from rl_platform.runs.storage.stores import Store
@@ -20,7 +22,7 @@ class Mirror:
                 path = self.folder / name
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
-                self._synced[name] = _stamp(path)
+                self._synced[name] = _stamp(path.stat())
 
     def send(self) -> None:
         """Upload what has changed, and what the store has lost.
@@ -30,12 +32,16 @@ class Mirror:
         """
         paths = (path for path in self.folder.rglob("*") if path.is_file())
         names = list(filter(_is_mirrored, (p.relative_to(self.folder).as_posix() for p in paths)))
-        stored = set(self.store.names(deep=any("/" in name for name in names)))
-        for name in sorted(names, key=lambda n: (n.startswith("checkpoints/"), n in RECORDS, n)):
-            stamp = _stamp(self.folder / name)
-            if stamp != self._synced.get(name) or name not in stored:
-                self.store.write(name, (self.folder / name).read_bytes())
-                self._synced[name] = stamp
+        names.sort(key=lambda name: (name.startswith("checkpoints/"), name in RECORDS, name))
+        with ExitStack() as stack:
+            # All are opened first, as the run may replace or delete them during a slow upload.
+            files = {name: stack.enter_context((self.folder / name).open("rb")) for name in names}
+            stored = set(self.store.names(deep=any("/" in name for name in names)))
+            for name, file in files.items():
+                stamp = _stamp(os.fstat(file.fileno()))
+                if stamp != self._synced.get(name) or name not in stored:
+                    self.store.write(name, file.read())
+                    self._synced[name] = stamp
         for name in self._synced.keys() - set(names):
             self.store.delete(name)
             del self._synced[name]
@@ -47,6 +53,5 @@ def _is_mirrored(name: str) -> bool:
     return not path.is_absolute() and not any(part.startswith(".") for part in path.parts)
 
 
-def _stamp(path: Path) -> tuple[int, ...]:
-    status = path.stat()
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
     return status.st_ino, status.st_size, status.st_mtime_ns

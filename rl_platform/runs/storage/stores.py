@@ -1,13 +1,22 @@
 """Folders that may not be on this machine."""
 
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 from urllib.parse import urlsplit
 
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import replacing
+
+ANSWER_S = 15.0
+SLOWEST_BYTES_PER_S = 50_000
+GCS_RETRIES_S = 5  # Arrow's own 15 minutes could let a stale write land on top of a newer one
+
+Result = TypeVar("Result")
 
 
 class Store(Protocol):
@@ -39,7 +48,7 @@ class ArrowStore:
         if isinstance(location, str) and urlsplit(location).password:
             raise UserError("A URI is printed and logged. Put its credentials in the environment.")
         try:
-            files, root = fs.FileSystem.from_uri(location)
+            files, root = _in_time(lambda: fs.FileSystem.from_uri(_with_few_retries(location)))
         except (ArrowException, OSError) as error:
             raise UserError(f"{location}: can't be opened ({error}). Check the URI.") from error
         return cls(files, root.rstrip("/"), str(location))
@@ -53,13 +62,14 @@ class ArrowStore:
     def names(self, deep: bool = True) -> list[str]:
         from pyarrow.fs import FileSelector
 
-        found = self.files.get_file_info(FileSelector(self.root, True, recursive=deep))
+        selector = FileSelector(self.root, True, recursive=deep)
+        found = _in_time(lambda: self.files.get_file_info(selector))
         return [each.path[len(self.root) + 1 :] for each in found if each.is_file or not deep]
 
     def read(self, name: str) -> bytes | None:
         try:
-            with self.files.open_input_file(f"{self.root}/{name}") as file:
-                return file.read()
+            file = _in_time(lambda: self.files.open_input_file(f"{self.root}/{name}"))
+            return _in_time(file.read, file.size())
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -69,10 +79,36 @@ class ArrowStore:
             path.parent.mkdir(parents=True, exist_ok=True)
             with replacing(path) as draft:
                 draft.write_bytes(content)
-        else:  # an object store shows nothing until an upload is complete
-            with self.files.open_output_stream(f"{self.root}/{name}", compression=None) as file:
-                file.write(content)
+        else:
+            _in_time(lambda: self._upload(name, content), len(content))
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):
-            self.files.delete_file(f"{self.root}/{name}")
+            _in_time(lambda: self.files.delete_file(f"{self.root}/{name}"))
+
+    def _upload(self, name: str, content: bytes) -> None:
+        """An object store shows nothing until an upload is complete."""
+        with self.files.open_output_stream(f"{self.root}/{name}", compression=None) as file:
+            file.write(content)
+
+
+def _in_time(request: Callable[[], Result], size: int = 0) -> Result:
+    """Give up on a store that is silent. Arrow can wait for minutes, deaf to signals."""
+    outcome: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            outcome.set_result(request())
+        except Exception as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()  # a pool's thread would hold up the exit
+    if not wait([outcome], limit_s := ANSWER_S + size / SLOWEST_BYTES_PER_S).done:
+        raise TimeoutError(f"no answer in {limit_s:.0f} s")
+    return outcome.result()
+
+
+def _with_few_retries(location: str | Path) -> str | Path:
+    if not str(location).startswith(("gs://", "gcs://")) or "retry_limit_seconds=" in str(location):
+        return location
+    return f"{location}{'&' if '?' in str(location) else '?'}retry_limit_seconds={GCS_RETRIES_S}"
