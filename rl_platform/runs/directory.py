@@ -21,6 +21,7 @@ from rl_platform.runs.storage.stores import Store
 
 PACKAGES = ("rl-platform", "ray", "torch", "numpy", "numba", "gymnasium", "pettingzoo", "citylearn")
 SOURCE_KEYS = ("id", "scenario", "dataset")
+KEPT_INPUTS = {"env.scenario": "scenario.yaml"}
 
 
 class RunDirectory(Folder):
@@ -59,6 +60,11 @@ class RunDirectory(Folder):
         """Refuse a run whose settings, or whose copy of an input, are lost or damaged."""
         self.settings()
         for key, name in (record := self.record())["kept"].items():
+            if (key, name) not in KEPT_INPUTS.items():  # or a stranger's record could set anything
+                raise UserError(
+                    f"{joined(self.location, 'run.json')}: kept: no run keeps {key!r:.60} as "
+                    f"{name!r:.60}. Restore the file from a copy."
+                )
             if not (self.path / name).is_file():
                 fault = "is missing"
             elif not integrity.is_unchanged(self.path / name, record):

@@ -32,13 +32,9 @@ def prepare_to_resume(run: RunDirectory, announce: Callable[[str], None]) -> Non
         announce(f"Note: {run.best_policy.name} is damaged, and is now {aside.name}. {REPLACEMENT}")
 
 
-def require_kept_inputs(run: RunDirectory) -> None:
-    run.require_whole()
-
-
 def _require_no_history(run: RunDirectory) -> None:
-    if run.settings().algorithm.name == "rllib":
-        return  # it never has a checkpoint, so a sweep starts such a trial again
+    if run.settings().algorithm.name == "rllib" and not run.start_policy.exists():
+        return  # earlier releases saved no checkpoint for it, so a sweep starts the trial again
     if run.record().get("steps") or read_rows(run.path):
         settings, policy = joined(run.location, "settings.yaml"), f"init_from={run.location}"
         raise UserError(

@@ -14,7 +14,7 @@ from rl_platform.core.progress import Progress
 from rl_platform.core.user_code import NEEDS_THE_CODE, is_nameless
 from rl_platform.runs.directory import RunDirectory, source_of
 from rl_platform.runs.policy_file import SavedPolicy
-from rl_platform.runs.recovery import prepare_to_resume, require_kept_inputs
+from rl_platform.runs.recovery import prepare_to_resume
 from rl_platform.runs.storage.locations import Location, lasting
 from rl_platform.runs.trust import code_in, note_as_trusted, require_trust
 from rl_platform.tasks.catalogue import open_task
@@ -82,7 +82,6 @@ def resume(
     run.require_saved_weights()
     needed = code_in(presets.changed(run.settings(), changes))
     require_trust(run, code_in(run.settings()), trust, changes, needed)
-    require_kept_inputs(run)
     with run.claimed():
         prepare_to_resume(run, partial(announce, run, display))
         settings = presets.with_new_budget(run.settings(), minutes, steps)

@@ -92,3 +92,10 @@ def test_nothing_runs_from_a_file_that_is_cut_short(any_release, name, use):
     (any_release / name).write_bytes(b"".join(lines))
     with pytest.raises(UserError, match=f"{name}: it .* cut short"):
         use(str(any_release))
+
+
+@pytest.mark.parametrize("kept", [{"env.id": "scenario.yaml"}, {"env.scenario": "../other.yaml"}])
+def test_a_record_cannot_point_other_settings_or_files(run, kept):
+    RunDirectory.open(run).amend(kept=kept)
+    with pytest.raises(UserError, match=r"run\.json: kept"):
+        rl_platform.evaluate(run)
