@@ -54,8 +54,8 @@ def test_training_goes_on_through_every_kind_of_fault(cluster, project, tmp_path
         training.wait_for(lambda: actors_started(orders) >= 2)
         (project / "moody.py").unlink()  # from here on, only the copy that was sent exists
 
-        actors = cluster.actors(run)
-        assert set(actors) == {"environments-0", "environments-1", "learner", "validator", "logger"}
+        names = {"environments-0", "environments-1", "learner", "validator", "logger"}
+        actors = training.wait_for(lambda: set(found := cluster.actors(run)) == names and found)
         collectors = [name for name in actors if name.startswith("environments")]
         (away,) = (n for n in collectors if actors[n]["node_id"] != actors["logger"]["node_id"])
         (near,) = set(collectors) - {away}
@@ -64,18 +64,20 @@ def test_training_goes_on_through_every_kind_of_fault(cluster, project, tmp_path
         cluster.nodes[-1].stop(grace_s=0)
         for name in (near, "logger"):
             psutil.Process(actors[name]["pid"]).kill()
-        for name in (away, near, "logger"):
+        training.wait_to_say(f"{away} failed")  # as lost or as hung, whichever is noticed first
+        for name in (near, "logger"):
             training.wait_to_say(f"{name} failed: it was lost")
         training.wait_for(lambda: actors_started(orders) >= 4)
         await_progress(training, run)
 
-        started = actors_started(orders)  # on a busy machine, a slow start counts as a hang
+        started = actors_started(orders)
         (orders / "raise").touch()
         training.wait_to_say("failed: OverflowError: the boiler burst. Replacing it.")
         # Until it is replaced, that actor works through its queued calls and could take the order.
         training.wait_for(lambda: actors_started(orders) > started)
+        hangs = training.output.count("failed: it hung")
         (orders / "hang").touch()
-        training.wait_to_say("failed: it hung")
+        training.wait_for(lambda: training.output.count("failed: it hung") > hangs)
         await_progress(training, run)
         streams = [path.read_text().split() for path in orders.glob("seeds-*")]
         assert len({seed for stream in streams for seed in stream}) == sum(map(len, streams))
@@ -134,7 +136,7 @@ def test_a_driver_killed_in_a_save_and_then_a_full_disk_lose_nothing(cluster, pr
         return False
 
     with cluster.run(*APEX, *settings, "--out", run, folder=project) as training:
-        await_progress(training, run)
+        training.wait_for(lambda: record(run).get("steps"))  # a row comes before its checkpoint
         assert [entry["state"] for entry in list_runs(str(project))] == ["running"]
         with pytest.raises(UserError, match="a run is writing here"):
             launch.resume(run, None, None, Display())
