@@ -84,7 +84,7 @@ class LearnerGroup:
                 self._backends[kind] = self._backend(distributed.ProcessGroupNCCL, kind)
             self._backends[kind].allreduce([tensor]).wait()
         except RuntimeError as error:
-            raise WorkerFault("it lost touch with another learner.", lost=True) from error
+            raise WorkerFault(f"it lost touch with another learner: {error}", lost=True) from error
 
     def _backend(self, kind: Any, name: str) -> Any:
         return kind(distributed.PrefixStore(name, self._store), self.rank, self.size, self._timeout)

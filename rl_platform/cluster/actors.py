@@ -2,9 +2,12 @@
 
 import os
 import socket
+import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -20,8 +23,13 @@ HEARTBEAT, HEARTBEAT_EVERY_S = "heartbeat", 1.0
 class WorkerActor:
     """Builds its worker in a call, not in `__init__`, whose errors Ray would turn into a loss."""
 
-    def __init__(self, name: str, in_trial: bool, niceness: int, status: KeyValues) -> None:
-        os.nice(niceness)
+    def __init__(
+        self, name: str, in_trial: bool, niceness: int, folder: Path, status: KeyValues
+    ) -> None:
+        if sys.platform != "win32":
+            os.nice(niceness)
+        with suppress(OSError):  # a node that lacks the driver's folder stays where it is
+            os.chdir(folder)  # since an environment may open a relative path
         if in_trial:
             hide_unreserved_gpus()
         self._name = name

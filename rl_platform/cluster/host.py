@@ -7,6 +7,7 @@ import uuid
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -127,7 +128,7 @@ class RayHost:
         needs = f"{cpus:g} CPUs and {reservation.gpus:g} GPUs"
         line = f"{title} has not started yet. It needs a node with {needs} free."
         status = self.key_values()
-        handle = actor.remote(title, bool(self._group), NICENESS.get(role, 0), status)
+        handle = actor.remote(title, bool(self._group), NICENESS.get(role, 0), Path.cwd(), status)
         return RayWorker(handle, make, status, lambda: self._announce(line))
 
     def wait(self, calls: Sequence[Any], timeout: float) -> list[Call]:
@@ -139,6 +140,9 @@ class RayHost:
 
     def has_gpu(self, role: Role) -> bool:
         return self.plan.get(role, Reservation()).gpus > 0
+
+    def release_gpu(self, role: Role) -> None:
+        self.plan = self.plan | {role: self.plan[role]._replace(gpus=0.0)}
 
     def key_values(self) -> KeyValues:
         return ClusterKeyValues()

@@ -38,6 +38,9 @@ class Host(Protocol):
 
     def has_gpu(self, role: Role) -> bool: ...
 
+    def release_gpu(self, role: Role) -> None:
+        """Start this role's later workers on the CPU, with no GPU reserved."""
+
     def key_values(self) -> KeyValues:
         """A new, empty table that all its workers can reach."""
 
@@ -88,6 +91,9 @@ class LocalHost:
 
     def has_gpu(self, role: Role) -> bool:
         return role in self.gpu_roles
+
+    def release_gpu(self, role: Role) -> None:
+        self.gpu_roles -= {role}
 
     def key_values(self) -> KeyValues:
         return dict[str, bytes]()
