@@ -1,7 +1,7 @@
 """A CityLearn dataset, read and checked."""
 
 import hashlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import chain
@@ -72,6 +72,16 @@ class Dataset:
     def has_carbon(self) -> bool:
         return any(building.series[columns.CARBON].any() for building in self.buildings)
 
+    @property
+    def net_load_only(self) -> np.ndarray:
+        """A flag for each building whose meter gave neither its load nor its PV."""
+        return np.isin([each.name for each in self.buildings], self.schema.metering.net_load_only)
+
+    @property
+    def measured_conditions(self) -> tuple[str, ...]:
+        """The observations, beside load and PV, that come a step late when the readings do."""
+        return (*columns.WEATHER, columns.CARBON) if self.schema.is_imported else ()
+
     def steps_in(self, hours: int) -> int:
         return round(hours / self.step_hours)
 
@@ -101,16 +111,17 @@ class Dataset:
         hours = self.minutes_of_day() // 60
         ahead = hours[-1] + 1 + np.arange(self.steps_in(24)) // self.steps_in(1)
         prices = np.take(by_hour, np.r_[hours, ahead], mode="wrap")
-        return self.with_price_rows(np.tile(prices[:, None], len(self.buildings)))
+        rows = np.tile(prices[:, None], len(self.buildings))
+        return self.with_price_forecasts(lambda lead: rows[lead:])
 
-    def with_price_rows(self, prices: np.ndarray) -> "Dataset":
-        """The same buildings at prices [rows, buildings], which run on a day for the forecasts."""
+    def with_price_forecasts(self, forecast: Callable[[int], np.ndarray]) -> "Dataset":
+        """The same buildings at other prices: `forecast(steps ahead)` is [rows, buildings]."""
         leads = (0, *map(self.steps_in, columns.FORECAST_HOURS.values()))
-        rows = np.arange(self.steps + 1)
-        ahead = dict(zip(columns.REQUIRED["pricing"], leads, strict=True))
+        names = columns.REQUIRED["pricing"]
+        prices = np.stack([forecast(lead)[: self.steps + 1] for lead in leads])
         priced = (
-            replace(each, series=each.series.assign(**{n: own[rows + k] for n, k in ahead.items()}))
-            for each, own in zip(self.buildings, prices.T, strict=True)
+            replace(each, series=each.series.assign(**dict(zip(names, own, strict=True))))
+            for each, own in zip(self.buildings, prices.transpose(2, 0, 1), strict=True)
         )
         return replace(self, buildings=tuple(priced))
 

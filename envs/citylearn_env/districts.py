@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from citylearn_env import columns, mpc, tally
-from citylearn_env.billing import Billing
+from citylearn_env.billing import Billing, charges_from_elsewhere
 from citylearn_env.dataset import Dataset
 from citylearn_env.engine_choice import make_engine
+from citylearn_env.errors import DatasetError
 from citylearn_env.extras import Extras
+from citylearn_env.known_ahead import without_hindsight
 from citylearn_env.limits import Inspector
 from citylearn_env.rates import rates_of
 from citylearn_env.rewards import make_rewarder
@@ -42,9 +44,16 @@ class Districts:
         self._episodes = Episodes(dataset, settings, split)
         self.building_names = buildings_of(dataset, settings, split)
         district = dataset.with_buildings(self.building_names)
+        if settings.reward.own_generation and district.net_load_only.any():
+            raise DatasetError(
+                f"reward.own_generation: the meters of {dataset.name} give no PV. Leave it out, "
+                "or import files that have a PV column."
+            )
+        if settings.delay:
+            district = without_hindsight(district)
         self.rates = rates_of(district, settings.tariff)
         if settings.tariff.sets_import_price:
-            district = district.with_price_rows(self.rates.price)
+            district = district.with_price_forecasts(self.rates.price_forecast)
         self.dataset = district  # the split's buildings, at the tariff's prices
         self._write_rewards = make_rewarder(settings.reward, dataset.step_hours)
         self._engine = engine = make_engine(district, count, settings)
@@ -70,21 +79,23 @@ class Districts:
         self._day_steps = dataset.steps_in(24)
         self.done = np.ones(count, bool)
         self.rows = np.zeros(count, np.int64)  # the dataset's row that the next action applies to
-        self._stops = np.zeros(count, np.int64)
+        self._spans = np.zeros((count, 2), np.int64)  # each episode's first row, and its stop
+        self._stops = self._spans[:, 1]
         self._totals = np.zeros(count, tally.TOTALS)
-        self._billing = Billing(self.rates, count, dataset.step_hours)
+        self._billing = Billing(self.rates, count)
 
     def reset(self, seeds: ArrayLike, where: ArrayLike | None = None) -> None:
         """Start episodes. Its seed alone decides where in the split an episode lies."""
         chosen = self._mask(where)
         seeds = np.broadcast_to(np.asarray(seeds, np.int64), self.count)
-        self.rows[chosen], self._stops[chosen] = self._episodes.choose(seeds[chosen]).T
+        self._spans[chosen] = self._episodes.choose(seeds[chosen])
+        self.rows[chosen] = self._spans[chosen, 0]
         self._billing.reset(chosen)
         self._begin(chosen)
 
     def begin_at(self, row: int, month_peak_kw: np.ndarray) -> None:
         """Start every copy at this row, with each building's highest import so far this month."""
-        self.rows[:], self._stops[:] = row, self.dataset.steps
+        self.rows[:], self._spans[:] = row, (row, self.dataset.steps)
         self._billing.carry_in(self.dataset.buildings[0].series["month"].iloc[row], month_peak_kw)
         self._begin(self._mask(None))
 
@@ -99,7 +110,7 @@ class Districts:
         if (self.done & chosen).any():
             raise RuntimeError("An episode has ended, or has not begun. Reset it first.")
         self._engine.step(self.rows, actions, chosen)
-        self._billing.charge(self.flows, self.rows, chosen)
+        self._billing.charge(self.flows, self.rows, self._spans, chosen)
         tally.add_step(self._totals, self.flows, self.rows, self._day_steps, chosen)
         self._write_rewards(self.reward, self.flows, chosen)
         if self._extras:
@@ -119,6 +130,13 @@ class Districts:
         """[count, buildings, charges]: the import already paid for under each demand charge."""
         return self._billing.peak_kw(self.rows)
 
+    def charges_from_other_split(self, rows: np.ndarray) -> np.ndarray:
+        """[rows, buildings]: their share of the no-battery peaks set in the other split's weeks."""
+        if self.split == "all" or not self.settings.held_out_weeks:
+            return np.zeros((len(rows), len(self.building_names)))
+        load, solar = self.metered()
+        return charges_from_elsewhere(self.rates, rows, (load - solar)[: self.dataset.steps])
+
     def metered(self) -> tuple[np.ndarray, np.ndarray]:
         """The load, with ideal heating and cooling, and the PV, in kWh [rows, buildings]."""
         return self._engine.metered()
@@ -133,6 +151,7 @@ class Districts:
             raise ValueError("This state is from other districts: the engine or a size differs.")
         for name, array in live.items():
             array[...] = state[name]
+        self._spans[:, 0] = self._episodes.ending_at(self._stops)[:, 0]
 
     def _begin(self, chosen: np.ndarray) -> None:
         self.done[chosen] = False

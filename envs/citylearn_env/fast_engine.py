@@ -44,7 +44,8 @@ class FastEngine:
         series = [_series_in_kwh(dataset, each) for each in buildings]
         self._rows = np.stack([_rows(each) for each in series], axis=1)
         shown = np.array([_shown(each, self.observation_names) for each in buildings])
-        seen = [_observations(each, self.observation_names, delay) for each in series]
+        late = [columns.LOAD, columns.SOLAR, *dataset.measured_conditions] if delay else []
+        seen = [_observations(each, self.observation_names, late) for each in series]
         self._observations = np.ascontiguousarray(np.stack(seen, axis=1) * shown)
         self._soc_at, self._net_at = (
             _feature_index(shown, self.observation_names, name)
@@ -100,13 +101,13 @@ def _rows(series: pd.DataFrame) -> np.ndarray:
     return np.ascontiguousarray(series[fields]).view(ROW)[:, 0]
 
 
-def _observations(series: pd.DataFrame, names: list[str], delay: bool) -> np.ndarray:
-    """[rows, features]: what a building sees if its episode starts at that row."""
-    metered = series[[columns.LOAD, columns.SOLAR]]
-    if delay:
-        metered = metered.shift().bfill()
-    net = metered[columns.LOAD] - metered[columns.SOLAR]
-    seen = series.assign(**metered, **{columns.NET: net, columns.SOC: 0})
+def _observations(series: pd.DataFrame, names: list[str], late: list[str]) -> np.ndarray:
+    """[rows, features]: what a building sees if its episode starts at that row.
+
+    The `late` columns show the row before, and 0 in the first row, when no reading is in yet.
+    """
+    seen = series.assign(**series[late].shift(fill_value=0))
+    seen = seen.assign(**{columns.NET: seen[columns.LOAD] - seen[columns.SOLAR], columns.SOC: 0})
     return seen.reindex(columns=names, fill_value=0).to_numpy(np.float32)
 
 

@@ -38,13 +38,13 @@ def scenarios(
 
     No reading after row `latest` is looked at. A stage begins `leads` steps after that row and has
     `spans` steps, of which the scenarios take turns, so that short peaks are not averaged away.
-    With no earlier day to go by, the latest reading persists.
+    With no earlier day to go by, the latest reading persists. With no reading, `latest` is -1.
     """
     days = min(DAYS, latest // day_steps)
     loads, solars = np.empty((len(leads), max(days, 1))), np.empty((len(leads), max(days, 1)))
-    if days == 0:
-        loads.fill(load[latest])
-        solars.fill(solar[latest])
+    if days <= 0:
+        loads.fill(load[latest] if latest >= 0 else 0.0)
+        solars.fill(solar[latest] if latest >= 0 else 0.0)
         return loads, solars, np.ones(1)
 
     weights = np.empty(days)

@@ -19,6 +19,7 @@ from citylearn_env.districts import Districts
 from citylearn_env.download import cache_folder
 from citylearn_env.errors import DatasetError
 from citylearn_env.metrics import relative_cost
+from citylearn_env.rates import Rates
 from citylearn_env.rollout import Act, Rollout
 from citylearn_env.rules import action_per_kwh, battery_actions
 
@@ -35,12 +36,13 @@ class Plan:
 
 
 class Problem(NamedTuple):
-    """One building over one period. Energy is in kWh a step."""
+    """One building over one or more periods. Energy is in kWh a step."""
 
     net: np.ndarray  # with the battery at rest
     buy: np.ndarray
     sell: np.ndarray
     month: np.ndarray  # counted from 0
+    is_first: np.ndarray  # whether a step begins a period, at the initial charge
     demand_charges: np.ndarray  # [steps, charges]; 0 where a step doesn't count
     most_moved: float
     one_way_efficiency: float
@@ -49,28 +51,31 @@ class Problem(NamedTuple):
     initial: float
 
 
-def plan_with_foresight(idle: Rollout) -> Plan:
-    """Plan the hours of a rollout in which the batteries were left at rest."""
-    buildings = idle.flows.shape[1]
-    energy, bills = np.zeros((idle.districts.dataset.steps + 1, buildings)), np.zeros(buildings)
-    for steps in idle.periods:
+def plan_with_foresight(idle: Rollout, rates: Rates | None = None) -> Plan:
+    """Plan the hours of a rollout with the batteries at rest, by default at its own rates."""
+    buildings, rates = idle.flows.shape[1], rates or idle.districts.rates
+    energy = np.zeros((idle.districts.dataset.steps + 1, buildings))
+    bills = idle.districts.charges_from_other_split(idle.rows).sum(0)
+    # Periods in the same month share its peak, so demand charges make them one problem.
+    for steps in [np.arange(len(idle.rows))] if rates.demand.any() else idle.periods:
         for building in range(buildings):
-            solution = _remembered(_problem(idle, steps, building))
+            solution = _remembered(_problem(idle, rates, steps, building))
             bills[building] += solution[0]
             energy[idle.rows[steps], building] = solution[1:]
     return Plan(energy, float(bills.sum()), relative_cost(bills, idle.flows["idle_bill"].sum(0)))
 
 
-def _problem(idle: Rollout, steps: np.ndarray, building: int) -> Problem:
+def _problem(idle: Rollout, rates: Rates, steps: np.ndarray, building: int) -> Problem:
     districts, flows = idle.districts, idle.flows[steps, building]
-    rates, battery, rows = districts.rates, districts.batteries[building], idle.rows[steps]
+    battery, rows = districts.batteries[building], idle.rows[steps]
     hours = districts.dataset.step_hours
     return Problem(
         net=flows["net"],
         buy=rates.buy[rows, building],
         sell=rates.sell[rows, building],
         month=rates.month[rows] - rates.month[rows[0]],
-        demand_charges=rates.demand[rows] / hours,
+        is_first=np.diff(rows, prepend=-2) != 1,
+        demand_charges=rates.peak_prices(rows),
         most_moved=districts.battery_limit[building] * battery["capacity"] * hours,
         one_way_efficiency=np.sqrt(battery["best_efficiency"]) or 1.0,
         kept=1 - battery["standby_loss"] * hours,
@@ -115,7 +120,8 @@ def _solve(problem: Problem) -> np.ndarray:
     }
     prices, highest = map(np.concatenate, zip(*variables.values(), strict=True))
 
-    now, before = sparse.eye_array(steps), sparse.eye_array(steps, k=-1)
+    now = sparse.eye_array(steps)
+    before = sparse.diags_array(1.0 - problem.is_first[1:], offsets=-1, shape=(steps, steps))
     counts, its_peak = now.tocsr()[counted], sparse.eye_array(len(peak_prices)).tocsr()[peak]
     efficiency = problem.one_way_efficiency
     rows = sparse.block_array(
@@ -129,7 +135,7 @@ def _solve(problem: Problem) -> np.ndarray:
     result = linprog(
         prices,
         A_eq=rows[: 2 * steps],
-        b_eq=np.concatenate([[problem.initial], zero[1:], problem.net]),
+        b_eq=np.concatenate([problem.initial * problem.is_first, problem.net]),
         A_ub=rows[2 * steps :],
         b_ub=np.zeros(len(counted)),
         bounds=np.column_stack([np.zeros_like(highest), highest]),

@@ -26,6 +26,11 @@ def measure(rollout: Rollout) -> Figures:
         figures |= _load_shape_kpis(rollout) | _plain_figures(rollout)
     figures = _money_and_power(rollout) | figures
     figures |= rollout.districts.inspector.report(flows)
+    dataset = rollout.districts.dataset
+    if dataset.net_load_only.any():
+        figures["consumption_over_generation"] = math.nan
+    if dataset.schema.is_imported and not dataset.has_carbon:  # citylearn's own KPI would be 1
+        figures["carbon_emissions_total"] = math.nan
     return {name: _or_none(value) for name, value in figures.items()}
 
 

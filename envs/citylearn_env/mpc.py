@@ -163,12 +163,15 @@ def _stages_from(row: int, day_steps: int) -> tuple[np.ndarray, np.ndarray]:
 def _describe(
     stage: Any, inputs: Inputs, building: int, now: int, lead: int, span: int, peaks_kw: np.ndarray
 ) -> None:
-    """Write a stage's prices. A carbon tax that is still to come is taken to be yesterday's."""
+    """Write a stage's prices. A carbon tax or a price not yet known is taken to be yesterday's."""
     stage.hours, stage.buy, stage.sell = span * 24 / inputs.day_steps, 0.0, 0.0
     for row in range(now + lead, now + lead + span):
         seen = row - inputs.day_steps if lead and row >= inputs.day_steps else now
-        stage.buy += (inputs.price[building, row] + inputs.carbon_tax[building, seen]) / span
-        stage.sell += inputs.sell[building, row] / span
+        price, sell = inputs.price[building, row], inputs.sell[building, row]
+        if row - now >= inputs.published[now]:
+            price, sell = inputs.price_guess[building, row], inputs.sell_guess[building, row]
+        stage.buy += (price + inputs.carbon_tax[building, seen]) / span
+        stage.sell += sell / span
     for slot in range(PEAKS):
         stage.peak[slot] = stage.peak_price[slot] = 0.0
     for charge in range(len(peaks_kw)):

@@ -20,10 +20,13 @@ class Inputs(NamedTuple):
     load: np.ndarray  # [building, reading], in kWh
     solar: np.ndarray
     weekend: np.ndarray  # [reading]
-    latest: np.ndarray  # [row]: the last reading that is known when acting at that row
+    latest: np.ndarray  # [row]: the last reading that is known when acting at that row, or -1
     late: bool  # whether that is of the step before
     price: np.ndarray  # [building, row], to over a day past the last row
     sell: np.ndarray
+    published: np.ndarray  # this and the next two are as in `Rates`
+    price_guess: np.ndarray
+    sell_guess: np.ndarray
     carbon_tax: np.ndarray  # per kWh; unlike the prices, it isn't known ahead
     demand: np.ndarray  # [row, charge], per kW
     billed_net: np.ndarray  # [building, charge, reading]; −∞ where the charge doesn't apply
@@ -44,15 +47,21 @@ def inputs_of(districts: "Districts") -> Inputs:
     latest = np.searchsorted(known, np.arange(len(load)) - late, side="right") - 1
     day_steps = dataset.steps_in(24)
     billed_net = np.where(rates.demand[: len(load)].T > 0, (load - solar).T[:, None], -np.inf)
+    carbon_tax = rates.buy - rates.price
+    if late and columns.CARBON in dataset.measured_conditions:
+        carbon_tax = np.vstack([0 * carbon_tax[:1], carbon_tax[:-1]])
     inputs = Inputs(
         load=_by_building(load[known]),
         solar=_by_building(solar[known]),
         weekend=dataset.buildings[0].series["day_type"].to_numpy()[known] > 5,
-        latest=latest.clip(0),
+        latest=latest,
         late=late,
         price=_by_building(rates.price),
         sell=_by_building(rates.sell),
-        carbon_tax=_by_building(rates.buy - rates.price),
+        published=rates.published,
+        price_guess=_by_building(rates.price_guess),
+        sell_guess=_by_building(rates.sell_guess),
+        carbon_tax=_by_building(carbon_tax),
         demand=np.ascontiguousarray(rates.demand),
         billed_net=np.ascontiguousarray(billed_net[..., known]),
         least_peak_kw=np.zeros((len(batteries), len(load) // day_steps + 1, rates.demand.shape[1])),

@@ -27,6 +27,7 @@ class Readings:
     solar_kw: pd.DataFrame
     times: pd.DatetimeIndex  # by the local clock, of these steps and `steps_ahead` more
     prices: Mapping[str, np.ndarray]  # by the dataset's column, for the coming day
+    net_load_only: tuple[str, ...] = ()  # as in `Metering`
 
 
 @dataclass(frozen=True)
@@ -80,11 +81,19 @@ def outlook(dataset: Dataset, readings: Readings | None, soc: Mapping[str, float
             changes[columns.BATTERY] = {"initial_soc": soc[building.name]}
         return with_attributes(replace(building, series=series), changes)
 
-    schema = dataset.schema.model_copy(update={"first_hour": None})
+    net_only = (
+        *dataset.schema.metering.net_load_only,
+        *(readings.net_load_only if readings else ()),
+    )
+    metering = dataset.schema.metering.model_copy(update={"net_load_only": net_only})
+    # Its rows are not an import's: they have no dates, and all of the day's prices are known.
+    changes = {"first_hour": None, "import_format": None, "metering": metering}
+    schema = dataset.schema.model_copy(update=changes)
     expected = replace(dataset, schema=schema, buildings=tuple(map(continued, dataset.buildings)))
     if readings and columns.PRICE in readings.prices:  # so that a policy's price forecasts agree
         prices = np.column_stack([each.series[columns.PRICE] for each in expected.buildings])
-        expected = expected.with_price_rows(np.vstack([prices, prices[-day:]]))
+        prices = np.vstack([prices, prices[-day:]])
+        expected = expected.with_price_forecasts(lambda lead: prices[lead:])
     return Outlook(expected, past, None if times is None else times[-ahead:-1])
 
 
@@ -111,8 +120,11 @@ def _with_forecast(
 def _times_beyond(dataset: Dataset) -> pd.DatetimeIndex | None:
     if (times := dataset.local_times()) is None:
         return None
-    step = pd.Timedelta(hours=dataset.step_hours)
-    return times[:-1].append(pd.date_range(times[-1], periods=steps_ahead(dataset), freq=step))
+    times, step = times[:-1], pd.Timedelta(hours=dataset.step_hours)
+    is_summer_time = not times.duplicated()[-1]  # if the clocks go back, an hour comes twice
+    last = times[-1].tz_localize(dataset.schema.metering.timezone, is_summer_time, "shift_forward")
+    ahead = pd.date_range(last + step, periods=steps_ahead(dataset), freq=step)
+    return times.append(ahead.tz_localize(None))
 
 
 def _calendar(times: pd.DatetimeIndex) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """An episode so far, as text: the buildings, the last step's flows, and the running metrics."""
 
+import numpy as np
 import pandas as pd
 
 from citylearn_env.metrics import measure
@@ -18,13 +19,14 @@ def picture(rollout: Rollout) -> str:
         names = ", ".join(districts.building_names)
         return f"{districts.dataset.name}: no step taken yet by {names}"
     now = rollout.flows[-1]
+    solar = np.where(districts.dataset.net_load_only, np.nan, now["solar"])
     table = pd.DataFrame(
         {
             "charge": [
                 f"{'#' * round(soc * BAR_WIDTH):.<{BAR_WIDTH}} {soc:4.0%}" for soc in now["soc"]
             ],
-            "load kWh": now["net"] + now["solar"] - now["battery"],
-            "PV kWh": now["solar"],
+            "load kWh": now["net"] + solar - now["battery"],
+            "PV kWh": solar,
             "battery kWh": now["battery"],
             "grid kWh": now["net"],
             "bill": now["bill"],
@@ -33,7 +35,9 @@ def picture(rollout: Rollout) -> str:
     )
     if districts.has_comfort:
         table["°C off"] = now["too_hot"] - now["too_cold"]
-    table.loc["district"] = table.sum(numeric_only=True).drop("°C off", errors="ignore")
+    totals = table.sum(numeric_only=True, skipna=False)
+    table.loc["district"] = totals.drop("°C off", errors="ignore")
+    table = table.dropna(axis=1, how="all")
     figures = measure(rollout)
     return "\n".join(
         [

@@ -54,10 +54,10 @@ class RealEngine:
         )
 
         self._thermal = np.stack([real_building.ideal_electricity(b) for b in buildings], 1)
-        self._meters, self._delay = (
-            np.stack([real_building.meters(b) for b in buildings], 1),
-            settings.delay,
-        )
+        self._meters = np.stack([real_building.meters(b) for b in buildings], 1)
+        self._delay = settings.is_late(dataset.schema)
+        conditions = dataset.buildings[0].series[list(dataset.measured_conditions)]
+        self._late_conditions = dict(conditions.shift(fill_value=0).items())
         lookbacks = [b.dynamics.lookback + 1 for b in buildings if getattr(b, "dynamics", None)]
         self._warm_up = max(lookbacks, default=0)
         self.observation = np.zeros((count, len(buildings), len(self.observation_names)), "float32")
@@ -128,9 +128,9 @@ class RealEngine:
             seen = dict(building.observations())
             corrections = real_building.temperatures(building) if self._has_comfort[index] else {}
             if self._delay:
-                corrections |= real_building.late_readings(
-                    building, *self._meters[max(row - 1, 0), index]
-                )
+                meters = self._meters[row - 1, index] if row else (0.0, 0.0)
+                corrections |= real_building.late_readings(building, *meters)
+                corrections |= {name: each[row] for name, each in self._late_conditions.items()}
             seen |= {name: value for name, value in corrections.items() if name in seen}
             self.observation[district, index] = [seen.get(key, 0) for key in self.observation_names]
 

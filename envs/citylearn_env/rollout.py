@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
+from citylearn_env.billing import bills
 from citylearn_env.dataset import Dataset
 from citylearn_env.districts import Districts
 from citylearn_env.settings import DistrictSettings, Split
@@ -57,7 +58,12 @@ class Recorder:
     def rollout(self) -> Rollout:
         districts, rows = self._districts, np.flatnonzero(self._played)
         actions = self._actions[rows].clip(districts.action_low, districts.action_high)
-        return Rollout(districts, rows, self._flows[rows], actions, self._rewards[rows])
+        flows = self._flows[rows]
+        if districts.rates.demand.any():  # periods in the same month share its peak
+            shared = districts.charges_from_other_split(rows)
+            for bill, net in (("bill", "net"), ("idle_bill", "idle_net")):
+                flows[bill] = bills(districts.rates, rows, flows[net]) + shared
+        return Rollout(districts, rows, flows, actions, self._rewards[rows])
 
 
 def play(

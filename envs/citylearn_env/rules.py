@@ -49,11 +49,17 @@ def time_of_use(districts: Districts) -> Act:
     minutes = districts.dataset.minutes_of_day()
     hour, prices = minutes // 60, districts.rates.price[: len(minutes)]
     shares = np.stack([_daily_schedule(hour, own, EVENING)[hour] for own in prices.T], axis=1)
-    if any(period.import_price is not None for period in districts.settings.tariff.periods):
-        # Seasons and weekends are known ahead, so each whole day follows its own prices.
-        for day in starmap(slice, pairwise(np.flatnonzero(minutes == 0))):
+    tariff, edges = districts.settings.tariff, np.flatnonzero(minutes == 0)
+    has_periods = any(period.import_price is not None for period in tariff.periods)
+    # Imported prices are published a day ahead, so their mean over later days can't be used.
+    is_day_ahead = districts.dataset.schema.is_imported and tariff.import_price is None
+    if is_day_ahead:
+        edges = np.unique([0, *edges, len(minutes)])
+    if has_periods or is_day_ahead:  # each day follows its own prices
+        fallback = () if has_periods else EVENING
+        for day in starmap(slice, pairwise(edges)):
             for building, own in enumerate(prices[day].T):
-                shares[day, building] = _daily_schedule(hour[day], own, ())[hour[day]]
+                shares[day, building] = _daily_schedule(hour[day], own, fallback)[hour[day]]
     return lambda observation: battery_actions(districts, shares[districts.rows])
 
 

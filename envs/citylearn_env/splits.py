@@ -49,6 +49,10 @@ class Episodes:
         draws = _scramble(seeds) if self._random else seeds
         return self._spans[draws % len(self)]
 
+    def ending_at(self, stops: np.ndarray) -> np.ndarray:
+        """[stops, 2]: the episodes that stop at these rows. No two stop at the same one."""
+        return self._spans[np.searchsorted(self._spans[:, 1], stops).clip(max=len(self) - 1)]
+
 
 def _periods(dataset: Dataset, settings: DistrictSettings, split: Split) -> list[tuple[int, int]]:
     """The unbroken stretches of time in a split."""

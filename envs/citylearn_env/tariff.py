@@ -114,6 +114,23 @@ class Tariff(Strict):
         return self.sets("import_price")
 
     @property
+    def needs_local_time(self) -> bool:
+        """Whether a rate depends on the time of day or on the weekday."""
+        days = np.arange(1, 8)
+        return any(
+            isinstance(prices, tuple) and len(set(prices)) > 1
+            for prices in (self.import_price, self.export_price)
+        ) or not all(
+            _minutes(period.hours).all() and np.isin(days, _days(period.days)).all()
+            for period in self.periods
+        )
+
+    def without(self, price: str) -> "Tariff":
+        """The same tariff, leaving `import_price` or `export_price` to the dataset."""
+        periods = tuple(period.model_copy(update={price: None}) for period in self.periods)
+        return self.model_copy(update={price: None, "periods": periods})
+
+    @property
     def has_demand_charge(self) -> bool:
         return bool(self.demand_charge) or any(each.demand_charge for each in self.periods)
 

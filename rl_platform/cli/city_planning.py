@@ -10,6 +10,7 @@ import typer
 from rl_platform.cli import city_options as city
 from rl_platform.cli import options
 from rl_platform.core.errors import UserError
+from rl_platform.core.files import is_page, refuse_overwrite
 
 
 def schedule(
@@ -30,7 +31,8 @@ def schedule(
         ),
     ] = None,
     prices: Annotated[
-        Path | None, city.csv_option("Prices for the day after the readings.")
+        Path | None,
+        city.csv_option("Prices for the day after the readings, in place of the tariff's."),
     ] = None,
     tariff: city.Tariff = None,
     month_peak_kw: Annotated[
@@ -43,6 +45,7 @@ def schedule(
     cumulative: city.Cumulative = False,
     fill_gaps: city.FillGaps = 0.0,
     out: Annotated[Path | None, city.csv_option("Write each building's expected day here.")] = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """The batteries' next set-points in kW, and the day that is expected."""
@@ -54,7 +57,7 @@ def schedule(
     if prices and not readings:
         raise UserError("--prices: give --readings too, so that it is known when the day begins.")
     if out:
-        hourly.check_destination(out, "--out")
+        hourly.check_destination(out, "--out", force)
     charges = city.by_building("--soc", soc)
     peaks = city.by_building("--month-peak-kw", month_peak_kw or [])
     dataset, chosen, settings = _open(source, controller, tariff, overrides)
@@ -89,12 +92,14 @@ def size(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Also write a page with a chart.")
     ] = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """The yearly saving and the payback of each size of battery."""
     from rl_platform.tasks.city.sizing import Costs, size_batteries
 
     options.require_writable(out, ".html")
+    refuse_overwrite(out, force, is_page)
     if cost_per_kwh is None and (cost_per_kw or fixed_cost):
         cost_per_kwh = 0.0
     grid = city.sizes("--capacity-kwh", capacity_kwh), city.sizes("--power-kw", power_kw)
@@ -107,7 +112,7 @@ def size(
 
 
 def _open(source: str, name: str, tariff: Path | None, overrides: list[str] | None) -> Any:
-    """A real battery has its readings late. A run keeps to what it was trained with."""
+    """Plans are for real batteries, so readings are late on any dataset. A run keeps its own."""
     from rl_platform.tasks.city import datasets
     from rl_platform.tasks.city.catalogue import open_controller
 

@@ -40,7 +40,7 @@ def test_the_plain_metrics():
         ({"import_price": 0.3}, 20 * 0.3),
         ({"import_price": [1] + [0] * 23}, 1),
         ({"export_price": 0.1}, IDLE_BILL - 12 * 0.1),
-        ({"demand_charge": 7}, IDLE_BILL + 7),
+        ({"demand_charge": 7}, IDLE_BILL + 7 / 31),
         ({"carbon_tax": 2}, IDLE_BILL + 2 * (20 * 0.1 + (276 - 46) / 100)),
     ],
 )
@@ -53,7 +53,7 @@ def test_the_bill_and_the_reward_follow_the_tariff(tariff, bill):
 def test_a_demand_charge_is_paid_on_each_months_peak():
     tariff = {"import_price": 0, "demand_charge": 2}
     flows = play(NOISY, DistrictSettings(tariff=tariff), at_random).flows
-    peaks = flows["net"][:48].max(0) + flows["net"][48:].max(0)
+    peaks = 2 / 31 * flows["net"][:48].max(0) + 1 / 28 * flows["net"][48:].max(0)
     np.testing.assert_allclose(flows["bill"].sum(0), 2 * peaks)
 
 
@@ -80,7 +80,7 @@ def test_time_of_use_follows_the_prices(prices, charging, discharging):
 def test_the_plan_flattens_a_peak_when_peaks_cost():
     spike = district(hours=24, batteries=(LOSSLESS,), load=lambda hour: 6 * (hour == 5), solar_kw=0)
     baselines = Baselines(spike, DistrictSettings(tariff={"demand_charge": 10}))
-    assert baselines.plan.total_cost == pytest.approx(6 * 0.2 + 10 * 1)
+    assert baselines.plan.total_cost == pytest.approx(6 * 0.2 + 10 / 31)
     assert measure(baselines.play("lp"))["total_cost"] == pytest.approx(baselines.plan.total_cost)
 
 

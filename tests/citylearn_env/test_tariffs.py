@@ -1,4 +1,7 @@
-"""Bills against sums done by hand. The made-up district starts on a Monday, in two-day months."""
+"""Bills against sums done by hand. The made-up district starts on a Monday, in two-day months.
+
+The months in which it begins and ends count as the calendar's, of which it has only a part.
+"""
 
 import numpy as np
 import pytest
@@ -73,6 +76,7 @@ def spiky(clock):
 
 
 SPIKY = district(hours=96, batteries=(LOSSLESS,), load=spiky, solar_kw=3, per_hour=4)
+SHARES = 2 / 31 + 1  # of January, and all of the second month
 NIGHT_CHARGE = {"demand_charge": 10, "periods": [{"hours": "0-6", "demand_charge": 2}]}
 
 
@@ -83,8 +87,8 @@ def test_the_bill_is_energy_less_exports_plus_each_months_quarter_hour_peaks():
         "export_kwh": 4 * 8,
         "import_cost": 23,
         "export_earnings": 3.2,
-        "demand_charges": 2 * (10 * 9 + 2 * 5),
-        "total_cost": 23 - 3.2 + 200,
+        "demand_charges": SHARES * (10 * 9 + 2 * 5),
+        "total_cost": 23 - 3.2 + SHARES * 100,
         "saving": 0,
         "peak_kw": 9,
     }
@@ -95,9 +99,35 @@ def test_the_plan_shaves_every_charged_peak_by_the_batterys_power():
     baselines = Baselines(SPIKY, DistrictSettings(tariff={"import_price": 0} | NIGHT_CHARGE))
     figures = measure(baselines.play("lp"))
     # In the first night the battery starts empty: 3 hours at p kW store the (5 - p) / 4 kWh.
-    assert figures["demand_charges"] == pytest.approx(2 * 10 * 4 + 2 * 17 / 13, rel=1e-4)
+    assert figures["demand_charges"] == pytest.approx(
+        SHARES * 10 * 4 + 2 / 31 * 2 * 17 / 13, rel=1e-4
+    )
     assert baselines.plan.total_cost == pytest.approx(figures["total_cost"], rel=1e-4)
     assert (figures["peak_kw"], figures["no_battery_peak_kw"]) == pytest.approx((4, 9), rel=1e-4)
+
+
+def test_an_episode_pays_its_share_of_the_month_also_after_it_is_restored():
+    settings = DistrictSettings(tariff={"import_price": 0, "demand_charge": 31}, window_hours=24)
+    dataset = district(hours=47, batteries=(LOSSLESS,), load=lambda clock: 1 + clock, solar_kw=0)
+    first, second = Districts(dataset, 1, settings), Districts(dataset, 1, settings)
+    first.reset([1])
+    assert first.rows[0] > 0
+    second.load_state_dict(first.state_dict())
+    for each in (first, second):
+        paid = 0.0
+        while not each.done[0]:
+            each.step(np.zeros((1, 1, 1)))
+            paid += each.flows["bill"].item()
+        assert paid == pytest.approx(24)  # one day of 31, on a peak of 24 kW
+
+
+@pytest.mark.parametrize("split", ["train", "test"])
+def test_the_bound_of_a_split_is_what_its_plan_costs(split):
+    settings = DistrictSettings(tariff=NIGHT_CHARGE, held_out_weeks=[2])
+    baselines = Baselines(district(hours=400, batteries=(LOSSLESS,)), settings, split)
+    assert baselines.plan.total_cost == pytest.approx(
+        measure(baselines.play("lp"))["total_cost"], rel=1e-4
+    )
 
 
 def test_the_months_peaks_are_kept_until_it_ends():
@@ -170,7 +200,7 @@ FILES = {
 def test_a_tariff_file_is_read_and_a_fault_in_it_is_placed(tmp_path, name):
     (path := tmp_path / name).write_text(FILES[name], "cp1252")
     figures = idle(FLAT_WEEK, **read_tariff(path).model_dump())
-    assert figures["total_cost"] == pytest.approx(168 * 0.2 + 25 * 0.3 + 3 * 3)
+    assert figures["total_cost"] == pytest.approx(168 * 0.2 + 25 * 0.3 + 3 * (2 / 31 + 2))
     path.write_text(FILES[name].replace("mon-", "mob-"))
     with pytest.raises(DatasetError, match=r"(period 1|line 3): 'mob-fri' can't be read"):
         read_tariff(path)

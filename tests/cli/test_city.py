@@ -74,7 +74,7 @@ def test_fetch_says_where_the_datasets_are(city):
         ("simulate town --controller lp held_out_weeks=[9]", "weeks 1 to 2"),
         ("simulate town --controller lp --hourly out.xlsx", "ending .csv"),
         ("simulate town --controller lp --hourly absent/out.csv", "no folder"),
-        ("simulate town --controller lp --hourly town/B1.csv", "holds other data"),
+        ("simulate town --controller lp --hourly town/B1.csv", "--force"),
         ("import a.csv --batteries b.csv --out new", "b.csv: can't be read"),
         ("import a.csv --batteries b.csv --out town", "already exists"),
     ],

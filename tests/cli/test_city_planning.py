@@ -83,7 +83,7 @@ def test_saving_grows_with_the_battery_until_it_covers_the_dear_hours(house):
     for size, kwh in zip(sizes, (2, 5, 5), strict=True):
         assert size["yearly_saving_bound"] == pytest.approx(days * kwh * 0.3)
         assert 0.85 < size["yearly_saving"] / size["yearly_saving_bound"] < 1.0001
-        assert size["payback_years"] == 100 * size["capacity_kwh"] / size["yearly_saving"]
+        assert (size["investment"], size["payback_years"]) == (100 * size["capacity_kwh"], None)
     assert "Battery sizes for house" in Path("s.html").read_text("utf-8")
 
 

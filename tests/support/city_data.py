@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from citylearn_env import Act, Dataset, Districts, columns, load_dataset
+from citylearn_env import Act, Dataset, Districts, columns, import_meters, load_dataset
 
 PHASE_1 = "citylearn_challenge_2022_phase_1"
 COMFORT = "citylearn_challenge_2023_phase_1"
@@ -95,6 +95,15 @@ def district(**options) -> Dataset:
     """Its files are gone by the time it is used."""
     with tempfile.TemporaryDirectory() as folder:
         return load_dataset(write_district(Path(folder), **options))
+
+
+def imported(folder: Path, times, load, solar=0.0, price=0.3, **options) -> Dataset:
+    """`folder/mine`, from hourly readings in kW: one home, with a lossless 10 kWh battery."""
+    table = {"time": times, "load_kw": load, "solar_kw": solar, "price_per_kwh": price}
+    pd.DataFrame(table).dropna(axis=1).to_csv(folder / "home.csv", index=False)
+    (folder / "batteries.csv").write_text("building,capacity_kwh,power_kw,efficiency\nhome,10,5,1")
+    import_meters([folder / "home.csv"], folder / "batteries.csv", folder / "mine", **options)
+    return load_dataset(folder / "mine")
 
 
 def edit_schema(folder: Path, place: str, value) -> Path:

@@ -39,6 +39,14 @@ class Controller(NamedTuple):
         return settings
 
 
+def require_prices(dataset: Dataset, settings: DistrictSettings, also: str = "") -> None:
+    """Without prices every bill and saving would be 0."""
+    if not (dataset.has_prices or settings.tariff.sets_import_price):
+        raise UserError(
+            f"{dataset.name} has no prices. Give {also}--tariff, or tariff.import_price=0.3."
+        )
+
+
 def open_controller(name: str, dataset: Dataset) -> Controller:
     if name in BASELINES:
         return Controller(name, lambda *played: Baselines(*played).play(name), RULES.get(name), {})

@@ -62,7 +62,10 @@ def compare(
         split: _results(dataset, settings, learned, own_baselines, split) for split in splits
     }
     measured = results["train"]["controllers"]["no-battery"]
-    keys = [k for k in HEADINGS if k in measured and (dataset.has_comfort or k != "comfort_score")]
+    has_prices = dataset.has_prices or settings.tariff.sets_import_price
+    applies = dict.fromkeys(("cost_total", "total_cost", "saving"), has_prices)
+    applies |= {"comfort_score": dataset.has_comfort, "carbon_emissions_total": dataset.has_carbon}
+    keys = [key for key in HEADINGS if key in measured and applies.get(key, True)]
     table = Table(
         title=f"Controllers on {dataset.name}",
         columns=["controller", "scored on", *(HEADINGS[key] for key in keys)],
@@ -114,6 +117,8 @@ def _notes(dataset: Dataset, settings: DistrictSettings, results: dict[str, Any]
     ]
     if not settings.holds_out:
         notes.append("Nothing is held out. Set held_out_weeks or held_out_buildings for a test.")
+    if not (dataset.has_prices or settings.tariff.sets_import_price):
+        notes.append("The dataset has no prices. Set tariff.import_price to compare costs.")
     skipped = {name: why for each in results.values() for name, why in each["skipped"].items()}
     return [*notes, *caveats(dataset, settings), *skipped.values()]
 

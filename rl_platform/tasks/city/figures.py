@@ -11,6 +11,10 @@ AMOUNTS = (
     *("total_cost", "no_battery_cost", "saving", "import_cost"),
     *("export_earnings", "demand_charges", "return"),
 )
+AT_ONCE_NOTE = (
+    "With delay=false, the controller sees each step's reading before it acts, which no meter "
+    "allows. A real battery would save less."
+)
 
 
 def cell(name: str, value: float | None) -> str:
@@ -39,19 +43,20 @@ def caveats(dataset: Dataset, settings: DistrictSettings) -> list[str]:
         notes.append(
             f"{whose} charge on arrival. What they lack when they leave is not in the bill."
         )
-    if not dataset.has_prices and not settings.tariff.sets_import_price:
-        notes.append("The dataset has no prices. Set tariff.import_price to compare costs.")
     if settings.tariff.has_demand_charge:
         notes.append(
-            f"Demand charges are on {60 * dataset.step_hours:g}-minute peaks. Each stretch that "
-            "is scored pays them in full for every month that it touches."
+            f"Demand charges are on {60 * dataset.step_hours:g}-minute peaks. Part of a month "
+            "pays its share of the month's charge."
         )
     if not dataset.has_carbon:
-        notes.append("The dataset has no carbon intensities, so every controller's carbon is 1.")
+        untaxed = ", or taxed" if settings.tariff.carbon_tax else ""
+        notes.append(f"The dataset has no carbon intensities, so carbon is not compared{untaxed}.")
     if settings.limits.any:
         notes.append("A violation is a step in which a limit was broken. No baseline heeds limits.")
     if settings.is_late(dataset.schema):
-        notes.append("Every controller but 'lp' sees load and PV a step late.")
+        notes.append("Every controller but 'lp' sees the meters' readings a step late.")
+    elif dataset.schema.is_imported:
+        notes.append(AT_ONCE_NOTE)
     if dataset.has_comfort:
         notes.append("The baselines heat and cool by the dataset's ideal demand.")
     else:

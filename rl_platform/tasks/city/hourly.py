@@ -1,6 +1,5 @@
 """Each building's actions, charge and bill at every step, as a spreadsheet."""
 
-import re
 import tempfile
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pandas as pd
 
 from citylearn_env import Rollout
 from rl_platform.core.errors import UserError
+from rl_platform.core.files import refuse_overwrite, starts_with
 from rl_platform.core.tables import spreadsheet_text
 
 FLOWS = {
@@ -22,16 +22,17 @@ FLOWS = {
 }
 
 
-def check_destination(path: Path, option: str) -> None:
+# The header of a table that `--hourly` or `schedule --out` wrote.
+is_steps_table = starts_with(r"step,(time,)?(month,hour,)?building,(action_|battery_kw)")
+
+
+def check_destination(path: Path, option: str, force: bool = False) -> None:
     """Before the simulation, which may take minutes."""
     if path.suffix.lower() != ".csv":
         raise UserError(f"{option}: this is a CSV file. Give '{path}' the ending .csv.")
     if not path.parent.is_dir():
         raise UserError(f"{option}: there is no folder '{path.parent}'. Create it first.")
-    if path.is_file():
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            if not re.match(r"step\W|$", file.readline(100)):
-                raise UserError(f"{option}: '{path}' holds other data. Choose another name.")
+    refuse_overwrite(path, force, is_steps_table)
 
 
 def write_hourly(rollout: Rollout, path: Path) -> None:
@@ -55,7 +56,7 @@ def _table(rollout: Rollout) -> pd.DataFrame:
     districts, flows = rollout.districts, rollout.flows.ravel()
     rows = np.repeat(rollout.rows, len(districts.building_names))
     times = districts.dataset.local_times()
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "step": rows,
             **({} if times is None else {"time": times[rows]}),
@@ -72,3 +73,6 @@ def _table(rollout: Rollout) -> pd.DataFrame:
             **{heading: values.ravel() for heading, values in rollout.accounts.items()},
         }
     )
+    is_unknown = np.resize(districts.dataset.net_load_only, len(table))
+    table["solar_kwh"] = table["solar_kwh"].mask(is_unknown)
+    return table.drop(columns="solar_kwh") if is_unknown.all() else table

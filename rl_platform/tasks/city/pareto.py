@@ -15,10 +15,11 @@ from rl_platform.core.pages import as_text, write_page
 from rl_platform.core.tables import Table
 from rl_platform.tasks.city.comparison import HEADINGS, LEARNED, RELATIVE_NOTE
 
-OBJECTIVES = ("cost_total", "carbon_emissions_total", "daily_peak_average")
+CARBON = "carbon_emissions_total"  # left out where a dataset has no carbon intensities
+OBJECTIVES = ("cost_total", CARBON, "daily_peak_average")
 NOT_COMPETING = "lp"
 FRONT_NOTE = (
-    "On the front, no other mean is as good on all three and better on one. 'lp' knows the "
+    "On the front, no other mean is as good on every objective and better on one. 'lp' knows the "
     "future, so it doesn't compete. Intervals are 95%, over seeds."
 )
 
@@ -33,6 +34,7 @@ class Point(NamedTuple):
 class Scores(NamedTuple):
     """Of one run, on what it held out or else on its training data."""
 
+    objectives: list[str]
     controllers: dict[str, list[float]]
     title: str
     basis: tuple[Any, ...]  # what must agree for scores to be comparable
@@ -40,12 +42,13 @@ class Scores(NamedTuple):
 
 class Front(NamedTuple):
     title: str
+    objectives: list[str]
     points: list[Point]
 
     def table(self) -> Table:
         return Table(
             self.title,
-            ["controller", "runs", *(HEADINGS[key] for key in OBJECTIVES), "on the front"],
+            ["controller", "runs", *(HEADINGS[key] for key in self.objectives), "on the front"],
             [
                 [name, str(runs or ""), *(f"{each:.3f}" for each in scores), "yes" * on_front]
                 for name, runs, scores, on_front in self.points
@@ -54,7 +57,9 @@ class Front(NamedTuple):
         )
 
     def write(self, path: Path) -> None:
-        write_page(path, "Pareto front", {self.title: [_plot(self.points), self.table()]})
+        write_page(
+            path, "Pareto front", {self.title: [_plot(self.points, self.objectives), self.table()]}
+        )
 
 
 def front_of(evaluations: Mapping[str, Sequence[dict[str, Any]]]) -> Front:
@@ -82,7 +87,8 @@ def front_of(evaluations: Mapping[str, Sequence[dict[str, Any]]]) -> Front:
         for name, scores in every[0].controllers.items()
         if name in BASELINES
     ]
-    return Front(every[0].title, sorted(_marked(points), key=lambda point: point.scores[0].mean))
+    points = sorted(_marked(points), key=lambda point: point.scores[0].mean)
+    return Front(every[0].title, every[0].objectives, points)
 
 
 def undominated(scores: np.ndarray) -> np.ndarray:
@@ -102,28 +108,30 @@ def _marked(points: list[Point]) -> list[Point]:
 def _scores(setting: str, figures: dict[str, Any]) -> Scores:
     try:
         scored = figures.get("test") or figures["train"]
+        idle = scored["controllers"]["no-battery"]
+        objectives = [key for key in OBJECTIVES if key != CARBON or idle[key] is not None]
         controllers = {
-            name: [float(each[key]) for key in OBJECTIVES]
+            name: [float(each[key]) for key in objectives]
             for name, each in scored["controllers"].items()
         }
-        idle_bill = scored["controllers"]["no-battery"]["total_cost"]
+        idle_bill = idle["total_cost"]
         basis = (figures["digest"], scored["hours"], *scored["buildings"], round(idle_bill, 6))
-        return Scores(controllers, f"{figures['dataset']}: {scored['label']}", basis)
+        return Scores(objectives, controllers, f"{figures['dataset']}: {scored['label']}", basis)
     except (KeyError, TypeError) as error:
         raise UserError(
             f"{setting}: its evaluation has no cost, carbon and peak. Name runs of a district "
-            "that has prices and carbon intensities."
+            "that has prices."
         ) from error
 
 
-def _plot(points: list[Point]) -> go.Figure:
+def _plot(points: list[Point], objectives: list[str]) -> go.Figure:
     kinds = {
         ("on the front", "#0072B2", "circle"): [p for p in points if p.runs and p.on_front],
         ("dominated", "#9aa5b1", "circle-open"): [p for p in points if p.runs and not p.on_front],
         ("baselines", "#D55E00", "diamond"): [p for p in points if not p.runs],
     }
-    figure = make_subplots(cols=2, horizontal_spacing=0.1)
-    for column in (1, 2):
+    figure = make_subplots(cols=len(objectives) - 1, horizontal_spacing=0.1)
+    for column in range(1, len(objectives)):
         for (kind, colour, symbol), members in kinds.items():
             figure.add_scatter(
                 x=[point.scores[0].mean for point in members],
@@ -139,6 +147,6 @@ def _plot(points: list[Point]) -> go.Figure:
                 row=1,
                 col=column,
             )
-        figure.update_yaxes(title=HEADINGS[OBJECTIVES[column]], col=column)
-    figure.update_xaxes(title=HEADINGS[OBJECTIVES[0]])
+        figure.update_yaxes(title=HEADINGS[objectives[column]], col=column)
+    figure.update_xaxes(title=HEADINGS[objectives[0]])
     return figure.update_layout(template="plotly_white", height=460, margin={"t": 30})

@@ -1,7 +1,7 @@
 """What the batteries should do next, and the day that is then expected."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +13,12 @@ from citylearn_env.engine_choice import beyond_fast_engine
 from citylearn_env.outlook import Outlook, Readings, outlook
 from rl_platform.core.errors import UserError, suggest
 from rl_platform.core.tables import Table
+from rl_platform.tasks.city.catalogue import require_prices
 from rl_platform.tasks.city.datasets import explained
 
 ByBuilding = float | Mapping[str, float]  # one value stands for all
 WHOLE = {"held_out_weeks": (), "held_out_buildings": (), "window_hours": None, "score_hours": None}
+TARIFF_KEYS = {columns.PRICE: "import_price", columns.EXPORT_PRICE: "export_price"}
 
 
 @explained
@@ -36,8 +38,16 @@ def make_schedule(
     fitted = [each.name for each in metered.buildings if battery_of(dataset, each)["capacity"]]
     charges = _for_each(soc, names, fitted, "state of charge", most=1)
     peaks = _for_each(month_peak_kw, names, [], "month's peak", most=math.inf)
+    given = readings.prices if readings else {}
+    if columns.PRICE not in given:
+        require_prices(dataset, settings, also="the coming day's --prices, ")
+    notes = _notes(dataset, settings, given, any(peaks.values()))
+    tariff = settings.tariff
+    for column in given:  # the coming day's own prices replace the tariff's
+        tariff = tariff.without(TARIFF_KEYS[column])
     ahead = outlook(dataset, readings, {name: charges[name] for name in fitted})
-    settings = settings.model_copy(update=WHOLE | {"engine": "fast"})
+    changes = {"engine": "fast", "tariff": tariff, "delay": settings.is_late(dataset.schema)}
+    settings = settings.model_copy(update=WHOLE | changes)
     districts = Districts(ahead.dataset, 1, settings, "all")
     districts.begin_at(ahead.now, np.array([peaks.get(name, 0.0) for name in names]))
     act, flows = make_act(districts), []
@@ -46,14 +56,14 @@ def make_schedule(
         flows.append(districts.flows[0].copy())
     steps = _steps(ahead, districts, np.stack(flows))
     cost = _energy_cost(steps, steps["grid_kw"]) * dataset.step_hours
-    idle = _energy_cost(steps, steps["load_kw"] - steps["solar_kw"]) * dataset.step_hours
+    idle = _energy_cost(steps, steps["net_load_kw"]) * dataset.step_hours
     return {
         "start": None if ahead.times is None else ahead.times[0].isoformat(),
         "step_minutes": round(60 * dataset.step_hours),
         "set_points_kw": dict(zip(names, steps["battery_kw"].tolist(), strict=False)),
         "expected": {"cost": cost, "no_battery_cost": idle, "saving": idle - cost},
-        "steps": steps.to_dict("records"),
-        "notes": _notes(dataset, settings, readings, bool(any(peaks.values()))),
+        "steps": _records(steps, ahead.dataset.net_load_only),
+        "notes": notes,
     }
 
 
@@ -114,8 +124,21 @@ def _steps(ahead: Outlook, districts: Districts, flows: np.ndarray) -> pd.DataFr
         "state_of_charge": flows["soc"].ravel(),
         "price": districts.rates.buy[rows].ravel(),
         "export_price": districts.rates.sell[rows].ravel(),
+        "net_load_kw": flows["idle_net"].ravel() / hours,
     }
     return pd.DataFrame(steps).round(6)
+
+
+def _records(steps: pd.DataFrame, net_load_only: np.ndarray) -> list[dict[Any, Any]]:
+    """A building that has only a net load gets no figure for its load or PV."""
+    hidden = ("load_kw", "solar_kw")
+    if net_load_only.all():
+        return steps.drop(columns=list(hidden)).to_dict("records")
+    flags = np.resize(net_load_only, len(steps))
+    return [
+        record | dict.fromkeys(hidden if is_net else ())
+        for record, is_net in zip(steps.to_dict("records"), flags, strict=True)
+    ]
 
 
 def _energy_cost(steps: pd.DataFrame, kw: pd.Series) -> float:
@@ -123,18 +146,22 @@ def _energy_cost(steps: pd.DataFrame, kw: pd.Series) -> float:
 
 
 def _notes(
-    dataset: Dataset, settings: DistrictSettings, readings: Readings | None, has_peaks: bool
+    dataset: Dataset, settings: DistrictSettings, given_prices: Collection[str], has_peaks: bool
 ) -> list[str]:
-    notes = []
-    if not (settings.tariff.sets_import_price or (readings and columns.PRICE in readings.prices)):
+    tariff = settings.tariff
+    notes = [
+        f"The coming day's prices replace the tariff's {TARIFF_KEYS[column]}."
+        for column in given_prices
+        if tariff.sets(TARIFF_KEYS[column])
+    ]
+    if columns.PRICE not in given_prices and tariff.import_price is None and dataset.has_prices:
+        notes.append(f"Prices are forecast from the latest such day in {dataset.name}.")
+    if tariff.has_demand_charge and not has_peaks:
         notes.append(
-            f"Prices are those of the latest such day in {dataset.name}."
-            if dataset.has_prices
-            else "The dataset has no prices. Set tariff.import_price."
+            "The month's peak so far was not given, so it is taken to be the lowest that the "
+            "battery could have held in recent weeks."
         )
-    if settings.tariff.has_demand_charge and not has_peaks:
-        notes.append("The month's peak so far was not given, so it is judged from the readings.")
-    if not settings.delay:
+    if not settings.is_late(dataset.schema):
         notes.append(
             "This controller expects to know each step's load, and is shown its forecast instead. "
             "One trained with env.district.delay=true allows for the error."

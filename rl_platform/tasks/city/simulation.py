@@ -9,7 +9,7 @@ from citylearn_env import (
     measure,
 )
 from rl_platform.core.tables import Table
-from rl_platform.tasks.city.catalogue import open_controller
+from rl_platform.tasks.city.catalogue import open_controller, require_prices
 from rl_platform.tasks.city.datasets import explained
 from rl_platform.tasks.city.figures import LABELS, caveats, cell, extent
 
@@ -26,6 +26,7 @@ def simulate(
     """The results as a table and as figures for JSON, and the whole dataset's rollout."""
     controller = open_controller(name, dataset)
     settings = controller.settings(overrides)
+    require_prices(dataset, settings)
     labels = dict(LABELS)
     if not settings.holds_out:
         labels = {"all": LABELS["train" if controller.trained_here else "all"]}
@@ -41,5 +42,6 @@ def simulate(
         split: {"label": label, **extent(rollouts[split]), **scores[split]}
         for split, label in labels.items()
     }
-    whole = {"dataset": dataset.name, "controller": name, **figures.pop("all")}
+    late = settings.is_late(dataset.schema)
+    whole = {"dataset": dataset.name, "controller": name, "delay": late, **figures.pop("all")}
     return table, whole | figures, rollouts["all"]

@@ -1,22 +1,28 @@
 """What batteries of several sizes would save, and how soon they would pay for themselves."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from plotly.graph_objects import Figure
 
 from citylearn_env import Baselines, Dataset, DistrictSettings
+from citylearn_env.billing import bills
+from citylearn_env.foresight import plan_with_foresight
+from citylearn_env.rates import Rates, rates_of
 from citylearn_env.refit import with_batteries
 from rl_platform.core.errors import UserError, suggest
 from rl_platform.core.pages import as_text, write_page
 from rl_platform.core.tables import Table
-from rl_platform.tasks.city.catalogue import Controller
+from rl_platform.tasks.city.catalogue import Controller, require_prices
 from rl_platform.tasks.city.datasets import explained
+from rl_platform.tasks.city.figures import AT_ONCE_NOTE
 from rl_platform.tasks.city.schedule import WHOLE
 
 YEAR_HOURS = 8760
+FEWEST_PAYBACK_DAYS = 330  # savings vary severalfold with the season, so a payback needs them all
 MOST_SIZES = 100
 USUAL_HOURS = 2  # in which a battery fills, unless its power is given
 
@@ -41,18 +47,28 @@ class Sizing:
     buildings: list[str]
     sizes: list[dict[str, Any]]
     notes: list[str]
+    days: float  # of data, over which each size's `saving` was made
+    has_all_seasons: bool
+    delay: bool
+
+    @property
+    def _yearly_label(self) -> str:
+        return "saving a year" if self.has_all_seasons else "a year at that rate"
 
     def table(self) -> Table:
         forms = {
             "capacity_kwh": ("kWh", "g"),
             "power_kw": ("kW", "g"),
-            "yearly_saving": ("saving a year", ",.0f"),
+            "saving": (f"saving in {self.days:,.0f} days", ",.0f"),
+            "yearly_saving": (self._yearly_label, ",.0f"),
             "yearly_saving_bound": ("bound", ",.0f"),
             "investment": ("investment", ",.0f"),
             "payback_years": ("payback, years", ",.1f"),
         }
+        del forms["saving" if self.has_all_seasons else "payback_years"]
         if self.sizes[0]["investment"] is None:
-            del forms["investment"], forms["payback_years"]
+            del forms["investment"]
+            forms.pop("payback_years", None)
         rows = [
             [
                 "never" if size[k] is None else format(size[k], form)
@@ -85,7 +101,7 @@ class Sizing:
                 y = [size[key] for size in sizes]
                 figure.add_scatter(x=x, y=y, name=name + at, mode="lines+markers", line_dash=dash)
         figure.update_xaxes(title="capacity, kWh", rangemode="tozero")
-        return figure.update_yaxes(title="saving a year", rangemode="tozero")
+        return figure.update_yaxes(title=self._yearly_label, rangemode="tozero")
 
 
 @explained
@@ -101,8 +117,7 @@ def size_batteries(
     names = [building.name for building in dataset.buildings]
     for name in set(buildings) - set(names):
         raise UserError(f"--building: {dataset.name} has no '{name}'. {suggest(name, names)}")
-    if not (dataset.has_prices or settings.tariff.sets_import_price):
-        raise UserError(f"{dataset.name} has no prices. Give --tariff, or tariff.import_price=0.3.")
+    require_prices(dataset, settings)
     grid = [
         (c, p) for c in sorted({*capacities_kwh}) for p in sorted({*powers_kw}) or [c / USUAL_HOURS]
     ]
@@ -112,32 +127,66 @@ def size_batteries(
         dataset.with_buildings(buildings or names),
         settings.model_copy(update=WHOLE),
     )
-    years = dataset.steps * dataset.step_hours / YEAR_HOURS
+    yearly, days_of_year = _yearly_rates(dataset, rates_of(dataset, settings.tariff))
+    has_all_seasons = days_of_year >= FEWEST_PAYBACK_DAYS
 
     def appraise(capacity: float, power: float) -> dict[str, Any]:
         fitted = with_batteries(dataset, capacity, power)
-        flows = controller.play(fitted, settings, "all").flows
-        idle, investment = float(flows["idle_bill"].sum()), costs.of(capacity, power)
-        saving = (idle - float(flows["bill"].sum())) / years
-        investment = investment and investment * len(fitted.buildings)
+        played = controller.play(fitted, settings, "all")
+        flows, investment = played.flows, costs.of(capacity, power)
+        idle, bill = (bills(yearly, played.rows, flows[key]).sum() for key in ("idle_net", "net"))
+        best = plan_with_foresight(Baselines(fitted, settings).play("no-battery"), yearly)
+        saving, investment = float(idle - bill), investment and investment * len(fitted.buildings)
+        pays_back = has_all_seasons and saving > 0
         return {
             "capacity_kwh": capacity,
             "power_kw": power,
+            "saving": float(flows["idle_bill"].sum() - flows["bill"].sum()),
             "yearly_saving": saving,
-            "yearly_saving_bound": (idle - Baselines(fitted, settings).plan.total_cost) / years,
+            "yearly_saving_bound": float(idle - best.total_cost),
             "investment": investment,
-            "payback_years": investment / saving if investment is not None and saving > 0 else None,
+            "payback_years": investment / saving if investment is not None and pays_back else None,
         }
 
-    sizes = [appraise(*size) for size in grid]
+    sizes, late = [appraise(*size) for size in grid], settings.is_late(dataset.schema)
     notes = [
-        "The bound is a plan with perfect foresight, which no controller can pass.",
-        "The controller sees load and PV " + ("a step late." if settings.delay else "at once."),
-        "Give --cost-per-kwh to see the payback."
-        if costs.per_kwh is None
-        else "Payback is the investment over a year's saving, with no interest or ageing.",
+        "The bound is a year's saving with perfect foresight, which no controller can pass.",
+        "The controller sees the meters' readings a step late." if late else AT_ONCE_NOTE,
     ]
-    if years < 0.98:
-        notes.append(f"A year is scaled up from {365 * years:,.0f} days, whose season may mislead.")
-    chosen = [building.name for building in dataset.buildings]
-    return Sizing(dataset.name, controller.name, chosen, sizes, notes)
+    if settings.tariff.carbon_tax and not dataset.has_carbon:
+        notes.append("The dataset has no carbon intensities, so carbon is not taxed.")
+    if not has_all_seasons:
+        notes.append(
+            f"There is no payback from {days_of_year:,.0f} days, since other seasons may save far "
+            f"more or less. Give {FEWEST_PAYBACK_DAYS} days of readings or more."
+        )
+    elif costs.per_kwh is None:
+        notes.append("Give --cost-per-kwh to see the payback.")
+    else:
+        notes.append("Payback is the investment over a year's saving, with no interest or ageing.")
+    chosen, days = (
+        [each.name for each in dataset.buildings],
+        dataset.steps * dataset.step_hours / 24,
+    )
+    return Sizing(dataset.name, controller.name, chosen, sizes, notes, days, has_all_seasons, late)
+
+
+def _yearly_rates(dataset: Dataset, rates: Rates) -> tuple[Rates, float]:
+    """Rates at which the dataset's bill is a year's, and how many days of the year it covers.
+
+    A year has 365 days of energy and 12 demand charges. Where the data has a calendar month more
+    than once, it is averaged, so that no season counts twice.
+    """
+    rows, calendar_month = np.arange(dataset.steps), np.zeros(len(rates.month_steps), int)
+    calendar_month[rates.month[rows]] = dataset.buildings[0].series["month"].iloc[rows]
+    shares = rates.month_shares(rows)
+    weights = 1 / np.bincount(calendar_month, shares).clip(1)[calendar_month]
+    by_row = weights[rates.month, None]
+    hours = float(by_row[rows].sum() * dataset.step_hours)
+    energy, demand = by_row * YEAR_HOURS / hours, by_row * 12 / (weights @ shares)
+    scaled = {
+        "buy": rates.buy * energy,
+        "sell": rates.sell * energy,
+        "demand": rates.demand * demand,
+    }
+    return replace(rates, **scaled), hours / 24
