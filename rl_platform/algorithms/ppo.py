@@ -57,9 +57,9 @@ class PPO(OnPolicy):
         super().__init__(policy, settings, rng)
         assert isinstance(policy.head, Categorical | Gaussian | Mixed)
         self.distribution = policy.head
-        for head in policy.head.modules():
-            if isinstance(head, Gaussian):
-                head.log_deviation.data.fill_(math.log(settings.initial_deviation))
+        self.gaussian = next((h for h in policy.head.modules() if isinstance(h, Gaussian)), None)
+        if self.gaussian:
+            self.gaussian.log_deviation.data.fill_(math.log(settings.initial_deviation))
         self.critic = self.add("critic", self._new_critic())
         self.value_scale = self.add("value_scale", Normaliser())
         self.optimiser = self.add_optimiser(policy, self.critic)
@@ -147,7 +147,10 @@ class PPO(OnPolicy):
         value_loss = 0.5 * (values - samples.value_target).square()
         loss = policy_loss + value_loss
         if settings.entropy_weight:
-            loss = loss - settings.entropy_weight * entropy
+            rewarded = entropy
+            if self.gaussian and not settings.continuous_entropy:
+                rewarded = entropy - self.gaussian.entropy()
+            loss = loss - settings.entropy_weight * rewarded
         self.optimiser.minimise((loss * share).sum(), self.rate)
         self.count_update()
         with torch.no_grad():

@@ -100,7 +100,10 @@ class Gaussian(Head):
     def log_prob_and_entropy(self, outputs: Tensor, action: Tensor) -> tuple[Tensor, Tensor]:
         noise = (action - outputs) / self.log_deviation.exp()
         log_prob = (-0.5 * noise**2 - self.log_deviation - LOG_SQRT_TAU).sum(-1)
-        return log_prob, (self.log_deviation + 0.5 + LOG_SQRT_TAU).sum(-1).expand_as(log_prob)
+        return log_prob, self.entropy().expand_as(log_prob)
+
+    def entropy(self) -> Tensor:
+        return (self.log_deviation + 0.5 + LOG_SQRT_TAU).sum(-1)
 
 
 class Mixed(Head):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from rl_platform.config import presets
 from tiny_runs import Loop, tiny
 
 
@@ -53,3 +54,17 @@ def test_choices_are_drawn_as_often_as_their_probabilities_say():
     action, extras = sampler.propose(np.tile(logits, (20_000, 1, 1)), None)
     assert np.bincount(action.ravel()) / 20_000 == pytest.approx([0.1, 0.2, 0, 0.7], abs=0.01)
     assert extras["log_prob"].ravel() == pytest.approx(logits[action.ravel()] - 5, abs=1e-5)
+
+
+@pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.parametrize("continuous", [True, False])
+def test_the_entropy_bonus_widens_a_gaussian_only_if_asked_to(continuous, compiled):
+    bonus = {"algorithm.entropy_weight": 1.0, "algorithm.continuous_entropy": continuous}
+    loop = Loop(tiny("Dial", "ppo", bonus | {"network.compiled": compiled})).run(300)
+    assert (loop.algorithm.gaussian.log_deviation.exp() > 0.6) == continuous
+
+
+@pytest.mark.parametrize("preset", ["ppo", "ppo-images", "ppo-memory", "ppo-cartpole"])
+def test_no_preset_pays_for_continuous_noise(preset):
+    algorithm = presets.resolve(preset, {"env.id": "Pendulum-v1"}).algorithm
+    assert not (algorithm.entropy_weight and algorithm.continuous_entropy)

@@ -68,7 +68,7 @@ class CompiledPPO(PPO):
         features, mask, action, valid, log_prob, advantage, value_target = arrays
         share = valid.ravel() / np.float32(np.count_nonzero(valid) or 1)
         action, x = action.reshape(len(share), -1), self._encoded(self.inputs(features))
-        policy_loss, entropy, *kl_and_clipped = self._actor_gradient(
+        policy_loss, bonus, entropy, *kl_and_clipped = self._actor_gradient(
             x, mask, action, log_prob.ravel(), advantage.ravel(), share
         )
         x = x if self.critic_inputs is self.inputs else self.critic_inputs(features)
@@ -81,7 +81,7 @@ class CompiledPPO(PPO):
             )
         self.optimiser.step(self.rate)
         self.count_update()
-        loss = policy_loss + value_loss - self.settings.entropy_weight * entropy
+        loss = policy_loss + value_loss - bonus
         values = loss, policy_loss, value_loss, entropy, *kl_and_clipped, self.optimiser.norm
         return dict(zip(METRICS, values, strict=True))
 
@@ -97,8 +97,8 @@ class CompiledPPO(PPO):
         advantage: np.ndarray,
         share: np.ndarray,
     ) -> tuple[float, ...]:
-        """Returns the policy's loss and entropy, the approximate KL and the share clipped."""
-        d_y, edges, bonus = forward(self.actor, x, mask), self.edges, self.settings.entropy_weight
+        """Returns the policy loss, entropy bonus, entropy, approximate KL and share clipped."""
+        d_y, edges, weight = forward(self.actor, x, mask), self.edges, self.settings.entropy_weight
         logits, means = head_outputs(self.policy.head, d_y, mask)[0], d_y[edges[-1] :]
         if len(means):
             inverse_deviation = np.exp(-self.log_deviation)
@@ -107,14 +107,17 @@ class CompiledPPO(PPO):
             old_log_prob = old_log_prob + 0.5 * (noise**2).sum(0) + constant
         choices = action[:, : len(edges) - 1].astype(np.int64)
         d_log_prob, loss, entropy, kl, clipped = _policy_gradient(
-            d_y, logits, edges, choices, old_log_prob, advantage, share, self.settings.clip, bonus
+            d_y, logits, edges, choices, old_log_prob, advantage, share, self.settings.clip, weight
         )
+        bonus = weight * entropy
         if len(means):
+            weight *= self.settings.continuous_entropy
             means[:] = -d_log_prob * noise * inverse_deviation
-            self.d_log_deviation[:, 0] = (1 - noise**2) @ d_log_prob - bonus
-            entropy += constant + len(means) / 2
+            self.d_log_deviation[:, 0] = (1 - noise**2) @ d_log_prob - weight
+            gaussian_entropy = constant + len(means) / 2
+            entropy, bonus = entropy + gaussian_entropy, bonus + weight * gaussian_entropy
         self.actor.backward(d_y)
-        return loss, entropy, kl, clipped
+        return loss, bonus, entropy, kl, clipped
 
 
 @compiled

@@ -8,6 +8,7 @@ algorithm:
   batch: 256
   epochs: 6
   entropy_weight: 0.005
+  continuous_entropy: false
 collect: {envs: 16, fragment: 64}
 stop: {minutes: 4, target: solved}
 evaluation: {every_s: 2}

@@ -9,5 +9,6 @@ algorithm:
   batch: 256
   epochs: 2
   gae_lambda: 0.9
-  entropy_weight: 0.08  # with much less, it converges early to the first behaviour that earns a reward
+  entropy_weight: 0.08  # with much less, it converges early to a poor policy
+  continuous_entropy: false
 collect: {envs: 64, fragment: 32}

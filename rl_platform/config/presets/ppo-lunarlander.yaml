@@ -10,5 +10,6 @@ algorithm:
   batch: 256
   epochs: 6
   entropy_weight: 0.01
+  continuous_entropy: false
 collect: {envs: 32, fragment: 128}
 stop: {minutes: 4, target: solved}

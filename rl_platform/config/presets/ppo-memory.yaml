@@ -10,4 +10,5 @@ algorithm:
   epochs: 4
   gae_lambda: 0.85
   entropy_weight: 0.01
+  continuous_entropy: false
 collect: {envs: 64, fragment: 64}
