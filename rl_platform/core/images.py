@@ -50,6 +50,7 @@ class ImageLayout:
     """
 
     def __init__(self, space: Space) -> None:
+        self._space = space
         self._parts = sorted(leaves(space), key=lambda part: not _is_byte_image(part[1]))
         self.images: list[Image] = []
         self.size = self.byte_count = 0
@@ -60,6 +61,13 @@ class ImageLayout:
             self.size += spaces.flatdim(part)
             self.byte_count = self.size if _is_byte_image(part) else self.byte_count
         self.packed_size = self.byte_count + 4 * (self.size - self.byte_count)
+
+    def flat_order(self) -> np.ndarray:
+        """For each value of this layout, its index in what Gymnasium's `flatten` gives."""
+        in_bytes = [
+            np.full(spaces.flatdim(part), _is_byte_image(part)) for _, part in leaves(self._space)
+        ]
+        return np.argsort(~np.concatenate(in_bytes), kind="stable")
 
     def pack(self, observation: Any) -> np.ndarray:
         rows = []

@@ -1,5 +1,6 @@
 """A policy as an ONNX model, with its normaliser, mask and action scaling inside."""
 
+import json
 import logging
 import warnings
 from pathlib import Path
@@ -13,14 +14,16 @@ from rl_platform.core.errors import RunError, require_extra
 from rl_platform.core.files import replacing
 from rl_platform.core.spaces import Spaces, padded
 from rl_platform.policies.policy import Policy
+from rl_platform.runs.onnx_columns import action_order, column_names, is_composite
 
 CHECKED_OBSERVATIONS = 256
+CHECKED_SAMPLES = 32  # of each observation, if the policy samples its actions
 
 
 class _Exported(nn.Module):
     """Gives actions as the environment takes them. A lone agent has no agent axis.
 
-    A Tuple or Dict action is a row: its choices, and then its Boxes' values.
+    A Tuple or Dict action is a row of its parts' values, in the space's own order.
     """
 
     def __init__(self, policy: Policy, inputs: list[str]) -> None:
@@ -32,26 +35,36 @@ class _Exported(nn.Module):
         self.start = torch.tensor(_starts(spaces))
         whole = np.pad(padded([each.whole for each in layouts]), ((0, 0), (len(spaces.choices), 0)))
         self.whole = torch.tensor(whole) if whole.any() else None
+        self.order = torch.tensor(action_order(spaces)) if is_composite(*spaces.actions) else None
+        self.images_first = torch.tensor(spaces.packing.flat_order()) if spaces.packing else None
 
     def forward(self, *tensors: Tensor) -> Any:
         given = {
             n: t[:, None] if self.alone else t for n, t in zip(self.inputs, tensors, strict=True)
         }
-        action, state = self.policy.advance(
-            given["observation"], given.get("mask"), given.get("state")
-        )
+        observation = given["observation"]
+        if self.images_first is not None:
+            observation = observation.index_select(-1, self.images_first)
+        action, state = self.policy.advance(observation, given.get("mask"), given.get("state"))
         action = action + self.start
         if self.whole is not None:
             action = torch.where(self.whole, action.round(), action)
+        if self.order is not None:
+            action = action.gather(-1, self.order.expand_as(action))
         action = action.reshape(-1, *self.action_shape) if self.alone else action
         return action if state is None else (action, state[:, 0] if self.alone else state)
 
 
-def export_onnx(policy: Policy, path: Path) -> None:
-    """Writes the file only if onnxruntime gives the policy's own actions."""
+def export_onnx(policy: Policy, path: Path) -> list[str]:
+    """Writes the file only if onnxruntime gives the policy's own actions.
+
+    Returns lines that tell the user what isn't plain from the spaces.
+    """
     require_extra("onnx", "onnx", "onnxruntime", "onnxscript")
-    joint = _sample_inputs(policy)
-    inputs = joint if policy.spaces.names else {name: a[:, 0] for name, a in joint.items()}
+    spaces, joint = policy.spaces, _sample_inputs(policy)
+    inputs = dict(joint) if spaces.names else {name: a[:, 0] for name, a in joint.items()}
+    if spaces.packing:
+        inputs["observation"] = inputs["observation"][..., spaces.packing.flat_order().argsort()]
     model, tensors = (
         _Exported(policy, list(inputs)).eval(),
         tuple(map(torch.from_numpy, inputs.values())),
@@ -69,9 +82,16 @@ def export_onnx(policy: Policy, path: Path) -> None:
             verbose=False,
         )
     assert program
+    names = column_names(spaces)
+    program.model.metadata_props.update(names, sampled=json.dumps(policy.sampled))
+    runs = CHECKED_SAMPLES if policy.sampled else 1
     with replacing(path) as draft:
         draft.write_bytes(program.model_proto.SerializeToString())
-        _require_same_actions(draft, inputs, _own_actions(policy, joint))
+        _require_same_actions(draft, inputs, [_own_actions(policy, joint) for _ in range(runs)])
+    lines = ["The model samples its actions, as the policy does."] if policy.sampled else []
+    if is_composite(*spaces.actions):
+        lines.append(f"The columns of its action are {names['action_columns']}.")
+    return lines
 
 
 def _sample_inputs(policy: Policy) -> dict[str, np.ndarray]:
@@ -96,7 +116,7 @@ def _own_actions(policy: Policy, inputs: dict[str, np.ndarray]) -> np.ndarray:
     action, _ = policy.joint_step(inputs["observation"], inputs.get("mask"), inputs.get("state"))
     values = action[..., len(spaces.choices) :]
     values[:] = np.where(padded([each.whole for each in spaces.layouts]), np.rint(values), values)
-    return action + _starts(spaces)
+    return np.take_along_axis(action + _starts(spaces), action_order(spaces)[None], axis=-1)
 
 
 def _starts(spaces: Spaces) -> np.ndarray:
@@ -104,12 +124,16 @@ def _starts(spaces: Spaces) -> np.ndarray:
     return np.pad(starts, ((0, 0), (0, spaces.box_size)))
 
 
-def _require_same_actions(path: Path, inputs: dict[str, np.ndarray], expected: np.ndarray) -> None:
+def _require_same_actions(path: Path, inputs: dict[str, np.ndarray], own: list[np.ndarray]) -> None:
+    """`own` holds the policy's actions from each of several runs, whose means must agree."""
     import onnxruntime
 
     model = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
-    (actions,) = model.run(["action"], inputs)
+    exported = np.stack([model.run(["action"], inputs)[0].ravel() for _ in own])
+    expected = np.reshape(own, exported.shape)
+    standard_error = np.sqrt((exported.var(axis=0) + expected.var(axis=0)) / len(own))
+    tolerance = 1e-3 + 5 * standard_error
     # Rounding may tip a near tie between two choices.
-    agreement = np.isclose(actions.ravel(), expected.ravel(), rtol=1e-3, atol=1e-3).mean()
+    agreement = np.isclose(exported.mean(axis=0), expected.mean(axis=0), 1e-3, tolerance).mean()
     if agreement < 0.99:
         raise RunError(f"The exported model gave only {agreement:.0%} of the policy's actions.")
