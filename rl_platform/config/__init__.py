@@ -1,5 +1,6 @@
 """The settings of a run. Each field's docstring is its entry in the manual."""
 
+import sys
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -72,9 +73,11 @@ class Settings(Section):
     """A run, or a policy file, whose weights training starts from."""
 
     @property
-    def evaluation_steps(self) -> int:
-        """Where evaluation cuts off an episode."""
-        return max(self.evaluation.max_steps, getattr(self.env, "max_steps", None) or 0)
+    def evaluation_steps(self) -> int | None:
+        """Where evaluation cuts off an episode. None if no limit was given, and it may not end."""
+        if not isinstance(self.env, UserEnvSettings):  # a built-in task's episodes always end
+            return self.evaluation.max_steps or sys.maxsize
+        return max(self.evaluation.max_steps or 0, self.env.max_steps or 0) or None
 
     @property
     def population(self) -> int:

@@ -2,7 +2,14 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+)
 
 from rl_platform.config.section import Section, Share
 from rl_platform.core.seeds import MAX_EPISODES
@@ -75,8 +82,14 @@ class EvaluationSettings(Section):
     every_s: PositiveFloat = 5.0
     """The least time between validations. With no budget in minutes, they are at least a
     twentieth of the budget apart instead."""
-    max_steps: PositiveInt = 10_000
-    """Evaluation cuts off episodes here, unless `env.max_steps` is higher."""
+    max_steps: PositiveInt | None = None
+    """Evaluation cuts off episodes here, unless `env.max_steps` is higher. With neither, an episode
+    that passes 250,000 steps is an error. 10000, the default in older runs, counts as unset."""
+
+    @field_validator("max_steps")
+    @classmethod
+    def _old_default_is_no_limit(cls, steps: int | None) -> int | None:
+        return None if steps == 10_000 else steps
 
 
 class OutputSettings(Section):
