@@ -19,8 +19,8 @@ class ActionLayout:
         discrete = [part for part in parts if not isinstance(part, Box)]
         self.counts = _joined([_choice_counts(part) for part in discrete], np.int64)
         self.starts = _joined([_starts(part) for part in discrete], np.int64)
-        self.low = _bounds([box.low for box in boxes])
-        self.high = _bounds([box.high for box in boxes])
+        self.low = flat_bounds([box.low for box in boxes])
+        self.high = flat_bounds([box.high for box in boxes])
         self.whole = _joined([np.full(b.shape, b.dtype.kind in "iu") for b in boxes], bool)  # type: ignore[union-attr]
         self._start = int(space.start) if isinstance(space, Discrete) else None
 
@@ -63,7 +63,8 @@ def _starts(space: Any) -> np.ndarray:
     return np.broadcast_to(getattr(space, "start", 0), space.shape)
 
 
-def _bounds(ends: list[np.ndarray]) -> np.ndarray:
+def flat_bounds(ends: list[np.ndarray]) -> np.ndarray:
+    """Boxes' bounds as one float32 row, with infinity for those that stand for no bound."""
     end = _joined(ends, np.float64)
     return np.where(np.abs(end) >= BOUNDLESS, np.copysign(np.inf, end), end).astype(np.float32)
 

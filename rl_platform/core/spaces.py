@@ -12,7 +12,9 @@ from gymnasium.spaces import Box, Space
 from rl_platform.core.action_layout import ActionLayout
 from rl_platform.core.errors import UserError
 from rl_platform.core.images import FrameStack, ImageLayout
+from rl_platform.core.masks import MaskReader
 from rl_platform.core.space_data import space_from_data, space_to_data
+from rl_platform.core.space_differences import space_difference
 
 MAX_OBSERVATION_SIZE = 1_000_000
 
@@ -120,26 +122,31 @@ class Spaces:
         exists = np.concatenate(parts, axis=1)
         return exists if self.has_masks or not exists.all() else None
 
-    def outline(self) -> str:
-        """In words, all that a policy depends on."""
-        parts = [str(list(self.choices))] if self.choices else []
-        if self.box_size:
-            parts.append(f"{np.stack(self.bounds, -1).tolist()} bounded")
-        masks = "" if self.full_mask is None else " masked"
-        return (
-            f"{self.agents} agent(s) with observations of shape {self.observation_shape} "
-            f"and {' and '.join(parts)}{masks} actions"
-        )
+    @cached_property
+    def mask_readers(self) -> list[MaskReader]:
+        return [MaskReader(space) for space in self.actions]
 
-    def fits(self, agent: int, observation: Any) -> bool:
-        """In form, whatever its values."""
-        space = self.observations[agent]
-        try:
-            if isinstance(space, Box) and np.ndim(observation) > len(space.shape or (1,)):
-                return False
-            return np.size(spaces.flatten(space, observation)) == spaces.flatdim(space)  # type: ignore[arg-type]
-        except (KeyError, IndexError, TypeError, ValueError):
-            return False
+    def difference(
+        self, new: "Spaces", observation_bounds: bool = True, any_agents: bool = False
+    ) -> str | None:
+        """Why a policy for these spaces would misread `new`, in words. None if it wouldn't.
+
+        With `any_agents`, the agents may be others, and a new one must be like the first of these.
+        """
+        if self.names != new.names and not (any_agents and self.names and new.names):
+            old, now = (list(each.names) if each.names else "one alone" for each in (self, new))
+            return f"the agents were {old!s:.200} and are now {now!s:.200}"
+        old_agents = {name: agent for agent, name in enumerate(self.names or ())}
+        for agent, name in enumerate(new.names or [None]):
+            same, whose = old_agents.get(name, 0), "the" if name is None else f"{name}'s"  # type: ignore[arg-type]
+            seen = self.observations[same], new.observations[agent]
+            if found := space_difference(*seen, f"{whose} observation", observation_bounds):
+                return found
+            if found := space_difference(self.actions[same], new.actions[agent], f"{whose} action"):
+                return found
+        if self.choices and self.has_masks != new.has_masks:
+            return f"the actions {'no longer' if self.has_masks else 'now'} have masks"
+        return None
 
     def encode_observation(self, agent: int, observation: Any, out: np.ndarray) -> None:
         if self._same_box:
@@ -157,13 +164,9 @@ class Spaces:
         assert self.full_mask is not None
         out[:] = exists = self.full_mask[agent]
         if mask is not None:
-            flat = np.hstack(mask) if isinstance(mask, tuple) else np.ravel(mask)
-            own_count = self.layouts[agent].counts.sum()
-            if flat.size != own_count:
-                raise UserError(
-                    f"An action mask has {flat.size} entries, but there are {own_count} options."
-                )
-            out[np.flatnonzero(exists)[:own_count]] = flat
+            flags = self.mask_readers[agent].read(mask)
+            own = slice(None) if flags.size == out.size else np.flatnonzero(exists)[: flags.size]
+            out[own] = flags
 
     def decode_action(self, agent: int, row: np.ndarray) -> Any:
         return self.layouts[agent].decode(row, len(self.choices))
@@ -191,10 +194,3 @@ class Spaces:
 def padded(rows: Sequence[np.ndarray], fill: int = 0) -> np.ndarray:
     size = max(map(len, rows))
     return np.stack([np.pad(row, (0, size - len(row)), constant_values=fill) for row in rows])
-
-
-def find_mask(observation: Any, info: Mapping[str, Any]) -> Any:
-    """The action mask, from either place where environments customarily put it."""
-    if isinstance(observation, dict) and "action_mask" in observation:
-        return observation["action_mask"]
-    return info.get("action_mask")

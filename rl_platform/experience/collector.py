@@ -12,6 +12,7 @@ from rl_platform.core.progress import Progress, Stopwatch
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.episodes import EpisodeTracker, State, kept_state
 from rl_platform.experience.fragment import INFO, Episode, Extras, Fragment
+from rl_platform.experience.late_rewards import LateRewards
 from rl_platform.experience.n_step import ReturnWindow
 
 
@@ -24,6 +25,8 @@ class Decision(NamedTuple):
 
 class Behaviour(Protocol):
     """A policy with its way of exploring."""
+
+    settings: Any  # the algorithm's
 
     def prepare(self, weights: np.ndarray, progress: Progress) -> None: ...
     def initial_state(self, count: int) -> State: ...
@@ -45,6 +48,7 @@ class Collector:
         self.envs, self.numbers, self.behaviour = envs, numbers, behaviour
         self.settings, self.rng, self.window = settings, rng, window
         self.tracker = EpisodeTracker(envs, numbers.start)
+        self.late_rewards = LateRewards(behaviour.settings.gamma)
         self.stopwatch = Stopwatch()
         self.position = int(rng.spawn(1)[0].integers(2**52))  # so that no two streams meet
         self._broke_off = False
@@ -56,15 +60,13 @@ class Collector:
         self._broke_off = True
         self.stopwatch.start()
         self.behaviour.prepare(weights, progress)
-        fragment = self._record(self.settings.fragment)
-        if fragment.action.shape[2] < self.envs.spaces.agents:
-            _credit_one_controller(fragment)
+        while (fragment := self.late_rewards.pop(self.envs.active)) is None:
+            with self.envs.isolated(self.position):
+                self.late_rewards.add(self._record(self.settings.fragment))
+            self.position += self.settings.fragment
         if self.window:
             fragment.returns = self.window.release(fragment)
-        else:
-            fragment.next_observation = self.envs.observation[None].copy()
         fragment.seconds, fragment.finished_at = self.stopwatch.read("environment"), time.time()
-        self.position += self.settings.fragment
         self._broke_off = False
         return fragment
 
@@ -104,7 +106,9 @@ class Collector:
         self.state = self.behaviour.initial_state(self.envs.count)
         if self.window:
             self.window.held = {}
-        self._restart(np.ones(self.envs.count, bool))
+        self.late_rewards.clear()
+        with self.envs.isolated(self.position + 1):
+            self._restart(np.ones(self.envs.count, bool))
 
     def _record(self, length: int) -> Fragment:
         slots, extras, episodes = _Tape(length), _Tape(length), []
@@ -113,9 +117,15 @@ class Collector:
         for slot in range(length):
             episodes += self._take_step(slot, slots, extras)
         arrays = slots.arrays
-        return Fragment(
+        fragment = Fragment(
             self.numbers, self.position, **arrays, extras=extras.arrays, episodes=episodes
         )
+        if fragment.action.shape[2] < self.envs.spaces.agents:
+            _credit_one_controller(fragment)
+        if not self.window:
+            fragment.next_observation = self.envs.observation[None].copy()
+            fragment.next_mask = None if (mask := self.tracker.mask()) is None else mask[None]
+        return fragment
 
     def _take_step(self, slot: int, slots: "_Tape", extras: "_Tape") -> list[Episode]:
         envs, tracker = self.envs, self.tracker

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class Envs(ABC):
             shape + spaces.observation_shape, spaces.observation_dtype
         )
         self.mask = None if spaces.full_mask is None else np.tile(spaces.full_mask, (count, 1, 1))
-        self.reward = np.zeros(shape, np.float32)
+        self.reward = np.zeros(shape, np.float32)  # also of agents that didn't act
         self.cost: np.ndarray | None = None  # like the reward, where there is a constraint
         self.info: dict[str, np.ndarray] = {}  # the last step's figures, [env]; NaN if not given
         self.terminated = np.zeros(shape, bool)  # nothing follows, unlike after a truncation
@@ -45,6 +46,14 @@ class Envs(ABC):
 
     @abstractmethod
     def step(self, action: np.ndarray, where: np.ndarray) -> None: ...
+
+    def isolated(self, seed: int) -> AbstractContextManager[set[str]]:
+        """For a stretch of steps: keeps the environments off the caller's global generators.
+
+        Afterwards the yielded set names those that they were first seen to use. From then on, each
+        episode has its own stream of each. Until then, they share one that follows from `seed`.
+        """
+        return nullcontext(set())
 
     def results(self, where: np.ndarray) -> dict[str, np.ndarray]:
         """The task's own figures for episodes just ended. A `return` replaces summed rewards."""

@@ -52,7 +52,7 @@ class EpisodeTracker:
         self._require_finite("observation", self.envs.spaces.unpacked(self.envs.observation))
 
     def step(self, action: np.ndarray, where: np.ndarray) -> np.ndarray:
-        """Returns the rewards of the agents that acted, and 0 for the rest."""
+        """Returns the rewards, also of agents that have left, and 0 where there was no step."""
         envs, acted = self.envs, self.envs.active.copy()
         try:
             envs.step(action, where)
@@ -60,7 +60,7 @@ class EpisodeTracker:
             self.lengths += where
             self._refuse(*mismatch.args)
         reward, self.playing = _keep_score(
-            self.returns, self.lengths, envs.reward, where, acted, envs.active
+            self.returns, self.lengths, envs.reward, where, envs.active
         )
         self._require_finite("observation", envs.spaces.unpacked(envs.observation))
         self._require_finite("reward", reward)
@@ -133,16 +133,15 @@ def _keep_score(
     lengths: np.ndarray,
     given: np.ndarray,
     where: np.ndarray,
-    acted: np.ndarray,
     active: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns the rewards that count, and which environments play on."""
-    reward, playing = np.zeros(acted.shape, np.float32), np.zeros(len(where), np.bool_)
+    reward, playing = np.zeros(active.shape, np.float32), np.zeros(len(where), np.bool_)
     for env in range(len(where)):
         lengths[env] += where[env]
-        for agent in range(acted.shape[1]):
+        for agent in range(active.shape[1]):
             playing[env] |= active[env, agent]
-            if where[env] and acted[env, agent]:
+            if where[env]:
                 reward[env, agent] = given[env, agent]
                 returns[env, agent] += given[env, agent]
     return reward, playing
@@ -173,41 +172,53 @@ def play(
     act: Act,
     seeds: Sequence[int],
     max_steps: int | None,
-    watch: Callable[[], None] = lambda: None,
+    watch: Callable[[EpisodeTracker], None] = lambda tracker: None,
 ) -> list[Episode]:
-    """An episode for each seed. Finished ones wait, so that short episodes don't count more."""
+    """An episode for each seed. Finished ones wait, so that short episodes don't count more.
+
+    `watch` is called after each reset and step.
+    """
     tracker, episodes = EpisodeTracker(envs), []
-    for first in range(0, len(seeds), envs.count):
-        batch = np.array(seeds[first : first + envs.count])
+    while batch := list(seeds[len(episodes) : len(episodes) + envs.count]):
         used = np.arange(envs.count) < len(batch)
-        tracker.start(np.resize(batch, envs.count), used)
-        state = None
-        watch()
-        while (playing := tracker.unfinished(used, max_steps)).any():
-            action, after = act(envs.observation, tracker.mask(), state)
-            if state is not None and after is not None:
-                after = np.where(playing[:, None, None], after, state)
-            state = kept_state(after, envs.active)
-            tracker.step(action, playing)
-            watch()
-        episodes += tracker.records(used)
+        with envs.isolated(int(batch[0])) as newly_used_generators:
+            tracker.start(np.resize(batch, envs.count), used)
+            state = None
+            watch(tracker)
+            while (playing := tracker.unfinished(used, max_steps)).any():
+                action, after = act(envs.observation, tracker.mask(), state)
+                if state is not None and after is not None:
+                    after = np.where(playing[:, None, None], after, state)
+                state = kept_state(after, envs.active)
+                tracker.step(action, playing)
+                watch(tracker)
+        # Episodes that shared a global generator are played again, now with a stream each.
+        if not newly_used_generators:
+            episodes += tracker.records(used)
     return episodes
 
 
-def random_actions(spaces: Spaces, seed: int) -> Act:
-    """Uniform over what is allowed. An unbounded action stays within -1 to 1."""
+def random_actions(spaces: Spaces, seed: int, alike: bool = False) -> Act:
+    """Uniform over what is allowed. An unbounded action stays within -1 to 1.
+
+    With `alike`, all environments get the same random numbers.
+    """
     rng = np.random.default_rng(seed)
 
     def act(observation: np.ndarray, mask: np.ndarray | None, state: State) -> tuple[Any, State]:
-        shape, parts = observation.shape[:2], []
+        def uniform(size: int) -> np.ndarray:
+            draws = rng.random((1 if alike else len(observation), spaces.agents, size))
+            return np.broadcast_to(draws, (len(observation), spaces.agents, size))
+
+        parts = []
         if spaces.choices:
-            ratings = rng.random((*shape, sum(spaces.choices))) + (0 if mask is None else mask)
+            ratings = uniform(sum(spaces.choices)) + (0 if mask is None else mask)
             by_part = np.split(ratings, np.cumsum(spaces.choices)[:-1], axis=-1)
             parts += [part.argmax(-1, keepdims=True) for part in by_part]
         if spaces.box_size:
             low, high = spaces.bounds
             ends = np.where(np.isfinite(high - low), (low, high), np.reshape((-1, 1), (2, 1, 1)))
-            parts.append(rng.uniform(ends[0], ends[1], (*shape, spaces.box_size)).clip(low, high))
+            parts.append((ends[0] + (ends[1] - ends[0]) * uniform(spaces.box_size)).clip(low, high))
         return np.concatenate(parts, axis=-1), None
 
     return act

@@ -5,7 +5,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection
 from types import ModuleType
 from typing import Any
@@ -98,9 +98,13 @@ def _serve(pipe: Connection, make_envs: CloudpickleWrapper, count: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Ctrl-C the run saves, then closes the pipe
     envs: Any = make_envs.fn(count)  # type: ignore[call-arg]
     shown = [name for name in ARRAYS if getattr(envs, name) is not None]
-    with suppress(EOFError, ConnectionError):
+    with suppress(EOFError, ConnectionError), ExitStack() as stack:
+        is_isolated = False
         while True:
             method, arguments = pipe.recv()
+            if method == "reset" and not is_isolated:
+                stack.enter_context(envs.isolated(int(arguments[0][0])))
+                is_isolated = True
             try:
                 result = getattr(envs, method)(*arguments)
             except UserError as error:

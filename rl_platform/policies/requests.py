@@ -7,8 +7,10 @@ import numpy as np
 from gymnasium import spaces as gym_spaces
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
+from rl_platform.core.conformance import checker
 from rl_platform.core.errors import UserError
-from rl_platform.core.spaces import Spaces, find_mask
+from rl_platform.core.masks import find_mask
+from rl_platform.core.spaces import Spaces
 
 
 class Request:
@@ -16,6 +18,7 @@ class Request:
 
     def __init__(self, spaces: Spaces, observation: Any, mask: Any) -> None:
         self.spaces, self.is_batch = spaces, False
+        self._checks = [checker(space) for space in spaces.observations]
         rows = self._by_agent(observation, mask)
         shape, full = (len(rows), spaces.agents), spaces.full_mask
         self.observation: np.ndarray = np.zeros(
@@ -73,15 +76,12 @@ class Request:
             return [{names.index(n): (seen, masks.get(n)) for n, seen in observation.items()}]
         if (count := _batch_size(space, observation)) is None:
             return [{0: (observation, mask)}]
-        self.is_batch, each = True, [None] * count if mask is None else mask
-        if not hasattr(each, "__len__") or len(each) != count:
-            raise UserError(f"A batch of {count} observations needs {count} masks.")
-        batch = iterate(batch_space(space, 1), observation)
-        return [{0: pair} for pair in zip(batch, each, strict=True)]
+        self.is_batch, batch = True, iterate(batch_space(space, 1), observation)
+        return [{0: pair} for pair in zip(batch, _mask_rows(mask, count), strict=True)]
 
     def _encode(self, row: int, agent: int, observation: Any, mask: Any) -> None:
         spaces = self.spaces
-        if not spaces.fits(agent, observation):
+        if self._checks[agent](observation):
             raise _misfit(spaces.observations[agent])
         self.present[row, agent] = True
         spaces.encode_observation(agent, observation, self.observation[row, agent])
@@ -90,8 +90,25 @@ class Request:
             spaces.encode_mask(agent, mask, self.mask[row, agent])
             if spaces.has_masks and (mask is None or not self.mask[row, agent].any()):
                 raise UserError("This policy needs a mask that allows some action.")
+            firsts = np.cumsum(spaces.choices) - spaces.choices
+            if not np.logical_or.reduceat(self.mask[row, agent], firsts).all():
+                raise UserError("The mask should allow an option in each part of the action.")
         elif mask is not None and not spaces.has_masks:
             raise UserError("This policy was trained without action masks. Pass none.")
+
+
+def _mask_rows(mask: Any, count: int) -> Any:
+    """A batch's masks come one for each row, or with each part batched as in a vector env."""
+    if mask is None:
+        return [None] * count
+    if isinstance(mask, Mapping):
+        parts = {key: _mask_rows(part, count) for key, part in mask.items()}
+        return [{key: rows[row] for key, rows in parts.items()} for row in range(count)]
+    if isinstance(mask, tuple) and any(getattr(part, "ndim", 0) > 1 for part in mask):
+        return list(zip(*(_mask_rows(part, count) for part in mask), strict=True))
+    if not hasattr(mask, "__len__") or len(mask) != count:
+        raise UserError(f"A batch of {count} observations needs {count} masks.")
+    return mask
 
 
 def _batch_size(space: gym_spaces.Space, observation: Any) -> int | None:

@@ -89,10 +89,6 @@ class Acting:
             request = Request(self.spaces, observation, mask)
         except UserError as error:  # the observation is sound by now
             raise UserError(f"{mask_field}: {error}") from error
-        if request.mask is not None:
-            allowed = np.logical_or.reduceat(request.mask, self._choice_starts, axis=-1)
-            if not allowed.all():
-                raise UserError(f"{mask_field}: should allow an option in each part of the action.")
         initial = self.policy.initial_state()
         if initial is not None and state is not None:
             initial[0] = numbers(state, initial.shape[1:], f"state{index}")
@@ -107,18 +103,11 @@ class Acting:
             yield self._agents[name], part, f"{field}.{name}"
 
     def _mask(self, agent: int, mask: Any, field: str) -> np.ndarray | None:
-        """Flat, or with a list for each part of the action."""
         if mask is None:
             return None
         if self.spaces.full_mask is None:
             raise UserError(f"{field}: this policy was trained without action masks. Send none.")
-        counts = self.spaces.layouts[agent].counts.tolist()
-        if isinstance(mask, list) and [isinstance(p, list) and len(p) for p in mask] == counts:
-            mask = [flag for part in mask for flag in part]
-        flags = numbers(mask, (sum(counts),), field, are_flags=True)
-        if ((flags != 0) & (flags != 1)).any():
-            raise UserError(f"{field}: should hold 1 or true where allowed, and else 0 or false.")
-        return flags
+        return self.spaces.mask_readers[agent].read(mask, field, strict=True)
 
     def _answer(self, questions: list[_Question]) -> Iterator[Answer]:
         rows = [row for question in questions for row in question.rows]

@@ -8,7 +8,9 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces import Box, Discrete, MultiBinary, Space
 
+from rl_platform.core.action_layout import ActionLayout
 from rl_platform.core.errors import UserError
+from rl_platform.core.masks import masked_parts
 
 _LARGEST = float(np.finfo(np.float32).max)
 
@@ -67,6 +69,21 @@ def schema_of(space: Any) -> dict[str, Any]:
     kinds = ["integer", "boolean"] if _holds_flags(space) else "integer"
     cell = {"type": kinds, "minimum": int(np.min(low)), "maximum": int(np.max(high))}
     return array_schema(space.shape, cell)
+
+
+def mask_schema(space: Any) -> dict[str, Any]:
+    """A flag for each option, or Gymnasium's own form of mask for this action space."""
+    flat = array_schema((ActionLayout(space).counts.sum(),), {"enum": [0, 1, False, True]})
+    if isinstance(space, MultiBinary):
+        return {"anyOf": [flat, array_schema(space.shape, {"enum": [0, 1, 2]})]}
+    parts = {
+        str(key): {"anyOf": [mask_schema(part), {"type": "null"}]}
+        for key, part in masked_parts(space).items()
+    }
+    if isinstance(space, spaces.Dict):
+        return {"anyOf": [flat, object_schema(parts, required=[])]}
+    by_part = array_schema((len(parts),), {}) | {"prefixItems": list(parts.values())}
+    return {"anyOf": [flat, by_part]} if parts else flat
 
 
 def array_schema(shape: tuple[int, ...], cell: dict[str, Any]) -> dict[str, Any]:

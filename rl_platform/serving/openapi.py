@@ -4,7 +4,7 @@ import inspect
 from typing import Any
 
 from rl_platform.serving.acting import Acting
-from rl_platform.serving.json_spaces import array_schema, object_schema, schema_of
+from rl_platform.serving.json_spaces import array_schema, mask_schema, object_schema, schema_of
 from rl_platform.serving.messages import MOST_BYTES
 from rl_platform.serving.service import Service
 
@@ -59,9 +59,7 @@ def _act_schemas(acting: Acting) -> tuple[Schema, Schema]:
     request = {"observation": one_or_batch(list(map(schema_of, spaces.observations)))}
     answer = {"action": one_or_batch(list(map(schema_of, spaces.actions))), "version": _TEXT}
     if spaces.has_masks and spaces.choices:
-        flag = {"enum": [0, 1, False, True]}
-        masks = [array_schema((each.counts.sum(),), flag) for each in spaces.layouts]
-        request["mask"] = one_or_batch(masks)
+        request["mask"] = one_or_batch(list(map(mask_schema, spaces.actions)))
     if (initial := acting.policy.initial_state()) is not None:
         row = array_schema(initial.shape[1:], {"type": "number"})
         answer["state"] = {"type": "array", "items": row}

@@ -63,6 +63,7 @@ class Task(ABC):
     supports_memory = False  # whether it carries a policy's state through its own episodes
     has_warm_start = False
     reports_cost = False  # of a constraint, in `Envs.cost`
+    is_as_trained = True  # false in an evaluation that changes the environment's settings
     sharing: Sharing = "nothing"
     cut_reason = "this simulator is slow"
 
@@ -96,9 +97,9 @@ class Task(ABC):
 
     def adopt(self, policy: Policy) -> Policy:
         """The policy as it acts here. Raises UserError if it was made for other spaces."""
-        ours, theirs = self.spaces.outline(), policy.spaces.outline()
-        if ours != theirs:
+        if difference := policy.spaces.difference(self.spaces):
             raise UserError(
-                f"The policy is for {theirs}, but {self.label} has {ours}. Train one for it."
+                f"The policy was trained on other spaces than {self.label} has: {difference}. "
+                "Give the environment the spaces that it had, or train a new policy."
             )
         return policy

@@ -1,5 +1,7 @@
 """The weights that a run starts from, if not random ones."""
 
+from dataclasses import replace
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +48,7 @@ def warm_start(factory: WorkerFactory, task: Task) -> WarmStart:
     if weights is None:
         return WarmStart(None, note)
     load_weights(algorithm.policy, weights)
+    algorithm.reset_targets()
     return WarmStart(named_weights(algorithm.networks), note)
 
 
@@ -54,7 +57,8 @@ def _saved_networks(factory: WorkerFactory, source: str) -> NamedWeights:
     saved = SavedPolicy.load(source)
     theirs, ours = saved.spec, factory.spec
     networks = _with_choices_matched(saved, ours, source)
-    fresh = named_weights(factory.algorithm(factory.env_groups[0]).networks)
+    algorithm = factory.algorithm(factory.env_groups[0])
+    fresh = named_weights(algorithm.networks)
     head = theirs.head
     if factory.settings.algorithm.kind == "evolutionary" and head in CHOOSE_THE_HIGHEST:
         networks, head = _without_values(networks, fresh, head), "categorical"
@@ -70,7 +74,33 @@ def _saved_networks(factory: WorkerFactory, source: str) -> NamedWeights:
             f"init_from: the policy in {source} doesn't fit this run's. Use the same algorithm, "
             "'network' settings and env.normalise, and an environment with the same spaces."
         )
-    return fresh | {name: a for name, a in networks.items() if name.split(".")[0] in fitting}
+    if difference := _difference_in_meaning(theirs, ours):
+        raise UserError(
+            f"init_from: the policy in {source} was trained on other spaces: {difference}. "
+            "Give the environment the spaces that it had, or leave init_from out."
+        )
+    kept = {name: array for name, array in networks.items() if name.split(".")[0] in fitting}
+    load_weights(algorithm.networks, fresh | kept)
+    algorithm.reset_targets()
+    return named_weights(algorithm.networks)
+
+
+def _difference_in_meaning(old: PolicySpec, new: PolicySpec) -> str | None:
+    """Why weights of the right shapes would still be misread, in words. None if they wouldn't."""
+    if old.choice_names or new.choice_names:  # a router's features are scaled to each scenario
+        return None
+    is_shared = old.network.agents == new.network.agents == "shared"
+    if not (old.feature_map and new.feature_map):
+        spaces = replace(old.spaces, has_masks=new.spaces.has_masks)
+        return spaces.difference(new.spaces, any_agents=is_shared)
+    # A district's features and actions are scaled to each building, so their bounds may change.
+    before, now = old.feature_map.observed, new.feature_map.observed
+    if before and before != now:
+        was, is_now = next(pair for pair in zip_longest(before, now) if pair[0] != pair[1])
+        return f"where it observed {was!r} there is now {is_now!r}"
+    if not is_shared and old.spaces.names != new.spaces.names:
+        return f"its weights are for {old.spaces.names}, and the agents are now {new.spaces.names}"
+    return None
 
 
 def _without_values(networks: NamedWeights, fresh: NamedWeights, head: str) -> NamedWeights:

@@ -104,6 +104,16 @@ def test_a_mask_may_come_in_parts_or_inside_the_observation():
         assert ask(service, observation={"action_mask": mask, "seen": [0, 0]})[1]["action"] == n
 
 
+def test_a_mask_may_have_gymnasiums_own_form():
+    action = spaces.Dict(valve=PAIR, job=Discrete(3), bits=spaces.MultiBinary(2))
+    service = service_for([PAIR], [action], has_masks=True)
+    mask = {"valve": None, "job": [0, 1, 0], "bits": [1, 0]}
+    answer = ask_as_described(service, observation=[0, 0], mask=mask)["action"]
+    assert (answer["job"], answer["bits"]) == (1, [1, 0])
+    refused = ask(service, observation=[0, 0], mask={"job": [0, 2, 0]})[1]["error"]
+    assert refused.startswith("mask[job]: should hold 1 or true")
+
+
 BAD = [
     ('{"observation": [0, 0', 400, "body: is not valid JSON"),
     ("[" * 100_000, 400, "body: is not valid JSON"),

@@ -9,9 +9,10 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
-from rl_platform.core.spaces import Spaces, find_mask
+from rl_platform.core.conformance import checker
+from rl_platform.core.masks import find_mask
+from rl_platform.core.spaces import Spaces
 from rl_platform.experience.envs import Envs, MismatchError
-from rl_platform.tasks.user.conformance import checker
 from rl_platform.tasks.user.maker import Maker
 from rl_platform.tasks.user.members import MemberEnvs, not_a_number, set_attributes
 
@@ -27,16 +28,19 @@ def mask_of(env: gymnasium.Env, observation: Any, info: dict[str, Any]) -> Any:
 class GymnasiumEnvs(MemberEnvs):
     def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
         for i in np.flatnonzero(where).tolist():
-            self._show(i, *self.members[i].reset(seed=int(seeds[i])))
+            self.randomness[i].seed(int(seeds[i]))
+            with self.randomness[i]:
+                self._show(i, *self.members[i].reset(seed=int(seeds[i])))
         self.active[where], self.terminated[where] = True, False
 
     def step(self, action: np.ndarray, where: np.ndarray) -> None:
         decode = self.spaces.decode_action
         self.forget_info()
         for i in np.flatnonzero(where).tolist():
-            outcome = self.members[i].step(decode(0, action[i, 0]))
-            observation, reward, terminated, truncated, info = outcome
-            self._show(i, observation, info)
+            with self.randomness[i]:
+                outcome = self.members[i].step(decode(0, action[i, 0]))
+                observation, reward, terminated, truncated, info = outcome
+                self._show(i, observation, info)
             try:
                 self.reward[i] = reward
             except (TypeError, ValueError):
@@ -49,12 +53,10 @@ class GymnasiumEnvs(MemberEnvs):
                 self.active[i], self.terminated[i] = False, terminated
 
     def _show(self, i: int, observation: Any, info: dict[str, Any]) -> None:
-        if fault := self.checks[0](observation):
-            raise MismatchError(fault, i)
-        self.spaces.encode_observation(0, observation, self.observation[i, 0])
-        if self.mask is not None:
-            mask = mask_of(self.members[i], observation, info)
-            self.spaces.encode_mask(0, mask, self.mask[i, 0])
+        if self.mask is None:
+            self.write(i, 0, observation, find_mask(observation, info))
+        else:
+            self.write(i, 0, observation, mask_of(self.members[i], observation, info))
 
 
 class NativeVectorEnvs(Envs):

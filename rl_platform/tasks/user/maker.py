@@ -12,8 +12,10 @@ from gymnasium.vector import VectorEnv
 
 from rl_platform.config.env import UserEnvSettings, Wrapper
 from rl_platform.core.errors import UserError
+from rl_platform.core.global_random import Isolation
 from rl_platform.core.user_code import NEEDS_THE_CODE, import_callable, import_module, is_nameless
 
+CONSTRUCTION_SEED = 2**32 - 1  # no episode has it
 TURN_BASED = "turn-based games are not supported, only those in which all agents act at once."
 
 
@@ -35,6 +37,7 @@ class Maker:
     wrappers: list[Callable[[Any], Any]]
     max_steps: int | None
     loan: Loan | None = None
+    global_generators: frozenset[str] = frozenset()  # those that its episodes are known to use
 
     @classmethod
     def from_settings(cls, settings: UserEnvSettings, given: Callable[..., Any] | None) -> "Maker":
@@ -64,15 +67,21 @@ class Maker:
 
     @property
     def has_vector_form(self) -> bool:
-        is_plain = not (self.wrappers or self.loan)
+        is_plain = not (self.wrappers or self.loan or self.global_generators)
         return is_plain and bool(getattr(self.source, "vector_entry_point", None))
 
     def vector(self, count: int) -> VectorEnv:
         assert isinstance(self.source, EnvSpec)
         limit: dict[str, Any] = {"max_episode_steps": self.max_steps} if self.max_steps else {}
-        return gymnasium.make_vec(self.source, count, "vector_entry_point", **self.args | limit)
+        with Isolation()(CONSTRUCTION_SEED):
+            return gymnasium.make_vec(self.source, count, "vector_entry_point", **self.args | limit)
 
     def _make(self) -> Any:
+        """Seeded alike, so that a constructor that draws a map gives every instance the same."""
+        with Isolation()(CONSTRUCTION_SEED):
+            return self._construct()
+
+    def _construct(self) -> Any:
         args = copy.deepcopy(self.args)
         if isinstance(self.source, EnvSpec):
             unlimited = {"max_episode_steps": -1} if self.max_steps else {}

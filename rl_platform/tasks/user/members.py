@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from typing import Any
 
 import gymnasium
 import numpy as np
 
+from rl_platform.core.conformance import checker
 from rl_platform.core.errors import UserError
+from rl_platform.core.global_random import Isolation
 from rl_platform.core.spaces import Spaces
 from rl_platform.experience.envs import Envs, MismatchError
-from rl_platform.tasks.user.conformance import checker
 from rl_platform.tasks.user.maker import Maker
+from rl_platform.tasks.user.randomness import EpisodeRandom
 
 MOST_INFO_NAMES = 64  # each is a column of the results
 NUMBERS = (float, int, np.floating, np.integer, np.bool_)
@@ -26,6 +29,21 @@ class MemberEnvs(Envs):
         self.cost_key, self.cost = cost_key, np.zeros_like(self.reward) if cost_key else None
         self.members = [make() for _ in range(count)]
         self.checks = [checker(space) for space in spaces.observations]
+        self._isolation = Isolation(set(make.global_generators))
+        self.randomness = [EpisodeRandom(env, self._isolation.used) for env in self.members]
+
+    def isolated(self, seed: int) -> AbstractContextManager[set[str]]:
+        return self._isolation(seed)
+
+    def write(self, i: int, agent: int, observation: Any, mask: Any, prefix: str = "") -> None:
+        """Check what an agent was given, and put it in the arrays."""
+        if fault := self.checks[agent](observation):
+            raise MismatchError(prefix + fault, i)
+        self.spaces.encode_observation(agent, observation, self.observation[i, agent])
+        if mask is not None and not self.spaces.has_masks and self.spaces.choices:
+            raise MismatchError(f"{prefix}an action mask, though its first reset had none,", i)
+        if self.mask is not None:
+            self.spaces.encode_mask(agent, mask, self.mask[i, agent])
 
     def set_attributes(self, values: Mapping[str, Any]) -> None:
         for env in self.members:

@@ -3,6 +3,7 @@
 import inspect
 import traceback
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
@@ -10,11 +11,13 @@ import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.wrappers import FrameStackObservation, TimeLimit
 
+from rl_platform.core import seeds
+from rl_platform.core.conformance import checker
 from rl_platform.core.errors import UserError
 from rl_platform.core.images import FrameStack
-from rl_platform.core.spaces import Spaces, find_mask
+from rl_platform.core.masks import find_mask
+from rl_platform.core.spaces import Spaces
 from rl_platform.experience.episodes import random_actions
-from rl_platform.tasks.user.conformance import checker
 from rl_platform.tasks.user.gymnasium_envs import mask_of
 from rl_platform.tasks.user.maker import TURN_BASED, Maker
 
@@ -71,7 +74,7 @@ def require_room_for_another(make: Maker, first: Any) -> None:
 
 def examine(env: Any, label: str, cost_key: str | None, has_images: bool) -> Spaces:
     _require_no_running_statistics(env)
-    observations, infos = _reset(env)
+    observations, infos = _reset(env, label)
     masks = {name: _mask(env, seen, infos.get(name, {})) for name, seen in observations.items()}
     spaces = _spaces(env, any(mask is not None for mask in masks.values()), has_images)
     numbers = {name: agent for agent, name in enumerate(spaces.names or [ALONE])}
@@ -83,6 +86,8 @@ def examine(env: Any, label: str, cost_key: str | None, has_images: bool) -> Spa
                     f"env: an observation doesn't fit its observation_space. {label} gave {fault} "
                     f"at step {step} of an episode. Correct one of them."
                 )
+    if any(find_mask(seen, infos.get(name, {})) is not None for name, seen in later.items()):
+        spaces = replace(spaces, has_masks=True)
     if not all(map(_is_number, rewards.values())):
         raise UserError("env: a reward must be one number. Sum its parts, or weigh them.")
     costs = [info[cost_key] for info in infos.values() if cost_key in info]
@@ -104,18 +109,42 @@ def _require_no_running_statistics(env: Any) -> None:
         env = env.env
 
 
-def _reset(env: Any) -> tuple[Mapping[Any, Any], Mapping[Any, Any]]:
+def _reset(env: Any, label: str) -> tuple[Mapping[Any, Any], Mapping[Any, Any]]:
     """By agent, like the step."""
     try:
         inspect.signature(getattr(env, "unwrapped", env).reset).bind(seed=0)
     except TypeError as error:
         raise UserError("env: define reset(self, *, seed=None, options=None).") from error
-    first = env.reset(seed=0)
+    _reset_with_seed(env, seeds.TRAINING[-1], label)
+    first = _reset_with_seed(env, 0, label)
     if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)):
         raise UserError("env: reset must return (observation, info).")
     if isinstance(env, gymnasium.Env):
         return {ALONE: first[0]}, {ALONE: first[1]}
     return {name: first[0].get(name) for name in env.agents}, first[1]
+
+
+def _reset_with_seed(env: Any, seed: int, label: str) -> Any:
+    try:
+        return env.reset(seed=seed)
+    except Exception as error:
+        if not any(_can_reset(env, other) for other in (None, 0, 1) if other != seed):
+            raise
+        raise UserError(
+            f"env: {label}'s reset(seed={seed}) raised {type(error).__name__}: "
+            f"{str(error).rstrip('.')}. It must take any seed from 0 to {seeds.TRAINING[-1]:,}: "
+            f"evaluation passes seeds from 0, validation from {seeds.VALIDATION.start:,} and "
+            f"training from {seeds.TRAINING.start:,}. To pick one of n scenarios, use "
+            "self.np_random.integers(n) after super().reset(seed=seed)."
+        ) from error
+
+
+def _can_reset(env: Any, seed: int | None) -> bool:
+    try:
+        env.reset(seed=seed)
+    except Exception:
+        return False
+    return True
 
 
 def _step(env: Any, actions: dict[Any, Any]) -> list[Mapping[Any, Any]]:
