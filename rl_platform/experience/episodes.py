@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from rl_platform.core import heartbeat
 from rl_platform.core.errors import UserError
 from rl_platform.core.jit import compiled
 from rl_platform.core.spaces import Spaces
@@ -53,6 +54,7 @@ class EpisodeTracker:
 
     def step(self, action: np.ndarray, where: np.ndarray) -> np.ndarray:
         """Returns the rewards, also of agents that have left, and 0 where there was no step."""
+        heartbeat.beat()
         envs, acted = self.envs, self.envs.active.copy()
         try:
             envs.step(action, where)
