@@ -124,18 +124,23 @@ def _parse(text: pd.Series, decimal_mark: str) -> pd.Series:
     return pd.Series(values[codes], index=text.index)
 
 
-def read_sheet(path: Path, is_known: Callable[[str], object], expected: str) -> Sheet:
+def read_sheet(
+    path: Path,
+    is_known: Callable[[str], object],
+    expected: str,
+    name_of: Callable[[str], str] = plain_name,
+) -> Sheet:
     """Read the table under the line that names most known columns. `expected` describes them."""
 
     def known_in(cells: list[str]) -> int:
-        return sum(bool(is_known(plain_name(each))) for each in cells)
+        return sum(bool(is_known(name_of(each))) for each in cells)
 
     rows, delimiter, header_line = read_rows(path, known_in)
     if not known_in(header := rows.get(header_line, [])):
         raise DatasetError(f"{path}: no line names the columns. Expected {expected}.")
     body = {line: cells for line, cells in rows.items() if line > header_line}
     delimiter = delimiter if len(header) > 1 else ";"  # in a lone column, a comma is decimal
-    return sheet_of(path, [plain_name(heading) for heading in header], body, delimiter)
+    return sheet_of(path, [name_of(heading) for heading in header], body, delimiter)
 
 
 def read_rows(path: Path, score: Callable[[list[str]], int]) -> tuple[Rows, str, int]:

@@ -1,12 +1,23 @@
-"""Units, as the plain names of columns spell them."""
+"""Read units from the headings of columns, and from beside the numbers in their cells."""
 
 import re
+import unicodedata
 from typing import NamedTuple
+
+from rlp_common.tables import plain_name
 
 _SMALL_COINS = r"c|ct|cts|cents?|centimes?|eurocents?|p|pence|rp|rappen|ore|gr"
 _ENERGY_OR_POWER = re.compile(
     r"(?<!per)(?:^|_)(?P<size>k|kilo_?|m|mega_?)?(?:w|watts?)(?P<hours>_?h|_?hours?|hr)?"
     r"(?P<hourly>_per_h)?(?=_|$)(?!_per_(m2|kw))"
+)
+_CURRENCY = re.compile(
+    r"(?i)(?:\b(?:us|au?|nz|ca?|r))?\$|[€£¥₹]|(?<![a-z])(?:eur|usd|gbp|aud|chf|[dns][koe]k|kr)\b"
+)
+_UNIT_AFTER_NUMBER = re.compile(
+    rf"(?i)(?<=\d)\s*(?:[km]?wh?(?:/m[2²])?|°\s?[cf]?|%|"
+    rf"(?:{_SMALL_COINS}|¢|k?g(?: ?co[2₂])?)?"
+    r"(?:\s*(?:/|per )\s*[km]wh?(?:[-/ ]+[a-z ]{1,10})?)?)$"
 )
 
 
@@ -23,6 +34,16 @@ UNITS = {
 }
 
 
+def spelling(heading: str) -> str:
+    """'GridFeedIn (kWh)' as 'grid_feed_in_kwh', with no accents."""
+    words = re.sub(
+        r"(?<=[a-z]{2})(?=[A-Z][a-z]|[A-Z]{3})|(?<=PV)(?=[A-Z][a-z])", " ", heading[:200]
+    )
+    letters = unicodedata.normalize("NFKD", words.replace("¢", " cents ").replace("ø", "o"))
+    plain = plain_name("".join(each for each in letters if not unicodedata.combining(each)))
+    return re.sub(r"(?<![^_])([km])_w(h?)(?![^_])", r"\1w\2", plain)
+
+
 def unit_in(name: str) -> Unit | None:
     """The unit of energy or power in a name such as `load_kwh`. The last one counts."""
     found = [*_ENERGY_OR_POWER.finditer(name)]
@@ -30,6 +51,17 @@ def unit_in(name: str) -> Unit | None:
         return None
     prefix = (found[-1]["size"] or "")[:1].replace("m", "M")
     return UNITS[prefix + ("Wh" if found[-1]["hours"] and not found[-1]["hourly"] else "W")]
+
+
+def names_price_unit(name: str) -> bool:
+    return bool(re.search("[km]wh", name)) or price_scale(name) != 1
+
+
+def split_unit(cell: str) -> tuple[str, str]:
+    """A cell such as '$0.22' or '22 ct/kWh' as its number, and the unit that follows it."""
+    text = _CURRENCY.sub("", cell).strip()
+    unit = _UNIT_AFTER_NUMBER.search(text)
+    return (text[: unit.start()].strip(), unit[0].strip()) if unit else (text, "")
 
 
 def price_scale(name: str) -> float:

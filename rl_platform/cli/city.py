@@ -14,6 +14,13 @@ app = typer.Typer(help="Import, simulate, size and schedule batteries.", no_args
 app.command()(city_planning.schedule)
 app.command()(city_planning.size)
 
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="HEADING=VALUE", help="Keep only these rows, as of one price area or auction."
+    ),
+]
+
 
 @app.command()
 def simulate(
@@ -66,18 +73,20 @@ def import_(
     fill_gaps: city.FillGaps = 0.0,
     step: Annotated[
         int | None,
-        typer.Option(metavar="MINUTES", help="15, 30 or 60. By default, the meters' own."),
+        typer.Option(metavar="MINUTES", help="15, 30 or 60. By default, the finest meter's."),
     ] = None,
+    where: Where = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Build a dataset from your own meter readings, hourly or finer."""
     from rl_platform.tasks.city import datasets
 
     reading = datasets.import_options(
-        timezone, stamped_at_end, column or (), cumulative, fill_gaps, step
+        timezone, stamped_at_end, column or (), cumulative, fill_gaps, step, where or ()
     )
     lines, figures = datasets.import_dataset(
-        meters, batteries, out, reading, prices=prices, weather=weather, carbon=carbon
+        meters, batteries, out, reading, force, prices=prices, weather=weather, carbon=carbon
     )
     print(json.dumps(figures) if as_json else "\n".join([f"Wrote {out}.", *lines]))
 

@@ -17,6 +17,8 @@ from citylearn_env import (
     load_dataset,
     play,
 )
+from citylearn_env.importer import ImportOptions
+from citylearn_env.importer.latest import read_latest
 
 BATTERIES = "building,capacity_kwh,power_kw,efficiency\nhome,10,5,81%\n"
 HOURS = pd.date_range("2024-02-01", periods=72, freq="h")
@@ -72,7 +74,7 @@ SAME_READINGS = {
 
 @pytest.mark.parametrize("style", SAME_READINGS)
 def test_the_same_readings_give_the_same_dataset(tmp_path, style):
-    dataset, _ = imported(tmp_path, SAME_READINGS[style])
+    dataset, _ = imported(tmp_path, SAME_READINGS[style], step_minutes=60)
     flows = idle_flows(dataset)[:, 0]
     np.testing.assert_allclose([flows["demand"], flows["solar"]], [LOAD, SOLAR], rtol=1e-6)
     assert list(flows["hour"]) == list(HOURS.hour + 1)
@@ -105,8 +107,8 @@ def test_a_clock_change_loses_no_energy(change, per_hour, with_offsets, at_end, 
         timezone = None if with_offsets else zone
         dataset, _ = imported(Path(folder), meter, timezone=timezone, stamped_at_end=at_end)
     load = dataset.buildings[0].series[columns.LOAD][:-1]
-    np.testing.assert_allclose(load, energy.reshape(72, -1).sum(1), rtol=1e-6)
-    assert list(dataset.local_times()[:-1]) == list(times[:-1:per_hour].tz_localize(None))
+    np.testing.assert_allclose(load, energy, rtol=1e-6)
+    assert list(dataset.local_times()[:-1]) == list(times[:-1].tz_localize(None))
 
 
 def test_meters_are_cut_to_their_common_hours_and_joined_with_the_rest(tmp_path):
@@ -115,12 +117,12 @@ def test_meters_are_cut_to_their_common_hours_and_joined_with_the_rest(tmp_path)
         others={"shed": METER[10:].assign(quality="good")},
         prices=pd.DataFrame({"time": HOURS, "Price (EUR/MWh)": 10 * np.arange(72)}),
         carbon=pd.DataFrame({"time": HOURS, "carbon_g_per_kwh": 250}),
-        weather=pd.DataFrame({"time": HOURS, "Temperature (°C)": np.arange(72)}),
+        weather=pd.DataFrame({"time": HOURS, "Temperature (°C)": np.arange(72) / 2}),
     )
     first = dataset.buildings[1].series.iloc[0]
     assert dataset.steps == 62
     assert [first[columns.PRICE], first[columns.CARBON]] == [0.1, 0.25]
-    assert first["outdoor_dry_bulb_temperature_predicted_1"] == 16
+    assert first["outdoor_dry_bulb_temperature"] == 5
     for note in ("left out 10 hours", "'shed' has no battery", "ignored the column 'quality'"):
         assert note in notes
 
@@ -163,6 +165,16 @@ SPRING = pd.date_range("2024-03-30", periods=72, freq="h", tz="Europe/Berlin").t
         ({"batteries": "building,power_kw\nhome,1"}, "'capacity_kwh' is missing"),
         ({"carbon": pd.DataFrame({"time": HOURS, "carbon": 250})}, "in grams"),
         ({"prices": pd.DataFrame({"time": HOURS[5:], "price": 1})}, "short of 5"),
+        ({"prices": pd.DataFrame({"time": HOURS, "price": 60})}, "price_per_mwh=price"),
+        ({"weather": pd.DataFrame({"time": HOURS, "temperature": 70})}, "in °F"),
+        ({"meter": METER.assign(load=800 * LOAD).drop(columns="load_kwh")}, "'load' has no unit"),
+        (
+            {"meter": METER.rename(columns={"load_kwh": "import_kwh"})},
+            "import and PV but no export",
+        ),
+        ({"batteries": "building,capacity,power\nhome,13500,5000"}, "has no unit"),
+        ({"batteries": BATTERIES.replace("efficiency", "efficency")}, "mean 'efficiency'"),
+        ({"where": ["area=DK1"]}, "no file has the heading 'area'"),
         ({"timezone": "Mars"}, "'Mars' is not known"),
     ],
 )
@@ -172,8 +184,96 @@ def test_a_fault_is_named_and_nothing_is_written(tmp_path, options, message):
     assert not any(path.is_dir() for path in tmp_path.iterdir())
 
 
-def test_an_existing_dataset_is_never_overwritten(tmp_path):
-    dataset, _ = imported(tmp_path)
-    with pytest.raises(DatasetError, match="already exists"):
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Building,Capacity (Wh),Power (W)\nhome,10000,5000",
+        "building,capacity,power,efficiency\n,[Wh],kW,%\nhome,10000,5,90\nTotal,10000,5,90",
+        "building,capacity,power\nhome,10 kWh,5000 W",
+    ],
+)
+def test_a_batterys_units_may_be_written_anywhere(tmp_path, table):
+    battery = imported(tmp_path, batteries=table)[0].buildings[0].schema.electrical_storage
+    assert [battery.attributes[key] for key in ("capacity", "nominal_power")] == [10, 5]
+
+
+def test_a_dataset_is_replaced_only_by_force_and_other_files_are_kept(tmp_path):
+    dataset, _ = imported(tmp_path, others={"shed": METER})
+    (notes := tmp_path / "out" / "notes.txt").write_text("mine")
+    with pytest.raises(DatasetError, match=r"already exists.*--force"):
         imported(tmp_path, METER[:60])
+    with pytest.raises(DatasetError, match="is short"):
+        imported(tmp_path, METER[:9], force=True)
     assert load_dataset(tmp_path / "out").digest == dataset.digest
+    assert imported(tmp_path, METER[:60], force=True)[0].steps == 60
+    assert notes.read_text() == "mine"
+    assert not (tmp_path / "out" / "building_2.csv").exists()
+    files = [tmp_path / "home.csv"], tmp_path / "batteries.csv", tmp_path
+    with pytest.raises(DatasetError, match="would replace it"):
+        import_meters(*files, weather=tmp_path / "weather.csv", force=True)
+
+
+def test_a_finer_meter_keeps_its_peak_beside_an_hourly_one(tmp_path):
+    fine = (QUARTERS / 4).reset_index()
+    fine.loc[9, "load_kwh"] = 3
+    dataset, _ = imported(tmp_path, others={"shed": fine})
+    hourly, own = (each.series[columns.LOAD][:-1] for each in dataset.buildings)
+    assert (own.max(), hourly.sum()) == pytest.approx((3, LOAD.sum()))
+
+
+def test_forecasts_hold_only_published_prices_and_past_weather(tmp_path):
+    rising = np.arange(72.0)
+    dataset, _ = imported(
+        tmp_path,
+        prices=pd.DataFrame({"time": HOURS, "price": rising / 100}),
+        weather=pd.DataFrame({"time": HOURS, "humidity": rising}),
+    )
+    series = dataset.buildings[0].series
+    prices = 100 * series[list(columns.with_forecasts(columns.PRICE))]
+    assert list(prices.iloc[24 + 15]) == pytest.approx([39, 45, 27, 39])  # tomorrow's are not out
+    assert list(prices.iloc[24 + 16]) == pytest.approx([40, 46, 52, 64])
+    humidity = series[list(columns.with_forecasts(columns.WEATHER[1]))]
+    assert list(humidity.iloc[40]) == [40, 22, 28, 16]
+
+
+def latest(folder, dataset, meter, prices=None, **options):
+    meter.to_csv(folder / "home.csv", index=False)
+    if prices is not None:
+        prices.to_csv(folder / "coming.csv", index=False)
+    coming = None if prices is None else folder / "coming.csv"
+    return read_latest(dataset, [folder / "home.csv"], coming, ImportOptions(**options))
+
+
+def test_readings_are_read_with_the_zone_and_options_of_the_import(tmp_path):
+    meter = stamped("%FT%RZ").rename(columns={"load_kwh": "Køb"})
+    prices = pd.DataFrame({"time": HOURS + pd.Timedelta("1h"), "spot": 60, "area": "A"})
+    prices = pd.concat([prices, prices.assign(spot=90, area="B")]).rename(columns={"time": "start"})
+    dataset, _ = imported(
+        tmp_path,
+        meter,
+        prices=prices,
+        timezone="Europe/Berlin",
+        columns=["load_wh=Køb", "price_per_mwh=spot"],
+        where=["area=B"],
+    )
+    assert str(latest(tmp_path, dataset, meter).times[0]) == "2024-02-01 01:00:00"
+    # The prices end before the coming day does, so its last hours repeat those of the day before.
+    readings = latest(tmp_path, dataset, meter[:60], prices)
+    np.testing.assert_allclose(readings.load_kw["home"], LOAD[:60] / 1000)
+    np.testing.assert_allclose(readings.prices[columns.PRICE], [0.09] * 24)
+
+
+def test_times_that_were_seen_to_end_their_intervals_are_remembered(tmp_path):
+    ends = (QUARTERS / 4).shift(freq="15min").reset_index()
+    dataset, _ = imported(tmp_path, ends)
+    assert dataset.local_times()[0] == latest(tmp_path, dataset, ends[:-7]).times[0] == HOURS[0]
+
+
+def test_readings_must_be_on_the_datasets_clock(tmp_path):
+    local, _ = imported(tmp_path)
+    with pytest.raises(DatasetError, match="records no time zone"):
+        latest(tmp_path, local, stamped("%FT%RZ"))
+    in_utc, _ = imported(tmp_path, stamped("%FT%RZ"), force=True)
+    assert not in_utc.schema.metering.has_local_clock
+    with pytest.raises(DatasetError, match="Import it again"):
+        latest(tmp_path, in_utc, METER)

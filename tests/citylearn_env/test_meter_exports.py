@@ -73,6 +73,8 @@ LOAD, BOTH, GRID = ("load", None), ("load", "solar"), ("imp", "exp")
         (exports.home_assistant, {"cumulative": True}, 15, BOTH),
         (exports.datadis, {}, 60, GRID),
         (exports.signed_net, {}, 15, BOTH),
+        (exports.shelly, {}, 30, GRID),
+        (exports.green_button, {}, 15, GRID),
     ],
     ids=lambda value: getattr(value, "__name__", ""),
 )
@@ -121,6 +123,24 @@ def test_the_summary_gives_roles_units_totals_and_what_was_left_out(read):
     assert "72 hours in steps of 15 minutes, from 2024-06-03 00:00 to 2024-06-06" in said(metered)
 
 
+@pytest.mark.parametrize("export", [exports.esb, exports.sdge, exports.datadis])
+def test_import_and_export_alone_are_a_net_load(read, export):
+    metered = read(export())
+    building = figures_of(metered, ())["buildings"]["home"]
+    assert (building["load_kwh"], building["solar_kwh"]) == (None, None)
+    assert building["net_load_kwh"] == pytest.approx((HOURLY.load - HOURLY.solar).sum())
+    assert {each["role"] for each in building["columns"].values()} == {"import", "export"}
+    assert metered.metering.net_load_only == ("home",)
+    assert "PV" not in said(metered)
+
+
+@pytest.mark.parametrize("start", ["2024-03-09", "2024-11-02"])
+def test_green_buttons_own_rules_give_the_local_clock(read, start):
+    table = table_of(read(exports.green_button(start)))
+    truth = home(15, start, "America/Los_Angeles").index.tz_localize(None)
+    assert list(table.index + table["offset"]) == list(truth)
+
+
 UNKNOWN = pd.DataFrame({"Køb": HOURLY.imp * 1000, "Salg": HOURLY.exp, "solar_kwh": HOURLY.solar})
 
 
@@ -130,7 +150,7 @@ def test_columns_are_named_with_their_units_and_an_unnamed_export_is_never_dropp
     with pytest.raises(DatasetError, match="--column 'export=Salg'"):
         read(UNKNOWN, columns=["import_wh=køb"])
     with pytest.raises(DatasetError, match="Did you mean 'Salg'"):
-        read(UNKNOWN, columns=["load=Køb", "export=Slag"])
+        read(UNKNOWN, columns=["load_wh=Køb", "export=Slag"])
     table = table_of(read(UNKNOWN, columns=["import_wh=køb", "export=Salg"]))
     np.testing.assert_allclose(table["load"], HOURLY.load)
 
@@ -207,6 +227,13 @@ def test_gaps_are_filled_only_when_asked_and_counted(read):
         (exports.ausgrid().replace("0:30,1:00", "1:00,0:30", 1), "in order of time"),
         (exports.nem12().replace("0604,", "0609,", 1), "there is a gap"),
         ("<feed>\n<entry/>\n</feed>", "holds no readings"),
+        (exports.green_button()[:5000], "not a whole Green Button file"),
+        ('<?xml version="1.0"?><!DOCTYPE a [<!ENTITY b "c">]><a/>', "declares XML entities"),
+        (PLAIN.rename(columns={"solar_kwh": "export_kwh"}), "neither PV nor import"),
+        (PLAIN.rename(columns={"solar_kwh": "Salg (kWh)"}), "like PV or an export"),
+        (PLAIN[["load_kwh"]].assign(import_kwh=HOURLY.imp), "but no export"),
+        (PLAIN[["solar_kwh"]].assign(import_kwh=0.1, export_kwh=5), "more than its PV makes"),
+        (PLAIN.shift(freq="h"), "to 'start' or 'end'"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )
@@ -246,7 +273,13 @@ def test_a_quarter_hours_peak_and_imported_export_prices_reach_the_bill(read, tm
     meter.iloc[5, 0] = 13
     both = prices("Import price (p/kWh)", 20).assign(**{"Export price (p/kWh)": 8})
     metered = read(meter, both)
-    write_dataset(tmp_path / "home", metered.tables, {"home": plain_battery(10, 5)}, metered.step)
+    write_dataset(
+        tmp_path / "home",
+        metered.tables,
+        {"home": plain_battery(10, 5)},
+        metered.step,
+        metered.metering,
+    )
     dataset = load_dataset(tmp_path / "home")
 
     def figures(**tariff):

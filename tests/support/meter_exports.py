@@ -251,3 +251,43 @@ def signed_net():
         lambda t, r: f"{t.timestamp() * 1000:.0f},{r.solar},{r.imp - r.exp}",
         home(5, zone="UTC"),
     )
+
+
+def shelly():
+    """Three phases, in UTC."""
+    headings = (f"{kind} energy Wh ({phase})" for phase in "ABC" for kind in ("Active", "Returned"))
+    return _file(
+        f"Date/time UTC,{','.join(headings)}",
+        lambda t, r: f"{t:%F %R}" + f",{r.imp * 1000 / 18:.3f},{r.exp * 1000 / 18:.3f}" * 3,
+        home(10),
+    )
+
+
+def green_button(start="2024-06-03"):
+    """Import and export in tenths of a Wh, and a gas meter, in California."""
+
+    def entry(kind, fields, *links):
+        tags = "".join(f'<link rel="{rel}" href="{href}"/>' for rel, href in links)
+        content = f'<{kind} xmlns="http://naesb.org/espi">{fields}</{kind}>'
+        return f"<entry>{tags}<content>{content}</content></entry>"
+
+    rules = "<dstEndRule>B40E2000</dstEndRule><dstOffset>3600</dstOffset>"
+    rules += "<dstStartRule>360E2000</dstStartRule><tzOffset>-28800</tzOffset>"
+    entries = [entry("LocalTimeParameters", rules)]
+    table = home(15, start, "America/Los_Angeles")
+    for n, (kw, flow, unit) in enumerate([("exp", 19, 72), ("imp", 1, 72), ("load", 1, 169)]):
+        address = f"/UsagePoint/{unit}/MeterReading/{n}"
+        kind = f"<flowDirection>{flow}</flowDirection><uom>{unit}</uom>"
+        kind += "<powerOfTenMultiplier>-1</powerOfTenMultiplier>"
+        readings = "".join(
+            f"<IntervalReading><timePeriod><duration>900</duration><start>{t.timestamp():.0f}"
+            f"</start></timePeriod><value>{2500 * each:.0f}</value></IntervalReading>"
+            for t, each in table[kw].items()
+        )
+        entries += [
+            entry("MeterReading", "", ("self", address), ("related", f"/ReadingType/{n}")),
+            entry("ReadingType", kind, ("self", f"/ReadingType/{n}")),
+            entry("IntervalBlock", readings, ("self", f"{address}/IntervalBlock/1")),
+        ]
+    feed = f'<feed xmlns="http://www.w3.org/2005/Atom">{"".join(entries)}</feed>'
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{feed}'

@@ -1,18 +1,22 @@
-"""Bring the files onto the same steps, and work out each building's load and PV."""
+"""Read all the files of an import, and bring them onto the same steps."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from citylearn_env.errors import DatasetError
+from citylearn_env.importer.balance import balance_of
 from citylearn_env.importer.batteries import loosely
 from citylearn_env.importer.options import STEP_MINUTES, ImportOptions
 from citylearn_env.importer.series import Series
 from citylearn_env.importer.sources import Source, open_file
 from citylearn_env.importer.timeline import DAY, HOUR, zone_offsets
+from citylearn_env.importer.vocabulary import CONSUMPTION
+from citylearn_env.schema import Metering
+from citylearn_env.units import spelling
 from rlp_common.errors import suggest
 
 FEWEST_HOURS = 46  # two days, less a clock change and a running total's first reading
@@ -33,6 +37,7 @@ class Metered:
     shared: list[Source]
     filled_hours: dict[str, float]  # by building, or by a shared file's name
     notes: list[str]
+    metering: Metering
 
 
 def read_meters(
@@ -43,26 +48,36 @@ def read_meters(
     prices: Path | None = None,
     weather: Path | None = None,
     carbon: Path | None = None,
+    typed: ImportOptions | None = None,
+    others: Sequence[Source] = (),
 ) -> Metered:
-    """A building for each file, named after it. Of a file with several meters, those `wanted`."""
+    """A building for each file, named after it. Of a file with several meters, those `wanted`.
+
+    Where some options were stored with a dataset, only the `typed` ones must fit a file: one of
+    these, or of the `others` that the caller has read.
+    """
     meters = _meters(paths, options, wanted)
     optional = {"prices": prices, "weather": weather, "carbon": carbon}
     shared = [open_file(path, kind, options)[""]() for kind, path in optional.items() if path]
-    _require_one_clock([*meters.values(), *shared])
-    _require_headings(options, [*meters.values(), *shared])
+    _require_one_clock(list(meters.values()))
+    _require_options_used(typed or options, [*meters.values(), *shared, *others])
 
     edges, offsets = _steps(list(meters.values()), options)
     index = pd.to_datetime(edges[:-1], unit="s")
     frame = pd.DataFrame({"offset": pd.to_timedelta(offsets, unit="s")}, index=index)
     conditions: dict[str, np.ndarray] = {}
-    filled, tables = {}, {}
+    filled, tables, net_load_only = {}, {}, []
+    first = next(iter(meters.values()))
     for source in shared:
-        means, filled[source.path.name] = _means(source.series, edges, options.fill_gaps)
+        own_edges = edges + clock_shift(source, first, edges, offsets)
+        means, filled[source.path.name] = _means(source.series, own_edges, options.fill_gaps)
         conditions |= means
     for name, source in meters.items():
         own = [each for each in source.series if each.role not in conditions]
         means, filled[name] = _means(own, edges, options.fill_gaps)
-        tables[name] = frame.assign(**means | _load_and_solar(source, means) | conditions)
+        load, solar, is_net_only = balance_of(source, means, options)
+        tables[name] = frame.assign(**means | {"load": load, "solar": solar} | conditions)
+        net_load_only += [name] * is_net_only
     priced = {"price" in table: meters[name].path for name, table in tables.items()}
     if len(priced) > 1:
         raise DatasetError(
@@ -70,7 +85,18 @@ def read_meters(
             "Add it, or give --prices."
         )
     step = pd.Timedelta(seconds=edges[1] - edges[0])
-    return Metered(tables, step, meters, shared, filled, _notes(meters, edges, offsets, options))
+    metering = Metering(
+        timezone=options.timezone,
+        stamped_at_end=options.stamped_at_end,
+        columns=tuple(options.columns),
+        cumulative=options.cumulative,
+        fill_gaps=options.fill_gaps,
+        where=tuple(options.where),
+        files_stamped_at_end=tuple(name for name, each in meters.items() if each.channel.are_ends),
+        has_local_clock=bool(options.zone) or _local_clock(meters.values()) is not None,
+        net_load_only=tuple(net_load_only),
+    )
+    return Metered(tables, step, meters, shared, filled, _notes(meters, edges), metering)
 
 
 def _meters(
@@ -79,7 +105,9 @@ def _meters(
     meters: dict[str, Source] = {}
     known = set(map(loosely, wanted))
     for path in paths:
-        readers = open_file(path, "meter", options)
+        is_at_end = loosely(path.stem) in map(loosely, options.files_stamped_at_end)
+        own = replace(options, stamped_at_end=True) if is_at_end else options
+        readers = open_file(path, "meter", own)
         chosen = {
             name: read for name, read in readers.items() if not name or loosely(name) in known
         }
@@ -108,9 +136,41 @@ def _require_one_clock(sources: list[Source]) -> None:
         )
 
 
-def _require_headings(options: ImportOptions, sources: list[Source]) -> None:
+def _local_clock(meters: Iterable[Source]) -> Source | None:
+    """The first meter whose file gives the local time."""
+    return next((each for each in meters if each.channel.clock.kind != "fixed"), None)
+
+
+def clock_shift(shared: Source, meter: Source, edges: np.ndarray, offsets: np.ndarray) -> int:
+    """The seconds to add to the meters' instants to get those of a file of prices or weather.
+
+    Where only one side says how it relates to UTC, the two are matched by local time. That needs
+    a side that gives its local time, and no clock change.
+    """
+    if shared.zoned == meter.zoned:
+        return 0
+    leads = set()
+    if meter.zoned:
+        leads = {*offsets} if offsets.any() or meter.channel.clock.kind == "local" else set()
+    elif shared.channel.clock.kind == "local":
+        readings = shared.series[0].timeline.readings
+        local = readings["instant"] + readings["offset"]
+        within = readings["offset"][local.between(edges[0], edges[-1])]
+        leads = {*-(within if len(within) else readings["offset"].iloc[:1])}
+    if len(leads) != 1:
+        _require_one_clock([shared, meter])
+    shared.notes.append("took its local time to be the meters'. If it isn't, give --timezone.")
+    return int(leads.pop())
+
+
+def _require_options_used(options: ImportOptions, sources: list[Source]) -> None:
+    """Refuse a `--column` or `--where` that fits no file, since it is probably mistyped."""
     headings = [heading for source in sources for heading in source.headings]
     read = [heading for source in sources for heading in source.used]
+    for name in options.filters.keys() - set(map(spelling, headings)):
+        raise DatasetError(
+            f"--where: no file has the heading '{name:.60}'. {suggest(name, headings)}"
+        )
     for naming in (each for each in options.namings if not each.is_none):
         if not any(map(naming.names, headings)):
             raise DatasetError(
@@ -127,9 +187,8 @@ def _require_headings(options: ImportOptions, sources: list[Source]) -> None:
 def _steps(meters: list[Source], options: ImportOptions) -> tuple[np.ndarray, np.ndarray]:
     """The edges of the steps that all the meters cover, and the local clock's lead in each."""
     series = [each for source in meters for each in source.of("meter")]
-    fits = (m for m in STEP_MINUTES if all(60 * m % (each.step or 60) == 0 for each in series))
-    step = 60 * (options.step_minutes or next(fits, 60))
-    clock = series[0].timeline.readings
+    step = 60 * (options.step_minutes or min(map(_own_minutes, meters)))
+    clock = (_local_clock(meters) or meters[0]).series[0].timeline.readings
     lead = clock["offset"].iloc[0]
     if options.zone:
         lead = zone_offsets(clock["instant"].to_numpy()[:1], options.zone)[0]
@@ -152,6 +211,12 @@ def _steps(meters: list[Source], options: ImportOptions) -> tuple[np.ndarray, np
     return edges, clock["offset"].to_numpy()[latest.clip(0)]
 
 
+def _own_minutes(meter: Source) -> int:
+    """The shortest step that the meter's readings of consumption add up to."""
+    seconds = [each.step or 60 for each in meter.series if each.role in CONSUMPTION]
+    return next((m for m in STEP_MINUTES if all(60 * m % each == 0 for each in seconds)), 60)
+
+
 def _means(
     series: list[Series], edges: np.ndarray, fill_hours: float
 ) -> tuple[dict[str, np.ndarray], float]:
@@ -172,30 +237,7 @@ def _means(
     return means, max(filled)
 
 
-def _load_and_solar(source: Source, kw: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    def given(role: str) -> np.ndarray:
-        return kw.get(role, np.zeros_like(next(iter(kw.values()))))
-
-    # What the building would have taken from the grid without the battery that it may have had.
-    net = kw.get("net", given("import") - given("export")) + given("discharge") - given("charge")
-    if "solar" in kw:
-        solar = kw["solar"]
-    elif "load" in kw and kw.keys() & {"import", "net"}:
-        solar = kw["load"] - net
-    else:
-        solar = kw.get("export", (-net).clip(0))
-        if solar.any():
-            source.notes.append("has no PV column: took the export as the PV, less what was used.")
-    load = kw.get("load", net + solar)
-    if -load.clip(max=0).sum() > 0.05 * np.abs(load).sum():
-        source.notes.append("exports more than its PV makes. Check the columns' roles and units.")
-    # An inverter draws a little at night, and meters out of step can leave a load below 0.
-    return {"load": load.clip(0) - solar.clip(max=0), "solar": solar.clip(0) - load.clip(max=0)}
-
-
-def _notes(
-    meters: dict[str, Source], edges: np.ndarray, offsets: np.ndarray, options: ImportOptions
-) -> list[str]:
+def _notes(meters: dict[str, Source], edges: np.ndarray) -> list[str]:
     notes, step = [], edges[1] - edges[0]
     for name, source in meters.items():
         series = source.of("meter")
@@ -204,13 +246,4 @@ def _notes(
             notes.append(f"{name}: left out {extra:g} hours that other meters or columns lack.")
         if (longest := max(each.step for each in series)) > step:
             notes.append(f"{name}: its {longest // 60}-minute readings are spread evenly.")
-        clock, own = series[0].timeline.readings["clock"], series[0].step
-        first, last = (each - each.normalize() for each in (clock.iloc[0], clock.iloc[-1]))
-        starts = series[0].span[0] == series[0].timeline.readings["instant"].iloc[0]
-        if starts and own and (first.seconds, last.seconds) == (own, 0):
-            notes.append(
-                f"{name}: its times may end their intervals. If so, give --stamped-at-end."
-            )
-    if next(iter(meters.values())).zoned and not options.zone and not offsets.any():
-        notes.append("Hours of the day are in UTC. Give --timezone for local ones.")
     return notes

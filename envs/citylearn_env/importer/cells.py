@@ -5,15 +5,13 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from citylearn_env.importer.vocabulary import role_of, spelling
-from citylearn_env.units import unit_in
+from citylearn_env.importer.vocabulary import role_of
+from citylearn_env.units import spelling, split_unit, unit_in
 
 _UNREAD = re.compile(
     r"(?i)\??|-+|–|null|none|#?n/?[ae]|nan|n\.a\.|unavailable|unknown|missing|no data"
 )
 _NOTHING_USED = re.compile(r"(?i)geen verbruik|no consumption|pas de consommation")  # Fluvius
-_CURRENCY = re.compile(r"[$€£¥]")
-_UNIT_IN_CELL = re.compile(r"(?i)(?<=[\d ])[km]?wh?$")
 _NUMERIC = re.compile(r"[-+−]?[\d.,][\d.,'’\seE+-]*\D{0,4}")
 
 
@@ -26,7 +24,7 @@ def holds_numbers(cells: pd.Series, name: str) -> bool:
 
 def bare(cell: str) -> str:
     """The cell without its currency or unit, and empty if it says that there was no reading."""
-    text = _UNIT_IN_CELL.sub("", _CURRENCY.sub("", cell.strip())).strip()
+    text = split_unit(cell)[0]
     return "" if _UNREAD.fullmatch(text) else text
 
 
@@ -37,7 +35,7 @@ def holds_units(cells: pd.Series) -> bool:
 
 def units_after(cells: Iterable[str]) -> set[str]:
     """The units that follow the numbers, as in '0.5 kWh'."""
-    return {unit for cell in cells for unit in _UNIT_IN_CELL.findall(cell.strip())}
+    return {split_unit(cell)[1] for cell in cells}
 
 
 def means_zero(status: str) -> bool:

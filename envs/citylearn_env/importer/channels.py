@@ -7,7 +7,7 @@ a row for each day, it runs across that day's columns.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
@@ -18,19 +18,19 @@ import pandas as pd
 
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.cells import bare, holds_numbers, holds_units, means_zero, units_after
+from citylearn_env.importer.clocks import Clock
 from citylearn_env.importer.layout import Export
-from citylearn_env.importer.options import Naming
-from citylearn_env.importer.timestamps import Times, find_times, read_times
+from citylearn_env.importer.options import ImportOptions, Naming
+from citylearn_env.importer.time_columns import find_times
+from citylearn_env.importer.timestamps import Times, read_times
 from citylearn_env.importer.vocabulary import (
-    IDENTITY,
     KNOWN_CODES,
     ROLES,
     is_generic,
     role_of,
-    spelling,
 )
 from citylearn_env.spreadsheet import Sheet
-from citylearn_env.units import Unit, unit_in
+from citylearn_env.units import Unit, spelling, unit_in
 
 SLOTS_IN_A_DAY = (24, 48, 96, 144, 288)
 MOST_LABELS = 100
@@ -43,16 +43,18 @@ class Channel:
     name: str  # its spelling, with whatever else in its rows tells its unit
     # The columns `line`, `clock`, `value` (NaN if unread) and, where the file gives it, `offset`.
     read: Callable[[], pd.DataFrame]
+    clock: Clock
     are_ends: bool = False  # the file says that times end their intervals
     are_starts: bool = False  # its layout leaves no doubt that they start them
     named: Naming | None = None  # if it owes its unit to `--column`
+    counts: str = "line"  # what `line` numbers
 
     @property
     def unit(self) -> Unit | None:
         return unit_in(self.name)
 
     def error(self, line: int, problem: str) -> DatasetError:
-        return DatasetError(f"{self.path}, line {line}: {problem}")
+        return DatasetError(f"{self.path}, {self.counts} {line}: {problem}")
 
 
 @dataclass(frozen=True)
@@ -62,38 +64,22 @@ class Recording:
     path: Path
     channels: list[Channel]
     headings: list[str]  # all that `--column` could name
-    ignored: list[str]  # columns that hold no numbers
-    preamble: list[str]
+    ignored: list[str] = field(default_factory=list)  # columns that hold no numbers
+    preamble: list[str] = field(default_factory=list)
 
 
-def split_by_meter(export: Export, namings: Sequence[Naming]) -> dict[str, Export]:
-    """Each meter's rows, if the file holds several for the same times."""
-    cells, times = export.sheet.cells, find_times(export.sheet, export.names, namings).used
-    repeats = cells.duplicated(times).sum()
-    for heading, name in export.names.items() if repeats else ():
-        is_identity = IDENTITY.search(name) and not (role_of(name) or unit_in(name))
-        if not is_identity or cells[heading].nunique() > len(cells) / 2:
-            continue
-        if cells.duplicated([*times, heading]).sum() < repeats - min(12, len(cells) / 10):
-            return {
-                meter: replace(export, sheet=replace(export.sheet, cells=rows))
-                for meter, rows in cells.groupby(export.sheet.text(heading), sort=False)
-            }
-    return {}
-
-
-def recording_of(export: Export, namings: Sequence[Naming]) -> Recording:
-    sheet, names = export.sheet, export.names
+def recording_of(export: Export, options: ImportOptions) -> Recording:
+    sheet, names, namings = export.sheet, export.names, options.namings
     slots = _slots(sheet)
     time_columns = find_times(sheet, {k: v for k, v in names.items() if k not in slots}, namings)
-    times = read_times(sheet, names, time_columns.used)
-    if (times.clock != times.clock.dt.normalize()).any():
+    times = read_times(export, time_columns, options)
+    if (times.written != times.written.dt.normalize()).any():
         slots = []  # so many like columns are not a day's
     _require_in_order(sheet, slots)
     rest = [heading for heading in names if heading not in (*time_columns.every, *slots)]
     numeric = [] if slots else [h for h in rest if holds_numbers(sheet.cells[h], names[h])]
     texts = [heading for heading in rest if heading not in numeric]
-    label = _label_column(export, texts, time_columns.used)
+    label = _label_column(export, texts, time_columns.key)
     unit = next((each for each in texts if holds_units(sheet.cells[each])), None)
     table = _Table(sheet, times, texts, unit)
 
@@ -136,7 +122,7 @@ class _Table(NamedTuple):
         name, by_day = "_".join([name, *units]), len(columns) > 1
         read = cache(partial(self._readings, columns, rows, unit_in(name)))
         are_ends = self.times.are_ends and not by_day
-        return Channel(self.sheet.path, heading, name, read, are_ends, are_starts=by_day)
+        return Channel(self.sheet.path, heading, name, read, self.times.clock, are_ends, by_day)
 
     def _readings(self, columns: list[str], rows: pd.Index, unit: Unit | None) -> pd.DataFrame:
         own = self.sheet.cells.loc[rows]
@@ -151,7 +137,7 @@ class _Table(NamedTuple):
             zeros = [each for each in own[heading].unique() if means_zero(each)]
             values[own[[heading]].isin(zeros).to_numpy() & np.isnan(values)] = 0
         slot = pd.to_timedelta(np.arange(len(columns)) * 86400 // len(columns), unit="s")
-        clock = self.times.clock[rows].to_numpy()[:, None] + slot.to_numpy()
+        clock = self.times.written[rows].to_numpy()[:, None] + slot.to_numpy()
         readings = {
             "line": rows.repeat(len(columns)),
             "clock": clock.ravel(),

@@ -8,11 +8,10 @@ import pandas as pd
 
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.channels import Channel, Recording
-from citylearn_env.importer.vocabulary import spelling
+from citylearn_env.importer.clocks import NEM_TIME, Clock
 from citylearn_env.spreadsheet import MAX_TITLE_LINES, Rows
-from citylearn_env.units import unit_in
+from citylearn_env.units import spelling, unit_in
 
-MARKET_TIME = pd.Timedelta(hours=10)  # ahead of UTC, all year and in every state
 _ROLES = {"E": "import", "B": "export"}  # by the suffix's letter; the others are reactive or net
 _OPTIONAL_FIELDS = [""] * 5  # which spreadsheets and some retailers drop from a row's end
 
@@ -22,31 +21,28 @@ def is_nem12(rows: Rows) -> bool:
     return ("200", "300") in pairwise(kinds) and ("100" in kinds or kinds[0] == "200")
 
 
-def read_nem12(path: Path, rows: Rows, delimiter: str, zoned: bool) -> dict[str, Recording]:
-    """A recording for each NMI. Unless `zoned`, market time is taken as the local clock."""
+def read_nem12(path: Path, rows: Rows, delimiter: str) -> dict[str, Recording]:
+    """A recording for each NMI."""
     tables: dict[str, dict[tuple[str, str], list[pd.DataFrame]]] = defaultdict(dict)
     for line, records in _days(rows, delimiter).items():
         nmi, suffix, unit, day = _read_day(path, line, records)
         tables[nmi].setdefault((suffix, unit), []).append(day)
 
     def channel(suffix: str, unit: str, days: list[pd.DataFrame]) -> Channel:
-        table = pd.concat(days, ignore_index=True)
-        table = table.assign(offset=MARKET_TIME) if zoned else table
+        table = pd.concat(days, ignore_index=True).assign(offset=NEM_TIME)
         role = _ROLES.get(suffix[:1].upper())
         if role and not unit_in(spelling(unit)):
             raise DatasetError(
                 f"{path}: the unit of {suffix} is {unit!r:.20}. Give kWh, Wh or MWh."
             )
         name = f"{role}_t1_{spelling(unit)}" if role else "other"  # E1 and E2 are parts of one
-        return Channel(path, suffix, name, lambda: table, are_starts=True)
+        return Channel(path, suffix, name, lambda: table, Clock("fixed"), are_starts=True)
 
     return {
         nmi: Recording(
             path,
             [channel(*key, days) for key, days in own.items()],
             [key[0] for key in own],
-            [],
-            [],
         )
         for nmi, own in tables.items()
     }

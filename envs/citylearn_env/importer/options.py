@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 from citylearn_env.errors import DatasetError
-from citylearn_env.importer.vocabulary import ROLES, spelling
-from citylearn_env.units import unit_in
+from citylearn_env.importer.vocabulary import ROLES
+from citylearn_env.schema import Metering
+from citylearn_env.units import spelling, unit_in
 from rlp_common.errors import suggest
 
 STEP_MINUTES = (15, 30, 60)
@@ -38,7 +39,9 @@ class ImportOptions:
     columns: Iterable[str] = ()  # each NAME=HEADING
     cumulative: bool = False
     fill_gaps: float = 0.0  # the longest gap to fill, in hours
-    step_minutes: int | None = None  # None: the shortest that every meter has
+    step_minutes: int | None = None  # None: the shortest that any meter has
+    where: Iterable[str] = ()  # each HEADING=VALUE, which keeps only the rows that have it
+    files_stamped_at_end: Iterable[str] = ()  # as `stamped_at_end`, for these buildings only
 
     def __post_init__(self) -> None:
         if self.timezone is not None and self.timezone not in available_timezones():
@@ -57,6 +60,42 @@ class ImportOptions:
     @property
     def namings(self) -> list[Naming]:
         return [_naming(each) for each in self.columns]
+
+    @property
+    def filters(self) -> dict[str, str]:
+        """The value that each `--where` keeps, by its heading."""
+        return dict(map(_filter, self.where))
+
+    def denies(self, role: str) -> bool:
+        """Whether the user said that no column has this role."""
+        return any(each.role == role and each.is_none for each in self.namings)
+
+    def over(self, stored: Metering) -> "ImportOptions":
+        """These options, with a dataset's own wherever these say nothing."""
+        roles = {each.role for each in self.namings}
+        kept = [
+            option
+            for option in stored.columns
+            if (naming := _naming(option)).role not in roles
+            and (naming.is_none or not any(each.names(naming.heading) for each in self.namings))
+        ]
+        return replace(
+            self,
+            timezone=self.timezone or stored.timezone,
+            stamped_at_end=self.stamped_at_end or stored.stamped_at_end,
+            columns=(*self.columns, *kept),
+            cumulative=self.cumulative or stored.cumulative,
+            fill_gaps=self.fill_gaps or stored.fill_gaps,
+            where=(*stored.where, *self.where),
+            files_stamped_at_end=stored.files_stamped_at_end,
+        )
+
+
+def _filter(option: str) -> tuple[str, str]:
+    heading, _, value = option.partition("=")
+    if not spelling(heading) or not value.strip():
+        raise DatasetError(f"--where: write '{option:.60}' as HEADING=VALUE, like Area=DK1.")
+    return spelling(heading), value.strip()
 
 
 def _naming(option: str) -> Naming:

@@ -4,11 +4,15 @@ import re
 
 import pandas as pd
 
+from citylearn_env.errors import DatasetError
 from citylearn_env.importer.channels import Channel
+from citylearn_env.units import names_price_unit
 
 MOST_KW = 1e6
 DIRTIEST_KG_PER_KWH = 5
+USUAL_PRICES = (0.002, 3)  # per kWh; beyond these, a price is likelier to be in another unit
 INVERTER_STANDBY_KW = 0.1
+HOTTEST_USUAL_C = 55
 WEATHER_RANGES = {
     "temperature": (-90, 90, "°C"),
     "humidity": (0, 105, "%"),
@@ -41,6 +45,22 @@ def check_power(channel: Channel, role: str, readings: pd.DataFrame, kw: pd.Seri
         )
 
 
+def check_price_unit(channel: Channel, role: str, prices: pd.Series) -> None:
+    """Refuse prices per kWh whose size suggests a unit other than the one that was assumed."""
+    usual, heading = prices.abs().quantile(0.75), channel.heading
+    if not names_price_unit(channel.name) and usual > USUAL_PRICES[1]:
+        raise DatasetError(
+            f"{channel.path}: '{heading}' has no unit, and {usual:g} is implausible per kWh. Give "
+            f"--column '{role}_per_mwh={heading}', or {role}_ct_per_kwh or {role}_per_kwh."
+        )
+    # A dataset remembers --column, and a later file may have the same heading in another unit.
+    if channel.named and "mwh" in channel.named.unit and 0 < prices.abs().max() < USUAL_PRICES[0]:
+        raise DatasetError(
+            f"{channel.path}: '{heading}' is too small to be per MWh. If it is per kWh, give "
+            f"--column '{role}_per_kwh={heading}'."
+        )
+
+
 def check_level(channel: Channel, role: str, readings: pd.DataFrame, values: pd.Series) -> None:
     if role == "carbon":
         wrong = ~values.between(0, DIRTIEST_KG_PER_KWH)
@@ -48,6 +68,9 @@ def check_level(channel: Channel, role: str, readings: pd.DataFrame, values: pd.
     elif role in WEATHER_RANGES:
         lowest, highest, unit = WEATHER_RANGES[role]
         wrong, advice = ~values.between(lowest, highest), f"{unit} can't be right. {_REMEDY}"
+        if role == "temperature" and values.quantile(0.75) > HOTTEST_USUAL_C:
+            wrong = values > HOTTEST_USUAL_C
+            advice = "°C can't be right. If it is in °F, name it temperature_f."
     else:  # markets do leap, so only a placeholder or a leap beyond any market's is refused
         leap = _leap(values.abs())
         wrong = (leap > 1000) | _is_placeholder(readings, leap > 5)

@@ -9,12 +9,11 @@ from citylearn_env.errors import DatasetError
 from citylearn_env.importer import vocabulary
 from citylearn_env.importer.channels import Channel, Recording
 from citylearn_env.importer.options import Naming
-from citylearn_env.importer.vocabulary import ROLES, is_plain, role_of, spelling
-from citylearn_env.units import price_scale, unit_in
+from citylearn_env.importer.vocabulary import CONSUMPTION, ROLES, is_plain, role_of
+from citylearn_env.units import price_scale, spelling, unit_in
 
 Roles = dict[str, list[Channel]]  # several channels of one role add up
 
-CONSUMPTION = ("load", "import", "net")
 # What a file of each kind can't do without, and what to say if it lacks that.
 _NEEDED = {
     "meter": (CONSUMPTION, "load_kwh"),
@@ -49,7 +48,9 @@ def assign_roles(recording: Recording, kind: str, namings: Sequence[Naming]) -> 
 
     needed, usual_name = _NEEDED[kind]
     if not roles.keys() & needed:
-        roles[needed[0]] = [_only_value(recording, unnamed, kind, usual_name)]
+        # Beside an export, a meter's plain 'energy' is its import.
+        role = "import" if "export" in roles and "solar" not in roles else needed[0]
+        roles[role] = _generic_values(recording, unnamed, kind, usual_name)
     return {
         role: [_with_preamble(each, recording.preamble, role) for each in channels]
         for role, channels in roles.items()
@@ -69,10 +70,10 @@ def _drop_needless(candidates: Roles, named: set[str]) -> None:
     needless = []
     if {"load", "solar"} <= present:
         needless = ["import", "export", "net", "charge", "discharge"]
-    elif "load" in present and not {"import", "export"} <= present:
-        needless = ["import", "charge", "discharge", *["net"] * ("export" in present)]
-    elif "import" in present:
-        needless = ["net"]
+    elif "load" in present and not present & {"import", "net"}:
+        needless = ["charge", "discharge"]
+    elif "net" in present:
+        needless = ["net"] if {"import", "export"} <= present else ["import", "export"]
     for role in needless:
         candidates.pop(role, None)
 
@@ -102,8 +103,10 @@ def _choose(recording: Recording, role: str, found: list[Channel]) -> list[Chann
     return found
 
 
-def _only_value(recording: Recording, channels: list[Channel], kind: str, name: str) -> Channel:
-    """A file's one column of values, under a heading that says no more than that."""
+def _generic_values(
+    recording: Recording, channels: list[Channel], kind: str, name: str
+) -> list[Channel]:
+    """A file's one column of values, or its phases, under a heading such as 'Energy'."""
     generic = [each for each in channels if vocabulary.is_generic(each.name)]
     generic = [each for each in generic if is_plain(each.name) or kind != "meter"]
     if len(generic) > 1:
@@ -111,13 +114,14 @@ def _only_value(recording: Recording, channels: list[Channel], kind: str, name: 
     is_output = any(
         is_plain(cell) and role_of(cell) in ("solar", "export") for cell in recording.preamble
     )
-    if len(generic) != 1 or kind == "weather" or (kind == "meter" and is_output):
+    is_one = len(generic) == 1 or (generic and all(vocabulary.is_part(c.name) for c in generic))
+    if not is_one or kind == "weather" or (kind == "meter" and is_output):
         found = ", ".join(f"'{each.heading}'" for each in recording.channels[:20]) or "none"
         raise DatasetError(
             f"{recording.path}: the column '{name}' is missing. Say which holds it, with "
             f"--column {name}=HEADING. Those with numbers are: {found}."
         )
-    return generic[0]
+    return generic
 
 
 def _with_unit(channel: Channel, naming: Naming) -> Channel:

@@ -21,11 +21,12 @@ from citylearn_env.importer.timeline import (
     usual_wait,
     with_intervals,
 )
-from citylearn_env.importer.vocabulary import ROLES
+from citylearn_env.importer.vocabulary import CONSUMPTION, ROLES
 from citylearn_env.units import UNITS, Unit, price_scale
 
 LONGEST_BRIDGE = 2 * HOUR  # a longer gap is filled from a day nearby, not by a straight line
-_MOST_AS_KW = 50  # no building's usual power in W, or energy in Wh, is so small
+# Values with no unit are read as kW or kWh only if they are too small for W and too large for MW.
+_MOST_USUAL_KW, _LEAST_PEAK_KW = 50, 0.1
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,11 @@ class Series:
     @property
     def span(self) -> tuple[int, int]:
         return int(self.intervals["start"].iloc[0]), int(self.intervals["end"].iloc[-1])
+
+    @property
+    def are_ends(self) -> bool:
+        """Whether the file's times were read as the ends of their intervals."""
+        return bool(self.intervals["end"].iloc[0] == self.intervals["instant"].iloc[0])
 
     @property
     def step(self) -> int:
@@ -84,7 +90,7 @@ class Series:
         else:
             line, clock = readings.loc[index, ["line", "clock"]]
             problem = f"{clock:%F %R} follows {readings['clock'][before]:%F %R}"
-            if not self.timeline.zoned and hours == 1 and opens % DAY <= 3 * HOUR:
+            if not self.timeline.zoned and hours == 1 and (opens + HOUR) % DAY <= 4 * HOUR:
                 advice = f"{ASK_FOR_ZONE} If not, give --fill-gaps 1."
         return self.timeline.channel.error(line, f"there is a gap: {problem}. {advice}")
 
@@ -106,9 +112,10 @@ def series_of(role: str, channels: Sequence[Channel], options: ImportOptions) ->
         raise DatasetError(f"{channels[0].path}: its {role} comes in several units. Keep one.")
     groups = [channels] if take_turns else [[each] for each in channels]
     read = _power if ROLES[role] == "meter" else _level
+    timelines = (timeline_of(each, options.zone, _are_ends(each[0], options)) for each in groups)
     return [
-        read(role, " + ".join(c.heading for c in group), timeline_of(group, options.zone), options)
-        for group in groups
+        read(role, " + ".join(each.heading for each in group), timeline, options)
+        for group, timeline in zip(groups, timelines, strict=True)
     ]
 
 
@@ -158,18 +165,17 @@ def _assumed_unit(role: str, timeline: Timeline, values: pd.Series, is_total: bo
     """Only where no other unit would make sense."""
     channel, instants = timeline.channel, timeline.readings["instant"].unique()
     is_hourly = len(instants) < 2 or usual_wait(np.diff(instants))[0] >= HOUR
-    is_small = not values[values > 0].median() > _MOST_AS_KW
+    is_too_large = values.abs()[values != 0].median() > _MOST_USUAL_KW
+    is_too_small = role in CONSUMPTION and is_hourly and 0 < values.abs().max() < _LEAST_PEAK_KW
+    unit = None
     if re.search("power|puissance|leistung|vermogen", channel.name):
-        unit = UNITS["kW"] if is_small else None
-    elif is_hourly and not is_total:
+        unit = UNITS["kW"]
+    elif is_hourly or is_total or channel.are_starts or "energ" in channel.name:
         unit = UNITS["kWh"]
-    else:
-        is_energy = is_total or channel.are_starts or re.search("energ", channel.name)
-        unit = UNITS["kWh"] if is_energy and is_small else None
-    if unit is None:
+    if unit is None or is_too_large or is_too_small:
         raise DatasetError(
             f"{channel.path}: '{channel.heading}' has no unit, and could be energy or power of any "
-            f"size. Give --column '{role}_kwh={channel.heading}', or {role}_wh, _kw or _w."
+            f"size. Give --column '{role}_kwh={channel.heading}', or {role}_wh, _mwh, _kw or _w."
         )
     timeline.notes.append(f"'{channel.heading}' has no unit: took it as {unit.symbol}.")
     return unit
@@ -179,12 +185,9 @@ def _level(role: str, heading: str, timeline: Timeline, options: ImportOptions) 
     channel = timeline.channel
     rows = with_intervals(timeline, "level", _are_ends(channel, options)).assign(spread=False)
     values, unit = _in_our_unit(role, channel.name, rows["value"])
+    if ROLES[role] == "prices":
+        plausibility.check_price_unit(channel, role, values)
     plausibility.check_level(channel, role, rows, values)
-    if ROLES[role] == "prices" and price_scale(channel.name) == 1 and values.median() > 5:
-        timeline.notes.append(
-            f"took '{heading}' as about {values.median():g} per kWh. If it is in cents or per MWh, "
-            f"give --column '{role}_ct_per_kwh={heading}', or {role}_per_mwh."
-        )
     return Series(role, heading, unit, timeline, rows.assign(mean=values))
 
 

@@ -1,19 +1,24 @@
 """A user's file, read: a series for each role, and what was passed over."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
+
 from citylearn_env.errors import DatasetError
-from citylearn_env.importer.channels import Recording, recording_of, split_by_meter
-from citylearn_env.importer.layout import find_table, is_datum
+from citylearn_env.importer.channels import Channel, Recording, recording_of
+from citylearn_env.importer.green_button import is_xml, read_green_button
+from citylearn_env.importer.layout import Export, find_table, is_datum
 from citylearn_env.importer.nem12 import is_nem12, read_nem12
 from citylearn_env.importer.options import ImportOptions
 from citylearn_env.importer.roles import assign_roles
+from citylearn_env.importer.row_choice import filtered, require_one_series, split_by_meter
 from citylearn_env.importer.series import Series, series_of
-from citylearn_env.importer.vocabulary import ROLES, is_generic, role_of, spelling
-from citylearn_env.spreadsheet import read_rows
+from citylearn_env.importer.vocabulary import ROLES, is_generic
+from citylearn_env.spreadsheet import read_bytes, read_rows
 
 
 @dataclass(frozen=True)
@@ -32,37 +37,42 @@ class Source:
     def zoned(self) -> bool:
         return self.series[0].timeline.zoned
 
+    @property
+    def channel(self) -> Channel:
+        """Its first channel. All have the same clock."""
+        return self.series[0].timeline.channel
+
 
 def open_file(path: Path, kind: str, options: ImportOptions) -> dict[str, Callable[[], Source]]:
     """A reader for each meter in the file, by its number or name. A lone one is under ''."""
     if kind != "meter":
-        options = replace(options, stamped_at_end=False)
-    rows, delimiter, _ = read_rows(path, lambda cells: sum(map(is_datum, cells)) * (len(cells) > 1))
-    recordings: dict[str, Callable[[], Recording]]
-    notes = []
-    if is_nem12(rows):
-        by_nmi = read_nem12(path, rows, delimiter, zoned=options.zone is not None)
-        recordings = {nmi: partial(by_nmi.__getitem__, nmi) for nmi in by_nmi}
-    else:
-        export = find_table(path, rows, delimiter)
-        meters = split_by_meter(export, options.namings) if kind == "meter" else {}
-        recordings = {
-            name: partial(recording_of, each, options.namings)
-            for name, each in (meters or {"": export}).items()
-        }
-        if lines := export.left_out:
-            notes.append(f"left out {len(lines)} lines that hold no reading, from line {lines[0]}.")
+        options = replace(options, stamped_at_end=False, cumulative=False)
+    tables = _tables(path, kind, options)
     return {
-        name if len(recordings) > 1 else "": partial(_read, recording, kind, options, notes)
-        for name, recording in recordings.items()
+        name if len(tables) > 1 else "": partial(_read, table, kind, options)
+        for name, table in tables.items()
     }
 
 
-def _read(
-    record: Callable[[], Recording], kind: str, options: ImportOptions, notes: list[str]
-) -> Source:
-    recording = record()
+def _tables(path: Path, kind: str, options: ImportOptions) -> Mapping[str, Recording | Export]:
+    if is_xml(content := read_bytes(path)):
+        return read_green_button(path, content)
+    rows, delimiter, _ = read_rows(path, lambda cells: sum(map(is_datum, cells)) * (len(cells) > 1))
+    if is_nem12(rows):
+        return read_nem12(path, rows, delimiter)
+    export = filtered(find_table(path, rows, delimiter), options.filters)
+    return (split_by_meter(export, options.namings) if kind == "meter" else {}) or {"": export}
+
+
+def _read(table: Recording | Export, kind: str, options: ImportOptions) -> Source:
+    recording = recording_of(table, options) if isinstance(table, Export) else table
     roles = assign_roles(recording, kind, options.namings)
+    notes = []
+    if isinstance(table, Export):
+        for channels in roles.values():
+            require_one_series(table, channels[0], options.namings)
+        if lines := table.left_out:
+            notes.append(f"left out {len(lines)} lines that hold no reading, from line {lines[0]}.")
     used = {each.heading for channels in roles.values() for each in channels}
     left_out = [each.heading for each in recording.channels if each.heading not in used]
     series = [
@@ -77,34 +87,42 @@ def _read(
         recording.path, series, recording.headings, used, left_out, [*dict.fromkeys(notes)]
     )
     if kind == "meter":
-        _require_export_beside_pv(source, options)
+        _require_no_unknown_output(source, recording, options)
         _require_load_at_night(source)
     return source
 
 
-def _require_export_beside_pv(source: Source, options: ImportOptions) -> None:
-    """Import plus PV is the load only if nothing is exported."""
-    roles = {each.role for each in source.series}
-    is_denied = any(each.role == "export" and each.is_none for each in options.namings)
-    if not {"import", "solar"} <= roles or roles & {"load", "export"} or is_denied:
+def _require_no_unknown_output(
+    source: Source, recording: Recording, options: ImportOptions
+) -> None:
+    """Refuse to leave out a column that may be the PV or the export, under an unknown name."""
+    has_output = any(each.role in ("solar", "export", "net") for each in source.series)
+    if has_output or options.denies("solar") or options.denies("export"):
         return
-    if unknown := [each for each in source.left_out if not role_of(spelling(each))]:
-        raise DatasetError(
-            f"{source.path}: has import and PV, but no column is known as the export, which the "
-            f"load depends on. Give --column 'export={unknown[0]}' or another heading, or "
-            "--column export=none."
-        )
-    source.notes.append("has no export column: took it that all the PV is used on site.")
+    for channel in recording.channels:
+        if channel.heading in source.left_out and is_generic(channel.name):
+            is_output = False
+            with suppress(DatasetError):  # a fault in a column that isn't used does no harm
+                is_output = _is_zero_every_night(channel.read())
+            if is_output:
+                raise DatasetError(
+                    f"{source.path}: '{channel.heading}' is 0 every night, like PV or an export. "
+                    f"Give --column 'export={channel.heading}', or solar=, or --column export=none."
+                )
 
 
 def _require_load_at_night(source: Source) -> None:
     """An inverter's portal also calls its one column 'Energy'."""
     for each in source.series:
-        channel, rows = each.timeline.channel, each.intervals
-        if each.role == "load" and is_generic(channel.name) and not channel.named:
-            at_night = rows["mean"][rows["clock"].dt.hour.isin([0, 1, 2, 23])]
-            if len(at_night) > 4 and not at_night.any() and rows["mean"].any():
-                raise DatasetError(
-                    f"{source.path}: '{each.heading}' is 0 every night, like a PV's output. Add "
-                    f"the building's load, or if this is it, give --column 'load={each.heading}'."
-                )
+        channel = each.timeline.channel
+        is_guess = each.role == "load" and is_generic(channel.name) and not channel.named
+        if is_guess and _is_zero_every_night(each.intervals):
+            raise DatasetError(
+                f"{source.path}: '{each.heading}' is 0 every night, like a PV's output. Add "
+                f"the building's load, or if this is it, give --column 'load={each.heading}'."
+            )
+
+
+def _is_zero_every_night(readings: pd.DataFrame) -> bool:
+    at_night = readings["value"][readings["clock"].dt.hour.isin([0, 1, 2, 23])]
+    return len(at_night) > 4 and not at_night.any() and bool(readings["value"].any())

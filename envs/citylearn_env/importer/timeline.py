@@ -32,14 +32,14 @@ class Timeline:
     notes: list[str]
 
 
-def timeline_of(parts: Sequence[Channel], zone: ZoneInfo | None) -> Timeline:
+def timeline_of(parts: Sequence[Channel], zone: ZoneInfo | None, are_ends: bool) -> Timeline:
     """Of one channel, or of several that take turns, such as a day and a night register."""
     channel, notes = parts[0], []
-    tables = [_with_instants(each, zone) for each in parts]
+    tables = [_with_instants(each, each.clock.zone or zone, are_ends) for each in parts]
     if len(tables) > 1:
         tables = [each.dropna(subset="value") for each in tables]
     readings = pd.concat(tables).sort_values("instant", kind="stable", ignore_index=True)
-    zoned = zone is not None or "offset" in channel.read()
+    zoned = zone is not None or channel.clock.kind != "unstated"
 
     known = readings["value"].notna()
     readings = readings[known | ~readings["instant"].isin(readings["instant"][known])]
@@ -53,7 +53,7 @@ def timeline_of(parts: Sequence[Channel], zone: ZoneInfo | None) -> Timeline:
         )
     readings = readings[~again].reset_index(drop=True)
     for each in readings[readings["instant"].duplicated() & readings["value"].notna()].itertuples():
-        advice = "" if zoned else ASK_FOR_ZONE
+        advice = "" if zone or channel.clock.kind in ("local", "offsets") else ASK_FOR_ZONE
         raise channel.error(
             each.line, f"{each.clock:%F %R} comes twice. Keep one. {advice}".strip()
         )
@@ -65,7 +65,7 @@ def zone_offsets(instants: np.ndarray, zone: ZoneInfo) -> np.ndarray:
     return _seconds(local) - instants
 
 
-def _with_instants(channel: Channel, zone: ZoneInfo | None) -> pd.DataFrame:
+def _with_instants(channel: Channel, zone: ZoneInfo | None, are_ends: bool) -> pd.DataFrame:
     readings = channel.read().copy()
     clock = readings["clock"]
     # Loggers stamp a few seconds early or late, and some end an interval at 14:59.
@@ -78,18 +78,37 @@ def _with_instants(channel: Channel, zone: ZoneInfo | None) -> pd.DataFrame:
     elif zone is None:
         instants = clock
     else:
-        newest_first = clock.iloc[0] > clock.iloc[-1]
-        summer_time = ~clock.duplicated(keep="last" if newest_first else "first")
-        local = clock.dt.tz_localize(zone, ambiguous=summer_time.to_numpy(), nonexistent="NaT")
+        local = _localised(clock, zone, are_ends)
         for each in readings[local.isna() & (readings["value"].fillna(0) != 0)].itertuples():
             raise channel.error(
                 each.line,
-                f"the clocks in {zone} skipped {each.clock:%F %R}. If the meter ignores summer "
-                "time, leave out --timezone. If it ends an interval, give --stamped-at-end.",
+                f"the clocks in {zone} skipped {each.clock:%F %R}. If the file ignores summer "
+                "time, put its offset in the heading, as in 'time (UTC+1)'. If its times end "
+                "their intervals, head them 'end'.",
             )
         readings, instants = readings[local.notna()], local.dropna().dt.tz_convert(None)
     seconds = _seconds(instants)
     return readings.assign(instant=seconds, offset=_seconds(readings["clock"]) - seconds)
+
+
+def _localised(clock: pd.Series, zone: ZoneInfo, are_ends: bool) -> pd.Series:
+    """NaT for a time that the clocks skipped. The order of the rows settles a repeated one.
+
+    An interval that ends as the clocks change is labelled by the new clock in some files, and by
+    the old one in others, such as ERCOT's. The labelling that leaves the times even is used.
+    """
+    newest_first = clock.iloc[0] > clock.iloc[-1]
+    summer_time = ~clock.duplicated(keep="last" if newest_first else "first").to_numpy()
+
+    def by_clock_at(lead: pd.Timedelta) -> pd.Series:
+        return (clock - lead).dt.tz_localize(zone, ambiguous=summer_time, nonexistent="NaT") + lead
+
+    def unevenness(local: pd.Series) -> int:
+        waits = local.dropna().sort_values().diff()
+        return int(local.isna().sum() + (waits != waits.shift()).sum())
+
+    leads = [pd.Timedelta(0), *[pd.Timedelta(seconds=1)] * are_ends]
+    return min(map(by_clock_at, leads), key=unevenness)
 
 
 def _seconds(times: pd.Series | pd.DatetimeIndex) -> np.ndarray:

@@ -1,200 +1,220 @@
-"""Read the times in an export, however they are written and whichever columns hold them."""
+"""Read the times in an export, with what it says of their clock and of their intervals."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any, NamedTuple
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
 from citylearn_env.errors import DatasetError
-from citylearn_env.importer.options import Naming
-from citylearn_env.importer.vocabulary import ENDING, TIMELY
+from citylearn_env.importer import clocks
+from citylearn_env.importer.clocks import Clock
+from citylearn_env.importer.layout import Export
+from citylearn_env.importer.options import ImportOptions
+from citylearn_env.importer.time_columns import (
+    CLOCK,
+    EXAMPLE,
+    PERIOD_NUMBER,
+    SPREADSHEET_DAY,
+    TimeColumns,
+)
+from citylearn_env.importer.vocabulary import ENDING, STARTING, UTC
 from citylearn_env.spreadsheet import Sheet
+from rlp_common import dates
+from rlp_common.errors import FormatError
 
-ZONE_HOURS = {
-    **{"Z": 0, "UTC": 0, "GMT": 0, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2},
-    **{"EEST": 3, "EST": -5, "EDT": -4, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
-    **{"AEST": 10, "AEDT": 11},
-}
-STAMP = (
-    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+)?(?P<date>.*?)(?:[\sT,]+"
-    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    rf" ?(?:(?P<half>[ap])\.?m\.?)? ?(?P<zone>{'|'.join(ZONE_HOURS)})? ?"
-    r"(?P<ahead>[+-]\d\d?(?::?\d\d)?)?)?$"
-)
-DATE_FORMATS = (
-    "%Y%m%d",
-    *(f"{year} %m %d" for year in ("%Y", "%y")),
-    *(
-        f"{first} {second} {year}"
-        for month in ("%m", "%b", "%B")
-        for first, second in (("%d", month), (month, "%d"))
-        for year in ("%Y", "%y")
-    ),
-)
-SPREADSHEET_DAY = r"[2-7]\d{4}([.,]\d+)?"  # a date in a cell that is formatted as a number
-SPREADSHEET_DAY_ZERO = "1899-12-30"
 UNIX_TIME = r"1\d{9}(\d{3})?(\.0+)?"  # in seconds or milliseconds
-EXAMPLE = "Write every time like 2024-03-31 14:00."
-
-_DATE = re.compile(
-    r"(?i)\W{0,2}([a-z]{3,9}\W+)?(\d{4}([-/.])\d\d?\3\d\d?|\d\d?([-/.]) ?\d\d?\4 ?(\d\d){1,2}"
-    r"|\d\d?\W{1,2}[a-z]{3,9}\W{1,2}(\d\d){1,2}|[a-z]{3,9}\W+\d\d?\W+\d{4}"
-    r"|(19|20)\d\d[01]\d[0-3]\d(?:\d{4}|\d{6})?)(?![\d.])"
-)
-_CLOCK = re.compile(r"\W{0,2}\d\d?:\d\d")
-_HOUR_NUMBER = re.compile(r"(hours?|hora|stunde|heure|uur)(_(ending|beginning))?")
-_SAMPLE = 20
+HOUR, DAY = pd.Timedelta(hours=1), pd.Timedelta(days=1)
 
 
 class Times(NamedTuple):
-    clock: pd.Series  # as written
-    offset: pd.Series | None  # ahead of UTC, if the file says
-    are_ends: bool = False  # the file itself says that each time ends its interval
+    written: pd.Series
+    offset: pd.Series | None = None  # ahead of UTC, if the file says
+    clock: Clock = Clock()
+    are_ends: bool = False  # the file shows that each time ends its interval
 
 
-class TimeColumns(NamedTuple):
-    used: list[str]  # a timestamp, or a date and a time of day
-    every: list[str]  # with the ends of the intervals, and the same times in other zones
-
-
-def has_date(cell: str) -> bool:
-    return bool(_DATE.match(cell.strip()[:60]))
-
-
-def find_times(sheet: Sheet, names: Mapping[str, str], namings: Sequence[Naming]) -> TimeColumns:
-    """Columns are known by what they hold. Of several, starts come before ends."""
-    forms = {heading: _form(sheet.cells[heading], name) for heading, name in names.items()}
-    every = [heading for heading, form in forms.items() if form]
-    named = [
-        heading
-        for role in ("date", "time")
-        for heading in names
-        if any(each.role == role and each.names(heading) for each in namings)
-    ]
-
-    def best(form: str) -> list[str]:
-        def rank(heading: str) -> tuple[bool, ...]:
-            cells = sheet.cells[heading]
-            local = re.search(r":\d\d ?[+-](?!00:?00)\d\d", cells.iloc[0])
-            return cells.iloc[0] == cells.iloc[-1], bool(ENDING.search(names[heading])), not local
-
-        return sorted((heading for heading in every if forms[heading] == form), key=rank)[:1]
-
-    if len(named) == 1 and forms[named[0]] in ("date", "clock"):
-        named = best("date") + named if forms[named[0]] == "clock" else named + best("clock")
-    stamp = best("stamp")
-    if best("date") and best("clock") and (not stamp or sheet.cells[stamp[0]].nunique() < 3):
-        stamp = best("date") + best("clock")
-    if not stamp and best("date"):
-        stamp = best("date")
-    elif stamp and best("clock") and len(stamp) == 1 and _only_midnights(sheet.cells[stamp[0]]):
-        stamp += best("clock")
-    used = named or stamp or [each for each in names if TIMELY.search(names[each])][:1]
-    if not used:
-        raise DatasetError(
-            f"{sheet.path}: no column holds the times, among: {', '.join(names):.200}. "
-            f"Name it with --column time=HEADING. {EXAMPLE}"
+def read_times(export: Export, columns: TimeColumns, options: ImportOptions) -> Times:
+    sheet, heading, zone = export.sheet, columns.used[:2][-1], options.zone
+    times = _read_columns(export, columns, zone)
+    name = export.names[heading]
+    if "settlementdate" in name and "rrp" in export.names.values():
+        return _from_market_time(export, times.written)
+    if not STARTING.search(name):
+        has_ends = any(ENDING.search(export.names[each]) for each in columns.every)
+        is_told = has_ends or columns.utc or options.stamped_at_end or options.cumulative
+        are_ends = times.are_ends or bool(ENDING.search(name))
+        times = times._replace(
+            are_ends=are_ends or (not is_told and _spans_days_by_ends(sheet, heading, times))
         )
-    return TimeColumns(used, [*dict.fromkeys(every + used)])
+    if times.offset is not None:
+        return times
+
+    stated = clocks.clock_in_heading(heading, times.written, zone)
+    if stated is None and (UTC.search(name) or _preamble_says_utc(export.preamble)):
+        stated = timedelta()
+    if columns.utc:
+        offset = times.written - _read_stamps(sheet, sheet.text(columns.utc), zone).written
+        if not offset.abs().max() > 14 * HOUR and not (times.are_ends and columns.used[1:]):
+            kind: Any = "fixed" if isinstance(stated, timedelta) else "local"
+            return times._replace(offset=offset, clock=Clock(kind))
+        return read_times(export, TimeColumns([columns.utc], columns.every), options)
+    if isinstance(stated, timedelta):
+        return times._replace(offset=pd.Series(stated, sheet.cells.index), clock=Clock("fixed"))
+    return times._replace(clock=Clock("local", stated)) if stated else times
 
 
-def _form(cells: pd.Series, name: str) -> str | None:
-    sample = [cell.strip() for cell in cells.iloc[:: len(cells) // _SAMPLE + 1]]
-    sample += [cell.strip() for cell in cells.iloc[:2]]
-
-    def most(pattern: re.Pattern[str] | str, whole: bool = False) -> bool:
-        fits = re.fullmatch if whole else re.match
-        return 2 * sum(bool(fits(pattern, cell)) for cell in sample) > len(sample)
-
-    if most(r"[\d.,]+", whole=True) and not most(r"\d+\.\d+\.\d+", whole=True):
-        if _HOUR_NUMBER.fullmatch(name):
-            return "clock"
-        if not TIMELY.search(name):  # a customer's number can look like a date
-            return None
-        if most(r"\d{5}|\d{8}", whole=True):
-            return "date"
-        return "stamp" if most(rf"{SPREADSHEET_DAY}|\d{{10,14}}(\.0+)?", whole=True) else None
-    if most(_DATE):
-        return "stamp" if any(re.search(r":\d\d|T\d{4}", cell) for cell in sample) else "date"
-    return "clock" if most(_CLOCK) and "duration" not in name else None
+def _preamble_says_utc(preamble: list[str]) -> bool:
+    is_utc = any(re.fullmatch(r"(time_?zone_)?(utc|gmt)", cell) for cell in preamble)
+    return is_utc and any(re.match(r"time_?zone", cell) for cell in preamble)
 
 
-def _only_midnights(cells: pd.Series) -> bool:
-    return bool(cells.iloc[:200].str.contains(r"[ T]0?0:00|12:00(?::00)? ?AM").all())
+def _from_market_time(export: Export, written: pd.Series) -> Times:
+    """AEMO's price files end each interval in market time, and name the region."""
+    instants = written - clocks.NEM_TIME
+    regions = {*export.sheet.cells.iloc[0].str.strip()} & clocks.NEM_REGIONS.keys()
+    if not regions:
+        return Times(written, written - instants, Clock("fixed"), are_ends=True)
+    local = clocks.in_zone(instants, ZoneInfo(clocks.NEM_REGIONS[regions.pop()]))
+    return Times(local, local - instants, Clock("local"), are_ends=True)
 
 
-def read_times(sheet: Sheet, names: Mapping[str, str], headings: Sequence[str]) -> Times:
-    text, *more = (sheet.text(heading).str.strip('="') for heading in headings)
-    last_name = names[headings[-1]]
-    are_ends = bool(ENDING.search(last_name)) and not re.search("start|from", last_name)
+def _spans_days_by_ends(sheet: Sheet, heading: str, times: Times) -> bool:
+    """Whether the times run from one interval after midnight up to a later midnight."""
+    distinct = times.written.drop_duplicates().sort_values()
+    if len(distinct) < 3 or distinct.iloc[-1] != distinct.iloc[-1].normalize():
+        return False
+    first, step = distinct.iloc[0], distinct.iloc[1] - distinct.iloc[0]
+    if first - first.normalize() != step or step > HOUR:
+        return False
+    if step == HOUR:  # whole days in UTC look the same on a clock that is an hour ahead
+        raise DatasetError(
+            f"{sheet.path}: its times run from 01:00 to midnight, so they may start their hours "
+            f"or end them. Rename the column '{heading}' to 'start' or 'end'."
+        )
+    return True
+
+
+def _read_columns(export: Export, columns: TimeColumns, zone: ZoneInfo | None) -> Times:
+    sheet = export.sheet
+    text, *more = (sheet.text(heading).str.strip('="') for heading in columns.used)
     if more:
+        text = text.str.replace(r"[ T]\d\d?:.*", "", regex=True)
+        if more[0].str.fullmatch(r"\d{1,3}").all():
+            days = _read_stamps(sheet, text, zone).written
+            is_period = bool(PERIOD_NUMBER.fullmatch(export.names[columns.used[1]]))
+            return _numbered(
+                days, *(each.astype(int) for each in more), is_period=is_period, zone=zone
+            )
         of_day = more[0].str.replace(r"^(\d\d?)$", r"\1:00", regex=True)
-        dates = text.str.replace(r"[ T]\d\d?:.*", "", regex=True)
-        text = of_day.where(~of_day.str.match(_CLOCK.pattern), dates + " " + of_day)
+        text = of_day.where(~of_day.str.match(CLOCK.pattern), text + " " + of_day)
+    if columns.zone:
+        text = _starts(text) + " " + sheet.text(columns.zone)
+    return _read_stamps(sheet, text, zone)
+
+
+def _numbered(
+    days: pd.Series,
+    numbers: pd.Series,
+    quarters: pd.Series | None = None,
+    *,
+    is_period: bool,
+    zone: ZoneInfo | None,
+) -> Times:
+    """Hours or settlement periods that are numbered within each day, from 0 or from 1."""
+    from_one = numbers.min() > 0
+    highest = numbers.groupby(days).max()
+    per_day = min((24, 48, 96, 288), key=lambda n: abs(n - highest.median())) if is_period else 24
+    elapsed = numbers * (DAY / per_day)
+    if quarters is not None:
+        elapsed += (quarters - 4 * from_one) * (HOUR / 4)
+    are_ends = bool(from_one) or quarters is not None
+    # Where a day of 23 or 25 hours is numbered to 23 or 25, the numbers count time since midnight.
+    if zone and any(
+        changes != per_day - (not from_one) and clocks.changes_clock(day, zone)
+        for day, changes in highest.items()
+    ):
+        midnights = days.dt.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
+        instants = midnights.dt.tz_convert(None) + elapsed
+        local = clocks.in_zone(instants, zone)
+        return Times(local, local - instants, Clock("local"), are_ends)
+    return Times(days + elapsed, are_ends=are_ends)
+
+
+def _read_stamps(sheet: Sheet, text: pd.Series, zone: ZoneInfo | None) -> Times:
     if text.str.fullmatch(UNIX_TIME).all():
-        clock = pd.to_datetime(text.str[:10].astype(np.int64), unit="s")
-        return Times(clock, clock - clock, are_ends)
-
-    parts = _starts(text).str.extract(STAMP)
-    hour, minute, second = (
-        parts[name].str.replace(",", ".").astype(float).fillna(0)  # spreadsheets drop 00:00
-        for name in ("hour", "minute", "second")
+        written = pd.to_datetime(text.str[:10].astype(np.int64), unit="s")
+        return Times(written, written - written, Clock("fixed"))
+    day_text, time_text = (
+        pd.Series(part, text.index) for part in zip(*map(_split, _starts(text)), strict=True)
     )
-    half = parts["half"].fillna("").str.lower()
-    hour = hour.where(half == "", hour % 12 + 12 * (half == "p"))
-    seconds = (3600 * hour + 60 * minute + second).round()
-    clock = _dates(sheet, parts["date"]) + pd.to_timedelta(seconds, unit="s")
-    for line in text.index[clock.isna() | (seconds > 24 * 3600) | (minute > 59)]:
+    of_day = {each: dates.read_time(each) for each in time_text.unique()}
+    known = {written: each for written, each in of_day.items() if each}
+    since_midnight = _mapped(time_text, {k: v.since_midnight for k, v in known.items()}.get)
+    written = _days(sheet, day_text) + since_midnight.dt.round("s")
+    for line in text.index[written.isna()]:
         raise sheet.error(line, f"{text[line]!r:.40} can't be read as a date and time. {EXAMPLE}")
+    are_ends = bool((since_midnight == DAY).any())
+    offset = _offsets(sheet, time_text.map({k: v.zone for k, v in known.items()}), zone)
+    if offset is None:
+        return Times(written, are_ends=are_ends)
+    return Times(written, offset, Clock("offsets" if offset.any() else "fixed"), are_ends)
 
-    offset = _offsets(sheet, parts)
-    if offset is None and re.search(r"(^|_)(utc|gmt)(?!_\d)(_|$)", last_name):
-        offset = clock - clock
-    return Times(clock, offset, are_ends or bool((hour == 24).any()))
+
+def _split(text: str) -> tuple[str, str]:
+    """As `dates.split_stamp`, but the day may be a spreadsheet's serial number."""
+    day, _, time = text.partition(" ")
+    return (day, time) if re.fullmatch(SPREADSHEET_DAY, day) else dates.split_stamp(text)
+
+
+def _mapped(text: pd.Series, duration_of: Callable[[str], timedelta | None]) -> pd.Series:
+    codes, distinct = pd.factorize(text)
+    return pd.Series(pd.to_timedelta([*map(duration_of, distinct)])[codes], text.index)
 
 
 def _starts(text: pd.Series) -> pd.Series:
-    """Times in one spacing, with a span such as '14:00 - 14:15' cut to its start."""
+    """Times with single spaces, and a span such as '14:00 - 14:15' cut to its start."""
     text = text.str[:80].str.replace(r"\s+", " ", regex=True)
-    text = text.str.replace(r"^(\d{8})T?(\d\d)(\d\d)(\d\d)?(Z?)$", r"\1 \2:\3\5", regex=True)
-    text = text.str.replace(r"(\d)h(\d\d)$", r"\1:\2", regex=True).str.removesuffix(" Uhr")
+    # Some markets mark the hour that autumn repeats. The order of the rows says the same.
+    text = text.str.replace(r"(?<=\d)[AB](?=:\d\d)| ?(DST|\*)$", "", regex=True)
+    if not text.str.contains(r"\([A-Z]{3,4}\)").all():
+        text = text.str.replace(r" ?\([A-Z]{3,4}\)", "", regex=True)
     is_span = text.str.extract(r":\d\d ?-(\d\d?:\d\d)$")[0].nunique() > 3  # not a UTC offset
     dash = " ?[-–] ?" if is_span else " [-–] | ?– ?"
-    return text.str.replace(rf"(:\d\d(?: ?[AaPp][Mm])?)(?:{dash}| to ).*", r"\1", regex=True)
+    start = r"(:\d\d(?: ?[AaPp][Mm])?(?: ?[A-Z]{1,4})?)"
+    text = text.str.replace(r"[()]", "", regex=True)
+    return text.str.replace(rf"{start}(?:{dash}| to ).*", r"\1", regex=True)
 
 
-def _offsets(sheet: Sheet, parts: pd.DataFrame) -> pd.Series | None:
-    minutes = parts["zone"].fillna("").str.upper().map(ZONE_HOURS) * 60.0
-    for text in parts["ahead"].dropna().unique():
-        digits = text[1:].replace(":", "")
-        ahead = 60 * int(digits) if len(digits) <= 2 else 60 * int(digits[:-2]) + int(digits[-2:])
-        minutes[parts["ahead"] == text] = -ahead if text[0] == "-" else ahead
-    zoned = minutes.notna()
-    for line in parts.index[zoned != zoned.iloc[0]]:
+def _offsets(sheet: Sheet, names: pd.Series, zone: ZoneInfo | None) -> pd.Series | None:
+    is_named = names != ""
+    for line in names.index[is_named != is_named.iloc[0]]:
         raise sheet.error(line, "only some times have a UTC offset. Give it in all rows or none.")
-    for line in parts.index[minutes.abs() > 14 * 60]:
-        raise sheet.error(line, f"'{parts['ahead'][line]}' is not a UTC offset. {EXAMPLE}")
-    return pd.to_timedelta(minutes, unit="min") if zoned.all() else None
-
-
-def _dates(sheet: Sheet, text: pd.Series) -> pd.Series:
-    """One format for the whole file. Only the right one makes its days follow one another."""
-    if text.str.fullmatch(SPREADSHEET_DAY).all():
-        days = text.str.replace(",", ".").astype(float)
-        return pd.to_datetime(days, unit="D", origin=SPREADSHEET_DAY_ZERO).dt.round("min")
-    codes, distinct = pd.factorize(text.fillna(""))
-    words = distinct.str.replace(r"\W+", " ", regex=True).str.strip()
-    readings = [pd.to_datetime(words, format=each, errors="coerce") for each in DATE_FORMATS]
-    readings = [dates.where((dates.year > 1900) & (dates.year < 2200)) for dates in readings]
-
-    def misfit(dates: pd.DatetimeIndex) -> tuple[int, pd.Timedelta]:
-        return dates.isna().sum(), dates.max() - dates.min()
-
-    best, second = sorted(readings, key=misfit)[:2]
-    if len(distinct) == 1 and not second.isna().any() and best[0] != second[0]:
+    if not is_named.any():
+        return None
+    offsets = _mapped(names, lambda name: dates.utc_offset(name, zone))
+    for line in names.index[offsets.isna()]:
         raise sheet.error(
-            text.index[0], f"'{text.iloc[0]}' may be {best[0]:%F} or {second[0]:%F}. {EXAMPLE}"
+            line,
+            f"'{names[line]}' is not a known zone or UTC offset. Give the --timezone that it "
+            "belongs to, or write an offset such as +05:30.",
         )
-    return pd.Series(best[codes], index=text.index)
+    return offsets
+
+
+def _days(sheet: Sheet, text: pd.Series) -> pd.Series:
+    """NaT where there is no day in the notation of the others."""
+    is_serial = text.str.fullmatch(SPREADSHEET_DAY)
+    if is_serial.mean() > 0.5:
+        serials = text.where(is_serial).str.replace(",", ".").astype(float)
+        return pd.to_datetime(serials, unit="D", origin=dates.SPREADSHEET_DAY_ZERO).dt.round("min")
+    codes, distinct = pd.factorize(text.mask(is_serial, ""))
+    try:
+        days = dates.read_days(list(distinct))
+    except FormatError as error:
+        raise sheet.error(text.index[0], f"{error} {EXAMPLE}") from error
+    days = [day if day and 1900 < day.year < 2200 else None for day in days]
+    return pd.Series(pd.to_datetime(days)[codes], index=text.index)

@@ -1,9 +1,6 @@
 """What a column's heading says that it holds, in the languages of the common exports."""
 
 import re
-import unicodedata
-
-from rlp_common.tables import plain_name
 
 # Each role, and the kind of file that it belongs to.
 ROLES = {
@@ -12,14 +9,7 @@ ROLES = {
     "carbon": "carbon",
     **dict.fromkeys(("temperature", "humidity", "diffuse", "direct"), "weather"),
 }
-
-
-def spelling(heading: str) -> str:
-    """'GridFeedIn (kWh)' as 'grid_feed_in_kwh', with no accents."""
-    words = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])|(?<=PV)(?=[A-Z][a-z])", " ", heading[:200])
-    letters = unicodedata.normalize("NFKD", words.replace("¢", " cents ").replace("ø", "o"))
-    plain = plain_name("".join(each for each in letters if not unicodedata.combining(each)))
-    return re.sub(r"(?<![^_])([km])_w(h?)(?![^_])", r"\1w\2", plain)
+CONSUMPTION = ("load", "import", "net")
 
 
 def _words(alternatives: str) -> re.Pattern[str]:
@@ -80,9 +70,12 @@ _FILLER = _words(
 # Columns that differ only in these words are parts of one quantity.
 _PART = _words(
     r"day night dag nacht (?:on_|off_?|mid_)?peak shoulder normal low high dal piek hp hc ht nt "
-    r"[tl][1-4] (?:rate|tariff?|tarief|phase|fase)_?[1-4] controlled general"
+    r"[tl][1-4] (?:rate|tariff?|tarief|phase|fase)_?[1-4] controlled general "
+    r"phase_[abc] (?<=energy_wh_)[abc]"
 )
-_PRICE = _words(r"pric(?:e|es|ing) \w*preis prix prijs precio prezzo \w*pris unit_rate rate rrp")
+_PRICE = _words(
+    r"pric(?:e|es|ing) \w*preis prix prijs precio prezzo \w*pris unit_rate rate rrp lb?mp"
+)
 _PER_KWH = re.compile(r"(?:per|eur|gbp|usd|aud|chf|ct|cents|p|c)_[km]wh(?:_|$)")
 _SOLD = _words(
     r"exports? feed_?in sell(?:ing)? outgoing einspeise\w* injecti(?:e|on) teruglever\w*"
@@ -95,7 +88,9 @@ _WEATHER = {
     "direct": _words("direct dni"),
 }
 
-ENDING = _words("end(?:ing|s|e|time)? to until tot bis fin einde")
+STARTING = _words(r"\w*start\w* from begin\w* von van debut inicio")
+ENDING = _words(r"(?:interval|period)?end(?:ing|s|e|time)? to until tot bis fin einde")
+UTC = re.compile(r"(?<![^_])(?:utc|gmt)(?!_\d)(?![^_])")
 TIMELY = _words(
     r"\w*time\w* \w*date day tstp horodate datum \w*zeit\w* tijd\w* heure fecha hora hours? "
     r"start from unix epoch ts"
@@ -103,11 +98,12 @@ TIMELY = _words(
 IDENTITY = _words(
     r"customer lclid household building site premises? nmi mprn mpan ean prm pod cups meter account"
 )
-# Names in the exports of Ausgrid and Octopus, which carry neither a role nor a unit.
+# Headings of Ausgrid, Octopus, AEMO and the American markets, which carry no role or no unit.
 KNOWN_CODES = {
     "gc": "general_load_kwh",
     "cl": "controlled_load_kwh",
     "gg": "solar_kwh",
+    **dict.fromkeys(("rrp", "lmp", "settlement_point_price", "total_lmp_da"), "price_per_mwh"),
     "value_inc_vat": "price_inc_vat_p_per_kwh",
     "value_exc_vat": "price_exc_vat_p_per_kwh",
 }
@@ -147,6 +143,6 @@ def is_part(name: str) -> bool:
 
 def whole_of(name: str) -> str:
     """What remains of the name without its role, tariff band, phase and unit."""
-    for words in (*_METER_WORDS.values(), _GENERIC, _FILLER, _PART):
+    for words in (_PART, *_METER_WORDS.values(), _GENERIC, _FILLER):
         name = words.sub("", name)
     return "_".join(filter(None, name.split("_")))

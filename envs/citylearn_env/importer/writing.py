@@ -1,6 +1,8 @@
 """Write buildings' tables as a dataset that citylearn itself can read too."""
 
 import json
+import re
+import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,8 +12,15 @@ import pandas as pd
 
 from citylearn_env import columns
 from citylearn_env.errors import DatasetError
+from citylearn_env.known_ahead import forecasts
+from citylearn_env.schema import Metering
 
-FORMAT = 2  # 1 had hourly steps only, and no export prices
+# Format 1 had hourly steps only, and no export prices. Formats 1 and 2 did not record how the
+# meters were read, and their forecasts were what later happened.
+FORMAT = 3
+OWN_FILE = re.compile(
+    r"schema\.json|(weather|carbon_intensity|(building|(export_)?pricing)_\d+)\.csv"
+)
 HOUR = pd.Timedelta(hours=1)
 COLUMNS = {
     "price": columns.PRICE,
@@ -25,23 +34,41 @@ Batteries = Mapping[str, dict[str, Any]]
 
 
 def write_dataset(
-    folder: Path, buildings: Tables, batteries: Batteries, step: pd.Timedelta
+    folder: Path, buildings: Tables, batteries: Batteries, step: pd.Timedelta, metering: Metering
 ) -> None:
-    """All of it, or nothing. The tables share their steps, weather and carbon intensity."""
+    """Write the dataset, replacing one that is there. Other files in the folder are kept.
+
+    The folder is not touched until every file has been written beside it. The tables share their
+    steps, weather and carbon intensity.
+    """
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             draft = Path(scratch, "dataset")
             draft.mkdir()
-            _write_files(draft, buildings, batteries, step)
-            if folder.exists():
-                folder.rmdir()  # fails unless it is empty
-            draft.rename(folder)
+            _write_files(draft, buildings, batteries, step, metering)
+            _move_in(draft, folder)
     except OSError as error:
         raise DatasetError(f"{folder}: can't be written ({error.strerror}).") from error
 
 
-def _write_files(folder: Path, buildings: Tables, batteries: Batteries, step: pd.Timedelta) -> None:
+def _move_in(draft: Path, folder: Path) -> None:
+    if not folder.is_dir():
+        folder.unlink(missing_ok=True)
+        draft.rename(folder)
+        return
+    # The schema goes first and comes last, so that a mix of two datasets never opens.
+    if (folder / "schema.json").exists():
+        (folder / "schema.json").unlink()
+        for each in [each for each in folder.iterdir() if OWN_FILE.fullmatch(each.name)]:
+            each.unlink()
+    for each in sorted(draft.iterdir(), key=lambda path: path.name == "schema.json"):
+        shutil.move(each, folder / each.name)
+
+
+def _write_files(
+    folder: Path, buildings: Tables, batteries: Batteries, step: pd.Timedelta, metering: Metering
+) -> None:
     def write(name: str, table: pd.DataFrame) -> str:
         table.to_csv(folder / name, index=False, float_format="%.9g")
         return name
@@ -73,7 +100,8 @@ def _write_files(folder: Path, buildings: Tables, batteries: Batteries, step: pd
         else:
             entry["inactive_actions"] = [columns.BATTERY]
         entries[name] = entry
-    (folder / "schema.json").write_text(json.dumps(_schema(first, entries, step), indent=2) + "\n")
+    schema = _schema(first, entries, step) | {"metering": metering.model_dump(mode="json")}
+    (folder / "schema.json").write_text(json.dumps(schema, indent=2) + "\n")
 
 
 def _with_last_row(table: pd.DataFrame, step: pd.Timedelta) -> pd.DataFrame:
@@ -104,13 +132,13 @@ def _energy(table: pd.DataFrame, panel_kw: float, step: pd.Timedelta) -> dict[st
 def _with_forecasts(
     table: pd.DataFrame, names: tuple[str, ...], step: pd.Timedelta
 ) -> pd.DataFrame:
-    """As in the public datasets, a forecast is what then happened. What wasn't given is 0."""
+    """The named columns and their forecasts. A column that wasn't given is 0."""
     given = table.reindex(columns=names, fill_value=0)
-    ahead = [
-        given.shift(-hours * (HOUR // step)).fillna(given.iloc[-1]).add_suffix(f"_{ending}")
-        for ending, hours in columns.FORECAST_HOURS.items()
-    ]
-    return pd.concat([given, *ahead], axis=1)
+    clock = pd.DatetimeIndex(table.index + table["offset"])
+    minutes = (60 * clock.hour + clock.minute).to_numpy(int)
+    for name in names:
+        given = given.assign(**forecasts(name, given[name].to_numpy(), minutes, 24 * HOUR // step))
+    return given
 
 
 def _device(kind: str, attributes: dict[str, Any]) -> dict[str, Any]:
