@@ -85,7 +85,7 @@ class Metering(Section):
     cumulative: bool = False
     fill_gaps: float = 0.0
     where: tuple[str, ...] = ()
-    files_stamped_at_end: tuple[str, ...] = ()  # buildings whose files showed that by themselves
+    files_stamped_at_end: tuple[str, ...] = ()  # by building, whether given or seen in the file
     has_local_clock: bool = True  # false if the files kept UTC or a market's time, and no zone
     # Buildings metered only at the grid. Their "load" is the import, and their "PV" the export.
     net_load_only: tuple[str, ...] = ()

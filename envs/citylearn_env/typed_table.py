@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from citylearn_env.errors import DatasetError
 from citylearn_env.spreadsheet import read_sheet
 from citylearn_env.units import spelling, split_unit
 
@@ -28,6 +29,9 @@ class TypedTable:
         sheet = read_sheet(path, is_known, expected, spelling)
         self.found = sheet.find(headings)
         numeric = [self.found[key] for key in amounts if key in self.found]
+        sheet = replace(sheet, cells=sheet.cells[~sheet.cells.apply(_is_footnote, axis=1)])
+        if sheet.cells.empty:
+            raise DatasetError(f"{path}: there are no rows under the header.")
         cells = sheet.cells.copy()
         top = {column: sheet.text(column).iloc[0].strip("[]() ") for column in numeric}
         has_unit_row = len(cells) > 1 and any(top.values()) and all(map(_is_unit, top.values()))
@@ -53,6 +57,10 @@ class TypedTable:
     def units(self, key: str) -> pd.Series:
         """For each line, the column's name followed by the unit that is written for that cell."""
         return self._units[self.found[key]][self.sheet.cells.index]
+
+
+def _is_footnote(row: pd.Series) -> bool:
+    return row.iloc[0].startswith(("*", "#", "`")) and not "".join(row.iloc[1:]).strip()
 
 
 def _is_unit(cell: str) -> bool:

@@ -14,6 +14,7 @@ _ENERGY_OR_POWER = re.compile(
 _CURRENCY = re.compile(
     r"(?i)(?:\b(?:us|au?|nz|ca?|r))?\$|[€£¥₹]|(?<![a-z])(?:eur|usd|gbp|aud|chf|[dns][koe]k|kr)\b"
 )
+_ACCOUNTING_MINUS = re.compile(r"^(?:\( ?([\d.,]+) ?\)|([\d.,]+)-)$")  # (3.25), or 3.25-
 _UNIT_AFTER_NUMBER = re.compile(
     rf"(?i)(?<=\d)\s*(?:[km]?wh?(?:/m[2²])?|°\s?[cf]?|%|"
     rf"(?:{_SMALL_COINS}|¢|k?g(?: ?co[2₂])?)?"
@@ -59,7 +60,7 @@ def names_price_unit(name: str) -> bool:
 
 def split_unit(cell: str) -> tuple[str, str]:
     """A cell such as '$0.22' or '22 ct/kWh' as its number, and the unit that follows it."""
-    text = _CURRENCY.sub("", cell).strip()
+    text = _ACCOUNTING_MINUS.sub(r"-\1\2", _CURRENCY.sub("", cell).strip())
     unit = _UNIT_AFTER_NUMBER.search(text)
     return (text[: unit.start()].strip(), unit[0].strip()) if unit else (text, "")
 

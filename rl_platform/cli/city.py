@@ -100,13 +100,16 @@ def pareto(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Also write a page with the plot.")
     ] = None,
+    force: options.Force = False,
 ) -> None:
     """Show which runs and baselines are on the Pareto front of cost, carbon and peak."""
+    from rl_platform.core.files import is_page, refuse_overwrite
     from rl_platform.reports.results import Study
     from rl_platform.tasks.city.pareto import front_of
 
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--out: this is a web page. Give '{out}' the ending .html.")
+    refuse_overwrite(out, force, is_page)
     groups = Study.read(locations).groups
     front = front_of({name: [run.evaluation for run in runs] for name, runs in groups.items()})
     if out:

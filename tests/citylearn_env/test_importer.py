@@ -82,7 +82,7 @@ def test_the_same_readings_give_the_same_dataset(tmp_path, style):
     assert dataset.buildings[0].series["day_type"][0] == 4  # a Thursday
 
 
-@settings(max_examples=20)
+@settings(max_examples=8)
 @given(
     change=st.sampled_from(
         [

@@ -256,13 +256,16 @@ SPANS = pd.date_range("2024-06-03", periods=73, freq="h").strftime("%d.%m.%Y %R"
         prices("Unit rate (¢/kWh)", 25),
         prices("value_inc_vat", 25).assign(value_exc_vat=20),
         prices("Value", "$0.25"),
+        prices("price", "25 ct/kWh"),
+        prices("price", ["($0.25)", "0.75"] * 144, freq="15min", periods=288),
+        prices("price_per_mwh", [0, 500] * 144, "2024-06-03 00:15", "15min", 288),
         prices("price", [0.2, 0.3] * 144, freq="15min", periods=288),
         prices("price", 0.25, "2024-06-01", "D", 9),
         prices("price", [0.1, 0.2, 0.25], "2024-04-01", "MS", 3),
         prices("price", 0.25, "2024-06-01", periods=200).iloc[[*range(9), *range(20, 200)]],
         pd.DataFrame({"Day-ahead (EUR/MWh)": 250}, SPANS[:-1] + " - " + SPANS[1:]),
     ],
-    ids=range(9),
+    ids=range(12),
 )
 def test_prices_in_any_unit_and_interval_come_per_kwh(read, content):
     np.testing.assert_allclose(table_of(read(PLAIN, content))["price"], 0.25)

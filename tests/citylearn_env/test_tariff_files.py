@@ -20,7 +20,7 @@ def read(folder, text):
         HEADER + "day,6-22,$0.22,$9/kW\nnight,22-6,$0.12,-",
         HEADER + "day,6-22,22c,9\nnight,22-6,120 EUR/MWh,",
         HEADER + ",,ct/kWh,€/kW/month\nday,6-22,22,9\nnight,22-6,12,",
-        HEADER + "day,6-22,0.22,9\nnight,22-6,0.12,\nTotal,,0.34,9",
+        HEADER + "day,6-22,0.22,9\nnight,22-6,0.12,\nTotal,,0.34,9\n* with tax",
         "From;To;Rate (¢/kWh);Demand charge\n6;22;22,0;9\n22;6;12,0;",
         "periods:\n- {hours: 6-22, import_price: $0.22, demand_charge: 9}\n"
         "- {hours: 22-6, import_price: 12 ct/kWh}",

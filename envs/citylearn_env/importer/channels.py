@@ -44,7 +44,7 @@ class Channel:
     # The columns `line`, `clock`, `value` (NaN if unread) and, where the file gives it, `offset`.
     read: Callable[[], pd.DataFrame]
     clock: Clock
-    are_ends: bool = False  # the file says that times end their intervals
+    are_ends: bool = False  # its times end their intervals
     are_starts: bool = False  # its layout leaves no doubt that they start them
     named: Naming | None = None  # if it owes its unit to `--column`
     counts: str = "line"  # what `line` numbers

@@ -112,10 +112,9 @@ def series_of(role: str, channels: Sequence[Channel], options: ImportOptions) ->
         raise DatasetError(f"{channels[0].path}: its {role} comes in several units. Keep one.")
     groups = [channels] if take_turns else [[each] for each in channels]
     read = _power if ROLES[role] == "meter" else _level
-    timelines = (timeline_of(each, options.zone, _are_ends(each[0], options)) for each in groups)
     return [
-        read(role, " + ".join(each.heading for each in group), timeline, options)
-        for group, timeline in zip(groups, timelines, strict=True)
+        read(role, " + ".join(c.heading for c in group), timeline_of(group, options.zone), options)
+        for group in groups
     ]
 
 
@@ -138,15 +137,11 @@ def _power(role: str, heading: str, timeline: Timeline, options: ImportOptions) 
             _zero_the_nights(timeline)
         unit = channel.unit or _assumed_unit(role, timeline, readings["value"], is_total=False)
         quantity: Quantity = "energy" if unit.is_energy else "power"
-        rows = with_intervals(timeline, quantity, _are_ends(channel, options)).assign(spread=False)
+        rows = with_intervals(timeline, quantity, channel.are_ends).assign(spread=False)
     kw = rows["value"] * unit.kilo * (HOUR / (rows["end"] - rows["start"]) if unit.is_energy else 1)
     plausibility.check_power(channel, role, rows, kw)
     told = f"{unit.symbol}, a running total" if is_total else unit.symbol
     return Series(role, heading, told, timeline, rows.assign(mean=kw))
-
-
-def _are_ends(channel: Channel, options: ImportOptions) -> bool:
-    return channel.are_ends or (options.stamped_at_end and not channel.are_starts)
 
 
 def _zero_the_nights(timeline: Timeline) -> None:
@@ -183,7 +178,7 @@ def _assumed_unit(role: str, timeline: Timeline, values: pd.Series, is_total: bo
 
 def _level(role: str, heading: str, timeline: Timeline, options: ImportOptions) -> Series:
     channel = timeline.channel
-    rows = with_intervals(timeline, "level", _are_ends(channel, options)).assign(spread=False)
+    rows = with_intervals(timeline, "level", channel.are_ends).assign(spread=False)
     values, unit = _in_our_unit(role, channel.name, rows["value"])
     if ROLES[role] == "prices":
         plausibility.check_price_unit(channel, role, values)

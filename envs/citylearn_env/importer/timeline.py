@@ -32,10 +32,10 @@ class Timeline:
     notes: list[str]
 
 
-def timeline_of(parts: Sequence[Channel], zone: ZoneInfo | None, are_ends: bool) -> Timeline:
+def timeline_of(parts: Sequence[Channel], zone: ZoneInfo | None) -> Timeline:
     """Of one channel, or of several that take turns, such as a day and a night register."""
     channel, notes = parts[0], []
-    tables = [_with_instants(each, each.clock.zone or zone, are_ends) for each in parts]
+    tables = [_with_instants(each, each.clock.zone or zone) for each in parts]
     if len(tables) > 1:
         tables = [each.dropna(subset="value") for each in tables]
     readings = pd.concat(tables).sort_values("instant", kind="stable", ignore_index=True)
@@ -65,7 +65,7 @@ def zone_offsets(instants: np.ndarray, zone: ZoneInfo) -> np.ndarray:
     return _seconds(local) - instants
 
 
-def _with_instants(channel: Channel, zone: ZoneInfo | None, are_ends: bool) -> pd.DataFrame:
+def _with_instants(channel: Channel, zone: ZoneInfo | None) -> pd.DataFrame:
     readings = channel.read().copy()
     clock = readings["clock"]
     # Loggers stamp a few seconds early or late, and some end an interval at 14:59.
@@ -78,7 +78,7 @@ def _with_instants(channel: Channel, zone: ZoneInfo | None, are_ends: bool) -> p
     elif zone is None:
         instants = clock
     else:
-        local = _localised(clock, zone, are_ends)
+        local = _localised(clock, zone, channel.are_ends)
         for each in readings[local.isna() & (readings["value"].fillna(0) != 0)].itertuples():
             raise channel.error(
                 each.line,

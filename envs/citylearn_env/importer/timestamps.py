@@ -34,7 +34,7 @@ class Times(NamedTuple):
     written: pd.Series
     offset: pd.Series | None = None  # ahead of UTC, if the file says
     clock: Clock = Clock()
-    are_ends: bool = False  # the file shows that each time ends its interval
+    are_ends: bool = False  # each time ends its interval
 
 
 def read_times(export: Export, columns: TimeColumns, options: ImportOptions) -> Times:
@@ -44,12 +44,11 @@ def read_times(export: Export, columns: TimeColumns, options: ImportOptions) -> 
     if "settlementdate" in name and "rrp" in export.names.values():
         return _from_market_time(export, times.written)
     if not STARTING.search(name):
+        are_ends = times.are_ends or options.stamped_at_end or bool(ENDING.search(name))
         has_ends = any(ENDING.search(export.names[each]) for each in columns.every)
-        is_told = has_ends or columns.utc or options.stamped_at_end or options.cumulative
-        are_ends = times.are_ends or bool(ENDING.search(name))
-        times = times._replace(
-            are_ends=are_ends or (not is_told and _spans_days_by_ends(sheet, heading, times))
-        )
+        if not (are_ends or has_ends or columns.utc or options.cumulative):
+            are_ends = _spans_days_by_ends(sheet, heading, times)
+        times = times._replace(are_ends=are_ends)
     if times.offset is not None:
         return times
 
