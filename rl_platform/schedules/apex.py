@@ -40,7 +40,8 @@ class Apex(ActorLearner):
         for call in self.pool.due(finished):
             if call in self.pool.pending:  # its actor may just have been replaced
                 self._hand_over(call, progress)
-        return self._take_result() if any(call in finished for call in next_result) else []
+        is_due = self.queue and self.queue[0].learning.is_due(finished)
+        return self._take_result() if is_due else []
 
     def settle(self) -> list[LearnResult]:
         return [result for _ in range(len(self.queue)) for result in self._take_result()]

@@ -52,7 +52,7 @@ def use_every_call(name, host):
         pass
 
 
-@pytest.mark.parametrize("name", ["sync"])
+@pytest.mark.parametrize("name", ["sync", "apex"])
 @pytest.mark.parametrize(
     "method", ["learn", "weights", "networks", "load_networks", "state_dict", "load_state_dict"]
 )
