@@ -55,7 +55,8 @@ class EvolutionWorker:
             self._generation, self._share = generation, Share([], [], {}, {})
             self._steps = self._play_all(generation, sampling)
         self._stopwatch, deadline = Stopwatch(), time.monotonic() + SLICE_S
-        is_unfinished = any(time.monotonic() > deadline for _ in self._steps)
+        with self.envs.isolated(generation):
+            is_unfinished = any(time.monotonic() > deadline for _ in self._steps)
         for activity, seconds in self._stopwatch.read("environment").items():
             self._share.seconds[activity] = self._share.seconds.get(activity, 0.0) + seconds
         return None if is_unfinished else self._share

@@ -23,7 +23,7 @@ from rl_platform.config.learning import OffPolicySettings
 from rl_platform.config.operation import MergeSettings
 from rl_platform.core.errors import UserError
 from rl_platform.experience.collector import Collector
-from rl_platform.experience.device_replay import DeviceReplay
+from rl_platform.experience.device_replay import DeviceReplay, fits_on
 from rl_platform.experience.envs import Envs, divide
 from rl_platform.experience.n_step import ReturnWindow
 from rl_platform.experience.replay import Replay
@@ -148,7 +148,7 @@ class WorkerFactory:
         arguments = own, shard, settings.n_step, self.settings.collect.fragment, stack
         if self.spec.has_memory:
             return SequenceReplay(*arguments, settings.sequence)
-        if algorithm.device.type == "cuda" and own.kind != "none":
+        if own.kind != "none" and fits_on(algorithm.device, capacity, self.spec.spaces):
             return DeviceReplay(algorithm.device, *arguments)
         return Replay(*arguments)
 

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from rl_platform.algorithms.base import Algorithm, Metrics, OnPolicy
+from rl_platform.algorithms.group import Meeting
 from rl_platform.algorithms.optimiser import DivergenceError
 from rl_platform.core.errors import UserError, WorkerFault
 from rl_platform.core.progress import Budget, Progress, Stopwatch
@@ -45,7 +46,7 @@ class Learner(ABC):
     def listen(self, address: str) -> int:
         return self.group.listen(address)
 
-    def connect(self, own_address: str, meeting: tuple[str, int], timeout_s: float) -> None:
+    def connect(self, own_address: str, meeting: Meeting, timeout_s: float) -> None:
         self.group.connect(own_address, meeting, timeout_s)
 
     def learn(
