@@ -11,6 +11,7 @@ import numpy as np
 from ray.rllib.core import COMPONENT_LEARNER, COMPONENT_OPTIMIZER, DEFAULT_MODULE_ID
 from ray.rllib.core.rl_module import RLModuleSpec
 from ray.rllib.utils.metrics import ENV_RUNNER_RESULTS, NUM_ENV_STEPS_SAMPLED_LIFETIME
+from ray.rllib.utils.metrics.metrics_logger import MetricsLogger
 from ray.tune.registry import get_trainable_cls
 
 from rl_platform.cluster.plan import Reservation
@@ -88,8 +89,10 @@ class RLlibAlgorithm:
             raise UserError(f"algorithm.id: RLlib can't set it to this task: {error}") from error
         self._learners = self._algorithm.learner_group
         self._module = DEFAULT_MODULE_ID if factory.spec.spaces.names is None else SHARED
-        steps = ENV_RUNNER_RESULTS, NUM_ENV_STEPS_SAMPLED_LIFETIME  # which its schedules follow
-        self._algorithm.metrics.log_value(steps, first_step, reduce="lifetime_sum")
+        earlier = MetricsLogger()  # RLlib's own schedules follow this count
+        how: Any = {"reduce": "lifetime_sum", "with_throughput": True}
+        earlier.log_value(NUM_ENV_STEPS_SAMPLED_LIFETIME, first_step, **how)
+        self._algorithm.metrics.aggregate([earlier.reduce()], key=ENV_RUNNER_RESULTS)
 
     def train(self) -> Iteration:
         result = self._algorithm.train()
