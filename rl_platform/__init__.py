@@ -141,9 +141,8 @@ def dispatch(
     from rl_platform.tasks.rail.planning.dispatch import make_dispatch
     from rl_platform.tasks.rail.planning.orders import dispatch_data
 
-    case = open_case(
-        scenario, os.fspath(router), [changes] if isinstance(changes, str) else changes
-    )
+    changes = [changes] if isinstance(changes, str) else changes
+    case = open_case(scenario, os.fspath(router), changes, gives_orders=True)
     return dispatch_data(make_dispatch(case, episodes, seed, previous, threshold_t))
 
 

@@ -2,13 +2,14 @@
 
 import os
 import tempfile
+import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from rail_env import limits
 from rail_env.errors import ScenarioError
-from rail_env.formats import pickles, tables, text
+from rail_env.formats import editing, pickles, tables, text
 from rail_env.scenario import Scenario
 from rail_env.validation import validate_scenario
 from rlp_common.errors import suggest
@@ -23,13 +24,9 @@ class _Format(NamedTuple):
 
 
 def _nested(read: Callable[[bytes], Any], write: Callable[[dict[str, Any]], bytes]) -> _Format:
-    def plain_data(scenario: Scenario) -> dict[str, Any]:
-        data = scenario.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-        return {"format_version": scenario.format_version} | data
-
     return _Format(
         lambda content, _: validate_scenario(read(content)),
-        lambda scenario: write(plain_data(scenario)),
+        lambda scenario: write(text.plain_data(scenario)),
     )
 
 
@@ -40,6 +37,7 @@ _FORMATS = {
     ".dill": _nested(pickles.read_dill, pickles.write_dill),
     ".xlsx": _Format(tables.read_workbook, tables.write_workbook),
 }
+_EDITORS = {".yaml": editing.edit_yaml, ".yml": editing.edit_yaml, ".xlsx": editing.edit_workbook}
 _CHOICES = f"a file that ends in {', '.join(_FORMATS)}, or a folder of CSV files"
 
 
@@ -57,20 +55,53 @@ def load_scenario(name_or_path: str | os.PathLike[str]) -> Scenario:
         raise ScenarioError(f"{source}: can't be read ({error.strerror}).") from error
 
 
-def save_scenario(scenario: Scenario, path: str | os.PathLike[str]) -> None:
-    """Write the format that the path's ending names, or with no ending a folder of CSV files."""
+def save_scenario(
+    scenario: Scenario, path: str | os.PathLike[str], like: str | os.PathLike[str] | None = None
+) -> None:
+    """Write the format that the path's ending names, or with no ending a folder of CSV files.
+
+    `like` names the file that the scenario was derived from. If that is in the same format, its
+    own sheets, columns and comments are carried over.
+    """
     target = Path(os.path.realpath(path))
+    source = None if like is None else _locate(os.fspath(like))
     try:
-        if target.is_dir() or not Path(path).suffix:
-            rows = tables.flatten(scenario)
+        if is_folder(Path(path)):
+            contents = _folder_contents(scenario, source)
             target.mkdir(exist_ok=True)
-            write_whole(target, {f"{name}.csv": write_csv(rows[name]) for name in rows})
+            write_whole(target, contents)
         else:
-            write_whole(target.parent, {target.name: _format_of(Path(path)).write(scenario)})
+            write_whole(target.parent, {target.name: _content(scenario, Path(path), source)})
     except ScenarioError as error:
         raise ScenarioError(f"{path}: {error}") from error
     except OSError as error:
         raise ScenarioError(f"{path}: can't be written ({error.strerror}).") from error
+
+
+def is_folder(path: Path) -> bool:
+    return path.is_dir() or not path.suffix
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Without Office's lock files and macOS's resource forks, which lie beside the real ones."""
+    paths = sorted(folder.iterdir())
+    return [path for path in paths if path.is_file() and not path.name.startswith((".", "~"))]
+
+
+def _content(scenario: Scenario, target: Path, source: Path | None) -> bytes:
+    write, edit = _format_of(target).write, _EDITORS.get(target.suffix.lower())
+    if not (source and source.is_file() and edit and edit is _EDITORS.get(source.suffix.lower())):
+        return write(scenario)
+    with warnings.catch_warnings(action="ignore"):  # they were given when it was first read
+        return edit(source.read_bytes(), load_scenario(source), scenario)
+
+
+def _folder_contents(scenario: Scenario, source: Path | None) -> dict[str, bytes]:
+    if not (source and source.is_dir()):
+        return {f"{name}.csv": write_csv(rows) for name, rows in tables.flatten(scenario).items()}
+    files = {path.name: path.read_bytes() for path in files_in(source)}
+    with warnings.catch_warnings(action="ignore"):
+        return editing.edit_folder(files, _read_folder(source), scenario)
 
 
 def write_whole(folder: Path, contents: Mapping[str, bytes]) -> None:
@@ -115,12 +146,7 @@ def _check_size(*paths: Path) -> None:
 
 
 def _read_folder(folder: Path) -> Scenario:
-    paths = {
-        path.stem: path
-        for path in sorted(folder.iterdir())
-        # Office's lock files and macOS's resource forks lie beside the real ones.
-        if path.suffix.lower() == ".csv" and not path.name.startswith((".", "~")) and path.is_file()
-    }
+    paths = {path.stem: path for path in files_in(folder) if path.suffix.lower() == ".csv"}
     picked = {table: paths[stem] for table, stem in tables.pick_tables(paths, "CSV file").items()}
     _check_size(*picked.values())
     files = {table: (path.name, path.read_bytes()) for table, path in picked.items()}

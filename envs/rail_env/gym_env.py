@@ -9,6 +9,7 @@ import numpy as np
 from rail_env.files import load_scenario
 from rail_env.railways import Railways
 from rail_env.scenario import Scenario
+from rail_env.state_gaps import require_complete_state
 
 
 class RailRouterEnv(gymnasium.Env[np.ndarray, np.int64]):
@@ -28,6 +29,7 @@ class RailRouterEnv(gymnasium.Env[np.ndarray, np.int64]):
         if render_mode is not None:
             raise ValueError("The railway has no rendering. Leave render_mode out.")
         self.scenario = scenario if isinstance(scenario, Scenario) else load_scenario(scenario)
+        require_complete_state(self.scenario)
         self._railway = Railways(self.scenario, 1, calm=calm, shaping=shaping)
         self.observation_space = self._railway.observation_space
         self.action_space = self._railway.action_space

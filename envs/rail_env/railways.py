@@ -154,6 +154,11 @@ class Railways:
         return self._states.episode["deciding"].copy()
 
     @property
+    def is_next_order(self) -> np.ndarray:
+        """[count]: whether this is the train's first decision of the episode."""
+        return self._states.trains["trips"][np.arange(self.count), self.train] == 0
+
+    @property
     def now_h(self) -> np.ndarray:
         """[count]: the hour of the decision."""
         return self._states.episode["now_h"].copy()

@@ -1,4 +1,4 @@
-"""More or fewer trains or loops, with the state kept in step."""
+"""Change the number of trains or loops, or the horizon, and keep the other tables in step."""
 
 from itertools import groupby
 from typing import Any
@@ -43,6 +43,18 @@ def with_trains(scenario: Scenario, count: int, keep_numbers: bool = False) -> S
     data["orders"] = of_kept_trains(data["orders"])
     if data["state"]:
         data["state"]["trains"] = of_kept_trains(data["state"]["trains"])
+    return validate_scenario(data)
+
+
+def with_shorter_horizon(scenario: Scenario, days: float) -> Scenario:
+    """The first `days` of a scenario without a state, with the demand that falls in them."""
+    data, end_h = scenario.as_data() | {"horizon_days": days}, 24 * days
+    for flow in data["flows"]:
+        flow["demand_t"] = flow["demand_t"] and flow["demand_t"] * days / scenario.horizon_days
+    for row in data["demand"]:
+        from_h, due_h = scenario.hour_of(row["from_h"]), scenario.hour_of(row["due_h"])
+        if from_h < end_h < due_h:
+            row |= {"tonnes": row["tonnes"] * (end_h - from_h) / (due_h - from_h), "due_h": end_h}
     return validate_scenario(data)
 
 

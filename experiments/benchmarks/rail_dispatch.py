@@ -22,7 +22,9 @@ def like_national(trains: int, flows: int) -> Scenario:
     ports = [f"Port {n}" for n in range(min(flows // 6, limits.MOVES // flows))]
     mines = [f"Mine {n}" for n in range(flows * 3 // 10)]
     spot = {name: draw.uniform(0, 75, 2) for name in mines + ports}
-    pairs = [(mines[n % len(mines)], ports[(n + n // len(mines)) % len(ports)]) for n in range(flows)]
+    pairs = [
+        (mines[n % len(mines)], ports[(n + n // len(mines)) % len(ports)]) for n in range(flows)
+    ]
     links = [(mine, port) for mine in mines for port in draw.choice(ports, 16, replace=False)]
     demand_t = 1.1 * LOAD_T * LOADS_A_TRAIN * trains / flows
 
@@ -41,7 +43,9 @@ def like_national(trains: int, flows: int) -> Scenario:
             "terminals": [terminal(name) for name in spot],
             "links": [link(*pair) for pair in dict.fromkeys(pairs + links)],
             "flows": [{"mine": mine, "port": port, "demand_t": demand_t} for mine, port in pairs],
-            "fleet": [{"capacity_t": LOAD_T, "start": ports[n % len(ports)]} for n in range(trains)],
+            "fleet": [
+                {"capacity_t": LOAD_T, "start": ports[n % len(ports)]} for n in range(trains)
+            ],
             "disturbances": {"transit_spread": 0.15, "service_spread": 0.15},
         }
     )

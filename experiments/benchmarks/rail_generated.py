@@ -30,7 +30,7 @@ def general(months: int = 200) -> None:
         values = {name: each["value_t"] for name, each in usual["routers"].items()}
         ours, tuned = values.pop("general"), values.pop("tuned")
         calm_best = max(each["value_t"] for each in calm["routers"].values())
-        tonnes = ours, tuned, max(values.values()), calm_best, usual["bound_t"]
+        tonnes = ours, tuned, max(values.values()), calm_best, usual["calm_bound_t"]
         rows.append([name, f"{ours / tuned:.1%}", *(f"{each / 1000:,.1f}" for each in tonnes)])
     columns = ["railway", "of tuned", "general", "tuned", "best other", "best if calm", "bound"]
     print(Table(f"Value in kt, over {months} months", columns, rows))

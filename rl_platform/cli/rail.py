@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from rl_platform.cli.options import Json
+from rl_platform.cli.options import Force, Json
 from rl_platform.cli.rail_options import (
     Changes,
     Effort,
@@ -20,18 +20,13 @@ from rl_platform.cli.rail_options import (
     Target,
 )
 from rl_platform.core.errors import UserError
+from rl_platform.core.files import is_page, refuse_overwrite
 
 app = typer.Typer(help="Simulate, compare and plan on rail scenarios.", no_args_is_help=True)
 
 
 def _show(text: object, figures: dict[str, Any], as_json: bool) -> None:
     print(json.dumps(figures, default=lambda moment: moment.isoformat()) if as_json else text)
-
-
-def _refuse_overwriting(target: Path, *sources: str | Path | None) -> None:
-    for source in sources:
-        if source and Path(source).exists() and target.exists() and target.samefile(source):
-            raise UserError(f"{target}: is the file being read. Give OUT another name.")
 
 
 @app.command()
@@ -60,6 +55,7 @@ def dispatch(
     seed: FirstSeed = 0,
     effort: Effort = 1.0,
     refit: Refit = False,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Give each train its next order and the reason, going on from the scenario's state."""
@@ -67,11 +63,11 @@ def dispatch(
     from rl_platform.tasks.rail.planning.case import open_case
     from rl_platform.tasks.rail.planning.dispatch import make_dispatch
 
-    workbook.check_plan_path(plan, source)
-    case = open_case(source, router_name, changes, effort, refit)
+    workbook.check_plan_path(plan, source, force)
+    case = open_case(source, router_name, changes, effort, refit, gives_orders=True)
     result = make_dispatch(case, episodes, seed, previous, threshold, every_trip=bool(plan))
     if plan:
-        workbook.write_plan(plan, case.scenario, result.plan, result.outlook, result)
+        workbook.write_plan(plan, case, result.plan, result.outlook, result)
     _show(orders.dispatch_text(result), orders.dispatch_data(result), as_json)
 
 
@@ -87,15 +83,17 @@ def roll(
     router_name: RouterName = "tuned",
     seed: FirstSeed = 0,
     effort: Effort = 1.0,
+    force: Force = False,
 ) -> None:
     """Roll the state forward to a later time and save it, so that only surprises need typing."""
     from rl_platform.tasks.rail import scenarios
     from rl_platform.tasks.rail.planning.case import open_case
     from rl_platform.tasks.rail.planning.roll import roll_forward
 
-    _refuse_overwriting(target, source, follow)
-    rolled = roll_forward(open_case(source, router_name, changes, effort), to, follow, seed)
-    scenarios.store_scenario(rolled, target)
+    scenarios.check_target(target, force, source)
+    case = open_case(source, router_name, changes, effort, gives_orders=True)
+    rolled = roll_forward(case, to, follow, seed)
+    scenarios.store_scenario(rolled, target, like=source)
     now = rolled.moment_of(rolled.now_h)
     print(f"Wrote {target}, as of {now:%A %d %B %Y, %H:%M} if nothing has gone wrong.")
 
@@ -111,6 +109,7 @@ def report(
     seed: FirstSeed = 0,
     effort: Effort = 1.0,
     refit: Refit = False,
+    force: Force = False,
 ) -> None:
     """Write the plan's page: tonnes against demand, shortfalls, limits, orders and charts."""
     from rl_platform.tasks.rail.pages.report import write_rail_page
@@ -118,7 +117,8 @@ def report(
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--out: give '{out}' the ending .html.")
-    case = open_case(source, router_name, changes, effort, refit)
+    refuse_overwrite(out, force, is_page)
+    case = open_case(source, router_name, changes, effort, refit, gives_orders=True)
     write_rail_page(case, episodes or case.quick_router.usual_months, seed, out, follow)
     print(f"Wrote {out}.")
 
@@ -204,6 +204,7 @@ def simulate(
     plan: PlanFile = None,
     effort: Effort = 1.0,
     refit: Refit = False,
+    force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Play months with one router, and report what each flow delivers."""
@@ -212,13 +213,13 @@ def simulate(
     from rl_platform.tasks.rail.planning.months import play_months
     from rl_platform.tasks.rail.planning.plan import make_plan
 
-    workbook.check_plan_path(plan, source)
-    case = open_case(source, router_name, changes, effort, refit)
+    workbook.check_plan_path(plan, source, force)
+    case = open_case(source, router_name, changes, effort, refit, gives_orders=bool(plan))
     episodes = episodes or (1 if calm else case.router.usual_months)
     months = play_months(case.scenario, case.router, episodes, seed, calm)
     if plan:
         trips = make_plan(case.scenario, case.router, seed, calm)
-        workbook.write_plan(plan, case.scenario, trips, months)
+        workbook.write_plan(plan, case, trips, months)
     _show(*simulation.months_in_tables(case, months, seed, calm), as_json)
 
 
@@ -269,12 +270,12 @@ def compare(
 
 
 @app.command()
-def convert(source: Source, target: Target, changes: Changes = None) -> None:
+def convert(source: Source, target: Target, changes: Changes = None, force: Force = False) -> None:
     """Check a scenario and write it in another format. A shipped one makes a good template."""
     from rl_platform.tasks.rail import scenarios
 
-    _refuse_overwriting(target, source)
-    scenarios.store_scenario(scenarios.open_scenario(source, changes), target)
+    scenarios.check_target(target, force, source)
+    scenarios.store_scenario(scenarios.open_scenario(source, changes), target, like=source)
     print(f"Wrote {target}.")
 
 
@@ -286,9 +287,11 @@ def generate(
     ],
     target: Target,
     seed: Annotated[int, typer.Option(min=0, help="Each seed makes another railway.")] = 0,
+    force: Force = False,
 ) -> None:
     """Write a new scenario like a shipped one, with its own layout, rates, demand and fleet."""
     from rl_platform.tasks.rail import scenarios
 
+    scenarios.check_target(target, force)
     scenarios.store_generated(kind, seed, target)
     print(f"Wrote {target}.")

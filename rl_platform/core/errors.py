@@ -11,6 +11,12 @@ class UserError(ValueError):
     """A mistake in the user's input. The message names the place and the remedy."""
 
 
+class TooLargeError(UserError):
+    """A request to a service that asks for more than its limits allow."""
+
+    status = 413
+
+
 class RunError(RuntimeError):
     """A run could not go on. The message holds the cause, with the traceback of a user's code."""
 

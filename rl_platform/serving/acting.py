@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_platform.core.errors import UserError, suggest
+from rl_platform.core.errors import TooLargeError, UserError, suggest
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.requests import Request
 from rl_platform.serving.json_spaces import from_json, is_batch, numbers
-from rl_platform.serving.messages import Answer, TooLargeError, answer, read_request, refusal
+from rl_platform.serving.messages import Answer, answer, read_request, refusal
 
 _FIELDS = ("observation", "mask", "state")
 _MOST_ROWS = 1024

@@ -12,7 +12,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.types import Receive, Scope, Send
 
-from rl_platform.serving.messages import MOST_BYTES, Answer, TooLargeError, answer, refusal
+from rl_platform.core.errors import TooLargeError
+from rl_platform.serving.messages import MOST_BYTES, Answer, answer, refusal
 from rl_platform.serving.openapi import describe
 from rl_platform.serving.service import Service
 

@@ -15,10 +15,6 @@ class MalformedError(UserError):
     status = 400
 
 
-class TooLargeError(UserError):
-    status = 413
-
-
 class Answer(NamedTuple):
     status: int
     body: bytes

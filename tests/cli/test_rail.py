@@ -170,6 +170,32 @@ def test_a_morning_is_a_roll_and_a_dispatch_that_python_agrees_with(rail):
     assert (kept["previous"]["orders"], kept["changes"]) == (30, [])
 
 
+@pytest.mark.parametrize("name", ["plan.csv", "plan.xlsx"])
+def test_a_plan_replaces_a_plan_and_anything_else_only_by_force(rail, name):
+    command = f"dispatch shuttle.yaml --router earliest --episodes 1 --plan {name}"
+    assert [rail(command).status, rail(command).status] == [0, 0]
+    if name == "plan.csv":
+        Path(name).write_text(Path(name).read_text("utf-8").replace("\n", ",driver\n", 1), "utf-8")
+    else:
+        book = openpyxl.load_workbook(name)
+        book.create_sheet("Crews")
+        book.save(name)
+    before = Path(name).read_bytes()
+    assert "--force" in rail(command).err
+    assert Path(name).read_bytes() == before
+    assert rail(f"{command} --force").status == 0
+
+
+def test_a_folder_of_tables_or_a_page_of_ones_own_is_replaced_only_by_force(rail):
+    assert [rail(f"convert corridor out {more}").status for more in ("", "", "--force")] == [
+        0,
+        2,
+        0,
+    ]
+    Path("rail.html").write_text("<p>Mine</p>")
+    assert "--force" in rail("report shuttle.yaml").err
+
+
 def test_options_and_a_second_railway_give_the_same_gain(rail):
     rail("convert shuttle.yaml more.xlsx trains=2")
     options = json.loads(rail("options shuttle.yaml --option trains=2 --json").out)["options"]
@@ -190,8 +216,11 @@ def test_the_importers_remarks_stay_off_standard_output(rail):
     [
         ("simulate wrong.json --router random", "wrong.json: flows, row 1, port: unknown terminal"),
         ("compare wrong.json", "wrong.json: flows, row 1, port"),
-        ("convert wrong.json shuttle.yaml", "wrong.json: flows, row 1, port"),
+        ("convert wrong.json shuttle.yaml --force", "wrong.json: flows, row 1, port"),
         ("convert shuttle.yaml ./shuttle.yaml", "is the file being read"),
+        ("convert corridor shuttle.yaml", "--force"),
+        ("generate tiny shuttle.yaml", "--force"),
+        ("roll single-track shuttle.yaml", "--force"),
         ("convert corridor out.txt", "out.txt: unknown format"),
         ("simulate corridor --router least-idel", "Did you mean 'least-idle'?"),
         ("simulate corridor --router ./gone/run", "there is no policy here"),

@@ -145,7 +145,7 @@ def test_a_copy_draws_an_arrival_from_the_times_that_are_still_possible():
         ({"flow": 1, "service_end": at(7)}, {}, "in service is at 'Pit' or 'Quay'"),
         ({"place": "Pit", "arival": at(7)}, {}, "Did you mean 'arrival'"),
         ({"place": "Pit"}, {"now": "2026-03-03"}, "state, now: should lie in the 1 days"),
-        ({"place": "Pit"}, {"now": "03/02/2026"}, "state, now: '03/02/2026' is not a date"),
+        ({"place": "Pit"}, {"now": "03/02/2026"}, "state, now: '03/02/2026' may be either"),
         ({"place": "Pit"}, {"now": "2026-03-02 06:00Z"}, "no zone"),
         ({"place": "Pit"}, {"stocks": [{"terminal": "Pit", "stock_t": 1}]}, "has no stocks"),
         ({"place": "Pit"}, {"delivered": [{"flow": 1, "delivered_t": 1}] * 2}, "the same flow"),

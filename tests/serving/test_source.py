@@ -90,3 +90,10 @@ def test_only_a_sound_policy_for_the_same_requests_succeeds_the_old(tmp_path):
         assert source.successor(old) is None
     scaled(2).save(path)
     assert source.successor(old).version != old.version
+
+
+def test_a_dispatch_that_would_take_too_long_is_refused_at_once(railway):
+    changes = ["state=null", "horizon_days=900", "trains=200"]
+    status, answer = ask(railway[0], "dispatch", changes=changes, episodes=2000)
+    assert status == 413
+    assert "fewer episodes" in answer["error"]

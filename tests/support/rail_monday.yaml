@@ -99,10 +99,17 @@ state:
     - {train: 15, flow: 7, arrival: 2026-03-10 01:00}
     - {train: 16, flow: 1, arrival: 2026-03-10 20:00}
     - {train: 17, place: Ilha Rasa}
+    - {train: 18, place: Barra Grande}
   stocks:
     - {terminal: Chapada, product: soy, stock_t: 41000}
     - {terminal: Veredas, stock_t: 9500}
     - {terminal: Barra Grande, product: soy, stock_t: 12000}
+    - {terminal: Chapada, product: corn, stock_t: 12000}
+    - {terminal: Três Rios, stock_t: 9000}
+    - {terminal: Planalto, stock_t: 6000}
+    - {terminal: Barra Grande, product: corn, stock_t: 10000}
+    - {terminal: Ilha Rasa, product: soy, stock_t: 20000}
+    - {terminal: Ilha Rasa, product: corn, stock_t: 5000}
   delivered:
     - {flow: 1, delivered_t: 36000}
     - {flow: 4, delivered_t: 31200}

@@ -12,9 +12,9 @@ from rail_env.references import References, located
 from rail_env.schema import Tables
 from rail_env.snapshot import Position
 from rail_env.snapshot.trains import check_may_serve
+from rlp_common.dates import SPREADSHEET_DAY_ZERO
 
 _MOMENTS = {"fleet": ["available_h"], "maintenance": ["start_h"], "demand": ["from_h", "due_h"]}
-_SPREADSHEET_DAY_0 = datetime(1899, 12, 30)
 
 
 def check_calendar(scenario: Tables) -> None:
@@ -31,7 +31,7 @@ def check_calendar(scenario: Tables) -> None:
                     f"{place}: a date needs the scenario's 'start', the date and time of hour 0. "
                     "Add it, or give hours."
                 )
-        elif scenario.start and abs(moment - (scenario.start - _SPREADSHEET_DAY_0).days) < 1000:
+        elif scenario.start and abs(moment - (scenario.start - SPREADSHEET_DAY_ZERO).days) < 1000:
             raise ScenarioError(
                 f"{place}: {moment:g} looks like a date that a spreadsheet wrote as a number. "
                 "Write it like 2026-03-09 06:00."

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from rail_env import limits
 from rail_env.errors import ScenarioError
 from rail_env.formats.sheets import Cells, Sheet, Unreadable
+from rlp_common.dates import SPREADSHEET_DAY_ZERO
 from rlp_common.notations import DATES, NUMBERS, Notation
 from rlp_common.tables import plain_name
 
@@ -21,6 +22,14 @@ Record = dict[str, Any]
 HOUR_OR_DATE, NUMBER_OR_NAME = float | datetime, int | str
 _NOTATIONS = {int: [NUMBERS], float: [NUMBERS], datetime: [DATES], HOUR_OR_DATE: [NUMBERS, DATES]}
 _GROUPED_NUMBER = re.compile(r"[12][., ]\d{3}")  # of a train
+_UNITS = {  # by the end of a column's name, of which the first that fits counts
+    "_t_per_h": "t/h|tph|(tonnes?|t) ?(/|per) ?(hour|hr|h)",
+    "_t": "tonnes?|t",
+    "_h": "hours?|hrs?|h",
+    "hours": "hours?|hrs?|h",
+    "_days": "days?|d",
+}
+_TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|soma):?", re.IGNORECASE)
 _FORMAT_2_NAMES = "demand orders warm_up_days loops clearance_h link every_h section loop flows"
 
 
@@ -33,7 +42,9 @@ class Records(NamedTuple):
         """The cells that are written in this notation."""
         kinds = self.columns.items()
         columns = {name for name, kind in kinds if notation in _NOTATIONS.get(kind, ())}
-        cells = (row.get(name) for row in self.rows.values() for name in columns)
+        cells = (
+            _without_unit(name, row.get(name)) for row in self.rows.values() for name in columns
+        )
         return [cell.removesuffix("%").strip() for cell in cells if isinstance(cell, str)]
 
 
@@ -71,10 +82,8 @@ def _misspelt(given: str, absent: list[str]) -> str | None:
     return None
 
 
-def find_records(sheet: Sheet, columns: Columns) -> Records:
-    """The rows under the header, which is the row near the top that names most columns."""
-    if not sheet.rows:  # a blank sheet of a workbook
-        return Records(sheet, columns, {})
+def find_header(sheet: Sheet, columns: Columns) -> tuple[int, dict[str, int]]:
+    """The number of the row near the top that names most columns, and each one's index in it."""
     top = islice(sheet.rows, limits.TITLE_ROWS)
     header_row = max(top, key=lambda number: headings_in(columns, sheet.rows[number]))
     header = [cell if cell is None else str(cell) for cell in sheet.rows[header_row]]
@@ -84,15 +93,63 @@ def find_records(sheet: Sheet, columns: Columns) -> Records:
         )
     place = f"{sheet.label}, row {header_row}: "
     found = match_names(filter(None, header), columns, "column", place)
-    indices = {name: header.index(heading) for name, heading in found.items()}
+    return header_row, {name: header.index(heading) for name, heading in found.items()}
+
+
+def find_records(sheet: Sheet, columns: Columns) -> Records:
+    """The rows under the header."""
+    if not sheet.rows:  # a blank sheet of a workbook
+        return Records(sheet, columns, {})
+    header_row, indices = find_header(sheet, columns)
     rows = {}
     for number, cells in sheet.rows.items():
         if number > header_row:
-            _check_headed(sheet, number, header)
+            _check_headed(sheet, number, sheet.rows[header_row])
             filled = {index: cell for index, cell in enumerate(cells) if cell is not None}
             if row := {name: filled[index] for name, index in indices.items() if index in filled}:
                 rows[number] = row
+    if rows and _holds_units(rows[min(rows)], columns):
+        del rows[min(rows)]
     return Records(sheet, columns, rows)
+
+
+def _unit_of(column: str) -> str:
+    return next((unit for end, unit in _UNITS.items() if column.endswith(end)), "")
+
+
+def _holds_units(row: Record, columns: Columns) -> bool:
+    """Only the columns' own units pass, so a row that says kt or minutes is refused later."""
+    return any(columns[name] in _NOTATIONS for name in row) and all(
+        re.fullmatch(rf"[\[(]?({_unit_of(name)}|[-–%]|date)[\])]?", str(cell), re.IGNORECASE)
+        for name, cell in row.items()
+    )
+
+
+def _without_unit(column: str, cell: Any) -> Any:
+    if not (isinstance(cell, str) and (unit := _unit_of(column))):
+        return cell
+    match = re.fullmatch(rf"([^:/]*\d)\s*({unit})", cell, re.IGNORECASE)
+    return match[1] if match else cell
+
+
+def without_totals(records: Records, places: Collection[str] = ()) -> Records:
+    """Drop the rows that hold only numbers and a word such as 'Total'.
+
+    That word may also name one of `places`, or a ship or train whose row is filled like the first.
+    """
+
+    def is_total(number: int, row: Record) -> bool:
+        cells = [cell for cell in records.sheet.rows[number] if cell is not None]
+        words = [c for c in cells if isinstance(c, str) and NUMBERS.readings(c) == (None, None)]
+        if len(words) != 1 or len(cells) == 1 or not _TOTAL.fullmatch(words[0]):
+            return False
+        is_whole = row.keys() >= next(iter(records.rows.values())).keys()
+        is_name = words[0] in (row.get("name"), row.get("names"), row.get("train")) and is_whole
+        return not is_name and words[0].casefold() not in map(str.casefold, places)
+
+    return records._replace(
+        rows={n: row for n, row in records.rows.items() if not is_total(n, row)}
+    )
 
 
 def _check_headed(sheet: Sheet, number: int, header: Cells) -> None:
@@ -131,6 +188,9 @@ def typed_rows(own: Records, everything: Collection[Records]) -> dict[int, Recor
         raise ScenarioError(f"'{text}' may be {possible[0]} or {possible[1]}. {notation.advice}")
 
     def typed(number: int, column: str, cell: Any) -> Any:
+        cell = _without_unit(column, cell)
+        if own.columns[column] is datetime:
+            cell = _from_serial(cell)
         notation = _notation_of(own.columns[column], cell)
         try:
             if isinstance(cell, Unreadable):
@@ -159,6 +219,13 @@ def _notation_of(kind: Any, cell: Any) -> Notation | None:
     return next(
         chain(fitting, reversed(notations) if re.search("[-/:]", cell) else notations), None
     )
+
+
+def _from_serial(cell: Any) -> Any:
+    """A date that a spreadsheet wrote as a number of days."""
+    if not re.fullmatch(r"\d{5}([.,]\d+)?", str(cell)):
+        return cell
+    return SPREADSHEET_DAY_ZERO + timedelta(days=float(str(cell).replace(",", ".")))
 
 
 def _hours(cell: Any) -> Any:

@@ -126,29 +126,41 @@ def _fill_merged(rows: dict[int, list[Any]], source: bytes) -> None:
             number += 1
 
 
-def write_workbook(
-    sheets: Mapping[str, Sequence[Cells]], notes: Mapping[str, Sequence[str]] | None = None
-) -> bytes:
-    """Each sheet's first row is its header. `notes` has one for each heading, by sheet."""
+def add_sheet(book: Any, title: str, rows: Sequence[Cells], notes: Sequence[str]) -> None:
+    """The first row is the header, and `notes` holds a comment for each heading."""
     import openpyxl
 
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for number, cells in enumerate(rows, 1):
-            for column, value in enumerate(cells, 1):
-                _fill(sheet.cell(number, column), value)
-        for heading, cells in zip(sheet[1], zip(*rows, strict=True), strict=True):
-            heading.font = openpyxl.styles.Font(bold=True)
-            width = max(len(str(value)) for value in cells)
-            sheet.column_dimensions[heading.column_letter].width = min(width + 3, 50)
-        for heading, note in zip(sheet[1], (notes or {}).get(title, ()), strict=False):
-            heading.comment = openpyxl.comments.Comment(note, "", height=130, width=280)
-        sheet.freeze_panes = "A2"
-    file = io.BytesIO()
-    book.save(file)
-    return file.getvalue()
+    sheet = book.create_sheet(title)
+    for number, cells in enumerate(rows, 1):
+        for column, value in enumerate(cells, 1):
+            _fill(sheet.cell(number, column), value)
+    for heading, note, cells in zip(sheet[1], notes, zip(*rows, strict=True), strict=True):
+        heading.font = openpyxl.styles.Font(bold=True)
+        heading.comment = openpyxl.comments.Comment(note, "", height=130, width=280)
+        width = max(len(str(value)) for value in cells)
+        sheet.column_dimensions[heading.column_letter].width = min(width + 3, 50)
+    sheet.freeze_panes = "A2"
+
+
+def edit_sheet(sheet: Any, values: Mapping[tuple[int, int], Any]) -> None:
+    """Set cells by row and column. A merged range that holds one of them is split first."""
+    from openpyxl.styles import Font
+
+    for merged in list(sheet.merged_cells):
+        if not values.keys().isdisjoint(merged.cells):
+            sheet.unmerge_cells(merged.coord)
+            top, *below = (sheet.cell(*place) for place in merged.left)
+            for cell in below:
+                cell.value = top.value
+    for (row, column), value in values.items():
+        cell = sheet.cell(row, column)
+        if cell.font.italic and str(cell.value).startswith("e.g. "):
+            cell.font = Font(name=cell.font.name, size=cell.font.size)
+        if cell.is_date and not isinstance(value, datetime):
+            cell.number_format = "General"
+        _fill(cell, value)
+        size = sheet.column_dimensions[cell.column_letter]
+        size.width = max(size.width, min(len(str(value)) + 3, 50))
 
 
 def _fill(cell: Any, value: Any) -> None:

@@ -1,6 +1,7 @@
 """A scenario as flat tables: the sheets of a workbook, or the CSV files of a folder."""
 
 import functools
+import io
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any, get_args
@@ -20,6 +21,7 @@ from rail_env.formats.records import (
     headings_in,
     match_names,
     typed_rows,
+    without_totals,
 )
 from rail_env.formats.template import HINTS, example_cell
 from rail_env.scenario import Scenario
@@ -90,13 +92,22 @@ def _tidy(value: Any) -> Any:
 
 
 def write_workbook(scenario: Scenario) -> bytes:
-    grids = flatten(scenario)
-    for table, grid in grids.items():
-        if len(grid) == 1:
-            examples = (example_cell(table, column) for column in COLUMNS[table])
-            grid.append([each and sheets.Example(each) for each in examples])
-    notes = {table: [HINTS[table][name].note for name in COLUMNS[table]] for table in grids}
-    return sheets.write_workbook(grids, notes)
+    import openpyxl  # slow to import, and most scenarios do without it
+
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for table, grid in flatten(scenario).items():
+        add_sheet(book, table, grid)
+    book.save(file)
+    return file.getvalue()
+
+
+def add_sheet(book: Any, table: str, grid: list[list[Any]]) -> None:
+    """With a note on every heading, and a row of examples if the table is empty."""
+    if len(grid) == 1:
+        examples = (example_cell(table, column) for column in COLUMNS[table])
+        grid = [*grid, [each and sheets.Example(each) for each in examples]]
+    sheets.add_sheet(book, table, grid, [HINTS[table][name].note for name in COLUMNS[table]])
 
 
 def _without_examples(table: str, records: Records) -> Records:
@@ -139,6 +150,12 @@ class _Assembly:
             table: _without_examples(table, find_records(sheet, COLUMNS[table]))
             for table, sheet in found.items()
         }
+        places = [
+            str(row.get("name"))
+            for table in records.keys() & {"terminals", "junctions"}
+            for row in without_totals(records[table]).rows.values()
+        ]
+        records = {table: without_totals(own, places) for table, own in records.items()}
         self.labels = {table: sheet.label for table, sheet in found.items()}
         self.rows = {table: typed_rows(own, records.values()) for table, own in records.items()}
         self.sources: dict[str, str] = {}  # by the place that a check would name

@@ -92,7 +92,7 @@ HINTS: dict[str, dict[str, Hint]] = {
         "start": Hint("Hour 0, unless the scenario sheet gives it.", "2026-03-01 00:00"),
     },
     "state_trains": {
-        "train": Hint(_TRAIN, 1),
+        "train": Hint(f"One row for each train in service. {_TRAIN}", 1),
         "place": Hint("The terminal or junction where it is, or will come free."),
         "flow": Hint(f"Blank if it awaits orders. {_FLOW}", 1),
         "load_t": Hint("Tonnes aboard. Blank if it is empty, and so bound for its mine.", 6000),
@@ -107,7 +107,7 @@ HINTS: dict[str, dict[str, Hint]] = {
         "loop": Hint("The loop that it stands in, counted the same way."),
     },
     "state_stocks": {
-        "terminal": Hint("A stock with no row here holds its initial_t.", "Pit"),
+        "terminal": Hint("One row for each stock.", "Pit"),
         "product": Hint(_PRODUCT, "coal"),
         "stock_t": Hint("Tonnes now, with any service under way counted as done.", 21000),
     },

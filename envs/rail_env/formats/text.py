@@ -8,16 +8,22 @@ import yaml
 
 from rail_env import limits
 from rail_env.errors import ScenarioError
+from rail_env.schema import Tables
 from rlp_common.errors import FormatError
 from rlp_common.strict_yaml import load_yaml, syntax_error
 from rlp_common.text import decode
+
+
+def plain_data(scenario: Tables) -> dict[str, Any]:
+    data = scenario.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    return {"format_version": scenario.format_version} | data
 
 
 def read_yaml(content: bytes) -> Any:
     """Values are left as text for the tables to read."""
     try:
         return load_yaml(
-            _text(content),
+            decode_text(content),
             typed=False,
             aliases=True,
             most_values=limits.VALUES,
@@ -35,7 +41,7 @@ def write_yaml(data: dict[str, Any]) -> bytes:
 
 
 def read_json(content: bytes) -> Any:
-    text = _text(content)
+    text = decode_text(content)
     try:
         return json.loads(text, object_pairs_hook=_without_repeats, parse_int=str)
     except json.JSONDecodeError as error:
@@ -55,5 +61,5 @@ def write_json(data: dict[str, Any]) -> bytes:
     return (json.dumps(data, indent=2, ensure_ascii=False) + "\n").encode()
 
 
-def _text(content: bytes) -> str:
+def decode_text(content: bytes) -> str:
     return decode(content).replace("\N{NO-BREAK SPACE}", " ")  # as in text pasted from a mail

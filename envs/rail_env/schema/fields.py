@@ -39,7 +39,7 @@ def _not_vanishing(value: float) -> float:
 
 
 def _tidy_name(name: str) -> str:
-    if any(unicodedata.category(letter) == "Cc" for letter in name):
+    if any(unicodedata.category(letter) == "Cc" for letter in tidy_spelling(name)):
         raise ValueError(f"{name!r} holds a control character. Remove it.")
     return tidy_spelling(name)
 
@@ -56,7 +56,8 @@ def lower_case(value: Any) -> Any:
 def _local_time(value: Any) -> datetime:
     readings = {*DATES.readings(value.isoformat() if isinstance(value, date) else str(value))}
     if len(possible := readings - {None}) != 1:
-        raise ValueError(f"{value!r:.40} is not a date. Write it like 2026-03-09 06:00.")
+        fault = "may be either of two dates" if possible else "is not a date"
+        raise ValueError(f"{value!r:.40} {fault}. Write it like 2026-03-09 06:00.")
     (moment,) = possible
     if moment.tzinfo or moment.year not in limits.YEARS:
         raise ValueError(

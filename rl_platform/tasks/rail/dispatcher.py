@@ -1,6 +1,7 @@
 """Orders for a state that comes in a request, where no name may be taken for a file's."""
 
 import dataclasses
+import math
 from datetime import datetime
 from functools import cached_property
 from typing import Annotated, Any
@@ -8,12 +9,14 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, SkipValidation
 
 from rail_env import Scenario, ScenarioError
+from rail_env.network import build_network
 from rail_env.schema import StateTable
 from rail_env.validation import validate_scenario
 from rl_platform.config.section import Section
 from rl_platform.core import seeds
-from rl_platform.core.errors import as_user_error
+from rl_platform.core.errors import TooLargeError, as_user_error
 from rl_platform.policies.policy import Policy
+from rl_platform.tasks.rail.episodes import work_per_trip
 from rl_platform.tasks.rail.planning.case import Case
 from rl_platform.tasks.rail.planning.dispatch import make_dispatch
 from rl_platform.tasks.rail.planning.orders import dispatch_data
@@ -23,6 +26,9 @@ from rl_platform.tasks.rail.routers.registry import RULES, is_lookahead
 from rl_platform.tasks.rail.routers.trained import moved_to, router_from_policy
 
 _ANY_DAY = datetime(2026, 1, 1)
+_MOST_TRIPS, _MOST_WORK = 50_000, 600_000_000  # see `affordable_months` for the unit of work
+_ROUTED_MONTHS = 10  # that any dispatch plays with its router
+_REPLAY_COST = 0.25  # of a month that only replays the plan, against one with the router
 
 
 class DispatchRequest(Section):
@@ -62,15 +68,31 @@ class Dispatcher:
             with as_user_error(ScenarioError):
                 tables = scenario.without_state().as_data()
                 scenario = validate_scenario(tables | {"state": request.state})
-        case = _ServedCase(scenario, scenario, self.router_name, policy=self.policy)
+        case: Case = _ServedCase(scenario, scenario, self.router_name, policy=self.policy)
+        case = case.with_overrides(request.changes)
+        self._check_size(case.written, request.episodes)
+        case.check_state("body", gives_orders=True)
         dispatch = make_dispatch(
-            case.with_overrides(request.changes),
-            request.episodes,
-            request.seed,
-            request.previous,
-            request.threshold_t,
+            case, request.episodes, request.seed, request.previous, request.threshold_t
         )
         return dispatch_data(dispatch)
+
+    def _check_size(self, scenario: Scenario, episodes: int) -> None:
+        """A request can't be cancelled, so it may ask for little more than an ordinary one."""
+        trips, work = _size(scenario, episodes)
+        usual_trips, usual_work = _size(self.scenario, DispatchRequest().episodes)
+        if trips > max(_MOST_TRIPS, 2 * usual_trips) or work > max(_MOST_WORK, 2 * usual_work):
+            raise TooLargeError(
+                f"body: up to {trips:,} trips in each of {episodes:,} episodes is too much for one "
+                "request. Ask for fewer episodes, days or trains, or run 'rlp rail dispatch'."
+            )
+
+
+def _size(scenario: Scenario, episodes: int) -> tuple[int, float]:
+    """The most trips that a month can have, and the most work that dispatching it can take."""
+    quickest_h = build_network(scenario).trip_h.min()
+    trips = len(scenario.trains) * math.ceil(scenario.horizon_h / quickest_h)
+    return trips, trips * work_per_trip(scenario) * (_ROUTED_MONTHS + episodes * _REPLAY_COST)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -51,6 +51,9 @@ def affordable_months(scenario: Scenario, trips: int, work: float, fewest: int, 
 
     Work is counted and not timed, so that any machine gives the same answer.
     """
+    return int(min(max(work / (max(trips, 1) * work_per_trip(scenario)), fewest), most))
+
+
+def work_per_trip(scenario: Scenario) -> float:
     sections = sum(link.loops + 1 for link in scenario.links if link.loops is not None)
-    each_trip = (len(scenario.trains) + len(scenario.flows)) * (1 + sections / 10)
-    return int(min(max(work / (max(trips, 1) * each_trip), fewest), most))
+    return (len(scenario.trains) + len(scenario.flows)) * (1 + sections / 10)

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from rail_env import Scenario, ScenarioError, load_scenario, save_scenario
-from rail_env.files import SHIPPED
+from rail_env.files import SHIPPED, files_in
+from rail_env.formats.tables import COLUMNS
 from rail_env.generator import generate_scenario
-from rl_platform.core.errors import as_user_error
+from rl_platform.core.errors import UserError, as_user_error
+from rl_platform.core.files import refuse_overwrite
 from rl_platform.tasks.rail.overrides import apply_overrides
 from rlp_common.tables import plain_name
 
@@ -46,9 +48,30 @@ def is_scenario(argument: str) -> bool:
     )
 
 
-def store_scenario(scenario: Scenario, target: Path) -> None:
+def check_target(target: Path, force: bool, source: str | None = None) -> None:
+    """Refuse to save a scenario over a file that exists, before any work is done."""
+    if (
+        source
+        and not force
+        and Path(source).exists()
+        and target.exists()
+        and target.samefile(source)
+    ):
+        raise UserError(f"{target}: is the file being read. Give OUT another name, or --force.")
+    if not target.is_dir():
+        refuse_overwrite(target, force)
+        return
+    copied = (
+        {path.name for path in files_in(Path(source))} if source and Path(source).is_dir() else ()
+    )
+    for path in files_in(target):
+        if path.name in copied or plain_name(path.name) in (f"{table}_csv" for table in COLUMNS):
+            refuse_overwrite(path, force)
+
+
+def store_scenario(scenario: Scenario, target: Path, like: str | None = None) -> None:
     with as_user_error(ScenarioError):
-        save_scenario(scenario, target)
+        save_scenario(scenario, target, like)
 
 
 def store_generated(kind: str, seed: int, target: Path) -> None:

@@ -9,7 +9,7 @@ import openpyxl
 import pytest
 
 from rail_env import ScenarioError, limits, load_scenario, save_scenario
-from rail_scenarios import MONDAY, shuttle
+from rail_scenarios import MONDAY, flow, shuttle, terminals
 
 SCENARIO = load_scenario(MONDAY)
 
@@ -73,7 +73,8 @@ def test_one_clear_date_settles_the_order_of_all(folder, order, later):
     rewrite(folder, lambda text: re.sub(r"(\d{4})-(\d\d)-(\d\d)", order, text))
     with pytest.raises(ScenarioError, match=r"state.csv, row 2, now: '0./0./2026 06:00' may be"):
         load_scenario(folder)
-    rewrite(folder, lambda text: f"{text}18,Serra,,,{later}/2026 4:00 PM\n", "state_trains.csv")
+    last = f"18,Serra,,,{later}/2026 4:00 PM"
+    rewrite(folder, lambda text: re.sub("(?m)^18,.*", last, text), "state_trains.csv")
     state = load_scenario(folder).state
     assert (state.now, state.trains[-1].arrival.hour) == (SCENARIO.state.now, 16)
 
@@ -93,7 +94,7 @@ def test_what_is_not_part_of_the_scenario_is_noted(folder):
     ("name", "text", "message"),
     [
         ("fleet", "capacity_t;count\n\n6.000;18", "fleet.csv, row 3, capacity_t: '6.000' may be"),
-        ("fleet", "capacity_t,count\n6000 t,18", "row 2, capacity_t: '6000 t' can't be read"),
+        ("fleet", "capacity_t,count\n6000 kg,18", "row 2, capacity_t: '6000 kg' can't be read"),
         ("fleet", "capacity_t,count\n6000,5,18", "row 2, column 3: '18' has no heading"),
         ("fleet", "Fleet\ncapacity_t,cuont", "row 2: unknown column 'cuont'. Did you mean 'count'"),
         ("fleet", "capacity_t,Capacity (t)", "the column 'capacity_t' is there twice"),
@@ -184,3 +185,41 @@ def test_a_damaged_table_loads_or_is_refused_but_never_crashes(folder):
             refused += 1
         path.write_bytes(whole)
     assert refused > 40
+
+
+@pytest.mark.parametrize(
+    "fleet",
+    [
+        "capacity_t,count\nt,-\n100,2\n50,1\n",
+        "capacity_t;count\n100 t;2\n50,0 tonnes;1\n",
+        "type,capacity_t,count\nlong,100,2\nshort,50,1\nTotal,150,3\n",
+        "capacity_t,count\n100,2\n50,1\nTotal,3\n",
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*ignored the column")
+def test_units_and_totals_are_no_part_of_a_table(tmp_path, fleet):
+    save_scenario(shuttle(), tmp_path)
+    (tmp_path / "fleet.csv").write_text(fleet)
+    assert [train.capacity_t for train in load_scenario(tmp_path).trains] == [100, 100, 50]
+
+
+@pytest.mark.parametrize("fleet", ["capacity_t\nkt\n0.1\n", "capacity_t\n0.1 kt\n"])
+def test_another_unit_is_refused(tmp_path, fleet):
+    save_scenario(shuttle(), tmp_path)
+    (tmp_path / "fleet.csv").write_text(fleet)
+    with pytest.raises(ScenarioError, match="kt' can't be read"):
+        load_scenario(tmp_path)
+
+
+def test_a_port_or_a_ship_may_be_called_total_and_a_date_may_be_a_serial_number(tmp_path):
+    scenario = shuttle(
+        start="2026-03-23 06:00",
+        terminals=terminals(port={"name": "Total"}),
+        links=[{"from": "Pit", "to": "Total", "loaded_h": 5, "empty_h": 2}],
+        flows=[flow(port="Total")],
+        demand=[{"flow": 1, "tonnes": 100, "due_h": 20, "name": "Sum"}],
+        maintenance=[{"terminal": "Total", "start_h": 1, "hours": 2}],
+    )
+    save_scenario(scenario, tmp_path)
+    rewrite(tmp_path, lambda text: text.replace("2026-03-23 06:00", "46104.25"), "scenario.csv")
+    assert load_scenario(tmp_path) == scenario

@@ -41,7 +41,7 @@ def flows(result):
 
 def saved_plan(path, router="earliest"):
     result = make_dispatch(open_case(FORK, router), 4, 0, every_trip=True)
-    write_plan(path, FORK, result.plan, result.outlook, result)
+    write_plan(path, result.case, result.plan, result.outlook, result)
     return result.plan
 
 
@@ -100,7 +100,9 @@ def test_a_late_train_keeps_the_order_that_it_has_not_begun(tmp_path):
         "1;1;23;31;33\n1;2,0;10;21;23\n1;1;0;8;10\n"
     )
     late = {"train": 1, "flow": 1, "load_t": 100, "arrival": "2026-03-01 12:00"}
-    state = f"state={json.dumps({'now': '2026-03-01 11:00', 'trains': [late]})}"
+    idle, none = {"train": 2, "place": "Quay"}, {"flow": 1, "delivered_t": 0}
+    now = {"now": "2026-03-01 11:00", "trains": [late, idle], "delivered": [none]}
+    state = f"state={json.dumps(now)}"
     orders = dispatch(state, previous=tmp_path / "plan.csv", threshold_t=1e9)["orders"]
     assert {each["train"]: each["flow_name"] for each in orders} == {1: FAR, 2: NEAR}
 

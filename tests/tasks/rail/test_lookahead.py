@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+import rl_platform
 from rail_env import Railways, load_scenario
 from rail_env.kernel.state import FREE, IN_SERVICE, RUNNING, STAGES
 from rail_scenarios import flow, shuttle
@@ -62,9 +63,27 @@ def test_it_overrules_a_base_that_is_clearly_wrong():
         assert values_t(scenario, Lookahead(base), 6).tolist() == [600] * 6
 
 
-def test_it_keeps_to_its_base_without_the_means_to_know_better():
-    base = RULES["random"](HARVEST)
-    assert values_t(HARVEST, Lookahead(base, effort=1e-6), 1) == values_t(HARVEST, base, 1)
+def test_with_little_effort_it_still_tries_the_bases_two_best_flows():
+    scenario = shuttle(flows=[flow(), flow(priority=3), flow(priority=5)])
+    router = Lookahead(RULES["earliest"](scenario), effort=1e-6)
+    assert values_t(scenario, router, 1) == 600
+
+
+def test_it_refuses_a_railway_on_which_it_could_not_look_ahead():
+    with pytest.raises(rl_platform.UserError, match="too large for 'lookahead'"):
+        values_t(load_scenario("national"), Lookahead(BASE), 1)
+
+
+def test_a_dispatch_looks_at_each_next_order_and_no_later_one(monkeypatch):
+    looked_at = []
+
+    def try_flows(self, railways, index, flows, seeds):
+        looked_at.append(int(railways.train[index]))
+        return np.zeros((len(flows), len(seeds)))
+
+    monkeypatch.setattr(Lookahead, "try_flows", try_flows)
+    rl_platform.dispatch("grain-line", "lookahead:least-idle", episodes=1)
+    assert sorted(looked_at) == list(range(72))
 
 
 def test_it_beats_its_base_in_short_harvests_whatever_the_batch():

@@ -60,7 +60,7 @@ def test_a_resized_fleet_keeps_its_mix():
 def test_the_state_follows_the_trains_that_remain():
     monday = load_scenario(MONDAY)
     fewer = with_trains(monday, 9).state.trains
-    assert [each.train for each in fewer] == list(range(1, 9))
+    assert [each.train for each in fewer] == list(range(1, 10))
     assert [each.arrival for each in fewer] == [each.arrival for each in monday.state.trains[1::2]]
 
 

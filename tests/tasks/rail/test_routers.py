@@ -4,9 +4,11 @@ import numpy as np
 import platformdirs
 import pytest
 
+import rl_platform
 from rail_env import load_scenario
 from rail_scenarios import flow, shuttle
 from rl_platform.tasks.rail.episodes import finished_months, monthly_results
+from rl_platform.tasks.rail.planning.comparison import compare
 from rl_platform.tasks.rail.planning.plan import make_plan
 from rl_platform.tasks.rail.routers import tuned
 from rl_platform.tasks.rail.routers.registry import RULES
@@ -89,9 +91,18 @@ def test_tuned_is_fitted_once_for_each_scenario_unless_its_cache_is_damaged(cach
     assert fitted == [first, first, second]
 
 
-def test_tuned_says_when_it_is_not_fitted_though_its_weights_are_cached(capsys, monkeypatch):
+def test_a_long_horizon_is_fitted_on_its_first_days(monkeypatch):
+    monkeypatch.setattr(tuned, "_WORK_BUDGET", 60_000)
+    fitted = []
+    monkeypatch.setattr(tuned, "fit_weights", lambda each: fitted.append(each) or np.zeros(11))
+    ships = [{"flow": 2, "tonnes": 600, "from_h": 0, "due_h": 24 * 60}]
+    flows = [flow(demand_t=1e6), flow()]
+    RULES["tuned"](shuttle(horizon_days=300, flows=flows, demand=ships))
+    assert [(each.horizon_days, each.flow_demand_t) for each in fitted] == [(30, [1e5, 300])]
+
+
+def test_a_router_that_cannot_be_fitted_is_never_called_tuned(monkeypatch):
     monkeypatch.setattr(tuned, "_WORK_BUDGET", 100)
     scenario = shuttle(name="endless")
-    tuned._write_weights(tuned._cache_path(scenario), tuned.fit_weights(scenario))
-    RULES["tuned"](scenario)
-    assert "'tuned' is not fitted" in capsys.readouterr().err
+    assert rl_platform.dispatch(scenario, episodes=1)["router"] == "general"
+    assert "tuned" not in compare(scenario, {}, 1)[1]["routers"]

@@ -11,6 +11,7 @@ from rl_platform.tasks.rail.planning.options import compare_options, split_overr
 from rl_platform.tasks.rail.routers import registry
 
 NOON = {"start": "2026-03-01", "now": "2026-03-01 12:00"}
+NOON |= {"trains": [{"train": 1, "place": "Quay"}], "delivered": [{"flow": 1, "delivered_t": 100}]}
 PAIR = [{"capacity_t": 100, "count": 2}]
 LINE = {"from": "Pit", "to": "Quay", "loaded_h": 5, "empty_h": 2}
 

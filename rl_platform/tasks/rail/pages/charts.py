@@ -10,7 +10,9 @@ from rl_platform.tasks.rail.pages.gantt import gantt
 from rl_platform.tasks.rail.pages.layout import BLUE, GREEN, GREY, RED
 from rl_platform.tasks.rail.pages.time_distance import time_distance
 from rl_platform.tasks.rail.planning.months import Months, play_months
+from rl_platform.tasks.rail.planning.outlook import flow_outlook
 from rl_platform.tasks.rail.planning.plan import Trip, make_plan
+from rl_platform.tasks.rail.planning.summary import on_time_t
 from rl_platform.tasks.rail.planning.timeline import LINE_WAIT, Timeline
 from rl_platform.tasks.rail.routers.base import Router
 
@@ -58,14 +60,16 @@ def _terminal_rows(scenario: Scenario) -> list[str]:
 
 
 def _spread(months: Months) -> go.Figure:
-    met = months.results["demand_met_t"]
+    met = on_time_t(months.results)
     # Tonnes come in whole loads, and bins that cut across those would look like a comb.
     step_t = np.diff(np.unique(met.round())).min(initial=max(np.ptp(met), 1))
     bins = {"start": met.min() - step_t / 2, "size": step_t * (1 + np.ptp(met) // (_BINS * step_t))}
     bars = go.Histogram(
         x=met, xbins=bins, marker_color=BLUE, hovertemplate="%{x}: %{y}<extra></extra>"
     )
-    figure = layout.figure([bars], "tonnes of demand met", 320, yaxis_title="months", bargap=0.05)
+    figure = layout.figure(
+        [bars], "tonnes of demand met on time", 320, yaxis_title="months", bargap=0.05
+    )
     for share, words, side in ((10, "below", "top left"), (90, "above", "top right")):
         value = np.percentile(met, share)
         label = {"text": f"one month in ten is {words}", "bgcolor": "white"}
@@ -89,6 +93,11 @@ def _deliveries(scenario: Scenario, months: Months) -> go.Figure:
             error_x={"array": high - median, "arrayminus": median - low, "thickness": 1.2},
         ),
     ]
+    late = np.array([each.late_t for each in flow_outlook(scenario, months)]).round()
+    if late.any():
+        start = np.maximum(np.minimum(median, demand) - late, 0)
+        style = {"orientation": "h", "width": 0.45, "marker_color": RED}
+        traces.append(go.Bar(y=rows, x=late, base=start, name="late, on average", **style))
     return layout.by_row(traces, rows, "tonnes", barmode="overlay", hovermode="y unified")
 
 

@@ -1,5 +1,6 @@
 """The plan's page: the answer first, in a manager's words, and then the charts behind it."""
 
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -14,11 +15,19 @@ from rl_platform.tasks.rail.planning.dispatch import Dispatch, explain_plan
 from rl_platform.tasks.rail.planning.limits import Limits, find_limits
 from rl_platform.tasks.rail.planning.months import Months
 from rl_platform.tasks.rail.planning.orders import idle_in_words
-from rl_platform.tasks.rail.planning.plan import make_plan
+from rl_platform.tasks.rail.planning.plan import Trip, make_plan, ship_in_words
 from rl_platform.tasks.rail.planning.previous import PlanSource
 from rl_platform.tasks.rail.planning.replay import Ordered
 from rl_platform.tasks.rail.planning.revision import earlier_orders
-from rl_platform.tasks.rail.planning.summary import time_in_words, tonnes_in_words
+from rl_platform.tasks.rail.planning.summary import (
+    as_of_in_words,
+    late_t,
+    on_time_share,
+    on_time_t,
+    share_in_words,
+    time_in_words,
+    tonnes_in_words,
+)
 
 _FIRST_ROWS = 8  # of a long table; the rest unfold
 
@@ -26,14 +35,15 @@ _FIRST_ROWS = 8  # of a long table; the rest unfold
 def write_rail_page(
     case: Case, episodes: int, seed: int, path: Path, follow: PlanSource | None = None
 ) -> None:
-    scenario, router = case.scenario, case.router
+    scenario, router = case.scenario, case.dispatching_router
     if follow is not None:
         router = Ordered(router, earlier_orders(case, follow, seed))
     dispatch = explain_plan(case, make_plan(scenario, router, seed, calm=True), episodes, seed)
     months, limits = dispatch.outlook, find_limits(case, None, seed, most_months=episodes)
     charts = plan_charts(scenario, dispatch.plan, months)
     sections: dict[str, list[Block]] = {
-        "In short": _answer(scenario, months, limits),
+        "In short": _answer(case, months, limits),
+        "Ships and quotas": _ships(scenario, months, dispatch.plan),
         "What falls short": _shortfalls(scenario, months),
         "What limits the railway": _limits(scenario, limits),
         "Next orders": _next_orders(dispatch),
@@ -43,15 +53,14 @@ def write_rail_page(
     write_page(path, scenario.name, {title: each for title, each in sections.items() if each})
 
 
-def _answer(scenario: Scenario, months: Months, limits: Limits) -> list[Block]:
-    met_t, demand_t = (
-        months.results["demand_met_t"].mean(),
-        months.by_flow["demand_t"].sum(1).mean(),
-    )
-    short = outlook.short_flows(scenario, months)
+def _answer(case: Case, months: Months, limits: Limits) -> list[Block]:
+    scenario, results = case.scenario, months.results
+    wanted = tonnes_in_words(months.by_flow["demand_t"].sum(1).mean())
+    short, on_time = outlook.short_flows(scenario, months), " on time" if scenario.demand else ""
     tiles = [
-        Tile(tonnes_in_words(met_t), f"of {tonnes_in_words(demand_t)} wanted"),
-        Tile(f"{months.results['demand_met'].mean():.1%}", "of demand met"),
+        Tile(tonnes_in_words(on_time_t(results).mean()), f"of {wanted} wanted{on_time}"),
+        Tile(share_in_words(on_time_share(results).mean()), f"of demand met{on_time}"),
+        *[Tile(tonnes_in_words(late_t(results).mean()), "late")] * int(late_t(results).any()),
         Tile(f"{len(short):,} of {len(scenario.flows):,}", "flows fall short"),
     ]
     if due := outlook.due_rows(scenario, months):
@@ -62,25 +71,32 @@ def _answer(scenario: Scenario, months: Months, limits: Limits) -> list[Block]:
         step, gain_t, _ = limits.binding[0]
         words = step.words[0].lower() + step.words[1:]
         help_most = f"Of the changes tried, {words} adds most: {tonnes_in_words(gain_t.mean)}."
-    return [Tiles(tiles), *outlook.outlook_in_words(scenario, months), help_most]
+    changes = f", with these changes: {shlex.join(case.overrides)}" if case.overrides else "."
+    as_of = f"This plan holds {as_of_in_words(scenario)}{changes}"
+    return [as_of, Tiles(tiles), *outlook.outlook_in_words(scenario, months), help_most]
+
+
+def _ships(scenario: Scenario, months: Months, plan: list[Trip]) -> list[Block]:
+    if not (rows := outlook.due_rows(scenario, months)):
+        return []
+    return [
+        outlook.demand_table(scenario, rows, "", plan),
+        "'Expected' is when the last load is in, if nothing goes wrong. The chance is the share of "
+        "months in which all of it is in by the due time.",
+    ]
 
 
 def _shortfalls(scenario: Scenario, months: Months) -> list[Block]:
     rows = [
         [
             each.name,
-            *map(tonnes_in_words, (each.demand_t, each.met_t, each.shortfall_t)),
-            f"{each.met_t / each.demand_t:.0%}",
+            *map(tonnes_in_words, (each.demand_t, each.on_time_t, each.late_t, each.shortfall_t)),
+            share_in_words(each.on_time_t / each.demand_t),
         ]
         for each in outlook.short_flows(scenario, months)
     ]
-    tables = [
-        Table("Flows", ["flow", "wanted", "expected", "short by", "met"], rows),
-        outlook.demand_table(scenario, outlook.missed_rows(scenario, months), "Ships and quotas"),
-    ]
-    for table in tables:
-        table.first_rows = _FIRST_ROWS
-    return [table for table in tables if table.rows]
+    columns = ["flow", "wanted", "on time", "late", "short by", "met on time"]
+    return [Table("", columns, rows, first_rows=_FIRST_ROWS)] if rows else []
 
 
 def _limits(scenario: Scenario, limits: Limits) -> list[Block]:
@@ -100,17 +116,20 @@ def _limits(scenario: Scenario, limits: Limits) -> list[Block]:
 def _next_orders(dispatch: Dispatch) -> list[Block]:
     scenario = dispatch.case.scenario
     names, flow_names = scenario.train_names, scenario.flow_names
+    ship = ["for"] if scenario.demand else []
     rows = [
         [
             names[train],
             flow_names[trip["flow"] - 1],
+            *[ship_in_words(trip)] * len(ship),
             *(time_in_words(scenario, trip[step], "later") for step in ("decided_h", "at_port_h")),
             reason,
         ]
         for train, (trip, reason, _) in dispatch.orders.items()
     ]
-    columns = ["train", "next flow", "leaves", "at port", "why, against the next best flow"]
-    table = Table("", columns, rows, text_columns=(0, 1, 4), first_rows=_FIRST_ROWS)
+    columns = ["train", "next flow", *ship, "leaves", "at port", "why, against the next best flow"]
+    text_columns = (*range(2 + len(ship)), len(columns) - 1)
+    table = Table("", columns, rows, text_columns=text_columns, first_rows=_FIRST_ROWS)
     return [*([table] if rows else []), *idle_in_words(dispatch)]
 
 

@@ -4,24 +4,32 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from rail_env import Railways, Scenario
 from rl_platform.core.intervals import estimate
 from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.episodes import monthly_results
 from rl_platform.tasks.rail.planning.case import Case
-from rl_platform.tasks.rail.planning.summary import BOUND_NOTE, Unit, means_in_words, summarise
+from rl_platform.tasks.rail.planning.summary import (
+    BOUND_NOTE,
+    NO_BOUND_NOTE,
+    Results,
+    Unit,
+    bound_that_holds,
+    means_in_words,
+    met_in_words,
+    on_time_t,
+    summarise,
+)
 from rl_platform.tasks.rail.routers.base import Router
 from rl_platform.tasks.rail.routers.registry import RULES, is_lookahead, open_router
-
-Results = dict[str, np.ndarray]
+from rl_platform.tasks.rail.routers.tuned import can_be_tuned
 
 
 def compare_routers(
     case: Case, names: Sequence[str], episodes: int | None, seed: int
 ) -> tuple[Table, dict[str, Any]]:
-    entrants = {name: replace(case, router_name=name).router for name in names if name not in RULES}
+    cases = [replace(case, requested_router=name) for name in names if name not in RULES]
+    entrants = {each.router_name: each.router for each in cases}
     episodes = episodes or min(
         (router.usual_months for router in entrants.values()), default=Router.usual_months
     )
@@ -39,7 +47,8 @@ def compare(
     fit_on: Scenario | None = None,
 ) -> tuple[Table, dict[str, Any]]:
     """The results of the entrants and of every rule, best first: as a table, and for JSON."""
-    routers = {name: open_router(name, scenario, fit_on=fit_on) for name in RULES}
+    rules = [name for name in RULES if name != "tuned" or can_be_tuned(fit_on or scenario)]
+    routers = {name: open_router(name, scenario, fit_on=fit_on) for name in rules}
     for name, router in entrants.items():
         routers[f"{name} (learned)" if name in RULES else name] = router
     results = {
@@ -48,8 +57,8 @@ def compare(
     }
     ranked = dict(sorted(results.items(), key=lambda item: -item[1]["value_t"].mean()))
 
-    bound_t = Railways(scenario, 1).bound_t
-    unit = Unit.suited_to(bound_t)
+    calm_bound_t = Railways(scenario, 1).bound_t
+    bound_t, unit = bound_that_holds(calm_bound_t, *results.values()), Unit.suited_to(calm_bound_t)
     winner, runner_up, *_ = ranked
     lead = estimate(ranked[winner]["value_t"] - ranked[runner_up]["value_t"])
     decisive = lead.margin is not None and lead.mean > lead.margin
@@ -59,14 +68,17 @@ def compare(
             "router",
             f"value, {unit.name}",
             "of bound",
-            f"demand met, {unit.name}",
+            f"{'met on time' if scenario.demand else 'demand met'}, {unit.name}",
             "of demand",
         ],
         rows=[
-            ["bound", unit.mean(bound_t), "", "", ""],
+            *([] if bound_t is None else [["bound", unit.mean(bound_t), "", "", ""]]),
             *(_row(name, each, bound_t, unit) for name, each in ranked.items()),
         ],
-        notes=[*_verdicts(ranked, decisive, unit), BOUND_NOTE],
+        notes=[
+            *_verdicts(ranked, decisive, unit),
+            NO_BOUND_NOTE if bound_t is None else BOUND_NOTE,
+        ],
     )
     return table, {
         "scenario": scenario.name,
@@ -74,6 +86,7 @@ def compare(
         "seed": seed,
         "calm": calm,
         "bound_t": bound_t,
+        "calm_bound_t": calm_bound_t,
         "routers": {name: summarise(each) for name, each in ranked.items()},
         "winner": winner,
         "runner_up": runner_up,
@@ -83,13 +96,13 @@ def compare(
     }
 
 
-def _row(name: str, results: Results, bound_t: float, unit: Unit) -> list[str]:
+def _row(name: str, results: Results, bound_t: float | None, unit: Unit) -> list[str]:
     return [
         name,
         unit.mean(results["value_t"]),
         f"{results['value_t'].mean() / bound_t:.1%}" if bound_t else "",
-        unit.mean(results["demand_met_t"]),
-        f"{results['demand_met'].mean():.1%}",
+        unit.mean(on_time_t(results)),
+        met_in_words(results),
     ]
 
 

@@ -17,6 +17,8 @@ def compare_railways(
 ) -> tuple[Table, dict[str, Any]]:
     """`labels` names the base, and then each of the others."""
     variants = [base.with_scenario(each) for each in others]
+    for label, variant in zip(labels[1:], variants, strict=True):
+        variant.check_state(label, gives_orders=False)
     table, figures = compare_variants(base, labels[0], list(labels[1:]), variants, episodes, seed)
     table.title = table.title.replace(f"What-ifs on {base.scenario.name}", f"Against {labels[0]}")
     table.columns[0] = "railway"

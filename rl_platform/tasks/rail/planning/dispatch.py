@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rail_env import Scenario
+from rail_env.kernel.state import ROUNDING_H
 from rail_env.railways import TRIP_TIMES
 from rail_env.references import References
 from rl_platform.core import seeds
@@ -22,7 +23,7 @@ from rl_platform.tasks.rail.planning.revision import Revision, revise
 from rl_platform.tasks.rail.routers.base import Router
 from rl_platform.tasks.rail.routers.rules import Dedicated, Random
 
-_BATCH = 128
+_BATCH, _TRIPS_A_BATCH = 128, 1_000_000  # months at a time, and the trips timed in them
 _OUTLOOK_WORK = 5_000_000  # see `affordable_months`: a dispatch is wanted at once
 _FEWEST_MONTHS, _MOST_MONTHS = 8, 2000
 
@@ -70,7 +71,7 @@ def make_dispatch(
     if threshold_t is not None and not 0 <= threshold_t < math.inf:
         raise UserError("--threshold: should be 0 or more tonnes, such as 3000.")
     revision = None if previous is None else revise(case, previous, threshold_t, seed)
-    scenario, router = case.scenario, case.router
+    scenario, router = case.scenario, case.dispatching_router
     if revision:
         router = Ordered(router, revision.orders)
     plan = dispatch_plan(scenario, router, episodes, seed, every_trip)
@@ -88,16 +89,20 @@ def explain_plan(
     decisions = next_decisions(scenario, router, planned, seed)
     references = References(scenario)
     must_keep = {references.train(each.train) for each in scenario.orders}
+    looks_ahead = case.router is not router
 
     def order(train: int, trip: Trip) -> Order:
         decision, flow = decisions[train], trip["flow"] - 1
         earlier = revision.earlier.get(train) if revision else None
+        kept = bool(earlier and earlier.flow == flow)
         if train in must_keep:
             reason = "A must-keep order."
         elif revision and train in revision.gains_t:
             reason = f"Changed from the previous plan, to gain {revision.gains_t[train]:,.0f} t."
+        elif looks_ahead and not kept and decision.preferred[:1] not in ([], [flow]):
+            reason = "Chosen by looking ahead: it did better than the runner-up in sampled futures."
         else:
-            reason = _reason(decision, flow, router, kept=bool(earlier and earlier.flow == flow))
+            reason = _reason(decision, flow, router, kept)
         return Order(trip, reason, decision.runner_up(flow))
 
     orders = {train: order(train, trip) for train, trip in first_orders(plan).items()}
@@ -110,24 +115,26 @@ def explain_plan(
 def dispatch_plan(
     scenario: Scenario, router: Router, months: int, seed: int, every_trip: bool = True
 ) -> list[Trip]:
-    """The calm plan, with each trip's P10 and P90 arrivals and its chance of delivery in time."""
-    plan, first_only = make_plan(scenario, router, seed, calm=True), not every_trip
-    batches = np.array_split(seed + np.arange(months), 1 + (months - 1) // _BATCH)
-    disturbed_h = np.concatenate(
-        [follow(scenario, plan, each, False, first_only) for each in batches]
-    )
-
+    """The calm plan, with each trip's P10 and P90 arrivals and its chance of being on time."""
+    plan = make_plan(scenario, router, seed, calm=True)
     rows = range(len(plan)) if every_trip else [t["trip"] - 1 for t in first_orders(plan).values()]
-    by_step = dict(zip(TRIP_TIMES, np.nan_to_num(disturbed_h[:, rows], nan=np.inf).T, strict=True))
+    batch = min(_BATCH, 1 + _TRIPS_A_BATCH // max(len(rows), 1))
+    steps = [TRIP_TIMES.index(step) for step in ("at_mine_h", "at_port_h", "unload_end_h")]
+    disturbed_h = np.empty((len(steps), len(rows), months))
+    for own in np.array_split(np.arange(months), 1 + (months - 1) // batch):
+        times_h = follow(scenario, plan, seed + own, rows=rows)[..., steps]
+        disturbed_h[..., own] = np.nan_to_num(times_h, nan=np.inf).T
+    at_mine_h, at_port_h, delivered_h = disturbed_h
+
     columns = {}
     if any(math.isnan(plan[row]["free_h"]) for row in rows):  # the horizon cut a trip off
-        (calm_h,) = follow(scenario, plan, np.array([seed]), True, first_only)
-        columns = dict(zip(TRIP_TIMES, calm_h[rows].T, strict=True))
-    for arrival in ("at_mine", "at_port"):
-        hours = by_step[f"{arrival}_h"]
+        (calm_h,) = follow(scenario, plan, np.array([seed]), calm=True, rows=rows)
+        columns = dict(zip(TRIP_TIMES, calm_h.T, strict=True))
+    for arrival, hours in (("at_mine", at_mine_h), ("at_port", at_port_h)):
         columns[f"{arrival}_p10_h"] = np.quantile(hours, 0.1, axis=1, method="lower")
         columns[f"{arrival}_p90_h"] = np.quantile(hours, 0.9, axis=1, method="higher")
-    columns["chance_in_time"] = (by_step["unload_end_h"] <= scenario.horizon_h).mean(axis=1)
+    due_h = np.fmin([plan[row].get("due_h", np.nan) for row in rows], scenario.horizon_h)
+    columns["chance_in_time"] = (delivered_h <= due_h[:, None] + ROUNDING_H).mean(axis=1)
     for place, row in enumerate(rows):
         plan[row] |= {name: float(values[place]) for name, values in columns.items()}
     return plan

@@ -11,7 +11,14 @@ from rl_platform.core.errors import as_user_error
 from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.planning.case import Case
 from rl_platform.tasks.rail.planning.months import play_months
-from rl_platform.tasks.rail.planning.summary import BOUND_NOTE, Unit, means_in_words, summarise
+from rl_platform.tasks.rail.planning.summary import (
+    BOUND_NOTE,
+    Unit,
+    bound_that_holds,
+    means_in_words,
+    met_in_words,
+    summarise,
+)
 
 _USUAL_FLEET_SHARES = np.linspace(0.6, 1.4, 9)
 
@@ -34,6 +41,7 @@ def fleet_curve(
         for size, each in variants.items()
     }
     unit = Unit.suited_to(max(each.bound_t for each in months.values()))
+    bounds_t = {size: bound_that_holds(each.bound_t, each.results) for size, each in months.items()}
 
     def row(size: int, smaller: int | None) -> list[str]:
         results, gain = months[size].results, ""
@@ -44,8 +52,8 @@ def fleet_curve(
             f"{size} (now)" if size == len(scenario.trains) else str(size),
             unit.mean(results["value_t"]),
             gain,
-            f"{results['demand_met'].mean():.1%}",
-            unit.mean(months[size].bound_t),
+            met_in_words(results),
+            "" if (bound_t := bounds_t[size]) is None else unit.mean(bound_t),
         ]
 
     table = Table(
@@ -59,7 +67,11 @@ def fleet_curve(
             f"bound, {unit.name}",
         ],
         rows=list(map(row, months, [None, *months])),
-        notes=[BOUND_NOTE, *case.notes],
+        notes=[
+            BOUND_NOTE,
+            *(["A blank bound is one that a lucky month passed."] * (None in bounds_t.values())),
+            *case.notes,
+        ],
     )
     return table, {
         "scenario": scenario.name,
@@ -67,7 +79,8 @@ def fleet_curve(
         "episodes": episodes,
         "seed": seed,
         "fleets": [
-            {"trains": size, **summarise(each.results), "bound_t": each.bound_t}
+            {"trains": size, **summarise(each.results)}
+            | {"bound_t": bounds_t[size], "calm_bound_t": each.bound_t}
             for size, each in months.items()
         ],
     }

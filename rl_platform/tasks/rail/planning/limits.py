@@ -18,7 +18,13 @@ from rl_platform.tasks.rail.episodes import affordable_months, monthly_results
 from rl_platform.tasks.rail.planning.case import Case
 from rl_platform.tasks.rail.planning.options import gain_figures
 from rl_platform.tasks.rail.planning.plan import Trip, make_plan
-from rl_platform.tasks.rail.planning.summary import Unit, is_clear, means_in_words
+from rl_platform.tasks.rail.planning.summary import (
+    Results,
+    Unit,
+    bound_that_holds,
+    is_clear,
+    means_in_words,
+)
 from rl_platform.tasks.rail.planning.timeline import Timeline
 
 _MOST_OF_A_KIND = {"train": 3, "terminal": 6, "loop": 4, "stock": 3, "demand": 2}
@@ -42,6 +48,7 @@ class Limits(NamedTuple):
     tried: list[Limit]  # the largest gain first
     episodes: int
     in_the_bound: list[Worth]
+    unchanged: Results
 
     @property
     def binding(self) -> list[Limit]:
@@ -63,35 +70,38 @@ def find_limits(case: Case, episodes: int | None, seed: int, most_months: int = 
         scenario, len(plan), _WORK / (1 + len(steps)), _FEWEST_MONTHS, most_months
     )
 
-    def values_t(variant: Case) -> np.ndarray:
-        return monthly_results(variant.scenario, variant.quick_router, episodes, seed)["value_t"]
+    def played(variant: Case) -> Results:
+        return monthly_results(variant.scenario, variant.quick_router, episodes, seed)
 
-    before_t, tried = values_t(case), []
+    before, tried = played(case), []
     for step in steps:
         try:
             variant = case.with_overrides(step.overrides)
         except UserError:  # the step would pass one of a scenario's limits
             continue
-        gains_t = values_t(variant) - before_t
+        gains_t = played(variant)["value_t"] - before["value_t"]
         binds = gains_t.mean() > 0 and (episodes == 1 or is_clear(gains_t))
         tried.append(Limit(step, estimate(gains_t), bool(binds)))
-    return Limits(sorted(tried, key=lambda each: -each.gain_t.mean), episodes, worths)
+    return Limits(sorted(tried, key=lambda each: -each.gain_t.mean), episodes, worths, before)
 
 
 def limits_in_words(case: Case, episodes: int | None, seed: int) -> tuple[str, dict[str, Any]]:
     """As sentences, and as figures for JSON."""
     scenario, found = case.scenario, find_limits(case, episodes, seed)
-    bound_t = ceiling_t(scenario)
+    calm_bound_t = ceiling_t(scenario)
+    bound_t = bound_that_holds(calm_bound_t, found.unchanged)
     wanted_t = np.dot(scenario.flow_demand_t, [flow.priority for flow in scenario.flows])
     unit = Unit.suited_to(wanted_t)
+    at_best = "" if bound_t is None else f" At best, a calm month is worth {unit.mean(bound_t)}."
     sentences = [
-        f"At best, a calm month is worth {unit.mean(bound_t)} {unit.name}, of the "
-        f"{unit.mean(wanted_t)} that all demand would be. Tonnes are weighted by priority.",
+        f"A month is worth {unit.mean(found.unchanged['value_t'])} {unit.name}, of the "
+        f"{unit.mean(wanted_t)} that all demand would be.{at_best} "
+        "Tonnes are weighted by priority.",
         "",
         *(f"{each.step.words} adds {each.gain_t:,.0f} t." for each in found.binding),
         *found.slack_in_words,
         "",
-        f"Each step is taken alone, by {case.router_name}, in "
+        f"Each step is taken alone, by {case.quick_router_name}, in "
         f"{means_in_words(found.episodes, seed)}. 'rlp rail options' tries others.",
     ]
 
@@ -101,10 +111,11 @@ def limits_in_words(case: Case, episodes: int | None, seed: int) -> tuple[str, d
 
     return "\n".join(sentences), {
         "scenario": scenario.name,
-        "router": case.router_name,
+        "router": case.quick_router_name,
         "episodes": found.episodes,
         "seed": seed,
         "bound_t": bound_t,
+        "calm_bound_t": calm_bound_t,
         "limits": [entry(each) for each in found.binding],
         "no_clear_gain": [entry(each) for each in found.tried if not each.binds],
         "bound_limits": [

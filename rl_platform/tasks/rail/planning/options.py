@@ -12,7 +12,13 @@ from rl_platform.core.intervals import Estimate, estimate
 from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.episodes import monthly_results
 from rl_platform.tasks.rail.planning.case import Case
-from rl_platform.tasks.rail.planning.summary import Unit, is_clear, means_in_words, summarise
+from rl_platform.tasks.rail.planning.summary import (
+    Unit,
+    is_clear,
+    means_in_words,
+    met_in_words,
+    summarise,
+)
 
 # A key starts with a table or a top-level value. Names and values may hold spaces.
 _KEY = re.compile(r"""["']?[a-z_]+(=|\.[^=]+=)""")
@@ -59,7 +65,7 @@ def compare_variants(
 
     def row(label: str, gain: str, results: dict[str, np.ndarray], verdict: str) -> list[str]:
         value = unit.mean(results["value_t"].mean())
-        return [label, gain, value, f"{results['demand_met'].mean():.1%}", verdict]
+        return [label, gain, value, met_in_words(results), verdict]
 
     rows = [
         row(f"{rank}. {labels[own]}", unit.change(gains_t[own]), after[own], _verdict(gains_t[own]))

@@ -9,9 +9,12 @@ from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.planning.dispatch import Dispatch
 from rl_platform.tasks.rail.planning.options import gain_figures
 from rl_platform.tasks.rail.planning.outlook import demand_outlook, flow_outlook, outlook_in_words
-from rl_platform.tasks.rail.planning.plan import with_dates
+from rl_platform.tasks.rail.planning.plan import MADE_WITH, ship_in_words, with_dates
 from rl_platform.tasks.rail.planning.summary import (
+    as_of_in_words,
+    late_t,
     months_in_words,
+    on_time_t,
     time_in_words,
     trains_in_words,
 )
@@ -20,9 +23,7 @@ from rl_platform.tasks.rail.planning.summary import (
 def dispatch_text(dispatch: Dispatch) -> str:
     scenario = dispatch.case.scenario
     names, flow_names = scenario.train_names, scenario.flow_names
-    as_of = ""
-    if scenario.hour_zero:
-        as_of = f", as of {scenario.moment_of(scenario.now_h):%A %d %B %Y, %H:%M}"
+    as_of = as_of_in_words(scenario)
     steps = "decided_h", "at_mine_h", "at_port_h", "at_port_p10_h", "at_port_p90_h"
     rows, reasons = [], []
     for train, (trip, reason, runner_up) in dispatch.orders.items():
@@ -31,12 +32,13 @@ def dispatch_text(dispatch: Dispatch) -> str:
             [f"{names[train]}: {flow_names[trip['flow'] - 1]}", *times, f"{early} to {late}"]
         )
         second = "" if runner_up is None else f" Runner-up: {flow_names[runner_up]}."
-        reasons.append(f"    {reason}{second}")
+        ship = f"For {ship_in_words(trip)}. " if trip.get("ship") else ""
+        reasons.append(f"    {ship}{reason}{second}")
     columns = ["train and next flow", "leaves", "at mine", "at port", "at port, P10 to P90"]
     header, rule, *lines = str(Table("", columns, rows)).splitlines()[2:]
     grid = [header, rule, *(each for pair in zip(lines, reasons, strict=True) for each in pair)]
     paragraphs = [
-        [f"Next orders on {scenario.name} by {dispatch.case.router_name}{as_of}"],
+        [f"Next orders on {scenario.name} by {dispatch.case.router_name}, {as_of}"],
         grid if rows else [],
         _notes(dispatch),
         changes_in_words(dispatch),
@@ -108,7 +110,7 @@ def _notes(dispatch: Dispatch) -> list[str]:
     listed = {references.train(each.train) for each in scenario.state.trains}
     if unlisted := sorted({*range(len(scenario.trains))} - listed):
         placed = trains_in_words(scenario, unlisted)
-        notes.append(f"Not in the state, and so placed as in the fleet: {placed}.")
+        notes.append(f"Yet to enter service, and so placed as in the fleet: {placed}.")
     return notes
 
 
@@ -146,10 +148,13 @@ def dispatch_data(dispatch: Dispatch) -> dict[str, Any]:
             "scenario": scenario.name,
             "router": dispatch.case.router_name,
             "now": scenario.state.now if scenario.state else scenario.hour_zero,
+            MADE_WITH: list(dispatch.case.overrides),
             "orders": orders,
             "without_order": [train + 1 for train in _without_order(dispatch)],
             "expected_t": expected_t.mean,
             "expected_margin_t": expected_t.margin,
+            "on_time_t": float(on_time_t(outlook.results).mean()),
+            "late_t": float(late_t(outlook.results).mean()),
             "demand_t": sum(each.demand_t for each in flows),
             "flows": [each._asdict() for each in flows],
             "demand": [each._asdict() for each in demand_outlook(scenario, outlook)],

@@ -6,12 +6,16 @@ from typing import Any
 import numpy as np
 
 from rail_env import Scenario
+from rail_env.allocation import rows_filled
+from rail_env.kernel.state import ROUNDING_H
 from rl_platform.tasks.rail.episodes import decisions
 from rl_platform.tasks.rail.routers.base import Router
 
 Trip = dict[str, Any]
 
 PLAN_SHEET = "plan"
+MADE_WITH = "made_with"  # the column that holds the KEY=VALUE changes behind a plan
+COMPLETES = "completes"  # a trip's key for the rows of demand that it fills up; never written
 RANGES = "at_mine_p10_h", "at_mine_p90_h", "at_port_p10_h", "at_port_p90_h"  # that dispatch adds
 
 
@@ -39,7 +43,30 @@ def make_plan(scenario: Scenario, router: Router, seed: int, calm: bool) -> list
     for train, trip in open_trips.items():
         trip |= latest_trip(train)
     trips = [*filter(None, under_way.values()), *decided]
+    if scenario.demand:
+        _name_ships(scenario, railway.demand_results()["demand_t"][0], trips)
     return [{"trip": number} | trip for number, trip in enumerate(trips, 1)]
+
+
+def _name_ships(scenario: Scenario, demand_t: np.ndarray, trips: list[Trip]) -> None:
+    """Give each trip the ships or quotas that its load fills, and when the first is due."""
+
+    def delivered_h(trip: Trip) -> float:
+        return scenario.horizon_h + 1 if math.isnan(trip["unload_end_h"]) else trip["unload_end_h"]
+
+    in_order, names = sorted(trips, key=delivered_h), scenario.demand_names
+    deliveries = [(trip["flow"] - 1, trip["load_t"], delivered_h(trip)) for trip in in_order]
+    for trip, filled in zip(in_order, rows_filled(scenario, demand_t, deliveries), strict=True):
+        rows = list(filled)
+        trip["ship"] = ", ".join(names[row] for row in rows) or None
+        trip["due_h"] = scenario.hour_of(scenario.demand[rows[0]].due_h) if rows else math.nan
+        trip[COMPLETES] = [row for row, is_full in filled.items() if is_full]
+
+
+def ship_in_words(trip: Trip) -> str:
+    """The ships or quotas that a trip serves, or '' if it serves none."""
+    is_late = trip.get("ship") and trip["unload_end_h"] > trip["due_h"] + ROUNDING_H
+    return f"{trip['ship']} (late)" if is_late else trip.get("ship") or ""
 
 
 def is_under_way(trip: Trip) -> bool:
@@ -57,7 +84,7 @@ def first_orders(plan: list[Trip]) -> dict[int, Trip]:
 
 def with_dates(scenario: Scenario, trip: Trip) -> Trip:
     """Rounded, with None for a missing time. A calendar adds a date for each hour."""
-    tidy = {key: _rounded(value) for key, value in trip.items()}
+    tidy = {key: _rounded(value) for key, value in trip.items() if key != COMPLETES}
     if scenario.hour_zero is None:
         return tidy
     hours = {key: tidy.pop(key) for key in trip if key.endswith("_h")}

@@ -2,30 +2,36 @@
 
 import functools
 import os
+import shlex
 import warnings
 from collections.abc import Mapping
 from datetime import datetime
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
-from rail_env import Scenario, ScenarioError
+from rail_env import Scenario, ScenarioError, limits
 from rail_env.files import read_bytes
 from rail_env.formats import records, sheets, text
 from rail_env.railways import TRIP_TIMES
 from rail_env.references import References, located
 from rail_env.schema.fields import Moment, Reference
 from rl_platform.core.errors import UserError
-from rl_platform.tasks.rail.planning.plan import PLAN_SHEET, RANGES, Trip, is_under_way
+from rl_platform.tasks.rail.planning.plan import MADE_WITH, PLAN_SHEET, RANGES, Trip, is_under_way
 from rlp_common.tables import plain_name
 
 PlanSource = str | os.PathLike[str] | Mapping[str, Any]  # a file, or what `dispatch` returned
 
 _NAMES = "train", "train_name", "flow", "mine", "port", "product"
 _DATES = [step.removesuffix("_h") for step in TRIP_TIMES]
-_UNREAD = "trip", "load_t", "chance_in_time", *RANGES, *(each.removesuffix("_h") for each in RANGES)
+_UNREAD = (
+    *("trip", "load_t", "chance_in_time", "ship", "due", "due_h", MADE_WITH),
+    *RANGES,
+    *(each.removesuffix("_h") for each in RANGES),
+)
 _COLUMNS: dict[str, type] = (
     dict.fromkeys([*_NAMES, *_UNREAD], str)
     | dict.fromkeys(_DATES, datetime)
@@ -44,8 +50,14 @@ class EarlierTrip(NamedTuple):
     steps_h: np.ndarray  # by TRIP_TIMES, in today's hours; NaN where unknown
 
 
-def read_plan(source: PlanSource, scenario: Scenario) -> list[list[EarlierTrip]]:
-    """Each train's trips, in order. A train that has left the fleet is left out."""
+class EarlierPlan(NamedTuple):
+    label: str
+    trips: list[list[EarlierTrip]]  # by train, in order
+    made_with: list[str]  # its KEY=VALUE changes to the scenario
+
+
+def read_plan(source: PlanSource, scenario: Scenario) -> EarlierPlan:
+    """A train that has left the fleet is left out."""
     label = "previous" if isinstance(source, Mapping) else os.fspath(source)
     reader = _Reader(scenario)
     try:
@@ -62,10 +74,23 @@ def read_plan(source: PlanSource, scenario: Scenario) -> list[list[EarlierTrip]]
     if rows and not is_known and not any(str(row.get("mine")) in places for row in rows.values()):
         raise UserError(f"{label}: names none of this scenario's trains and flows. Check the file.")
     # A planner may have sorted the rows. A trip under way has no time of decision.
-    return [
+    trips = [
         sorted(own, key=lambda trip: np.nan_to_num(trip.steps_h[0], nan=-np.inf))
         for own in reader.trips
     ]
+    return EarlierPlan(label, trips, reader.made_with)
+
+
+def is_plan(path: Path) -> bool:
+    """Whether a file is a plan with no columns of the planner's own."""
+    try:
+        sheet = _plan_sheet(path)
+        with warnings.catch_warnings(action="ignore"):
+            header = sheet.rows[records.find_header(sheet, _columns_of(sheet))[0]]
+    except (ScenarioError, ValueError):
+        return False
+    headings = {plain_name(cell) for cell in header if cell is not None}
+    return {"trip", "train", "flow"} <= headings <= _COLUMNS.keys()
 
 
 def still_to_come(
@@ -110,8 +135,13 @@ class _Reader:
         self.flow_names = scenario.flow_names
         self.plain_flow_names = [str(flow).casefold() for flow in scenario.flows]
         self.names_by_number: dict[str, str] = {}
+        self.made_with: list[str] = []
 
     def add(self, cells: Mapping[str, Any]) -> None:
+        try:
+            self.made_with += shlex.split(str(cells.get(MADE_WITH) or ""))
+        except ValueError:
+            raise ScenarioError(f"{MADE_WITH}: a quote is not closed. Mend or clear it.") from None
         row = {
             column: _typed(column, cell)
             for column, cell in cells.items()
@@ -144,14 +174,20 @@ class _Reader:
         name = f"{row['mine']} to {row['port']}" + (
             f" ({row['product']})" if "product" in row else ""
         )
-        if number and (other := self.names_by_number.setdefault(number, name)) != name:
+        if (
+            number
+            and (other := self.names_by_number.setdefault(number, name)).lower() != name.lower()
+        ):
             raise ScenarioError(
                 f"flow: {number} is '{name}' here, and '{other}' in an earlier row. Make flow, "
                 "mine, port and product agree."
             )
         matches = [n for n, each in enumerate(self.plain_flow_names) if each == name.casefold()]
         exact = [each for each in matches if str(each + 1) == number]
-        return next(iter(exact or matches), None), name
+        if not matches:
+            return None, name
+        flow = (exact or matches)[0]
+        return flow, self.flow_names[flow]
 
 
 def _typed(column: str, cell: Any) -> Any:
@@ -166,24 +202,36 @@ def _orders_of(result: Any) -> dict[str, Mapping[str, Any]]:
     orders = result.get("orders") if isinstance(result, Mapping) else None
     if not isinstance(orders, list) or not all(isinstance(each, Mapping) for each in orders):
         raise ScenarioError("holds no list of 'orders'. Give what an earlier dispatch returned.")
+    if orders and isinstance(made_with := result.get(MADE_WITH), list):
+        orders = [{**orders[0], MADE_WITH: shlex.join(map(str, made_with))}, *orders[1:]]
     return {f"orders, row {number}": each for number, each in enumerate(orders, 1)}
 
 
 def _rows_of(path: Path) -> dict[str, Mapping[str, Any]]:
-    match path.suffix.lower():
-        case ".json":
-            return _orders_of(text.read_json(read_bytes(path)))
-        case ".csv":
-            headings_in = functools.partial(records.headings_in, _COLUMNS)
-            sheet = sheets.read_csv("the plan", read_bytes(path), headings_in)
-        case ".xlsx":
-            sheet = sheets.read_workbook(read_bytes(path), _pick_sheet)[PLAN_SHEET]
-        case _:
-            raise ScenarioError("is not a plan. Name a .xlsx, .csv or .json that dispatch wrote.")
+    if path.suffix.lower() == ".json":
+        return _orders_of(text.read_json(read_bytes(path)))
+    sheet = _plan_sheet(path)
     with warnings.catch_warnings(action="ignore"):  # about columns of the planner's own
-        found = records.find_records(sheet, _COLUMNS)
+        found = records.without_totals(records.find_records(sheet, _columns_of(sheet)))
     rows = records.typed_rows(found, [found])
     return {f"{sheet.label}, row {number}": row for number, row in rows.items()}
+
+
+def _plan_sheet(path: Path) -> sheets.Sheet:
+    match path.suffix.lower():
+        case ".csv":
+            headings_in = functools.partial(records.headings_in, _COLUMNS)
+            return sheets.read_csv("the plan", read_bytes(path), headings_in)
+        case ".xlsx":
+            return sheets.read_workbook(read_bytes(path), _pick_sheet)[PLAN_SHEET]
+    raise ScenarioError("is not a plan. Name a .xlsx, .csv or .json that dispatch wrote.")
+
+
+def _columns_of(sheet: sheets.Sheet) -> dict[str, type]:
+    """A column that is neither read nor there can't have been misspelt."""
+    top = islice(sheet.rows.values(), limits.TITLE_ROWS)
+    present = {plain_name(cell) for cells in top for cell in cells}
+    return {name: kind for name, kind in _COLUMNS.items() if name not in _UNREAD or name in present}
 
 
 def _pick_sheet(titles: list[str]) -> dict[str, str]:

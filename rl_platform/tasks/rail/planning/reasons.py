@@ -8,7 +8,7 @@ import numpy as np
 from rail_env import FEATURES, Railways, Scenario
 from rl_platform.tasks.rail.planning.replay import Ordered
 from rl_platform.tasks.rail.planning.summary import tonnes_in_words
-from rl_platform.tasks.rail.routers.base import Router
+from rl_platform.tasks.rail.routers.base import Router, ranked_flows
 
 # The forecast hours that a router would rather avoid.
 _LOST_HOURS = {
@@ -103,21 +103,11 @@ def next_decisions(
     while not railway.done[0] and len(found) < len(orders):
         if (train := int(railway.train[0])) not in found:
             features = {name: railway.feature(name)[0] for name in _FEATURES}
-            decision = Decision(railway.mask[0].copy(), _preferred(railway, router), features)
+            preferred = ranked_flows(router, railway, 0, 2)
+            decision = Decision(railway.mask[0].copy(), preferred, features)
             found[train] = decision._replace(decisive=_decisive(railway, router, decision))
         railway.step(ordered.choose(railway))
     return found
-
-
-def _preferred(railway: Railways, router: Router) -> list[int]:
-    """Any router's second choice is what it picks once its first is masked."""
-    mask = railway.mask[0]
-    flows: list[int] = []
-    while mask.any() and len(flows) < 2 and mask[flow := int(router.choose(railway)[0])]:
-        flows.append(flow)
-        mask[flow] = False
-    mask[flows] = True
-    return flows
 
 
 def _decisive(railway: Railways, router: Router, decision: Decision) -> frozenset[str]:

@@ -1,6 +1,6 @@
 """Play given orders again, in a calm month or in disturbed ones."""
 
-import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -62,21 +62,21 @@ def follow(
     plan: list[Trip],
     seeds: np.ndarray,
     calm: bool = False,
-    first_only: bool = False,
+    rows: Sequence[int] | None = None,
 ) -> np.ndarray:
-    """[month, trip, step]: the hours when each train keeps to its planned flows, then parks.
+    """[month, row, step]: the hours when each train keeps to its planned flows, then parks.
 
-    With `first_only`, it stops once every train has carried out its next order.
+    `rows` picks the trips of the plan to time, by default all. It stops once those are over.
     """
     until_h = scenario.horizon_h + _OVERTIME_H
     railways = _replaying(scenario, len(seeds), calm=calm, until_h=until_h)
-    return _follow(railways, plan, seeds, first_only)
+    return _follow(railways, plan, seeds, range(len(plan)) if rows is None else rows)
 
 
 def passages(scenario: Scenario, plan: list[Trip]) -> dict[str, np.ndarray]:
     """Each train's way through the sections of the line in a calm month: see `Railways`."""
     railway = _replaying(scenario, 1, calm=True, trace=True)
-    _follow(railway, plan, np.zeros(1, int), first_only=False)
+    _follow(railway, plan, np.zeros(1, int), range(len(plan)))
     return railway.passages()
 
 
@@ -85,24 +85,28 @@ def _replaying(scenario: Scenario, count: int, **options: Any) -> Railways:
 
 
 def _follow(
-    railways: Railways, plan: list[Trip], seeds: np.ndarray, first_only: bool
+    railways: Railways, plan: list[Trip], seeds: np.ndarray, rows: Sequence[int]
 ) -> np.ndarray:
     trips = _trips_by_train(railways.scenario, plan)
     flows = np.array([trip["flow"] - 1 for trip in plan] + [0])  # the last for no trip
     turn = np.zeros((len(seeds), len(trips)), int)  # each train's place in its row of `trips`
-    times_h = np.full((len(seeds), len(plan) + 1, len(TRIP_TIMES)), np.nan)
-    first_orders_open = len(seeds) * (trips[:, 1] != _NO_TRIP).sum() if first_only else math.inf
+    places = np.full(len(plan) + 1, len(rows))  # in `times_h`, whose last takes the unwanted trips
+    places[list(rows)] = np.arange(len(rows))
+    times_h = np.full((len(seeds), len(rows) + 1, len(TRIP_TIMES)), np.nan)
+    unfinished = len(seeds) * len(rows)
 
-    def record(month: np.ndarray, train: np.ndarray) -> None:
-        latest = railways.latest_trips((month, train))
-        steps = [latest[step] for step in TRIP_TIMES]
-        times_h[month, trips[train, turn[month, train]]] = np.column_stack(steps)
+    def record(month: np.ndarray, train: np.ndarray) -> int:
+        latest, place = (
+            railways.latest_trips((month, train)),
+            places[trips[train, turn[month, train]]],
+        )
+        times_h[month, place] = np.column_stack([latest[step] for step in TRIP_TIMES])
+        return int((place < len(rows)).sum())
 
     railways.reset(seeds)
-    while first_orders_open and (month := np.flatnonzero(~railways.done)).size:
+    while unfinished and (month := np.flatnonzero(~railways.done)).size:
         train = railways.train[month]
-        record(month, train)
-        first_orders_open -= (turn[month, train] == 1).sum()
+        unfinished -= record(month, train)
         turn[month, train] += 1
         trip = np.full(len(seeds), _NO_TRIP)
         trip[month] = trips[train, turn[month, train]]

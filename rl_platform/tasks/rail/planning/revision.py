@@ -6,12 +6,17 @@ already taken: the best of many noisy trials flatters itself, and two changes ma
 """
 
 import functools
-from typing import NamedTuple
+import shlex
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from rail_env import Scenario
+from rail_env.formats.tables import flatten
+from rl_platform.core.errors import UserError
 from rl_platform.core.intervals import Estimate, estimate
 from rl_platform.tasks.rail.episodes import affordable_months, play_out
+from rl_platform.tasks.rail.overrides import apply_overrides
 from rl_platform.tasks.rail.planning.case import Case
 from rl_platform.tasks.rail.planning.plan import first_orders, make_plan
 from rl_platform.tasks.rail.planning.previous import (
@@ -47,15 +52,33 @@ class Revision(NamedTuple):
 def earlier_orders(case: Case, source: PlanSource, seed: int) -> np.ndarray:
     """[train, turn]: all the orders of an earlier plan that are still to come."""
     earlier = read_plan(source, case.scenario)
+    if not _holds(case, earlier.made_with):
+        raise UserError(
+            f"{earlier.label}: was made with {shlex.join(earlier.made_with)}. Give that to this "
+            "command too. If the scenario has it already, or it no longer holds, dispatch again."
+        )
     today = make_plan(case.scenario, case.quick_router, seed, calm=True)
-    return _as_orders(still_to_come(case.scenario, earlier, today))
+    return _as_orders(still_to_come(case.scenario, earlier.trips, today))
+
+
+def _holds(case: Case, changes: list[str]) -> bool:
+    """Whether each change is in the command, or would give the scenario nothing new."""
+
+    def content(scenario: Scenario) -> tuple[int, list[set[tuple[Any, ...]]]]:
+        return len(scenario.trains), [set(map(tuple, rows)) for rows in flatten(scenario).values()]
+
+    others = [each for each in changes if each not in case.overrides]
+    try:
+        return not others or content(apply_overrides(case.written, others)) == content(case.written)
+    except UserError:
+        return False
 
 
 def revise(case: Case, source: PlanSource, threshold_t: float | None, seed: int) -> Revision:
     scenario = case.scenario
     if threshold_t is None:
         threshold_t = _THRESHOLD_LOADS * float(np.mean([t.capacity_t for t in scenario.trains]))
-    earlier = read_plan(source, scenario)
+    earlier = read_plan(source, scenario).trips
     afresh = make_plan(scenario, case.quick_router, seed, calm=True)
     to_come = still_to_come(scenario, earlier, afresh)
     orders = _as_orders(to_come)[:, :1]

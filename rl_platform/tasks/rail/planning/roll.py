@@ -6,6 +6,9 @@ from datetime import datetime
 import numpy as np
 
 from rail_env import Scenario, ScenarioError
+from rail_env.references import References
+from rail_env.state_gaps import lacks_deliveries, missing_trains
+from rail_env.validation import validate_scenario
 from rl_platform.core.errors import UserError, as_user_error
 from rl_platform.tasks.rail.episodes import play_out
 from rl_platform.tasks.rail.planning.case import Case
@@ -19,14 +22,26 @@ _SPAN = re.compile(r"\+?(\d{1,6}(?:\.\d+)?) ?([hd])")
 
 def roll_forward(case: Case, to: str, plan: PlanSource | None, seed: int) -> Scenario:
     """The scenario at a later moment of a calm month, in which the trains keep to `plan`."""
-    scenario, router = case.scenario, case.router
+    scenario, router = case.scenario, case.dispatching_router
     until_h = _hour(scenario, to)
     if plan is not None:
         router = Ordered(router, earlier_orders(case, plan, seed))
     railway = router.railways(scenario, 1, calm=True, until_h=until_h)
     play_out(railway, router, np.array([seed]))
     with as_user_error(ScenarioError):
-        return railway.as_scenario(0).model_copy(update={"maintenance": case.written.maintenance})
+        rolled = _without_gaps(railway.as_scenario(0))
+    return rolled.model_copy(update={"maintenance": case.written.maintenance})
+
+
+def _without_gaps(scenario: Scenario) -> Scenario:
+    """Write out what has not happened, so that it can't be taken for something forgotten."""
+    data, references = scenario.as_data(), References(scenario)
+    for name in missing_trains(scenario):  # it has no start, and has made no trip
+        first_flow, *_ = references.flows(scenario.trains[references.train(name)].flows) or [0]
+        data["state"]["trains"].append({"train": name, "place": scenario.flows[first_flow].port})
+    if lacks_deliveries(scenario):
+        data["state"]["delivered"] = [{"flow": 1, "delivered_t": 0}]
+    return validate_scenario(data)
 
 
 def _hour(scenario: Scenario, to: str) -> float:

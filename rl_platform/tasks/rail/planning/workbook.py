@@ -1,6 +1,7 @@
 """Write a plan as a CSV file, or as a workbook with sheets for those who act on it."""
 
 import io
+import shlex
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
@@ -12,22 +13,28 @@ from rail_env import Scenario
 from rail_env.files import write_whole
 from rail_env.formats.tables import COLUMNS
 from rl_platform.core.errors import UserError
+from rl_platform.core.files import refuse_overwrite
+from rl_platform.tasks.rail.planning.case import Case
 from rl_platform.tasks.rail.planning.dispatch import Dispatch
 from rl_platform.tasks.rail.planning.months import Months
 from rl_platform.tasks.rail.planning.orders import changes_in_words, idle_in_words
 from rl_platform.tasks.rail.planning.outlook import (
+    completion_hours,
     due_rows,
     flow_outlook,
     outlook_in_words,
 )
 from rl_platform.tasks.rail.planning.plan import (
+    MADE_WITH,
     PLAN_SHEET,
     Trip,
     first_orders,
     is_under_way,
+    ship_in_words,
     with_dates,
 )
-from rl_platform.tasks.rail.planning.summary import has_names
+from rl_platform.tasks.rail.planning.previous import is_plan
+from rl_platform.tasks.rail.planning.summary import as_of_in_words, has_names
 from rlp_common.tables import FORMULA, plain_name, write_csv
 
 if TYPE_CHECKING:
@@ -36,9 +43,15 @@ if TYPE_CHECKING:
 Rows = list[list[Any]]
 
 _WIDEST = 70  # characters
+_LISTS = "Orders by train", "Arrivals by terminal", "Ships"
+_HEADINGS = {  # of those sheets, without the unit of a time
+    *("Train", "Order", "Flow", "Load, t", "Leaves", "At mine", "At port", "Free", "Why"),
+    *("Runner-up", "Terminal", "Arrives", "Work starts", "Work ends", "Waits", "Ship or quota"),
+    *("Due", "Expected", "Chance in time, %", "Wanted, t", "On time, t", "Late, t", "Short, t"),
+}
 
 
-def check_plan_path(path: Path | None, scenario_path: str) -> None:
+def check_plan_path(path: Path | None, scenario_path: str, force: bool) -> None:
     if path is None:
         return
     if path.suffix.lower() not in (".csv", ".xlsx"):
@@ -46,19 +59,31 @@ def check_plan_path(path: Path | None, scenario_path: str) -> None:
     target, source = path.resolve(), Path(scenario_path).resolve()
     if target == source or (target.parent == source and plain_name(target.stem) in COLUMNS):
         raise UserError(f"--plan: '{path}' holds the scenario. Give the plan another name.")
+    refuse_overwrite(path, force, _is_untouched_plan)
+
+
+def _is_untouched_plan(path: Path) -> bool:
+    """Whether a file is a plan to which no sheet, column or comment has been added."""
+    if path.suffix.lower() == ".csv" or not is_plan(path):
+        return is_plan(path)
+    import openpyxl
+
+    book = openpyxl.load_workbook(path)
+    headings = (cell.value for sheet in book if sheet.title in _LISTS for cell in sheet[1])
+    return (
+        {*book.sheetnames} <= {PLAN_SHEET, "Summary", *_LISTS}
+        and all(str(each).removesuffix(", h") in _HEADINGS for each in headings if each)
+        and not any(cell.comment for sheet in book for row in sheet for cell in row)
+    )
 
 
 def write_plan(
-    path: Path,
-    scenario: Scenario,
-    plan: list[Trip],
-    months: Months,
-    dispatch: Dispatch | None = None,
+    path: Path, case: Case, plan: list[Trip], months: Months, dispatch: Dispatch | None = None
 ) -> None:
     if path.suffix.lower() == ".csv":
-        content = write_csv(_every_column(scenario, plan))
+        content = write_csv(_every_column(case, plan))
     else:
-        content = _workbook(scenario, plan, months, dispatch)
+        content = _workbook(case, plan, months, dispatch)
     try:
         target = path.resolve()
         write_whole(target.parent, {target.name: content})
@@ -66,80 +91,84 @@ def write_plan(
         raise UserError(f"{path}: can't be written ({error.strerror}).") from error
 
 
-def _every_column(scenario: Scenario, plan: list[Trip]) -> Rows:
+def _every_column(case: Case, plan: list[Trip]) -> Rows:
+    scenario = case.scenario
     records = [with_dates(scenario, trip) for trip in plan]
     if has_names(scenario):
         names = scenario.train_names
         records = [each | {"train_name": names[each["train"] - 1]} for each in records]
+    if records and case.overrides:
+        records[0][MADE_WITH] = shlex.join(case.overrides)
     header = list(records[0]) if records else ["trip", "train", "flow"]
-    return [header, *([*each.values()] for each in records)]
+    return [header, *([each.get(column) for column in header] for each in records)]
 
 
-def _workbook(
-    scenario: Scenario, plan: list[Trip], months: Months, dispatch: Dispatch | None
-) -> bytes:
+def _workbook(case: Case, plan: list[Trip], months: Months, dispatch: Dispatch | None) -> bytes:
     import openpyxl  # slow to import, and most commands do without it
 
-    book = openpyxl.Workbook()
+    scenario, book = case.scenario, openpyxl.Workbook()
     # Programs read the first sheet, so it stays first, and the workbook opens on the second.
     book.active.title = PLAN_SHEET
-    _add_list(book.active, _every_column(scenario, plan), styled=False)
+    _add_list(book.active, _every_column(case, plan), styled=False)
     book.active.sheet_view.tabSelected = False
     book.active = book.create_sheet("Summary")
-    _add_summary(book.active, scenario, months, dispatch)
+    _add_summary(book.active, case, months, dispatch)
     _add_list(book.create_sheet("Orders by train"), _orders(scenario, plan, dispatch))
     _add_list(book.create_sheet("Arrivals by terminal"), _arrivals(scenario, plan))
+    if due_rows(scenario, months):
+        _add_list(book.create_sheet("Ships"), _ships(scenario, plan, months))
+    for sheet in book:
+        sheet.oddHeader.left.text = as_of_in_words(scenario).replace("as", "As", 1)
     file = io.BytesIO()
     book.save(file)
     return file.getvalue()
 
 
-def _add_summary(
-    sheet: "Worksheet", scenario: Scenario, months: Months, dispatch: Dispatch | None
-) -> None:
+def _add_summary(sheet: "Worksheet", case: Case, months: Months, dispatch: Dispatch | None) -> None:
     from openpyxl.styles import Alignment, Font
 
+    scenario = case.scenario
     lines = outlook_in_words(scenario, months)
     if dispatch:
         lines += [*idle_in_words(dispatch), *map(str.strip, changes_in_words(dispatch))]
-    as_of = f", as of {scenario.state.now:%A %d %B %Y, %H:%M}" if scenario.state else ""
-    for number, line in enumerate([scenario.name + as_of, *lines], 1):
+    if case.overrides:
+        lines.append(f"Made with these changes to the scenario: {shlex.join(case.overrides)}")
+    for number, line in enumerate([f"{scenario.name}, {as_of_in_words(scenario)}", *lines], 1):
         _fill(sheet.cell(number, 1), line)
         sheet.merge_cells(start_row=number, end_row=number, start_column=1, end_column=6)
         sheet.cell(number, 1).alignment = Alignment(wrap_text=True, vertical="top")
         sheet.row_dimensions[number].height = 16 * (1 + len(line) // 100)  # merged rows don't grow
     sheet["A1"].font, sheet.row_dimensions[1].height = Font(bold=True, size=14), 24
 
-    flows = flow_outlook(scenario, months)
-    figures: Rows = [[each.name, each.demand_t, each.met_t, each.shortfall_t] for each in flows]
-    figures.append(["All flows", *(sum(row[column] for row in figures) for column in (1, 2, 3))])
     header = ["Flow", "Wanted, t", "Expected, t", "Short, t", "Met, %"]
-    tables: list[Rows] = [
-        [header, *([*row, 100 * row[2] / row[1] if row[1] else None] for row in figures)]
+    rows: Rows = [
+        [each.name, each.demand_t, each.on_time_t, each.shortfall_t, each.late_t]
+        for each in flow_outlook(scenario, months)
     ]
-    if rows := due_rows(scenario, months):
-        header = [
-            "Ship or quota",
-            "Wanted, t",
-            "On time, t",
-            "Late, t",
-            "Not delivered, t",
-            _timed(scenario, "Due"),
+    rows.append(["All flows", *(sum(row[column] for row in rows) for column in range(1, 5))])
+    rows = [[*row[:4], 100 * row[2] / row[1] if row[1] else None, row[4]] for row in rows]
+    if scenario.demand:
+        header = ["Flow", "Wanted, t", "On time, t", "Short, t", "On time, %", "Late, t"]
+    _add_table(sheet, [header, *rows], first_row=sheet.max_row + 2)
+
+
+def _ships(scenario: Scenario, plan: list[Trip], months: Months) -> Rows:
+    filled_h = completion_hours(scenario, plan)
+
+    def expected(row: int) -> datetime | float | str:
+        return (_time(scenario, filled_h[row]) or "not in full") if row in filled_h else "done"
+
+    times = [_timed(scenario, each) for each in ("Due", "Expected")]
+    tonnes = ["Wanted, t", "On time, t", "Late, t", "Short, t"]
+    rows = [
+        [
+            *(each.name, each.flow_name, _time(scenario, each.due_h), expected(each.row - 1)),
+            100 * each.chance_on_time,
+            *(each.demand_t, each.on_time_t, each.late_t, each.shortfall_t),
         ]
-        dated = [
-            [
-                f"{each.name}, {each.flow_name}",
-                each.demand_t,
-                each.on_time_t,
-                each.late_t,
-                each.shortfall_t,
-                _time(scenario, each.due_h),
-            ]
-            for each in rows
-        ]
-        tables.append([header, *dated])
-    for table in tables:
-        _add_table(sheet, table, first_row=sheet.max_row + 2)
+        for each in due_rows(scenario, months)
+    ]
+    return [["Ship or quota", "Flow", *times, "Chance in time, %", *tonnes], *rows]
 
 
 def _orders(scenario: Scenario, plan: list[Trip], dispatch: Dispatch | None) -> Rows:
@@ -155,7 +184,15 @@ def _orders(scenario: Scenario, plan: list[Trip], dispatch: Dispatch | None) -> 
         "At port": "at_port_h",
         "Free": "free_h",
     }
-    header = ["Train", "Order", "Flow", "Load, t", *(_timed(scenario, each) for each in steps)]
+    ship = ["Ship or quota"] if scenario.demand else []
+    header = [
+        "Train",
+        "Order",
+        "Flow",
+        *ship,
+        "Load, t",
+        *(_timed(scenario, each) for each in steps),
+    ]
     rows = [
         [
             names[trip["train"] - 1],
@@ -165,6 +202,7 @@ def _orders(scenario: Scenario, plan: list[Trip], dispatch: Dispatch | None) -> 
             if trip["trip"] in next_trips
             else "later",
             flow_names[trip["flow"] - 1],
+            *([ship_in_words(trip) or None] if ship else []),
             trip["load_t"],
             *(_time(scenario, trip[step]) for step in steps.values()),
             *reasons.get(trip["trip"], []),

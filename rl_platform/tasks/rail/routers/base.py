@@ -53,6 +53,17 @@ class Learned(Router):
         return actions
 
 
+def ranked_flows(router: Router, railways: Railways, index: int, count: int) -> list[int]:
+    """A router's first choices on one railway: each is what it picks with the earlier masked."""
+    mask = railways.mask[index]
+    flows: list[int] = []
+    while mask.any() and len(flows) < count and mask[flow := int(router.choose(railways)[index])]:
+        flows.append(flow)
+        mask[flow] = False
+    mask[flows] = True
+    return flows
+
+
 def note(text: str) -> None:
     """Tell the user once, though a command opens its router again for each what-if."""
     _print_once(f"Note: {text}", sys.stderr)

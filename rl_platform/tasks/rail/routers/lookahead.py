@@ -7,11 +7,13 @@ potential, they favour flows that pay now and cost later.
 """
 
 import copy
+import math
 
 import numpy as np
 
 from rail_env import Railways
-from rl_platform.tasks.rail.routers.base import Router
+from rl_platform.core.errors import UserError
+from rl_platform.tasks.rail.routers.base import Learned, Router, Scoring, ranked_flows
 
 FIRST_SEED = 2**34  # beyond the seeds of evaluation, training and `tuned`
 
@@ -26,8 +28,9 @@ _BATCH = 2048
 class Lookahead(Router):
     usual_months = 12
 
-    def __init__(self, base: Router, effort: float = 1.0) -> None:
-        self.base, self.effort = base, effort
+    def __init__(self, base: Router, effort: float = 1.0, next_orders_only: bool = False) -> None:
+        """With `next_orders_only`, a month's effort goes to each train's first decision."""
+        self.base, self.effort, self.next_orders_only = base, effort, next_orders_only
         self.parking, self.feature_set = base.parking, base.feature_set
 
     def begin(self, seeds: np.ndarray) -> None:
@@ -37,16 +40,19 @@ class Lookahead(Router):
     def choose(self, railways: Railways) -> np.ndarray:
         self._round += 1
         choices = self.base.choose(railways).copy()
-        for index in np.flatnonzero(railways.mask.sum(axis=1) > 1):
+        open_choice = railways.mask.sum(axis=1) > 1
+        if self.next_orders_only:
+            open_choice &= railways.is_next_order
+        for index in np.flatnonzero(open_choice):
             choices[index] = self._best_flow(railways, int(index), choices[index])
         return choices
 
     def _best_flow(self, railways: Railways, index: int, incumbent: int) -> int:
+        trials = self._trials_a_round(railways, index)
         allowed = np.flatnonzero(railways.mask[index])
+        if len(allowed) > (most := trials // _FEWEST_FUTURES):
+            allowed = self._shortlist(railways, index, incumbent, most)
         challengers = allowed[allowed != incumbent]
-        trials = self._affordable_trials(railways, index) // len(_CHALLENGERS_KEPT)
-        if trials < _FEWEST_FUTURES * len(allowed):
-            return incumbent  # too little evidence could be had to overrule it
         # The futures depend on the count of decisions alone, not on the month's seed.
         generator = np.random.default_rng(self._round)
         gains_t = np.empty((len(challengers), 0))  # over the incumbent, by future
@@ -83,10 +89,27 @@ class Lookahead(Router):
             values_t.append(trial.results()["value_t"].reshape(len(flows), len(batch)))
         return np.hstack(values_t)
 
-    def _affordable_trials(self, railways: Railways, index: int) -> int:
-        """Trials grow shorter and so more numerous as the month goes by."""
+    def _shortlist(self, railways: Railways, index: int, incumbent: int, count: int) -> np.ndarray:
+        """The incumbent and the base's next choices. A base with no ranking goes by idle hours."""
+        if isinstance(self.base, Scoring | Learned):
+            return np.array(ranked_flows(self.base, railways, index, count))
+        idle_h = np.where(railways.mask[index], railways.feature("idle")[index], np.inf)
+        idle_h[incumbent] = -np.inf
+        return np.argsort(idle_h, kind="stable")[:count]
+
+    def _trials_a_round(self, railways: Railways, index: int) -> int:
+        """How many futures the effort pays for. Later in the month they are shorter, so more."""
         scenario = railways.scenario
         trains, left_h = len(scenario.trains), 24 * scenario.horizon_days - railways.now_h[index]
         trip_h = np.median(railways.feature("trip")[index, railways.mask[index]])
         decisions = 1 + trains * left_h / trip_h
-        return int(self.effort * _WORK / (decisions * (trains + len(scenario.flows))))
+        if self.next_orders_only:
+            decisions = min(decisions, trains)
+        trials = _WORK / (decisions * (trains + len(scenario.flows)) * len(_CHALLENGERS_KEPT))
+        fewest = 2 * _FEWEST_FUTURES
+        if max(self.effort, 1) * trials < fewest / 2:
+            raise UserError(
+                f"'{scenario.name}' is too large for 'lookahead' at this effort. Choose another "
+                f"router, or give --effort {math.ceil(fewest / trials)} and much more time."
+            )
+        return max(int(self.effort * trials), fewest)

@@ -7,10 +7,10 @@ from pathlib import Path
 from rail_env import Scenario
 from rl_platform.core.errors import UserError, suggest
 from rl_platform.tasks.rail.routers import rules
-from rl_platform.tasks.rail.routers.base import Router, Scoring
+from rl_platform.tasks.rail.routers.base import Router, Scoring, note
 from rl_platform.tasks.rail.routers.general import general_router
 from rl_platform.tasks.rail.routers.lookahead import Lookahead
-from rl_platform.tasks.rail.routers.tuned import tuned_router
+from rl_platform.tasks.rail.routers.tuned import can_be_tuned, tuned_router
 
 RULES: dict[str, Callable[[Scenario], Router]] = {
     "dedicated": lambda _: rules.Dedicated(),
@@ -26,6 +26,14 @@ RULES: dict[str, Callable[[Scenario], Router]] = {
 
 def is_lookahead(name: str) -> bool:
     return name.partition(":")[0] == "lookahead"
+
+
+def usable_router(name: str, fit_on: Scenario) -> str:
+    """The name, with `general` in place of `tuned` where that can't be fitted."""
+    if name not in ("tuned", "lookahead", "lookahead:tuned") or can_be_tuned(fit_on):
+        return name
+    note(f"'{fit_on.name}' is too large to fit 'tuned' on, so 'general' takes its place.")
+    return "general" if name == "tuned" else "lookahead:general"
 
 
 def open_router(

@@ -3,15 +3,20 @@
 import contextlib
 import functools
 import hashlib
+import itertools
 import json
 from pathlib import Path
 
 import numpy as np
 import platformdirs
 
-from rail_env import FEATURES, Railways, Scenario
-from rl_platform.tasks.rail.episodes import play_out
-from rl_platform.tasks.rail.routers.base import Router, Scoring, note
+from rail_env import FEATURES, Railways, Scenario, ScenarioError
+from rail_env.fluid.model import mean_round_trip_h
+from rail_env.network import build_network
+from rail_env.resizing import with_shorter_horizon
+from rl_platform.core.errors import UserError
+from rl_platform.tasks.rail.episodes import decisions, play_out
+from rl_platform.tasks.rail.routers.base import Router, Scoring
 
 # The features that are weighed, and where the search starts: `lp-guided`, leaning to value.
 _FIRST_GUESS = {
@@ -37,6 +42,8 @@ _ELITE = 8
 _FIRST_SPREAD = 0.7
 _LEAST_SPREAD = 0.1  # keeps the search from settling on one generation's luck
 _MOST_MONTHS = 24
+_SHORTER_DAYS = 30, 20, 15, 10, 7, 5, 3, 2, 1  # horizons to try where the whole costs too much
+_FEWEST_ROUND_TRIPS = 3  # in a shortened horizon
 # Decisions × (trains + flows). Work is counted and not timed, so a fit is the same on any machine.
 _WORK_BUDGET = 90_000_000
 _SEARCH_VERSION = 2  # raise it when the search or a feature changes, to retire cached weights
@@ -51,22 +58,35 @@ def tuned_weights(scenario: Scenario) -> np.ndarray:
     return _by_feature(_cached_weights(scenario))[:, 0]
 
 
+def can_be_tuned(scenario: Scenario) -> bool:
+    return _scenario_to_fit(scenario.without_state()) is not None
+
+
 def _cached_weights(scenario: Scenario) -> np.ndarray:
     """Fit them, which takes some seconds, unless they are cached."""
-    scenario = scenario.without_state()  # one fit serves every day of the month
-    path = _cache_path(scenario)
+    fitted_on = _scenario_to_fit(scenario.without_state())  # one fit serves every day
+    if fitted_on is None:
+        raise UserError(f"'{scenario.name}' is too large to fit 'tuned' on. Use 'general'.")
+    path = _cache_path(fitted_on)
     weights = _read_weights(path)
     if weights is None:
-        weights = fit_weights(scenario)
+        weights = fit_weights(fitted_on)
         _write_weights(path, weights)
-    if (generations := _affordable_search(scenario)[0]) < _FEWEST_USEFUL_GENERATIONS:
-        fit = f"had {generations} of its {_GENERATIONS} rounds of fitting"
-        note(
-            f"'{scenario.name}' is too large or too long to fit 'tuned' on, so 'tuned' "
-            f"{fit if generations else 'is not fitted: it is its first guess'}. "
-            "The router 'general' needs no fit."
-        )
     return weights
+
+
+@functools.lru_cache(maxsize=8)
+def _scenario_to_fit(scenario: Scenario) -> Scenario | None:
+    """The scenario, or else the longest of its first days on which the budget pays for a fit."""
+    round_trip_days = mean_round_trip_h(build_network(scenario)) / 24
+    shortest = _FEWEST_ROUND_TRIPS * round_trip_days
+    horizons = sorted({max(days, shortest) for days in _SHORTER_DAYS}, reverse=True)
+    shorter = (with_shorter_horizon(scenario, d) for d in horizons if d < scenario.horizon_days)
+    with contextlib.suppress(ScenarioError):  # the first days hold no demand, or no train
+        for each in itertools.chain([scenario], shorter):
+            if _affordable_search(each)[0] >= _FEWEST_USEFUL_GENERATIONS:
+                return each
+    return None
 
 
 def fit_weights(scenario: Scenario) -> np.ndarray:
@@ -89,9 +109,11 @@ def fit_weights(scenario: Scenario) -> np.ndarray:
 def _affordable_search(scenario: Scenario) -> tuple[int, int]:
     """How many generations, and months for each candidate, the budget pays for."""
     router = _linear_router(np.array([*_FIRST_GUESS.values()]))
-    decisions = play_out(Railways(scenario, 1), router, np.array([_FIRST_SEED]))
-    size = sum(group.count for group in scenario.fleet) + len(scenario.flows)
-    months_in_all = _WORK_BUDGET // (_POPULATION * max(decisions, 1) * size)
+    size = len(scenario.trains) + len(scenario.flows)
+    affordable_decisions = _WORK_BUDGET // (_POPULATION * size)
+    episode = decisions(Railways(scenario, 1), router, np.array([_FIRST_SEED]))
+    too_many = affordable_decisions // _FEWEST_USEFUL_GENERATIONS + 1
+    months_in_all = affordable_decisions // max(len([*itertools.islice(episode, too_many)]), 1)
     months = min(max(months_in_all // _GENERATIONS, 1), _MOST_MONTHS)
     return min(months_in_all, _GENERATIONS), months
 
