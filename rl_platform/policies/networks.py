@@ -15,7 +15,7 @@ from rl_platform.core.images import Image
 from rl_platform.policies.cnn import ImageEncoder
 from rl_platform.policies.gru import GRU, History
 from rl_platform.policies.layers import LinearPerAgent, PerAgent, RowEmbedding
-from rl_platform.policies.skip_scorer import SkipScorer
+from rl_platform.policies.skip_scorer import ContextScorer, SkipScorer
 
 CustomNetwork = Callable[[tuple[int, ...], int], nn.Module]  # input shape, outputs
 
@@ -52,12 +52,13 @@ class NetworkFactory:
             return Network(encoder, core, self.linear(width, scores + values, gain))
         if self.custom:
             return self._custom(shape, scores + values)
-        if self.settings.kind == "scorer" and self.settings.scorer == "skip":
+        if self.settings.kind == "scorer" and self.settings.scorer != "pooled":
             choices, features = shape
             hidden = self.layers([features, *self.settings.hidden], first=True)
             terms = self.linear(features, 1, gain), hidden, self.linear(width, 1, gain)
             value = self.linear(width, values, gain) if values else None
-            return SkipScorer(choices, *terms, value, gives_scores=scores > 0)
+            scorer = SkipScorer if self.settings.scorer == "skip" else ContextScorer
+            return scorer(choices, *terms, value, gives_scores=scores > 0)
         if self.settings.kind == "scorer":
             return Scorer(self, shape, scores, values, gain)
         # Saved weights are named by their places in one flat sequence.
