@@ -55,6 +55,12 @@ Cumulative = Annotated[
     bool, typer.Option("--cumulative", help="The energy readings are running totals.")
 ]
 FillGaps = Annotated[float, typer.Option(metavar="HOURS", help="Fill gaps of up to so many hours.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="HEADING=VALUE", help="Keep only these rows, as of one price area or auction."
+    ),
+]
 
 
 def number(option: str, text: str) -> float:

@@ -44,6 +44,7 @@ def schedule(
     column: city.Columns = None,
     cumulative: city.Cumulative = False,
     fill_gaps: city.FillGaps = 0.0,
+    where: city.Where = None,
     out: Annotated[Path | None, city.csv_option("Write each building's expected day here.")] = None,
     force: options.Force = False,
     as_json: options.Json = False,
@@ -61,7 +62,9 @@ def schedule(
     charges = city.by_building("--soc", soc)
     peaks = city.by_building("--month-peak-kw", month_peak_kw or [])
     dataset, chosen, settings = _open(source, controller, tariff, overrides)
-    reading = datasets.import_options(timezone, stamped_at_end, column or (), cumulative, fill_gaps)
+    reading = datasets.import_options(
+        timezone, stamped_at_end, column or (), cumulative, fill_gaps, where=where or ()
+    )
     latest = datasets.open_readings(dataset, readings, prices, reading) if readings else None
     figures = make_schedule(dataset, chosen.make_act, settings, charges, latest, peaks)
     if out:

@@ -95,10 +95,11 @@ def test_a_year_has_twelve_demand_charges_and_a_payback_needs_every_season(
 def test_the_coming_days_prices_replace_the_tariffs(city):
     imported(Path(), WEEK, 1.0)
     prices = pd.DataFrame({"time": JUNE, "price_per_kwh": np.where(JUNE.hour == 18, 2, 0.1)})
-    prices.to_csv("prices.csv", index=False)
+    areas = [prices.assign(area="DK1"), prices.assign(area="DK2", price_per_kwh=0.5)]
+    pd.concat(areas).to_csv("prices.csv", index=False)
     Path("t.yaml").write_text("export_price: 0.07\nperiods: [{hours: 0-24, import_price: 0.28}]")
     command = "schedule mine --soc 0 --readings home.csv --prices prices.csv --tariff t.yaml"
-    step = figures(city, command)["steps"][18]
+    step = figures(city, f"{command} --where area=DK1")["steps"][18]
     assert (step["price"], step["export_price"]) == (2, 0.07)
     assert step["battery_kw"] == pytest.approx(-1, abs=0.01)
 
