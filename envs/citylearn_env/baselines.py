@@ -16,7 +16,7 @@ RULES: dict[str, MakeAct] = {
     "self-consumption": rules.self_consumption,
     "mpc": rules.model_predictive,
 }
-BASELINES = ("no-battery", "time-of-use", "self-consumption", "lp", "mpc")  # new ones go last
+BASELINES = (*RULES, "lp")
 
 
 def batteries_alone(settings: DistrictSettings) -> DistrictSettings:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from citylearn_env import columns
 from citylearn_env.download import DATASET_NAMES, SIZING_FILES, unpacked
@@ -105,14 +104,6 @@ class Dataset:
 
     def with_buildings(self, names: Sequence[str]) -> "Dataset":
         return replace(self, buildings=tuple(each for each in self.buildings if each.name in names))
-
-    def with_prices(self, by_hour: ArrayLike) -> "Dataset":
-        """The same buildings, paying and seeing one price for each hour of the day."""
-        hours = self.minutes_of_day() // 60
-        ahead = hours[-1] + 1 + np.arange(self.steps_in(24)) // self.steps_in(1)
-        prices = np.take(by_hour, np.r_[hours, ahead], mode="wrap")
-        rows = np.tile(prices[:, None], len(self.buildings))
-        return self.with_price_forecasts(lambda lead: rows[lead:])
 
     def with_price_forecasts(self, forecast: Callable[[int], np.ndarray]) -> "Dataset":
         """The same buildings at other prices: `forecast(steps ahead)` is [rows, buildings]."""

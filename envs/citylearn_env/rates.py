@@ -140,7 +140,7 @@ class _Calendar:
 
     def prices(self, tariff: Tariff, key: str) -> np.ndarray:
         """[rows, minutes of a step], since a price may change within one. NaN where none is set."""
-        usual = np.array(tariff.given(key), float).reshape(-1)
+        usual = np.array(getattr(tariff, key), float).reshape(-1)
         prices = usual[self._minutes() * len(usual) // DAY_MINUTES]
         for period in tariff.periods:
             if (price := getattr(period, key)) is not None:

@@ -11,7 +11,6 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeFloat,
-    field_serializer,
     field_validator,
     model_validator,
 )
@@ -75,7 +74,7 @@ class Tariff(Strict):
     """What each building pays. A price is one number per kWh, or a day's, starting at midnight."""
 
     import_price: Prices | None = None  # None: the dataset's
-    export_price: Prices | None = 0.0  # left out, or None: the dataset's, if it has any
+    export_price: Prices | None = None  # None: the dataset's, or 0 if it has none
     demand_charge: NonNegativeFloat = 0.0  # per kW of a building's highest import in each month
     carbon_tax: NonNegativeFloat = 0.0  # per kg of CO₂
     # Where periods overlap, the later one's price holds. Their demand charges add up.
@@ -97,16 +96,8 @@ class Tariff(Strict):
             raise ValueError(f"at most {MOST_DEMAND_CHARGES} periods may have a demand_charge.")
         return periods
 
-    @field_serializer("export_price")
-    def _stay_left_out(self, _: Prices | None) -> Prices | None:
-        """A copy that named the default would put 0 in place of a dataset's export prices."""
-        return self.given("export_price")
-
-    def given(self, price: str) -> Prices | None:
-        return getattr(self, price) if price in self.model_fields_set else None
-
     def sets(self, price: str) -> bool:
-        prices = self.given(price), *(getattr(period, price) for period in self.periods)
+        prices = getattr(self, price), *(getattr(period, price) for period in self.periods)
         return any(each is not None for each in prices)
 
     @property

@@ -7,10 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from citylearn_env.baselines import batteries_alone
+from citylearn_env.dataset import Dataset
 from citylearn_env.districts import Districts
 from citylearn_env.errors import DatasetError
-from citylearn_env.rollout import Act, MakeAct
+from citylearn_env.rollout import Act, MakeAct, Rollout, play
 from citylearn_env.rules import battery_actions
+from citylearn_env.settings import DistrictSettings, Split
 
 
 class Named(dict[str, Any]):
@@ -19,7 +22,7 @@ class Named(dict[str, Any]):
 
 
 def by_name(controller: Callable[..., Any], name: str) -> MakeAct:
-    """To be played `in_turn`. Of a class, each building gets a new instance in each period."""
+    """Wrap a function, or a class of which each building gets a new instance in each period."""
 
     def make_act(districts: Districts) -> Act:
         facts = list(_facts(districts))
@@ -45,6 +48,13 @@ def by_name(controller: Callable[..., Any], name: str) -> MakeAct:
         return act
 
     return make_act
+
+
+def play_users(
+    make_act: MakeAct, dataset: Dataset, settings: DistrictSettings, split: Split
+) -> Rollout:
+    """Play it on the batteries alone, one period after another, since it may keep state."""
+    return play(dataset, batteries_alone(settings), make_act, split, in_turn=True)
 
 
 def _facts(districts: Districts) -> Iterator[dict[str, Any]]:

@@ -9,8 +9,8 @@ from city_runs import Case, Out, Run, Seeds, cells, cpu_cell, print_markdown, tr
 
 from citylearn_env import load_dataset
 from rl_platform import evaluate
+from rl_platform.apps.city.simulation import simulate
 from rl_platform.core.intervals import estimate
-from rl_platform.tasks.city.simulation import simulate
 
 PHASES = {f"citylearn_challenge_2022_phase_{n}": w for n, w in ((1, 0.2), (2, 0.3), (3, 0.5))}
 UNSEEN = {"env.dataset": "citylearn_challenge_2022_phase_2", "env.district.held_out_weeks": []}

@@ -34,8 +34,9 @@ def simulate(
     as_json: options.Json = False,
 ) -> None:
     """Play a whole dataset with one controller, and report CityLearn's KPIs."""
-    from rl_platform.tasks.city import datasets, simulation
-    from rl_platform.tasks.city.hourly import check_destination, write_hourly
+    from rl_platform.apps.city import simulation
+    from rl_platform.apps.city.pages.steps import check_destination, write_hourly
+    from rl_platform.tasks.city import datasets
 
     if hourly:
         check_destination(hourly, "--hourly")
@@ -103,9 +104,9 @@ def pareto(
     force: options.Force = False,
 ) -> None:
     """Show which runs and baselines are on the Pareto front of cost, carbon and peak."""
+    from rl_platform.apps.city.pages.pareto import front_of
     from rl_platform.core.files import is_page, refuse_overwrite
     from rl_platform.reports.results import Study
-    from rl_platform.tasks.city.pareto import front_of
 
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--out: this is a web page. Give '{out}' the ending .html.")

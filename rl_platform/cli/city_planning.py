@@ -52,13 +52,14 @@ def schedule(
     """The batteries' next set-points in kW, and the day that is expected."""
     import pandas as pd
 
-    from rl_platform.tasks.city import datasets, hourly
-    from rl_platform.tasks.city.schedule import make_schedule, schedule_table
+    from rl_platform.apps.city.pages import steps
+    from rl_platform.apps.city.schedule import make_schedule, schedule_table
+    from rl_platform.tasks.city import datasets
 
     if prices and not readings:
         raise UserError("--prices: give --readings too, so that it is known when the day begins.")
     if out:
-        hourly.check_destination(out, "--out", force)
+        steps.check_destination(out, "--out", force)
     charges = city.by_building("--soc", soc)
     peaks = city.by_building("--month-peak-kw", month_peak_kw or [])
     dataset, chosen, settings = _open(source, controller, tariff, overrides)
@@ -68,7 +69,7 @@ def schedule(
     latest = datasets.open_readings(dataset, readings, prices, reading) if readings else None
     figures = make_schedule(dataset, chosen.make_act, settings, charges, latest, peaks)
     if out:
-        hourly.write_steps(pd.DataFrame(figures["steps"]), out, "--out")
+        steps.write_steps(pd.DataFrame(figures["steps"]), out, "--out")
     print(json.dumps(figures) if as_json else schedule_table(figures, controller))
 
 
@@ -99,7 +100,7 @@ def size(
     as_json: options.Json = False,
 ) -> None:
     """The yearly saving and the payback of each size of battery."""
-    from rl_platform.tasks.city.sizing import Costs, size_batteries
+    from rl_platform.apps.city.sizing import Costs, size_batteries
 
     options.require_writable(out, ".html")
     refuse_overwrite(out, force, is_page)
@@ -116,8 +117,8 @@ def size(
 
 def _open(source: str, name: str, tariff: Path | None, overrides: list[str] | None) -> Any:
     """Plans are for real batteries, so readings are late on any dataset. A run keeps its own."""
+    from rl_platform.apps.city.controllers import open_controller
     from rl_platform.tasks.city import datasets
-    from rl_platform.tasks.city.catalogue import open_controller
 
     dataset = datasets.open_dataset(source)
     controller = open_controller(name, dataset)

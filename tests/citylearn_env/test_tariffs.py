@@ -185,7 +185,7 @@ def test_a_period_that_is_unclear_is_refused(period, message):
 def test_hours_with_no_price_at_all_are_refused():
     tariff = Tariff(periods=[{"hours": "7-23", "import_price": 1}])
     with pytest.raises(DatasetError, match="no import price"):
-        rates_of(FLAT_WEEK.with_prices(np.zeros(24)), tariff)
+        rates_of(FLAT_WEEK.with_price_forecasts(lambda _: np.zeros((169, 1))), tariff)
 
 
 FILES = {

@@ -9,10 +9,10 @@ from city_data import BATTERY, COMFORT, write_district
 from city_policies import situations, small_loop, task_and_policy, train_briefly
 from citylearn_env import foresight, load_dataset
 from rl_platform import UserError, load_policy
+from rl_platform.apps.city.pages.steps import write_hourly
+from rl_platform.apps.city.simulation import simulate
 from rl_platform.policies.weights import named_weights
 from rl_platform.runs.onnx_export import export_onnx
-from rl_platform.tasks.city.hourly import write_hourly
-from rl_platform.tasks.city.simulation import simulate
 from rl_platform.training.evaluation import evaluate
 
 LIMITS = {"env.district.limits": {"import_kw": 4, "reserve": 0.2}}

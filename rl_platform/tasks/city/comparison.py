@@ -1,6 +1,6 @@
 """Learned controllers beside the baselines and the bound, all on the same hours."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -15,9 +15,8 @@ from citylearn_env import (
     measure,
     play,
 )
-from citylearn_env.baselines import RULES
+from citylearn_env.user_controller import play_users
 from rl_platform.core.tables import Table
-from rl_platform.tasks.city.catalogue import Controller
 from rl_platform.tasks.city.figures import LABELS, Figures, caveats, cell, extent
 
 LEARNED = "learned"
@@ -51,7 +50,7 @@ def compare(
     dataset: Dataset,
     settings: DistrictSettings,
     learned: Mapping[str, MakeAct],
-    own_baselines: Sequence[Controller] = (),
+    own_baselines: Mapping[str, MakeAct] = {},
 ) -> tuple[Table, dict[str, Any]]:
     """Every controller's results, cheapest first: as a table, and as figures for JSON."""
     learned = {
@@ -87,14 +86,17 @@ def _results(
     dataset: Dataset,
     settings: DistrictSettings,
     learned: Mapping[str, MakeAct],
-    own_baselines: Sequence[Controller],
+    own_baselines: Mapping[str, MakeAct],
     split: Split,
 ) -> dict[str, Any]:
     scores = {name: score(dataset, settings, make_act, split) for name, make_act in learned.items()}
     baselines, skipped = Baselines(dataset, settings, split), {}
     idle = baselines.play("no-battery")
-    plays = {name: partial(baselines.play, name) for name in (*RULES, "lp")}
-    plays |= {each.name: partial(each.play, dataset, settings, split) for each in own_baselines}
+    plays = {name: partial(baselines.play, name) for name in BASELINES}
+    plays |= {
+        name: partial(play_users, each, dataset, settings, split)
+        for name, each in own_baselines.items()
+    }
     for name, rollout_of in plays.items():
         try:
             scores[name] = measure(rollout_of())

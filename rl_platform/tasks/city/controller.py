@@ -1,18 +1,11 @@
 """A trained policy at work in a district, which need not be the one that it was trained in."""
 
-from dataclasses import replace
-from typing import Any
-
-import numpy as np
-import torch
-
-from citylearn_env import Act, Dataset, Districts, DistrictSettings, MakeAct, Rollout, Split, play
+from citylearn_env import Districts, DistrictSettings, MakeAct
 from citylearn_env.mpc import MPC_ACTION
 from rl_platform.config.cooperation import CooperationSettings
-from rl_platform.config.env import CitySettings, EnvSettings
+from rl_platform.config.env import CitySettings
 from rl_platform.config.overrides import validated
 from rl_platform.core.errors import UserError
-from rl_platform.policies.district.stages import DistrictStages
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
 from rl_platform.policies.weights import load_weights, named_weights
@@ -33,42 +26,10 @@ def district_settings(env: CitySettings) -> DistrictSettings:
     return settings.model_copy(update={"also_observe": shown})
 
 
-def settings_of_run(env: EnvSettings, on_its_dataset: bool) -> dict[str, Any]:
-    """Opening a run imports no code that it names, and what it held out is of its own dataset."""
-    left_out: dict[str, Any] = {"reward": {"function"}, "score_hours": True, "engine": True}
-    if not on_its_dataset:
-        left_out |= {"held_out_weeks": True, "held_out_buildings": True}
-    trained_under = district_settings(env) if isinstance(env, CitySettings) else DistrictSettings()
-    return trained_under.model_dump(exclude=left_out)
-
-
 def controller(policy: Policy) -> MakeAct:
     if not isinstance(policy, Policy):  # RLlib's, which only acts on its own dataset
         return lambda districts: policy.joint_action
     return lambda districts: moved_to(districts, policy).joint_action
-
-
-def play_policy(
-    policy: Policy, dataset: Dataset, settings: DistrictSettings, split: Split
-) -> Rollout:
-    """With the market's accounts, if it has a market."""
-    if _cooperation_of(policy.spec).protocol != "market":
-        return play(dataset, settings, controller(policy), split)
-    seen: dict[int, np.ndarray] = {}
-
-    def watched(districts: Districts) -> Act:
-        act = controller(policy)(districts)
-
-        def note_and_act(observation: np.ndarray) -> np.ndarray:
-            running = ~districts.done
-            seen.update(zip(districts.rows[running].tolist(), observation[running], strict=True))
-            return act(observation)
-
-        return note_and_act
-
-    rollout = play(dataset, settings, watched, split)
-    observations = torch.from_numpy(np.stack([seen[row] for row in rollout.rows]))
-    return replace(rollout, accounts=_accounts(moved_to(rollout.districts, policy), observations))
 
 
 def moved_to(
@@ -76,7 +37,7 @@ def moved_to(
 ) -> Policy:
     """The same weights, with these buildings' batteries, bounds, graph and limits around them."""
     old, spaces = policy.spec, spaces_of(districts)
-    cooperation = cooperation or _cooperation_of(old)
+    cooperation = cooperation or cooperation_of(old)
     _require_fit(old, districts, cooperation)
     surroundings = {
         "spaces": spaces,
@@ -89,23 +50,14 @@ def moved_to(
     return moved.eval()
 
 
-@torch.inference_mode()
-def _accounts(policy: Policy, observations: torch.Tensor) -> dict[str, np.ndarray]:
-    assert isinstance(policy.stages, DistrictStages)
-    proposal = policy.head.best(policy.outputs(policy.features(observations)))
-    proposal = proposal.reshape(*observations.shape[:2], -1)
-    accounts = policy.stages.market_accounts(proposal, observations)
-    return {name: values.numpy() for name, values in accounts.items()}
-
-
-def _cooperation_of(spec: PolicySpec) -> CooperationSettings:
+def cooperation_of(spec: PolicySpec) -> CooperationSettings:
     return spec.cooperation.settings if spec.cooperation else CooperationSettings()
 
 
 def _require_fit(old: PolicySpec, districts: Districts, cooperation: CooperationSettings) -> None:
     if old.feature_map is None:
         raise UserError("This run is not a district's. Train one: rlp train mappo-citylearn")
-    trained = _cooperation_of(old)
+    trained = cooperation_of(old)
     is_led = cooperation.protocol == "leader-follower"
     if cooperation.channel != trained.channel or is_led != old.is_led:
         raise UserError(

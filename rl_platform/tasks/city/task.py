@@ -6,6 +6,7 @@ import numpy as np
 from plotly.graph_objects import Figure
 
 from citylearn_env import Districts
+from citylearn_env.user_controller import by_name
 from rl_platform.config import Settings
 from rl_platform.config.env import CitySettings
 from rl_platform.core.errors import UserError
@@ -13,7 +14,6 @@ from rl_platform.core.user_code import import_callable
 from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.city import cooperation, stages
-from rl_platform.tasks.city.catalogue import users_controller
 from rl_platform.tasks.city.comparison import LEARNED, compare
 from rl_platform.tasks.city.controller import controller, district_settings, moved_to
 from rl_platform.tasks.city.datasets import explained, open_dataset
@@ -33,7 +33,9 @@ class CityTask(Task):
         _require_learner_to_suit(env, settings)
         if function := self.settings.reward.function:
             import_callable(function, "env.district.reward.function")
-        self._baselines = [users_controller(name, "env.baselines") for name in env.baselines]
+        self._baselines = {
+            name: by_name(import_callable(name, "env.baselines"), name) for name in env.baselines
+        }
         self.dataset = open_dataset(env.dataset)
         self.districts = districts = Districts(self.dataset, 1, self.settings, "train")
         self.label, self.inputs = self.dataset.name, {"dataset": self.dataset.digest}

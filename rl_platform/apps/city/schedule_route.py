@@ -13,13 +13,14 @@ from pydantic import Field, model_validator
 from citylearn_env import Dataset, DistrictSettings, columns
 from citylearn_env.engine_choice import beyond_fast_engine
 from citylearn_env.outlook import Readings, steps_ahead
+from rl_platform.apps.city.schedule import make_schedule
+from rl_platform.apps.city.trained import settings_of_run
 from rl_platform.config.env import CitySettings
 from rl_platform.config.section import Section, Share
 from rl_platform.core.errors import UserError
 from rl_platform.policies.policy import Policy
-from rl_platform.tasks.city.controller import controller, settings_of_run
+from rl_platform.tasks.city.controller import controller
 from rl_platform.tasks.city.datasets import open_dataset
-from rl_platform.tasks.city.schedule import make_schedule
 
 log = logging.getLogger(__name__)
 

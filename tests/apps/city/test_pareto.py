@@ -3,7 +3,7 @@ import pytest
 
 from browser import open_page  # noqa: F401
 from rl_platform import UserError
-from rl_platform.tasks.city.pareto import OBJECTIVES, front_of, undominated
+from rl_platform.apps.city.pages.pareto import OBJECTIVES, front_of, undominated
 
 BASELINES = {"no-battery": (1, 1, 1), "self-consumption": (0.7, 0.7, 0.8), "lp": (0.1, 0.1, 0.1)}
 

@@ -13,10 +13,9 @@ from citylearn_env import (
     MakeAct,
     Rollout,
     Split,
-    play,
 )
-from citylearn_env.baselines import RULES, batteries_alone
-from citylearn_env.user_controller import by_name
+from citylearn_env.baselines import RULES
+from citylearn_env.user_controller import by_name, play_users
 from rl_platform.config.overrides import apply_overrides, validated
 from rl_platform.core.errors import UserError, suggest
 from rl_platform.core.user_code import import_callable
@@ -53,27 +52,20 @@ def open_controller(name: str, dataset: Dataset) -> Controller:
     if Path(name).expanduser().is_dir():
         return _run(name, dataset)
     if ":" in name and "/" not in name:
-        return users_controller(name, "--controller")
+        make_act = by_name(import_callable(name, "--controller"), name)
+        return Controller(name, partial(play_users, make_act), make_act, {})
     raise UserError(
         f"--controller: '{name}' is neither a baseline nor a run's folder, nor module:callable. "
         f"{suggest(name, BASELINES)}"
     )
 
 
-def users_controller(name: str, setting: str) -> Controller:
-    make_act = by_name(import_callable(name, setting), name)
-
-    def play_in_turn(dataset: Dataset, settings: DistrictSettings, split: Split) -> Rollout:
-        return play(dataset, batteries_alone(settings), make_act, split, in_turn=True)
-
-    return Controller(name, play_in_turn, make_act, {})
-
-
 def _run(name: str, dataset: Dataset) -> Controller:
     # These import torch, which the baselines don't need.
+    from rl_platform.apps.city.trained import play_policy, settings_of_run
     from rl_platform.runs.directory import RunDirectory
     from rl_platform.runs.policy_file import SavedPolicy
-    from rl_platform.tasks.city.controller import controller, play_policy, settings_of_run
+    from rl_platform.tasks.city.controller import controller
 
     run = RunDirectory.open(name)
     policy, env = SavedPolicy.load(run.path).build(), run.settings().env

@@ -6,7 +6,7 @@ from city_data import BATTERY, district, write_district
 from city_policies import task_and_policy
 from citylearn_env import columns
 from rl_platform import UserError
-from rl_platform.tasks.city.simulation import simulate
+from rl_platform.apps.city.simulation import simulate
 
 CONTROLLERS = """
 def cover(seen):

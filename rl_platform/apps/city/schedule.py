@@ -11,9 +11,9 @@ from citylearn_env import Dataset, Districts, DistrictSettings, MakeAct, columns
 from citylearn_env.battery import battery_of
 from citylearn_env.engine_choice import beyond_fast_engine
 from citylearn_env.outlook import Outlook, Readings, outlook
+from rl_platform.apps.city.controllers import require_prices
 from rl_platform.core.errors import UserError, suggest
 from rl_platform.core.tables import Table
-from rl_platform.tasks.city.catalogue import require_prices
 from rl_platform.tasks.city.datasets import explained
 
 ByBuilding = float | Mapping[str, float]  # one value stands for all

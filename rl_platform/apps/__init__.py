@@ -1,0 +1,1 @@
+"""What planners and engineers do with a policy, once it is trained."""

@@ -1,0 +1,1 @@
+"""Simulating, sizing and scheduling the batteries of a district."""

@@ -1,0 +1,1 @@
+"""The tables, charts and spreadsheets that `rlp city` writes."""
