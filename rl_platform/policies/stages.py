@@ -15,6 +15,7 @@ class Features(nn.Module):
     """Raw observations `[batch, agent, ...]` to network inputs `[batch, controller, ...]`."""
 
     linear: Tensor | None
+    cyclic: Tensor
     frequencies: Tensor
 
     def __init__(self, spec: PolicySpec) -> None:
@@ -25,9 +26,10 @@ class Features(nn.Module):
         self.central = spec.network.agents == "central"
         linear = torch.tensor(feature_map.linear) if feature_map else None
         periods = feature_map.periods if feature_map else {}
-        self.cyclic = list(periods)
+        # A tensor, since a list would be copied from the host each time, which breaks a CUDA graph.
+        cyclic = torch.tensor(list(periods), dtype=torch.long)
         frequencies = math.tau / torch.tensor(list(periods.values()))
-        add_constants(self, linear=linear, frequencies=frequencies)
+        add_constants(self, linear=linear, cyclic=cyclic, frequencies=frequencies)
 
         own = spaces.observation_shape if linear is None else (linear.shape[2] + 2 * len(periods),)
         own = (self.images.size,) if self.images else own
@@ -37,7 +39,7 @@ class Features(nn.Module):
         self.normaliser = Normaliser(measured) if spec.normalise else None
         if self.images:
             self.normaliser = ImageNormaliser(self.images.size, self.images.images)
-        self.adapts = spec.normalise
+        self.adapts, self.ignores_masked_rows = spec.normalise, spec.ignores_masked_rows
         # To know the leader's action, followers need the base action that its proposal corrects.
         self.scaling = Scaling(spec) if spec.is_led else None
         if self.scaling is not None:
@@ -59,7 +61,10 @@ class Features(nn.Module):
     def adapt(self, observation: Tensor, valid: Tensor, mask: Tensor | None = None) -> None:
         """Update the running statistics from the agents that acted."""
         if self.normaliser is not None and self.adapts:
-            acted = self._derive(observation)[valid.expand(observation.shape[:2])]
+            counted = valid.expand(observation.shape[:2])
+            if self.ignores_masked_rows and mask is not None:
+                counted = counted.unsqueeze(-1) & mask
+            acted = self._derive(observation)[counted]
             self.normaliser.update(acted.reshape(-1, *self.normaliser.mean.shape))
 
     def _derive(self, observation: Tensor) -> Tensor:
@@ -72,7 +77,7 @@ class Features(nn.Module):
         x = observation.float() / 255 if self.are_bytes else observation
         if self.linear is None:
             return x
-        angles = x[..., self.cyclic] * self.frequencies
+        angles = x.index_select(-1, self.cyclic) * self.frequencies
         return torch.cat([for_each_agent(x, self.linear), angles.sin(), angles.cos()], dim=-1)
 
 

@@ -29,6 +29,7 @@ def make_factory(
         base_rule=task.base_rule,
         cooperation=task.cooperation,
         choice_names=task.choice_names,
+        ignores_masked_rows=resumed.ignores_masked_rows if resumed else _is_padded(settings, task),
     )
     if settings.cost_limit is not None and not task.reports_cost:
         raise UserError(
@@ -39,6 +40,7 @@ def make_factory(
     if spec.has_memory:
         _require_memory_to_be_supported(spec, custom or ours, task)
     require_memory(settings, spec)
+    _require_a_gpu_for_each_learner(settings)
     envs = task.training_envs, task.validation_envs
     network, side_by_side = custom_network(settings.network), task.sharing == "nothing"
     factory = WorkerFactory(settings, spec, *envs, network, custom, side_by_side)
@@ -49,6 +51,11 @@ def make_factory(
 
 def custom_network(network: NetworkSettings) -> CustomNetwork | None:
     return import_callable(network.custom, "network.custom") if network.custom else None
+
+
+def _is_padded(settings: Settings, task: Task) -> bool:
+    """Whether a scorer's masked rows are padding. Named ones, like a railway's flows, are real."""
+    return settings.network.kind == "scorer" and task.spaces.has_masks and not task.choice_names
 
 
 def _custom_algorithm(settings: Settings, ours: type[Algorithm]) -> type[Algorithm] | None:
@@ -95,4 +102,13 @@ def _require_memory_to_be_supported(
     if spec.is_led or (spec.cooperation and spec.cooperation.settings.channel != "none"):
         raise UserError(
             "network.memory: it doesn't work with a channel or a leader. Set it to none."
+        )
+
+
+def _require_a_gpu_for_each_learner(settings: Settings) -> None:
+    share = settings.resources.learner_gpus or 0
+    if settings.learners > 1 and 0 < share <= 0.5:
+        raise UserError(
+            f"resources.learner_gpus: with {share:g} each, two of the {settings.learners} learners "
+            "could share a GPU, which NCCL doesn't allow. Set it to 1, or set learners=1."
         )

@@ -14,6 +14,7 @@ RAIL = {"actors": 0, "collect": {"envs": 8, "fragment": 32}, "env.scenario": "fi
 RAIL_DQN = RAIL | {"algorithm.warm_up": 100, "algorithm.n_step": 5, "algorithm.batch": 64}
 DEEP = {"network.hidden": [16, 8], "env.normalise": True}
 CNN = {"network.kind": "cnn", "algorithm.learning_rate": 0.001}
+PADDED = DEEP | {"env.id": "padded_envs:Offers", "network.kind": "scorer"}
 DISCRETE_BONUS = {"algorithm.entropy_weight": 0.1, "algorithm.continuous_entropy": False}
 CASES = {
     "dqn": tiny("Strict", "dqn", DEEP | {"algorithm.replay.kind": "prioritized"}),
@@ -35,6 +36,8 @@ CASES = {
     "ppo-box": tiny("AnySpaces", "ppo", {"algorithm.entropy_weight": 0.1}, action="matrix"),
     "ppo-mixed": tiny("AnySpaces", "ppo", observation="image", action="dict"),
     "ppo-mixed-bonus": tiny("AnySpaces", "ppo", DISCRETE_BONUS, action="dict"),
+    "ppo-padded": tiny("Offers", "ppo", PADDED, padding=9.0),
+    "dqn-padded": tiny("Offers", "dqn", PADDED, padding=9.0),
     "ppo-image": tiny("AnySpaces", "ppo", CNN | DEEP, observation="image", action="dict"),
     "ppo-frames": tiny("Spot", "ppo", CNN, shape=[2, 7, 5, 3]),
     "ppo-central": tiny("Team", "ppo", {"network.agents": "central"}, continuous=False),
