@@ -18,7 +18,7 @@ from rl_platform.runs.recovery import prepare_to_resume
 from rl_platform.runs.storage.locations import Location, lasting
 from rl_platform.runs.trust import code_in, note_as_trusted, require_trust
 from rl_platform.tasks.catalogue import open_task
-from rl_platform.training.device import choice_in_words, with_device_chosen
+from rl_platform.training.device import settle_device, with_device_chosen
 from rl_platform.training.display import Display, announce
 from rl_platform.training.hosting import HostFactory, default_host
 from rl_platform.training.preparation import make_factory
@@ -168,8 +168,7 @@ def _train(
     with recording(directory, prepared, display, callbacks):
         hosting = host_factory(with_device_chosen(settings, spec), directory.name, say)
         with hosting as (host, stop_requested):
-            has_gpu = host.has_gpu("learner") or host.has_gpu("merge_worker")
-            say(choice_in_words(settings, spec, has_gpu))
+            say(settle_device(host, prepared.factory))
             with closing(Run(prepared, host, directory, display, callbacks, stop_requested)) as run:
                 while not run.ending:
                     run.step()
