@@ -19,7 +19,10 @@ HostFactory = Callable[[Settings, str, Announce], AbstractContextManager[Hosting
 @contextmanager
 def default_host(settings: Settings, run_name: str, announce: Announce) -> Iterator[Hosting]:
     """This process or a Ray cluster, until a signal comes."""
-    with _host(settings, run_name, announce) as host, deferred_signals() as stop_requested:
+    with (
+        _host(settings, run_name, announce) as host,
+        deferred_signals(unless_stuck=True) as stop_requested,
+    ):
         yield host, stop_requested
 
 

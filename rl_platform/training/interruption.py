@@ -2,36 +2,85 @@
 
 import os
 import signal
+import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+from rl_platform.core import heartbeat
+
 SIGNALS = (signal.SIGINT, signal.SIGTERM)
+STUCK_AFTER_S = 10.0
 
 
 @contextmanager
-def deferred_signals() -> Iterator[Callable[[], bool]]:
-    """Yields whether one has come. It takes its usual effect afterwards, and a second at once.
+def deferred_signals(unless_stuck: bool = False) -> Iterator[Callable[[], bool]]:
+    """Yields whether a signal has come. It takes its usual effect when the block ends.
 
+    A second Ctrl-C takes effect at once. With `unless_stuck`, so does SIGTERM once this process's
+    heartbeat has stopped.
     Enter after Ray has started, which sets a handler of its own.
     """
     received: list[int] = []
+    stuck = threading.Event()
 
     def note(number: int, frame: Any) -> None:
+        if stuck.is_set():
+            raise SystemExit(128 + number)
         if received and number == signal.SIGINT:
             raise KeyboardInterrupt
         received.append(number)
         if number == signal.SIGINT:
-            with suppress(OSError):  # print may be what the signal interrupted
-                os.write(2, b"\nSaving before stopping. Press Ctrl-C again to stop at once.\n")
+            _say("\nSaving before stopping. Press Ctrl-C again to stop at once.")
 
-    may_handle = threading.current_thread() is threading.main_thread()
-    previous = {number: signal.signal(number, note) for number in SIGNALS if may_handle}
-    try:
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in SIGNALS:
+                stack.callback(signal.signal, number, signal.signal(number, note) or signal.SIG_DFL)
+            if unless_stuck:
+                stack.enter_context(_watching_after_sigterm(stuck))
         yield lambda: bool(received)
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler or signal.SIG_DFL)
     if received:
         raise KeyboardInterrupt if received[0] == signal.SIGINT else SystemExit(128 + received[0])
+
+
+@contextmanager
+def _watching_after_sigterm(stuck: threading.Event) -> Iterator[None]:
+    """A thread hears of signals through a socket, as native code holds up Python's handlers."""
+    (signals, writer), done = socket.socketpair(), threading.Event()
+    writer.setblocking(False)
+    previous = signal.set_wakeup_fd(writer.fileno())
+    threading.Thread(target=_end_if_stuck, args=[signals, stuck, done], daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()
+        signal.set_wakeup_fd(previous)
+        writer.close()
+
+
+def _end_if_stuck(signals: socket.socket, stuck: threading.Event, done: threading.Event) -> None:
+    with signals:
+        while (numbers := signals.recv(64)) and signal.SIGTERM not in numbers:
+            pass
+        if _stalls(done):
+            _say("The run is stuck, so it stops without saving. Its last checkpoint stands.")
+            stuck.set()
+            os.kill(os.getpid(), signal.SIGTERM)
+            if _stalls(done):
+                os._exit(128 + signal.SIGTERM)
+
+
+def _stalls(done: threading.Event) -> bool:
+    """Wait until the run has ended, or has made no progress for STUCK_AFTER_S."""
+    count, silent_checks = heartbeat.read(), 0
+    while silent_checks < 10 and not done.wait(STUCK_AFTER_S / 10):
+        before, count = count, heartbeat.read()
+        silent_checks = silent_checks + 1 if count == before else 0
+    return not done.is_set()
+
+
+def _say(line: str) -> None:
+    with suppress(OSError):  # print may be what the signal interrupted
+        os.write(2, f"{line}\n".encode())
