@@ -30,7 +30,7 @@ class MetricsAggregator:
     ) -> None:
         make = partial(make_logger, run.path, params)
         self.pool = WorkerPool(host, "logger", ["logger"], make, faults, announce)
-        self.run_name = run.name
+        self.run_name, self._announce = run.name, announce
         self.last_row: Row = {}
         self._latest: Row = {}
         self._sums: dict[str, tuple[float, int]] = {}  # each mean's total and count
@@ -77,7 +77,13 @@ class MetricsAggregator:
             "date": f"{datetime.now():%Y-%m-%d_%H-%M-%S}",
             "trial_id": self.run_name,
         }
+        stride = self._mark.stride
         (self._mark,) = self.pool.ask_each("write", [(self._mark, row, self._episodes)])
+        if self._mark.stride > stride:
+            self._announce(
+                f"Note: episodes.log is large, so from here it samples one episode in "
+                f"{self._mark.stride:,}. The metrics still cover them all."
+            )
         self.last_row = row
         self._start_row(progress)
         return row
