@@ -34,7 +34,8 @@ def band(runs: Sequence[Run], x: str, y: str) -> tuple[np.ndarray, np.ndarray] |
     return grid, np.stack([np.interp(grid, c[x], c[y], np.nan, np.nan) for c in curves])
 
 
-def learning_curves(groups: Groups, x: str) -> go.Figure:
+def learning_curves(groups: Groups, x: str, rules: Sequence[tuple[str, float]] = ()) -> go.Figure:
+    """`rules` become level lines, at their returns on the validation episodes."""
     traces = []
     for (name, runs), colour in zip(groups.items(), cycle(qualitative.D3)):
         look = {"legendgroup": name, "name": as_text(name), "line_color": colour}
@@ -53,6 +54,10 @@ def learning_curves(groups: Groups, x: str) -> go.Figure:
             mode = "lines" if len(grid) > 1 else "markers"
             line = {"mode": mode, "line_dash": dash, "showlegend": is_training}
             traces.append(go.Scatter(x=grid, y=np.nanmean(values, 0), **line, **look))
+    span = [0, max((trace.x.max() for trace in traces), default=1)]
+    for name, score in rules:
+        look = {"name": as_text(f"the rule '{name}'"), "line_color": "grey", "line_dash": "dash"}
+        traces.append(go.Scatter(x=span, y=[score, score], mode="lines", **look))
     return _figure(traces, 380 + 20 * min(len(groups), 10), AXES[x], yaxis_title="return")
 
 

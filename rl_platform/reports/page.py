@@ -27,15 +27,17 @@ def write_report(study: Study, path: Path) -> None:
     tables: list[Block] = [*map(ranking_table, sweeps), summary_table(study.summary())]
     sections: dict[str, list[Block]] = {"Result": [] if alone else tables}
     pictures: dict[str, list[Block]] = {}
+    rules: list[tuple[str, float]] = []
     for name, run in _best_of_each_task(study):
         if summary := TaskSummary.load(run.directory.path):
             whose = [] if alone else [f"The best run on this task: {run.directory.name}, {name}."]
-            sections["Result"] += [*whose, summary.comparison]
+            sections["Result"] += [*whose, summary.comparison, *filter(None, [summary.gains])]
+            rules += filter(None, [summary.rule])
             for title, picture in summary.pictures.items():
                 pictures.setdefault(title, []).extend([*whose, picture])
     if not sections["Result"]:
         sections["Result"] = [f"There is no final evaluation, as the run is {study.runs[0].state}."]
-    sections["Learning"] = [CURVES_NOTE, *(learning_curves(study.groups, x) for x in AXES)]
+    sections["Learning"] = [CURVES_NOTE, *(learning_curves(study.groups, x, rules) for x in AXES)]
     sections["Where the time went"] = [TIME_NOTE, time_spent(study.groups)]
     sections |= pictures
     sections["Settings"] = _settings(study)

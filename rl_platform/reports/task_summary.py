@@ -19,11 +19,15 @@ FILE = "exhibits.json"
 class TaskSummary(NamedTuple):
     comparison: Table
     pictures: Mapping[str, Figure]
+    gains: Table | None = None  # what training added
+    rule: tuple[str, float] | None = None  # the best, and its return on the validation episodes
 
     def save(self, folder: Path) -> None:
         document = {
             "format_version": files.FORMAT_VERSION,
             "comparison": asdict(self.comparison),
+            "gains": self.gains and asdict(self.gains),
+            "rule": self.rule,
             "pictures": {
                 title: json.loads(each.to_json()) for title, each in self.pictures.items()
             },
@@ -38,9 +42,12 @@ class TaskSummary(NamedTuple):
             document = json.loads(path.read_bytes())
             version, comparison = document["format_version"], Table(**document["comparison"])
             pictures = {k: Figure(v, skip_invalid=True) for k, v in document["pictures"].items()}
+            gains = Table(**document["gains"]) if document.get("gains") else None
+            name, score = document.get("rule") or (None, 0)
+            rule = None if name is None else (str(name), float(score))
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise UserError(
                 f"{path}: can't be read ({error}). 'rlp resume' rewrites it."
             ) from error
         files.require_known_version(path, version)
-        return cls(comparison, pictures)
+        return cls(comparison, pictures, gains, rule)

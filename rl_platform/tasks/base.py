@@ -71,6 +71,14 @@ class Task(ABC):
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
         """The policy beside the task's baselines, on episodes with seeds from `seed` on."""
 
+    def best_rule(self, figures: Mapping[str, Any]) -> str | None:
+        """The rule that did best in an assessment, if the task can play it in `returns_of`."""
+        return None
+
+    def returns_of(self, player: Policy | str, episodes: int, seed: int) -> np.ndarray:
+        """With `best_rule`: each episode's return, for a policy or for a rule by its name."""
+        raise NotImplementedError
+
     def pictures(self, policy: Policy) -> dict[str, "Figure"]:
         """What the policy does, by title, for the run's report."""
         return {}

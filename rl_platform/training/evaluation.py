@@ -1,6 +1,7 @@
 """Judging a saved run on episodes that it has never seen."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,15 @@ import torch
 from rl_platform.config import presets
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import replacing, save_json
-from rl_platform.core.seeds import EVALUATION, MAX_EPISODES
+from rl_platform.core.seeds import EVALUATION, MAX_EPISODES, VALIDATION
+from rl_platform.core.tables import Table
 from rl_platform.policies.policy import Policy
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.trust import code_in, require_trust
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.catalogue import open_task
+from rl_platform.training.gains import gains_table
 from rl_platform.training.preparation import custom_network
 from rl_platform.training.resolution import Prepared
 
@@ -49,26 +52,47 @@ def evaluate(
     require_trust(run, code_in(run.settings()), trust, changes, needed)
     torch.set_num_threads(settings.resources.threads)
     task = open_task(settings, env)
+    task.is_as_trained = not any(key.startswith("env") and key != "env.id" for key in changes)
     policy = task.adopt(SavedPolicy.load(file or run.path).build(custom_network(settings.network)))
     if gif:
         _record(task, policy, seed, gif)
     return task.assess(policy, episodes or settings.evaluation.episodes, seed)
 
 
-def evaluate_finished_run(prepared: Prepared, run: RunDirectory, notes: list[str]) -> Assessment:
-    """Assess the best policy, and write evaluation.json and the report."""
+def evaluate_finished_run(
+    prepared: Prepared, run: RunDirectory, notes: list[str]
+) -> tuple[Assessment, Table | None]:
+    """Assess the best policy, and write evaluation.json and the report.
+
+    Where the task has rules, the second table says what training added.
+    """
     # These load pandas, which neither the first update nor the workers should wait for.
     from rl_platform.reports.page import write_report
     from rl_platform.reports.results import Study, read_run
     from rl_platform.reports.task_summary import TaskSummary
 
-    task, policy = prepared.task, SavedPolicy.load(run.path).build(prepared.factory.custom_network)
-    table, figures = task.assess(policy, prepared.settings.evaluation.episodes, seed=0)
-    table = replace(table, notes=[*table.notes, *notes])
+    task, episodes = prepared.task, prepared.settings.evaluation.episodes
+    saved = {"best": SavedPolicy.load(run.path), "last": SavedPolicy.load(run.latest_policy)}
+    with suppress(UserError):  # a run of an earlier release has none
+        saved = {"start": SavedPolicy.load(run.start_policy)} | saved
+    by_step = {each.steps: each for each in (*saved.values(), saved["best"])}
+    built = {step: each.build(prepared.factory.custom_network) for step, each in by_step.items()}
+    policy = built[saved["best"].steps]
+    table, figures = task.assess(policy, episodes, seed=0)
     save_json(run.path / "evaluation.json", figures)
-    TaskSummary(table, task.pictures(policy)).save(run.path)
+
+    gains = rule_line = None
+    if (rule := task.best_rule(figures)) and "start" in saved:
+        stages = {f"{name}, at step {p.steps:,}": built[p.steps] for name, p in saved.items()}
+        gains = gains_table(task, rule, stages, episodes)
+    else:
+        table = replace(table, notes=[*table.notes, *notes])
+    if rule:
+        count = len(saved["best"].returns) or prepared.settings.evaluation.validation_episodes
+        rule_line = rule, float(task.returns_of(rule, count, VALIDATION.start).mean())
+    TaskSummary(table, task.pictures(policy), gains, rule_line).save(run.path)
     write_report(Study([read_run(run, "finished")]), run.path / "report.html")
-    return Assessment(table, figures)
+    return Assessment(table, figures), gains
 
 
 def _record(task: Task, policy: Policy, seed: int, path: Path) -> None:

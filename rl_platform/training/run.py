@@ -129,9 +129,12 @@ class Run:
     def finish(self) -> dict[str, Any]:
         """Evaluate the best policy and write the report. This needs no workers."""
         self.close()
-        assessment = evaluate_finished_run(self.prepared, self.directory, self.selection.notes())
+        notes = self.selection.notes()
+        assessment, gains = evaluate_finished_run(self.prepared, self.directory, notes)
         notes = [note for note in assessment.table.notes if note != assessment.verdict]
         self.display.say(f"\n{replace(assessment.table, notes=notes)}\n")
+        if gains:
+            self.display.say(f"{gains}\n")
         self.display.say(f"The run, with its report.html, is in {self.directory.location}")
         if assessment.verdict:
             self.display.say(assessment.verdict)

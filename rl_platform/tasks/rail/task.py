@@ -1,6 +1,7 @@
 """The rail router as a task to train on."""
 
 import hashlib
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ from rl_platform.tasks.rail.pages.charts import charts
 from rl_platform.tasks.rail.planning.comparison import compare
 from rl_platform.tasks.rail.planning.months import play_months
 from rl_platform.tasks.rail.routers import warm_start
-from rl_platform.tasks.rail.routers.rules import Random
+from rl_platform.tasks.rail.routers.registry import RULES, open_router
 from rl_platform.tasks.rail.routers.trained import feature_set_of, moved_to, router_from_policy
 from rl_platform.tasks.rail.scenarios import open_scenario
 
@@ -46,12 +47,19 @@ class RailTask(Task):
         table, figures = compare(self.scenario, learned, episodes, seed, self.calm)
         own = figures["routers"][LEARNED]
         returns = {"return_mean": own["value_t"], "return_margin": own["margins"]["value_t"]}
-        ours, random = (
-            monthly_results(self.scenario, router, episodes, seed, self.calm)["value_t"]
-            for router in (learned[LEARNED], Random())
-        )
+        ours, random = (self.returns_of(player, episodes, seed) for player in (policy, "random"))
         assessment = Assessment(table, returns | own | figures)
         return assessment.with_verdict(Comparison.paired(ours, random))
+
+    def best_rule(self, figures: Mapping[str, Any]) -> str:
+        return next(name for name in figures["routers"] if name in RULES)  # they are ranked
+
+    def returns_of(self, player: Policy | str, episodes: int, seed: int) -> np.ndarray:
+        if isinstance(player, str):
+            router = open_router(player, self.scenario)
+        else:
+            router = router_from_policy(player)
+        return monthly_results(self.scenario, router, episodes, seed, self.calm)["value_t"]
 
     def pictures(self, policy: Policy) -> dict[str, Figure]:
         router = router_from_policy(policy)
