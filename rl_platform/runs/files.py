@@ -13,7 +13,9 @@ from safetensors.numpy import save_file
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 1  # of records and exhibits
+# Of policies and checkpoints. Version 2 adds keys, whose defaults give what version 1 meant.
+TREE_VERSION = 2
 ARRAY = "$array"
 
 
@@ -32,7 +34,7 @@ def save_tree(path: Path, kind: str, tree: Mapping[str, Any]) -> None:
         return {ARRAY: str(len(arrays) - 1)}
 
     plain = json.loads(json.dumps(tree, default=set_aside))
-    document = {"kind": kind, "format_version": FORMAT_VERSION, "tree": plain}
+    document = {"kind": kind, "format_version": TREE_VERSION, "tree": plain}
     header = {"rl-platform": json.dumps(document | {"crc32": _checksum(plain, arrays)})}
     with replacing(path) as draft:
         draft.touch()
@@ -48,7 +50,7 @@ def load_tree(path: Path, kind: str) -> dict[str, Any]:
             arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         document = json.loads(header)
         found, version = document["kind"], document["format_version"]
-        is_checked = version == FORMAT_VERSION and "crc32" in document  # release 0.1.0 wrote none
+        is_checked = version <= TREE_VERSION and "crc32" in document  # the first release wrote none
         if is_checked and document["crc32"] != _checksum(document["tree"], arrays):
             raise ValueError("its checksum is wrong")
         tree = json.loads(
@@ -58,15 +60,15 @@ def load_tree(path: Path, kind: str) -> dict[str, Any]:
         raise DamagedFileError(f"{path}: not a {kind} file, or a damaged one ({error}).") from error
     if found != kind:
         raise UserError(f"{path}: this is a {found}, not a {kind}. Name the run's folder.")
-    require_known_version(path, version)
+    require_known_version(path, version, TREE_VERSION)
     return tree
 
 
-def require_known_version(path: Path, version: Any) -> None:
-    if version != FORMAT_VERSION:
+def require_known_version(path: Path, version: Any, newest: int = FORMAT_VERSION) -> None:
+    if version not in range(1, newest + 1):
         raise UserError(
-            f"{path}: its format version is {version}, and this release reads "
-            f"{FORMAT_VERSION}. Upgrade rl-platform."
+            f"{path}: its format version is {version}, and this release reads up to "
+            f"{newest}. Upgrade rl-platform."
         )
 
 

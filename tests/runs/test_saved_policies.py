@@ -119,7 +119,7 @@ def test_no_damaged_byte_of_a_saved_file_goes_unnoticed(tmp_path):
 def test_a_file_from_a_later_release_asks_for_an_upgrade(far_run, tmp_path, monkeypatch):
     saved = SavedPolicy.load(far_run.path)
     with monkeypatch.context() as later:
-        later.setattr(files, "FORMAT_VERSION", 99)
+        later.setattr(files, "TREE_VERSION", 99)
         saved.save(tmp_path / "file")
     with pytest.raises(UserError, match=r"version is 99.*Upgrade"):
         load_policy(tmp_path / "file")
