@@ -113,5 +113,5 @@ def export(
     from rl_platform.runs.trust import trusted_network
 
     custom = import_callable(network, "--network") if network else trusted_network(run, trust)
-    export_onnx(rl_platform.load_policy(run, custom), file)
-    print(f"Wrote {file}.")
+    columns = export_onnx(rl_platform.load_policy(run, custom), file)
+    print(f"Wrote {file}.", *columns, sep="\n")

@@ -72,8 +72,11 @@ class Source:
         memories = {
             getattr(each.initial_state(), "shape", None) for each in (old_policy, new_policy)
         }
-        if new_policy.spaces != old_policy.spaces or len(memories) > 1:
-            raise UserError(f"{self.run}: the new policy takes other requests than the old.")
+        if (why := old_policy.spaces.difference(new_policy.spaces)) or len(memories) > 1:
+            raise UserError(
+                f"{self.run}: the new policy takes other requests than the old: "
+                f"{why or 'its memory has another size'}."
+            )
         return None if new.version == current.version else new
 
     def is_awaited(self) -> bool:

@@ -36,8 +36,8 @@ class RLlibSchedule(Schedule):
         total, episodes, metrics, observations = self.algorithm.train()
         if self.policy.spec.normalise and observations:
             load_weights(self.policy, self.algorithm.policy_weights())
-            seen, active = map(np.stack, zip(*observations, strict=True))
-            self.policy.features.adapt(*self.policy.tensors(seen, active))
+            arrays = map(np.stack, zip(*observations, strict=True))
+            self.policy.features.adapt(*self.policy.tensors(*arrays))
             weights = named_weights(self.policy).items()
             self.algorithm.set_policy_weights({k: v for k, v in weights if "features." in k})
         steps = max(0, total - progress.steps)

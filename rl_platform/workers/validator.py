@@ -15,7 +15,7 @@ from rl_platform.core import seeds
 from rl_platform.core.intervals import Estimate, estimate
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.episodes import State, play
-from rl_platform.experience.fragment import Episode, cost_per_step
+from rl_platform.experience.fragment import Episode
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.weights import NamedWeights, load_weights
 
@@ -146,7 +146,11 @@ class Validator:
             candidate.is_eligible = ends and self._is_within_cost_limit(played)
 
     def _is_within_cost_limit(self, episodes: list[Episode]) -> bool:
-        return self.cost_limit is None or cost_per_step(episodes) <= self.cost_limit
+        """With a margin for the chance in these episodes, and in those of the evaluation."""
+        if (limit := self.cost_limit) is None:
+            return True
+        excess = estimate([each["constraint_cost"] - limit * each["length"] for each in episodes])
+        return excess.mean + math.sqrt(2) * (excess.margin or 0) <= 0
 
     @torch.inference_mode()
     def _act(self, observation: np.ndarray, mask: Any, state: State) -> tuple[np.ndarray, State]:

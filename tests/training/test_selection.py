@@ -96,9 +96,7 @@ def test_candidates_are_compared_on_the_same_episodes_after_a_short_validation()
     assert result.is_new_best
 
 
-@pytest.mark.parametrize(
-    ("algorithm", "continuous"), [("ppo", False), ("ppo", True), ("sac", True)]
-)
+@pytest.mark.parametrize(("algorithm", "box"), [("ppo", False), ("ppo", True), ("sac", True)])
 def test_a_policy_samples_where_only_chance_gets_out(algorithm, box, tmp_path):
     changes = {"algorithm.learning_rate": 1e-4}
     run = train(choosing("Lock", algorithm, changes, continuous=box), tmp_path, 200)
@@ -132,3 +130,19 @@ def test_a_custom_network_that_training_spoils_is_kept_as_it_started(tmp_path, c
     assert run.evaluation["return_mean"] == 1
     assert SavedPolicy.load(run.path).steps == 0
     assert "the one it started with" in capsys.readouterr().out
+
+
+def test_a_policy_that_never_ends_an_episode_loses_to_one_that_does(monkeypatch):
+    step = choosing_envs.Lock.step
+
+    def with_no_limit(env, action):
+        observation, _, opened, _, info = step(env, action)
+        return observation, 1.0, opened, False, info
+
+    monkeypatch.setattr(choosing_envs.Lock, "step", with_no_limit)
+    factory = factory_for(choosing("Lock"))
+    networks, limit = factory.learner().networks(), Limit(endless_from=50)
+    result = factory.validator().validate(networks, [False, True], Candidate(networks), limit)
+    assert result.incumbent.returns == [50] * 10
+    assert result.candidate.sampled
+    assert result.is_new_best

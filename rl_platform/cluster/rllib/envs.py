@@ -18,7 +18,7 @@ from rl_platform.experience.fragment import Episode
 from rl_platform.policies.policy import Policy
 
 MakeEnvs = Callable[[int], Envs]
-Observed = tuple[np.ndarray, np.ndarray]  # all agents' observations, and which agents acted
+Observed = list[np.ndarray]  # all agents' observations, which agents acted, and any masks
 ONLY = np.ones(1, bool)
 
 _ended: deque[Episode] = deque(maxlen=100_000)  # in this process, and not yet taken
@@ -106,7 +106,8 @@ class PolicyEnv(FlatEnv):
     def _action(self, proposal: np.ndarray) -> np.ndarray:
         envs, policy = self.envs, self._policy
         if policy.spec.normalise:
-            _observed.append((envs.observation[0].copy(), envs.active[0].copy()))
+            arrays = envs.observation, envs.active, envs.mask
+            _observed.append([each[0].copy() for each in arrays if each is not None])
         proposal = proposal.astype(np.float32 if envs.spaces.continuous else np.int64)
         return policy.finish(*policy.tensors(proposal, envs.observation)).numpy()
 

@@ -66,17 +66,18 @@ class Critic(AgentNetwork):
 
     def __init__(self, policy: Policy, actions: int = 0) -> None:
         super().__init__(policy)
-        self.features, shape = policy.features, policy.features.shape
+        self.features, self.networks = policy.features, policy.networks
+        shape = policy.features.shape
         shape = (math.prod(shape) + actions,) if actions else shape
         self.network = policy.networks.local(shape, values=1)
 
     def forward(self, inputs: Tensor | tuple[Tensor, Tensor]) -> Tensor:
         rows, action = inputs if isinstance(inputs, tuple) else (inputs, None)
-        seen, _, agent = self.unpack(rows)
+        seen, mask, agent = self.unpack(rows)
         x = self.features(seen)
         if action is not None:
             x = torch.cat([x.flatten(2), action[:, None].expand(-1, x.shape[1], -1)], dim=-1)
-        return self.network(x)[torch.arange(len(rows)), agent]
+        return self.networks.run(self.network, x, mask)[torch.arange(len(rows)), agent]
 
 
 class PassThrough(nn.Module):
