@@ -26,7 +26,7 @@ def forecasts(
     """The forecast columns of the price or of a weather variable.
 
     A price that is published is given as it is. Anything else is forecast by the latest value
-    that is known for the same time of day.
+    that is known for the same time of day, or by 0 while none is known.
     """
     rows = np.arange(len(values))
     first_unknown = rows
@@ -36,7 +36,8 @@ def forecasts(
     for ending, hours in columns.FORECAST_HOURS.items():
         target = rows + hours * day_steps // 24
         days_back = ((target - first_unknown) // day_steps + 1).clip(0)
-        ahead[f"{name}_{ending}"] = values[(target - days_back * day_steps).clip(0)]
+        latest = values[(target - days_back * day_steps).clip(0)]
+        ahead[f"{name}_{ending}"] = np.where(first_unknown > 0, latest, 0)
     return ahead
 
 

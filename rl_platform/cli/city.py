@@ -14,13 +14,6 @@ app = typer.Typer(help="Import, simulate, size and schedule batteries.", no_args
 app.command()(city_planning.schedule)
 app.command()(city_planning.size)
 
-Where = Annotated[
-    list[str] | None,
-    typer.Option(
-        metavar="HEADING=VALUE", help="Keep only these rows, as of one price area or auction."
-    ),
-]
-
 
 @app.command()
 def simulate(
@@ -31,6 +24,7 @@ def simulate(
     hourly: Annotated[
         Path | None, city.csv_option("Write each building's actions, charge and bill here.")
     ] = None,
+    force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
     """Play a whole dataset with one controller, and report CityLearn's KPIs."""
@@ -39,7 +33,7 @@ def simulate(
     from rl_platform.tasks.city import datasets
 
     if hourly:
-        check_destination(hourly, "--hourly")
+        check_destination(hourly, "--hourly", force)
     dataset = datasets.open_dataset(source)
     overrides = [*datasets.tariff_overrides(tariff), *(overrides or [])]
     table, figures, rollout = simulation.simulate(dataset, controller, overrides)
@@ -76,7 +70,7 @@ def import_(
         int | None,
         typer.Option(metavar="MINUTES", help="15, 30 or 60. By default, the finest meter's."),
     ] = None,
-    where: Where = None,
+    where: city.Where = None,
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:

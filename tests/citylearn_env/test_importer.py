@@ -269,6 +269,11 @@ def test_times_that_were_seen_to_end_their_intervals_are_remembered(tmp_path):
     assert dataset.local_times()[0] == latest(tmp_path, dataset, ends[:-7]).times[0] == HOURS[0]
 
 
+def test_readings_of_import_and_export_are_a_net_load(tmp_path):
+    grid = SAME_READINGS["grid meter"].drop(columns="solar_kwh")
+    assert latest(tmp_path, imported(tmp_path)[0], grid).net_load_only == ("home",)
+
+
 def test_readings_must_be_on_the_datasets_clock(tmp_path):
     local, _ = imported(tmp_path)
     with pytest.raises(DatasetError, match="records no time zone"):

@@ -21,7 +21,8 @@ class Balance(NamedTuple):
 
 def balance_of(source: Source, kw: dict[str, np.ndarray], options: ImportOptions) -> Balance:
     """`kw` has each role's mean in each step."""
-    kw = _with_grid_flows_named(source, kw)
+    if not {"load", "solar"} <= {each.role for each in options.namings if not each.is_none}:
+        kw = _with_grid_flows_named(source, kw)
     zeros = np.zeros_like(next(iter(kw.values())))
     # What the building would have taken from the grid without the battery that it may have had.
     net = kw.get("net", kw.get("import", zeros) - kw.get("export", zeros))
@@ -39,11 +40,12 @@ def balance_of(source: Source, kw: dict[str, np.ndarray], options: ImportOptions
     has_pv = solar.sum() > (0 if "solar" in kw else TOLERANCE * load.sum())
     is_known = {"load", "solar"} <= kw.keys() or kw.keys() & {"export", "net"}
     if has_pv and not is_known and not options.denies("export"):
-        other = f"--column 'export={source.left_out[0]}'" if source.left_out else "its column"
+        remedy = "Download the export too."
+        if source.left_out:
+            remedy = f"Name the export's column, as in --column 'export={source.left_out[0]}'."
         raise DatasetError(
             f"{source.path}: has import and PV but no export, so it can't tell how much of the PV "
-            f"was used. Add the export, with {other}. If the site never exports, give "
-            "--column export=none."
+            f"was used. {remedy} If the site never exports, give --column export=none."
         )
     if not is_net_only and -load.clip(max=0).sum() > TOLERANCE * np.abs(load).sum():
         raise DatasetError(

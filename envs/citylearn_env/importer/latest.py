@@ -59,7 +59,8 @@ def read_latest(
         for role in ("load", "solar")
     )
     times = pd.DatetimeIndex(first.index + first["offset"]).append(clock)
-    return Readings(load, solar, times, coming)
+    net_only = tuple(names.get(loosely(name), name) for name in metered.metering.net_load_only)
+    return Readings(load, solar, times, coming, net_only)
 
 
 def _coming_day(
