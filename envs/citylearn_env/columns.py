@@ -46,7 +46,7 @@ REQUIRED = {
     "pricing": with_forecasts(PRICE),
     "carbon_intensity": (CARBON,),
 }
-EXPORT_FILE = "export_pricing"  # ours: citylearn would refuse a further column of prices
+EXPORT_FILE = "export_pricing"  # a file of our own, as citylearn refuses extra price columns
 FILES = REQUIRED | {EXPORT_FILE: (EXPORT_PRICE,)}
 OPTIONAL = {
     "energy_simulation": (

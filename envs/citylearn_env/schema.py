@@ -1,4 +1,4 @@
-"""A dataset's `schema.json`: the parts that this package reads, and what it may not hold."""
+"""Read a dataset's `schema.json`, and refuse one that could run code."""
 
 import json
 from collections.abc import Iterator
@@ -130,7 +130,7 @@ def read_schema(path: Path) -> tuple[Schema, tuple[str, ...]]:
 
 
 def _without_washing_machines(schema: Schema) -> tuple[Schema, tuple[str, ...]]:
-    """citylearn 3 no longer has them. They ran only when started, so no fixed load is lost."""
+    """Drop washing machines, which citylearn 3 lacks. They are not part of the fixed load."""
     buildings = [each.model_extra or {} for each in schema.buildings.values()]
     found = [
         section.pop(key)
@@ -161,7 +161,7 @@ def texts(content: Any, keys: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str,
 def _refuse_code(content: Any, path: Path) -> None:
     for keys, text in texts(content):
         place = f"{path}: {'.'.join(keys)}"
-        own_keys = keys[2:] if keys[:1] == ("buildings",) else keys  # a building's name is free
+        own_keys = keys[2:] if keys[:1] == ("buildings",) else keys  # a building may have any name
         if "occupant" in own_keys:
             raise DatasetError(
                 f"{place}: occupant models are pickles, which can run code. Remove the occupant."

@@ -80,36 +80,36 @@ class Sheet:
         return values
 
     def _values(self, text: pd.Series, large: bool) -> pd.Series:
-        """1.234 and 1,234 can be read two ways. The column decides, or else the whole file."""
+        """Parse a column. Its other cells, or else the file's, show what 1.234 or 1,234 means."""
         if self.delimiter != ";" and any("." in c and not _GROUPED.fullmatch(c) for c in text):
             with suppress(ValueError):  # the usual case, and by far the quickest
                 return text.mask(text == "").astype(np.float64)
         by_point, by_comma = _parse(text, "."), _parse(text, ",")
-        lead = by_point.count() - by_comma.count()
+        point_advantage = by_point.count() - by_comma.count()
         unclear = (by_point - by_comma).abs() > 0
-        if not lead and unclear.any():
+        if not point_advantage and unclear.any():
             line = unclear.idxmax()
             mark = self._decimal_mark(text[line], by_point, by_comma, large)
             if mark is None:
                 raise self.error(
                     line, f"'{text[line]}' could be a fraction or thousands. Write it like 1234.5."
                 )
-            lead = 1 if mark == "." else -1
-        return by_comma if lead < 0 else by_point
+            point_advantage = 1 if mark == "." else -1
+        return by_comma if point_advantage < 0 else by_point
 
     def _decimal_mark(
         self, unclear: str, by_point: pd.Series, by_comma: pd.Series, large: bool
     ) -> str | None:
-        """For a column in which no cell settles it."""
+        """Infer the decimal mark from the whole file, where the column is ambiguous."""
         mark, other = (".", ",") if "." in unclear else (",", ".")
         cells = pd.Series(self.cells.iloc[:2000].to_numpy().ravel()).str.strip()
-        lead = _parse(cells, mark).count() - _parse(cells, other).count()
+        mark_advantage = _parse(cells, mark).count() - _parse(cells, other).count()
         hundreds = by_point[(by_point == by_comma) & (by_point.abs() >= 100)]
         fractions = np.minimum(by_point.abs(), by_comma.abs())[by_point != by_comma]
         if hundreds.nunique() >= (1 if large else 2) and fractions.max() < 100:
-            return None if lead > 0 else other  # as with 1.074 among 800 and 937
-        if lead:
-            return mark if lead > 0 else other
+            return None if mark_advantage > 0 else other  # as with 1.074 among 800 and 937
+        if mark_advantage:
+            return mark if mark_advantage > 0 else other
         if large and self.delimiter not in ";,":
             return None
         if large and mark == self.delimiter:
@@ -144,7 +144,7 @@ def read_sheet(
 
 
 def read_rows(path: Path, score: Callable[[list[str]], int]) -> tuple[Rows, str, int]:
-    """The rows, their delimiter, and the line near the top that scores highest under it."""
+    """The rows, the delimiter, and the header's line: the one near the top with the best score."""
     if path.suffix.lower() in (".xls", ".xlsx", ".ods"):
         raise DatasetError(f"{path}: is a workbook. Save its sheet as CSV.")
     try:

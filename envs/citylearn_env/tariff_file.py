@@ -112,7 +112,7 @@ def _with_numbers(content: Any, rates: _Rates, key: str = "") -> Any:
 def _periods_by_line(path: Path, rates: _Rates) -> dict[int, dict[str, Any]]:
     expected = "months, days, hours, and import_price, export_price or demand_charge"
     table = TypedTable(path, _HEADINGS, _RATES, expected)
-    # A column that was passed over would leave its period holding at all times.
+    # Ignoring a misspelt column of hours or days would apply its period at all times.
     for name in table.sheet.cells.columns:
         if name not in table.found.values() and not re.fullmatch(_REMARKS, name):
             raise DatasetError(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rlp_common.tables import plain_name
 
-_SMALL_COINS = r"c|ct|cts|cents?|centimes?|eurocents?|p|pence|rp|rappen|ore|gr"
+_CENT_UNITS = r"c|ct|cts|cents?|centimes?|eurocents?|p|pence|rp|rappen|ore|gr"
 _ENERGY_OR_POWER = re.compile(
     r"(?<!per)(?:^|_)(?P<size>k|kilo_?|m|mega_?)?(?:w|watts?)(?P<hours>_?h|_?hours?|hr)?"
     r"(?P<hourly>_per_h)?(?=_|$)(?!_per_(m2|kw))"
@@ -17,7 +17,7 @@ _CURRENCY = re.compile(
 _ACCOUNTING_MINUS = re.compile(r"^(?:\( ?([\d.,]+) ?\)|([\d.,]+)-)$")  # (3.25), or 3.25-
 _UNIT_AFTER_NUMBER = re.compile(
     rf"(?i)(?<=\d)\s*(?:[km]?wh?(?:/m[2²])?|°\s?[cf]?|%|"
-    rf"(?:{_SMALL_COINS}|¢|k?g(?: ?co[2₂])?)?"
+    rf"(?:{_CENT_UNITS}|¢|k?g(?: ?co[2₂])?)?"
     r"(?:\s*(?:/|per )\s*[km]wh?(?:[-/ ]+[a-z ]{1,10})?)?)$"
 )
 
@@ -36,7 +36,7 @@ UNITS = {
 
 
 def spelling(heading: str) -> str:
-    """'GridFeedIn (kWh)' as 'grid_feed_in_kwh', with no accents."""
+    """Normalise a heading: 'GridFeedIn (kWh)' becomes 'grid_feed_in_kwh', with no accents."""
     words = re.sub(
         r"(?<=[a-z]{2})(?=[A-Z][a-z]|[A-Z]{3})|(?<=PV)(?=[A-Z][a-z])", " ", heading[:200]
     )
@@ -66,6 +66,6 @@ def split_unit(cell: str) -> tuple[str, str]:
 
 
 def price_scale(name: str) -> float:
-    """What turns a column's prices into whole units of currency per kWh."""
-    in_coins = re.search(rf"(^|_)({_SMALL_COINS})(_(per_)?[km]wh?(_|$)|$)|_(cents|pence)_", name)
-    return (0.01 if in_coins else 1.0) * (0.001 if "mwh" in name else 1.0)
+    """The factor that converts a column's prices to whole units of currency per kWh."""
+    in_cents = re.search(rf"(^|_)({_CENT_UNITS})(_(per_)?[km]wh?(_|$)|$)|_(cents|pence)_", name)
+    return (0.01 if in_cents else 1.0) * (0.001 if "mwh" in name else 1.0)

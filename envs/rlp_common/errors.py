@@ -1,4 +1,4 @@
-"""How a mistake in a user's input is described."""
+"""The error for unreadable input, and suggestions for a mistyped name."""
 
 import difflib
 from collections.abc import Iterable

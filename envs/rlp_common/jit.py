@@ -1,4 +1,4 @@
-"""How loops are compiled, and kept on disk in a cache that may fail without harm."""
+"""Compile functions with numba, with a disk cache that tolerates damage and write errors."""
 
 import functools
 import pickle
@@ -27,7 +27,7 @@ def compiled(function: Callable[..., Any], sources: tuple[Path, ...] = (), **opt
         function.__qualname__ += f"_{_checksum(sources):08x}"
     dispatcher: Any = njit(function, error_model="numpy", **options)
     with suppress(RuntimeError, OSError):  # neither the package nor the user's cache is writable
-        dispatcher._cache = _ForgivingCache(function)  # as `cache=True` does with numba's class
+        dispatcher._cache = _FaultTolerantCache(function)  # as `cache=True` does with numba's class
     return dispatcher
 
 
@@ -37,7 +37,7 @@ def _checksum(sources: tuple[Path, ...]) -> int:
 
 
 class _ChecksummedResults(caching.CompileResultCacheImpl):
-    """Damaged machine code would load, and then crash the process or give wrong numbers."""
+    """Checksums cached machine code, since damaged code would load and then crash or miscompute."""
 
     def reduce(self, cres: Any) -> tuple[int, bytes]:
         content = serialize.dumps(super().reduce(cres))
@@ -50,8 +50,8 @@ class _ChecksummedResults(caching.CompileResultCacheImpl):
         return super().rebuild(target_context, pickle.loads(content))
 
 
-class _ForgivingCache(caching.FunctionCache):
-    """What can't be loaded is compiled again, and what can't be saved is only kept in memory."""
+class _FaultTolerantCache(caching.FunctionCache):
+    """Recompiles an entry that can't be loaded, and keeps one that can't be saved in memory."""
 
     _impl_class: Any = _ChecksummedResults
 

@@ -16,14 +16,14 @@ class Notation(NamedTuple):
     advice: str
 
     def convention(self, texts: Iterable[str]) -> int | None:
-        """The one that these texts prove, unless they prove neither or both."""
+        """The convention (0 or 1) that the unambiguous texts use. None for neither or both."""
         pairs = map(self.readings, texts)
         proved = {int(pair[0] is None) for pair in pairs if pair.count(None) == 1}
         return proved.pop() if len(proved) == 1 else None
 
 
 def _numbers(text: str) -> tuple[float | None, float | None]:
-    """With a decimal point, and with a decimal comma."""
+    """The number read with a decimal point, and read with a decimal comma."""
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     return _number(text, ".", ","), _number(text, ",", ".")
 

@@ -32,7 +32,7 @@ class _TextLoader(_UniqueKeysLoader):
 
 
 class _TypedLoader(_UniqueKeysLoader):
-    """YAML 1.1 would read 12:30 in base 60, 010 in base 8, and 3e-4 as text."""
+    """Keeps 12:30 and 010 as text, and reads 3e-4 as a number, unlike YAML 1.1."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         if kind is yaml.ScalarNode and implicit[0]:
@@ -76,7 +76,7 @@ def syntax_error(text: str, line: int, problem: str) -> FormatError:
 
 
 def _check_size(text: str, aliases: bool, most_values: int, most_levels: int) -> None:
-    """Count the values that the text stands for, before a few aliases can become billions."""
+    """Refuse a document that is too large or too deep once its aliases are expanded."""
     total = 0
     anchored: dict[str | None, int] = {}
     unclosed: list[tuple[str | None, int]] = []

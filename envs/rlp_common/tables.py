@@ -30,7 +30,7 @@ class Csv(NamedTuple):
 
 
 def read_csv(content: bytes, headings_in: Callable[[list[str]], int], title_rows: int = 30) -> Csv:
-    """The header is the row near the top with most headings, under whichever delimiter."""
+    """Find the delimiter and the header: the pair that gives the most known headings in a row."""
     text = decode(content)
     if not text.strip():
         raise FormatError("is empty, without even a header. Save it again, or leave it out.")
@@ -54,7 +54,7 @@ def _records(text: str, delimiter: str) -> Iterator[list[str]]:
 
 
 def plain_name(heading: Any) -> str:
-    """'Rate (t/h)' as 'rate_t_per_h'."""
+    """Normalise a heading: 'Rate (t/h)' becomes 'rate_t_per_h'."""
     text = unicodedata.normalize("NFKC", str(heading)[:200]).casefold()
     return re.sub(r"[\W_]+", "_", text.replace("/", " per ")).strip("_")
 

@@ -1,4 +1,4 @@
-"""Bytes as text."""
+"""Decode a user's file."""
 
 
 def decode(content: bytes) -> str:

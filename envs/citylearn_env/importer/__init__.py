@@ -57,7 +57,7 @@ def import_files(
     **shared: Any,
 ) -> tuple[list[str], dict[str, Any]]:
     """Write a dataset. Returns what was understood, as lines and as figures for JSON."""
-    _require_room(folder, [*meters, batteries, *filter(None, shared.values())], force)
+    _require_free_destination(folder, [*meters, batteries, *filter(None, shared.values())], force)
     table = BatteryTable(batteries)
     metered = read_meters(meters, options, table.names, **shared)
     attributes = table.attributes([*metered.tables])
@@ -67,7 +67,7 @@ def import_files(
     return lines_of(figures), figures
 
 
-def _require_room(folder: Path, inputs: Sequence[Path], force: bool) -> None:
+def _require_free_destination(folder: Path, inputs: Sequence[Path], force: bool) -> None:
     for each in map(Path.resolve, inputs):
         is_in_the_way = each.parent == folder.resolve() and OWN_FILE.fullmatch(each.name)
         if is_in_the_way or each == folder.resolve():

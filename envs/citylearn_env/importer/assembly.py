@@ -9,7 +9,7 @@ import pandas as pd
 
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.balance import balance_of
-from citylearn_env.importer.batteries import loosely
+from citylearn_env.importer.batteries import normalised_name
 from citylearn_env.importer.options import STEP_MINUTES, ImportOptions
 from citylearn_env.importer.series import Series
 from citylearn_env.importer.sources import Source, open_file
@@ -27,8 +27,8 @@ MOST_YEARS = 30
 class Metered:
     """A table for each building, with a row for each step.
 
-    Its index is the step's start, in UTC if the zone is known, and `offset` is the local clock's
-    lead. `load` and `solar` are in kW, and the other columns are named for their roles.
+    Its index is the step's start, in UTC if the zone is known, and `offset` is the local UTC
+    offset. `load` and `solar` are in kW, and the other columns are named for their roles.
     """
 
     tables: dict[str, pd.DataFrame]
@@ -51,10 +51,10 @@ def read_meters(
     typed: ImportOptions | None = None,
     others: Sequence[Source] = (),
 ) -> Metered:
-    """A building for each file, named after it. Of a file with several meters, those `wanted`.
+    """Read a building from each file, or the `wanted` ones from a file with several meters.
 
-    Where some options were stored with a dataset, only the `typed` ones must fit a file: one of
-    these, or of the `others` that the caller has read.
+    Every `--column` and `--where` must match one of these files, or of the `others` that the caller
+    has read. If `options` includes those stored with a dataset, only the `typed` ones must match.
     """
     meters = _meters(paths, options, wanted)
     optional = {"prices": prices, "weather": weather, "carbon": carbon}
@@ -103,13 +103,15 @@ def _meters(
     paths: Sequence[Path], options: ImportOptions, wanted: Collection[str]
 ) -> dict[str, Source]:
     meters: dict[str, Source] = {}
-    known = set(map(loosely, wanted))
+    known = set(map(normalised_name, wanted))
     for path in paths:
-        is_at_end = loosely(path.stem) in map(loosely, options.files_stamped_at_end)
+        is_at_end = normalised_name(path.stem) in map(normalised_name, options.files_stamped_at_end)
         own = replace(options, stamped_at_end=True) if is_at_end else options
         readers = open_file(path, "meter", own)
         chosen = {
-            name: read for name, read in readers.items() if not name or loosely(name) in known
+            name: read
+            for name, read in readers.items()
+            if not name or normalised_name(name) in known
         }
         if not chosen:
             raise DatasetError(
@@ -117,7 +119,7 @@ def _meters(
                 "you want as buildings in the table of batteries, with a capacity of 0 for none."
             )
         for name, read in chosen.items():
-            if loosely(name or path.stem) in map(loosely, meters):
+            if normalised_name(name or path.stem) in map(normalised_name, meters):
                 raise DatasetError(f"{path}: another meter has the same name. Rename one.")
             meters[name or path.stem] = source = read()
             if others := len(readers) - len(chosen):
@@ -149,18 +151,18 @@ def clock_shift(shared: Source, meter: Source, edges: np.ndarray, offsets: np.nd
     """
     if shared.zoned == meter.zoned:
         return 0
-    leads = set()
+    shifts = set()
     if meter.zoned:
-        leads = {*offsets} if offsets.any() or meter.channel.clock.kind == "local" else set()
+        shifts = {*offsets} if offsets.any() or meter.channel.clock.kind == "local" else set()
     elif shared.channel.clock.kind == "local":
         readings = shared.series[0].timeline.readings
         local = readings["instant"] + readings["offset"]
         within = readings["offset"][local.between(edges[0], edges[-1])]
-        leads = {*-(within if len(within) else readings["offset"].iloc[:1])}
-    if len(leads) != 1:
+        shifts = {*-(within if len(within) else readings["offset"].iloc[:1])}
+    if len(shifts) != 1:
         _require_one_clock([shared, meter])
     shared.notes.append("took its local time to be the meters'. If it isn't, give --timezone.")
-    return int(leads.pop())
+    return int(shifts.pop())
 
 
 def _require_options_used(options: ImportOptions, sources: list[Source]) -> None:
@@ -185,17 +187,17 @@ def _require_options_used(options: ImportOptions, sources: list[Source]) -> None
 
 
 def _steps(meters: list[Source], options: ImportOptions) -> tuple[np.ndarray, np.ndarray]:
-    """The edges of the steps that all the meters cover, and the local clock's lead in each."""
+    """The edges of the steps that all the meters cover, and the local UTC offset in each."""
     series = [each for source in meters for each in source.of("meter")]
     step = 60 * (options.step_minutes or min(map(_own_minutes, meters)))
     clock = (_local_clock(meters) or meters[0]).series[0].timeline.readings
-    lead = clock["offset"].iloc[0]
+    utc_offset = clock["offset"].iloc[0]
     if options.zone:
-        lead = zone_offsets(clock["instant"].to_numpy()[:1], options.zone)[0]
+        utc_offset = zone_offsets(clock["instant"].to_numpy()[:1], options.zone)[0]
     first, last = -np.inf, np.inf
     for each in series:
         first, last = max(first, each.span[0]), min(last, each.span[1])
-        first, last = first + -(first + lead) % step, last - (last + lead) % step
+        first, last = first + -(first + utc_offset) % step, last - (last + utc_offset) % step
         if last - first < FEWEST_HOURS * HOUR:
             among = " in common with the other readings" if each is not series[0] else ""
             raise DatasetError(
@@ -220,7 +222,7 @@ def _own_minutes(meter: Source) -> int:
 def _means(
     series: list[Series], edges: np.ndarray, fill_hours: float
 ) -> tuple[dict[str, np.ndarray], float]:
-    """Each role's mean in each step, and the most hours that any had filled."""
+    """Each role's mean in each step, and the most hours of gaps filled in any one series."""
     means: dict[str, np.ndarray] = {}
     filled = [0.0]
     for each in series:

@@ -1,4 +1,4 @@
-"""The table of batteries, as citylearn's attributes."""
+"""Read the user's table of batteries into citylearn's battery attributes."""
 
 import difflib
 import unicodedata
@@ -40,7 +40,7 @@ class BatteryTable:
         self.notes = table.sheet.unused(table.found.values())
 
     def attributes(self, names: Sequence[str]) -> dict[str, dict[str, Any]]:
-        """By building. One that is left out, or has no capacity or power, has no battery."""
+        """Each building's battery. A building with no row, capacity or power is left out."""
         table = self._table
         lines = _lines_by_building(table, names)
         capacity, power = _sizes(table, "capacity_kwh"), _sizes(table, "power_kw")
@@ -57,16 +57,16 @@ class BatteryTable:
         return batteries
 
 
-def loosely(name: str) -> str:
-    """A name without the differences that a file system or a typist may bring in."""
+def normalised_name(name: str) -> str:
+    """A name for comparing, with case, spacing, Unicode form and file ending removed."""
     plain = unicodedata.normalize("NFKC", name).casefold().removesuffix(".csv").removesuffix(".xml")
     return " ".join(plain.replace("_", " ").split())
 
 
 def _lines_by_building(table: TypedTable, names: Sequence[str]) -> dict[str, int]:
-    sheet, known, lines = table.sheet, {loosely(name): name for name in names}, {}
+    sheet, known, lines = table.sheet, {normalised_name(name): name for name in names}, {}
     for line, written in table.text("building").items():
-        name = known.get(loosely(written))
+        name = known.get(normalised_name(written))
         if name is None:
             raise sheet.error(line, f"no meter is named {written!r:.40}. {suggest(written, names)}")
         if name in lines:
@@ -106,7 +106,7 @@ def _efficiencies(table: TypedTable) -> pd.Series:
 def plain_battery(
     capacity: float, power: float, efficiency: float = USUAL_EFFICIENCY
 ) -> dict[str, Any]:
-    """With flat curves, since citylearn would draw whatever is left out at random."""
+    """A battery's attributes, with flat curves. citylearn randomises any that are not given."""
     return {
         "capacity": capacity,
         "nominal_power": power,

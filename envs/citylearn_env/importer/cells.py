@@ -1,4 +1,4 @@
-"""What a cell of an export may hold beside a plain number."""
+"""Recognise numbers, units and markers of missing readings in an export's cells."""
 
 import re
 from collections.abc import Iterable
@@ -16,13 +16,16 @@ _NUMERIC = re.compile(r"[-+−]?[\d.,][\d.,'’\seE+-]*\D{0,4}")
 
 
 def holds_numbers(cells: pd.Series, name: str) -> bool:
-    """Where the heading promises them, one number will do: the rest are then faults to name."""
-    sample = filter(None, map(bare, cells.unique()[:1000]))
+    """Whether most cells are numbers.
+
+    Under a known heading one number is enough, so that its other cells are reported as errors.
+    """
+    sample = filter(None, map(number_text, cells.unique()[:1000]))
     are_numbers = [bool(_NUMERIC.fullmatch(each)) for each in sample]
     return sum(are_numbers) > (0 if role_of(name) else len(are_numbers) / 2)
 
 
-def bare(cell: str) -> str:
+def number_text(cell: str) -> str:
     """The cell without its currency or unit, and empty if it says that there was no reading."""
     text = split_unit(cell)[0]
     return "" if _UNREAD.fullmatch(text) else text

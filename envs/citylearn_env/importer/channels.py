@@ -1,7 +1,7 @@
-"""An export as channels: each one quantity's readings, whichever way the file lays them out.
+"""Split an export into channels. A channel is the readings of one quantity.
 
-A channel is a column; or the rows that share a label, such as 'Active Import'; and in a file with
-a row for each day, it runs across that day's columns.
+It may be a column, or the rows that share a label such as 'Active Import'. In a file with a row for
+each day, it runs across that day's columns.
 """
 
 import re
@@ -17,7 +17,13 @@ import numpy as np
 import pandas as pd
 
 from citylearn_env.errors import DatasetError
-from citylearn_env.importer.cells import bare, holds_numbers, holds_units, means_zero, units_after
+from citylearn_env.importer.cells import (
+    holds_numbers,
+    holds_units,
+    means_zero,
+    number_text,
+    units_after,
+)
 from citylearn_env.importer.clocks import Clock
 from citylearn_env.importer.layout import Export
 from citylearn_env.importer.options import ImportOptions, Naming
@@ -39,14 +45,14 @@ MOST_LABELS = 100
 @dataclass(frozen=True)
 class Channel:
     path: Path
-    heading: str  # as the user knows it
-    name: str  # its spelling, with whatever else in its rows tells its unit
+    heading: str  # as written in the file
+    name: str  # the normalised heading, followed by any unit found in its rows
     # The columns `line`, `clock`, `value` (NaN if unread) and, where the file gives it, `offset`.
     read: Callable[[], pd.DataFrame]
     clock: Clock
     are_ends: bool = False  # its times end their intervals
-    are_starts: bool = False  # its layout leaves no doubt that they start them
-    named: Naming | None = None  # if it owes its unit to `--column`
+    are_starts: bool = False  # its format says that its times start their intervals
+    named: Naming | None = None  # the `--column` that gave it its unit, if one did
     counts: str = "line"  # what `line` numbers
 
     @property
@@ -59,7 +65,7 @@ class Channel:
 
 @dataclass(frozen=True)
 class Recording:
-    """What a file holds of one building."""
+    """One building's channels in a file."""
 
     path: Path
     channels: list[Channel]
@@ -74,7 +80,7 @@ def recording_of(export: Export, options: ImportOptions) -> Recording:
     time_columns = find_times(sheet, {k: v for k, v in names.items() if k not in slots}, namings)
     times = read_times(export, time_columns, options)
     if (times.written != times.written.dt.normalize()).any():
-        slots = []  # so many like columns are not a day's
+        slots = []  # rows have times of day, so these columns are not a day's intervals
     _require_in_order(sheet, slots)
     rest = [heading for heading in names if heading not in (*time_columns.every, *slots)]
     numeric = [] if slots else [h for h in rest if holds_numbers(sheet.cells[h], names[h])]
@@ -128,7 +134,7 @@ class _Table(NamedTuple):
         own = self.sheet.cells.loc[rows]
         for heading in columns:
             codes, text = pd.factorize(own[heading])
-            own[heading] = np.array([bare(each) for each in text], object)[codes]
+            own[heading] = np.array([number_text(each) for each in text], object)[codes]
         sheet, large = replace(self.sheet, cells=own), unit is not None and unit.kilo < 1
         values = np.column_stack(
             [sheet.numbers(each, allow_empty=True, large=large) for each in columns]
@@ -192,9 +198,9 @@ def _label_column(export: Export, texts: list[str], times: list[str]) -> str | N
         if len(labels) > MOST_LABELS or re.search("status|quality|note", name):
             continue
         with_role = np.mean([bool(role_of(_name(each, ""))) for each in labels])
-        parted = repeats - cells.duplicated([*times, heading]).sum() > len(cells) / 4
-        if with_role > 0.5 or parted or re.fullmatch("(entity|statistic)_id", name):
-            scores[heading] = (parted, with_role)
+        separated = repeats - cells.duplicated([*times, heading]).sum() > len(cells) / 4
+        if with_role > 0.5 or separated or re.fullmatch("(entity|statistic)_id", name):
+            scores[heading] = (separated, with_role)
     return max(scores, key=scores.__getitem__, default=None)
 
 
@@ -213,7 +219,7 @@ def _joined(label: str, heading: str, measures: int) -> str:
 
 
 def _name(label: str, name: str) -> str:
-    """A label decides the role, and the column's own name may add a unit."""
+    """A channel's name: its label if it has one, with the unit from its column's name."""
     tag, name = (KNOWN_CODES.get(each, each) for each in (spelling(label), name))
     if not tag:
         return name

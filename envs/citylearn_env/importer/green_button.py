@@ -1,4 +1,4 @@
-"""Green Button's XML files (the ESPI Atom feed), as channels."""
+"""Read Green Button's XML files (the ESPI Atom feed) into channels."""
 
 import re
 from collections import defaultdict
@@ -109,7 +109,7 @@ def _blocks(feed: Element) -> Iterator[tuple[str, Element, Element]]:
 
 
 def _text(element: Element, tag: str, default: str = "") -> str:
-    """The text of the tag inside the element. A ReadingType's own tags come before nested ones."""
+    """The text of the first such tag inside the element, in any namespace."""
     return (element.findtext(f".//{{*}}{tag}") or default).strip()
 
 

@@ -1,4 +1,4 @@
-"""The latest meter files, as the readings that a schedule starts from."""
+"""Read the latest meter files and the coming day's prices, for a schedule."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +10,7 @@ import pandas as pd
 from citylearn_env.dataset import Dataset
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.assembly import clock_shift, read_meters
-from citylearn_env.importer.batteries import loosely
+from citylearn_env.importer.batteries import normalised_name
 from citylearn_env.importer.options import ImportOptions
 from citylearn_env.importer.series import Series
 from citylearn_env.importer.sources import open_file
@@ -24,11 +24,11 @@ def read_latest(
 ) -> Readings:
     """Each file is named after its building. `prices` must cover the day after the readings.
 
-    The files are read with the options that the dataset was imported with, under those given.
+    The files are read with the options that the dataset was imported with. `options` override them.
     """
-    names = {loosely(building.name): building.name for building in dataset.buildings}
+    names = {normalised_name(building.name): building.name for building in dataset.buildings}
     typed, stored = options, dataset.schema.metering
-    options = replace(typed.over(stored), step_minutes=round(60 * dataset.step_hours))
+    options = replace(typed.with_defaults(stored), step_minutes=round(60 * dataset.step_hours))
     shared = [open_file(prices, "prices", options)[""]()] if prices else []
     metered = read_meters(meters, options, [*names.values()], typed=typed, others=shared)
     if stored.has_local_clock and not metered.metering.has_local_clock:
@@ -41,7 +41,9 @@ def read_latest(
             f"{dataset.name}: its hours are in UTC or market time, and those of the readings are "
             "local. Import it again with --timezone."
         )
-    tables = {names.get(loosely(name), name): table for name, table in metered.tables.items()}
+    tables = {
+        names.get(normalised_name(name), name): table for name, table in metered.tables.items()
+    }
     first = next(iter(tables.values()))
     ahead = pd.date_range(first.index[-1], periods=steps_ahead(dataset) + 1, freq=metered.step)[1:]
     clock = ahead + first["offset"].iloc[-1]
@@ -59,7 +61,9 @@ def read_latest(
         for role in ("load", "solar")
     )
     times = pd.DatetimeIndex(first.index + first["offset"]).append(clock)
-    net_only = tuple(names.get(loosely(name), name) for name in metered.metering.net_load_only)
+    net_only = tuple(
+        names.get(normalised_name(name), name) for name in metered.metering.net_load_only
+    )
     return Readings(load, solar, times, coming, net_only)
 
 

@@ -1,4 +1,4 @@
-"""Find the table in an export: under its preamble, above its totals, and with its units."""
+"""Find the table in an export: skip the preamble and the totals, and read any row of units."""
 
 import re
 from collections import Counter
@@ -27,7 +27,7 @@ class Export:
     left_out: list[int]  # lines that hold no reading, such as totals
 
 
-def is_datum(cell: str) -> bool:
+def is_date_or_number(cell: str) -> bool:
     return has_date(cell) or bool(_NUMBER.fullmatch(cell.strip()))
 
 
@@ -50,10 +50,10 @@ def find_table(path: Path, rows: Rows, delimiter: str) -> Export:
 
 
 def _find_header(path: Path, rows: Rows) -> tuple[int, int | None]:
-    """The header's line and the units'. A preamble may hold anything, so look up from the data."""
+    """The lines of the header and of the units, found by searching upwards from the data."""
     top = [line for line, _ in zip(rows, range(TOP_ROWS), strict=False)]
     dated = [line for line in top if any(map(has_date, rows[line]))]
-    data = dated or [line for line in top if any(map(is_datum, rows[line]))]
+    data = dated or [line for line in top if any(map(is_date_or_number, rows[line]))]
     if not data:
         raise DatasetError(
             f"{path}: holds no readings. Expected a CSV table with a time and numbers in each row."
@@ -61,7 +61,7 @@ def _find_header(path: Path, rows: Rows) -> tuple[int, int | None]:
     if sum(map(has_date, rows[data[0]])) > 20:
         raise DatasetError(f"{path}: its times run across the columns. Give a row for each time.")
     inside = data[len(data) * 3 // 4]
-    found = [line for line in top if line < inside and _could_head(rows[line])]
+    found = [line for line in top if line < inside and _could_be_header(rows[line])]
     if not found:
         raise DatasetError(
             f"{path}: no line names the columns. Add one on top, such as timestamp,load_kwh."
@@ -75,17 +75,19 @@ def _find_header(path: Path, rows: Rows) -> tuple[int, int | None]:
     return header, next(iter(units), None)
 
 
-def _could_head(cells: list[str]) -> bool:
+def _could_be_header(cells: list[str]) -> bool:
     if len(cells) < 2 or any(map(has_date, cells)):
         return False
     filled = [cell for cell in cells if cell.strip()]
     if len(filled) == 1 and cells[0].strip():  # a title or a remark
         return False
-    return len(filled) > 24 or not any(map(is_datum, cells))  # a day's slots may be numbered
+    return len(filled) > 24 or not any(
+        map(is_date_or_number, cells)
+    )  # a day's slots may be numbered
 
 
 def _distinct(header: list[str], units: list[str]) -> list[str]:
-    """Headings that come twice are told apart by their units, or else by their places."""
+    """Make repeated headings unique by adding their units, or else their column numbers."""
     counts, headings = Counter(header), []
     for index, heading in enumerate(header):
         unit = "".join(units[index : index + 1]).strip()
@@ -97,13 +99,13 @@ def _distinct(header: list[str], units: list[str]) -> list[str]:
 
 
 def _not_readings(body: Rows, repeats: list[list[str]]) -> list[int]:
-    """Repeated headers, totals, subtitles, and the remarks after the last reading."""
+    """The lines of repeated headers, totals, subtitles, and the remarks after the last reading."""
 
-    def is_aside(cells: list[str]) -> bool:
+    def is_title_or_total(cells: list[str]) -> bool:
         is_subtitle = _filled(cells) == 1 and cells[0][:1].isalpha()
         return bool(is_subtitle or _SUMMARY.match(cells[0])) and not any(map(has_date, cells))
 
-    lines = {line for line, cells in body.items() if cells in repeats or is_aside(cells)}
+    lines = {line for line, cells in body.items() if cells in repeats or is_title_or_total(cells)}
     width = Counter(map(_filled, body.values())).most_common(1)[0][0] if body else 0
     for line in reversed(body):
         cells = body[line]

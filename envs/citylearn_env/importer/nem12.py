@@ -1,4 +1,4 @@
-"""Australia's NEM12 files, as channels."""
+"""Read Australia's NEM12 meter files into channels."""
 
 from collections import defaultdict
 from itertools import islice, pairwise
@@ -35,7 +35,7 @@ def read_nem12(path: Path, rows: Rows, delimiter: str) -> dict[str, Recording]:
             raise DatasetError(
                 f"{path}: the unit of {suffix} is {unit!r:.20}. Give kWh, Wh or MWh."
             )
-        name = f"{role}_t1_{spelling(unit)}" if role else "other"  # E1 and E2 are parts of one
+        name = f"{role}_t1_{spelling(unit)}" if role else "other"  # so E1 and E2 are added up
         return Channel(path, suffix, name, lambda: table, Clock("fixed"), are_starts=True)
 
     return {
@@ -49,7 +49,7 @@ def read_nem12(path: Path, rows: Rows, delimiter: str) -> dict[str, Recording]:
 
 
 def _days(rows: Rows, delimiter: str) -> dict[int, list[list[str]]]:
-    """By line, each day's record between its channel's and its notes on quality."""
+    """For each day's line: its channel's 200 record, its 300 record, and its 400 records."""
     days: dict[int, list[list[str]]] = {}
     channel: list[str] = []
     decimal_mark = "." if delimiter == ";" else ","  # as after saving it from a spreadsheet

@@ -1,4 +1,4 @@
-"""What a user may say about their files, where the files don't say it."""
+"""The import's command-line options, checked and parsed."""
 
 import re
 from collections.abc import Iterable
@@ -70,8 +70,8 @@ class ImportOptions:
         """Whether the user said that no column has this role."""
         return any(each.role == role and each.is_none for each in self.namings)
 
-    def over(self, stored: Metering) -> "ImportOptions":
-        """These options, with a dataset's own wherever these say nothing."""
+    def with_defaults(self, stored: Metering) -> "ImportOptions":
+        """These options, with those stored in a dataset as the defaults."""
         roles = {each.role for each in self.namings}
         kept = [
             option

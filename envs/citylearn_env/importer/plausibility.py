@@ -35,9 +35,9 @@ def check_power(channel: Channel, role: str, readings: pd.DataFrame, kw: pd.Seri
             f"positive numbers. {_REMEDY}{signed if role in ('load', 'import') else ''}",
         )
     size = kw.abs()
-    leap = _leap(size)
-    is_absurd = (size > MOST_KW) | ((leap > 30) & (size > 200)) | ((leap > 200) & (size > 50))
-    for index in readings.index[is_absurd | ((leap > 5) & _is_placeholder(readings, leap > 5))]:
+    jump = _jump_ratio(size)
+    is_absurd = (size > MOST_KW) | ((jump > 30) & (size > 200)) | ((jump > 200) & (size > 50))
+    for index in readings.index[is_absurd | ((jump > 5) & _is_placeholder(readings, jump > 5))]:
         raise channel.error(
             readings["line"][index],
             f"'{channel.heading}' is {readings['value'][index]:g}, or {size[index]:,.0f} kW, far "
@@ -71,9 +71,9 @@ def check_level(channel: Channel, role: str, readings: pd.DataFrame, values: pd.
         if role == "temperature" and values.quantile(0.75) > HOTTEST_USUAL_C:
             wrong = values > HOTTEST_USUAL_C
             advice = "°C can't be right. If it is in °F, name it temperature_f."
-    else:  # markets do leap, so only a placeholder or a leap beyond any market's is refused
-        leap = _leap(values.abs())
-        wrong = (leap > 1000) | _is_placeholder(readings, leap > 5)
+    else:  # prices do spike, so only a placeholder or a 1000-fold jump is refused
+        jump = _jump_ratio(values.abs())
+        wrong = (jump > 1000) | _is_placeholder(readings, jump > 5)
         advice = f"per kWh is far beyond the other prices. {_REMEDY}"
     for index in readings.index[wrong]:
         raise channel.error(
@@ -81,8 +81,11 @@ def check_level(channel: Channel, role: str, readings: pd.DataFrame, values: pd.
         )
 
 
-def _leap(size: pd.Series) -> pd.Series:
-    """For the largest fifth of the values, the widest ratio between two ranks on the way up."""
+def _jump_ratio(size: pd.Series) -> pd.Series:
+    """How far each value stands out: the largest ratio between sorted neighbours up to it.
+
+    Only the top fifth of the values is examined. The others get 1.
+    """
     ranked = size[size > 0].sort_values()
     top = ranked.iloc[max(len(ranked) * 4 // 5 - 1, 0) :]
     return (top / top.shift()).cummax().reindex(size.index).fillna(1.0)

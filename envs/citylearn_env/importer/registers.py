@@ -1,30 +1,32 @@
-"""Running totals: how to know one, and the energy between its readings."""
+"""Detect cumulative meter readings (running totals), and turn them into energy per interval."""
 
 import re
 
 import numpy as np
 import pandas as pd
 
-from citylearn_env.importer.timeline import DAY, EVEN_ENOUGH, HOUR, Timeline, usual_wait
+from citylearn_env.importer.timeline import DAY, HOUR, LEAST_REGULAR_SHARE, Timeline, usual_spacing
 
 _LONGEST_GLITCH = 12  # readings
-_NAMED_AS_ONE = re.compile(r"cumulat|today|daily|lifetime|zahlerstand|meterstand|_index|[12]_8_\d")
+_CUMULATIVE_NAME = re.compile(
+    r"cumulat|today|daily|lifetime|zahlerstand|meterstand|_index|[12]_8_\d"
+)
 
 
 def looks_like_a_total(timeline: Timeline) -> bool:
-    """It nearly always rises, and to values not seen before, unlike a load that ramps each day."""
+    """Whether the values nearly always rise, and to new values, unlike a load that ramps daily."""
     values = timeline.readings["value"].dropna()
-    rises, falls = _moves(values.to_numpy())
-    is_new = values.nunique() > 0.75 * rises or bool(_NAMED_AS_ONE.search(timeline.channel.name))
+    rises, falls = _rises_and_falls(values.to_numpy())
+    is_new = values.nunique() > 0.75 * rises or bool(_CUMULATIVE_NAME.search(timeline.channel.name))
     return rises >= 8 and falls <= 0.1 * (rises + falls) and is_new
 
 
 def could_be_a_total(timeline: Timeline) -> bool:
-    rises, falls = _moves(timeline.readings["value"].dropna().to_numpy())
+    rises, falls = _rises_and_falls(timeline.readings["value"].dropna().to_numpy())
     return falls <= max(0.25 * (rises + falls), 1)
 
 
-def _moves(values: np.ndarray) -> tuple[int, int]:
+def _rises_and_falls(values: np.ndarray) -> tuple[int, int]:
     changes = np.diff(values)
     return int((changes > 0).sum()), int((changes < 0).sum())
 
@@ -44,7 +46,7 @@ def differences(timeline: Timeline) -> pd.DataFrame:
             f"the running total '{timeline.channel.heading}' is {each.value:g}. "
             "Correct it, or empty the cell and give --fill-gaps.",
         )
-    usual, evenness = usual_wait(np.diff(readings["instant"]))
+    usual, regular_share = usual_spacing(np.diff(readings["instant"]))
     if usual > HOUR:
         raise timeline.channel.error(
             readings["line"].iloc[1],
@@ -56,18 +58,20 @@ def differences(timeline: Timeline) -> pd.DataFrame:
             f"passed over {is_glitch.sum()} readings of '{timeline.channel.heading}' that break "
             f"its rise, from line {readings['line'][is_glitch].min()}."
         )
-    # A reading that was passed over leaves no gap.
-    longest_wait = readings["instant"].diff()[::-1].groupby((~is_glitch)[::-1].cumsum()).max()[::-1]
+    # Dropping a glitch must not count as a gap in the readings.
+    longest_spacing = (
+        readings["instant"].diff()[::-1].groupby((~is_glitch)[::-1].cumsum()).max()[::-1]
+    )
     readings = readings[~is_glitch]
     after = readings.iloc[1:].assign(start=readings["instant"].to_numpy()[:-1])
     energy = _rises(timeline, readings)
-    allowed = usual if evenness >= EVEN_ENOUGH else np.where(energy == 0, DAY, HOUR)
-    waited = longest_wait.to_numpy()[-len(after) :]
-    return after.assign(end=after["instant"], value=energy, spread=waited > allowed)
+    allowed = usual if regular_share >= LEAST_REGULAR_SHARE else np.where(energy == 0, DAY, HOUR)
+    spacing = longest_spacing.to_numpy()[-len(after) :]
+    return after.assign(end=after["instant"], value=energy, spread=spacing > allowed)
 
 
 def _glitches(values: np.ndarray) -> np.ndarray:
-    """Brief dips, dropouts to 0 and spikes, after which the total goes on as before."""
+    """Flag brief dips, dropouts to 0 and spikes, after which the total goes on as before."""
     flags = np.zeros(len(values), bool)
     typical = _typical_rise(values)
     for fall in np.flatnonzero(np.diff(values) < 0) + 1:
@@ -91,7 +95,7 @@ def _typical_rise(values: np.ndarray) -> float:
 
 
 def _rises(timeline: Timeline, readings: pd.DataFrame) -> np.ndarray:
-    """A total that falls to about 0 was reset, as a daily counter is at midnight."""
+    """The increases between readings. A fall to about 0 is a reset, as of a daily counter."""
     values = readings["value"].to_numpy()
     rises, resets = np.diff(values), np.flatnonzero(np.diff(values) < 0)
     most_since_reset = 10 * _typical_rise(values)

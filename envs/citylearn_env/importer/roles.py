@@ -14,7 +14,7 @@ from citylearn_env.units import price_scale, spelling, unit_in
 
 Roles = dict[str, list[Channel]]  # several channels of one role add up
 
-# What a file of each kind can't do without, and what to say if it lacks that.
+# For each kind of file: the roles of which it needs one, and the column that an error suggests.
 _NEEDED = {
     "meter": (CONSUMPTION, "load_kwh"),
     "prices": (("price", "export_price"), "price"),
@@ -43,7 +43,7 @@ def assign_roles(recording: Recording, kind: str, namings: Sequence[Naming]) -> 
         role = role_of(channel.name, kind)
         if role and ROLES[role] in kinds and role not in settled:
             candidates[role].append(channel)
-    _drop_needless(candidates, {*roles})
+    _drop_redundant(candidates, {*roles})
     roles |= {role: _choose(recording, role, found) for role, found in candidates.items()}
 
     needed, usual_name = _NEEDED[kind]
@@ -57,8 +57,8 @@ def assign_roles(recording: Recording, kind: str, namings: Sequence[Naming]) -> 
     }
 
 
-def _drop_needless(candidates: Roles, named: set[str]) -> None:
-    """The load comes from the most direct channels that give all of it."""
+def _drop_redundant(candidates: Roles, named: set[str]) -> None:
+    """Drop the channels that are not needed to work out the whole load and the PV."""
     present = {*candidates, *named}
     if present & {"import", "net"} and not any(
         is_plain(c.name) for c in candidates.get("load", [])
@@ -67,19 +67,22 @@ def _drop_needless(candidates: Roles, named: set[str]) -> None:
     if not any(is_plain(each.name) for each in candidates.get("net", [])):
         candidates.pop("net", None)
     present = {*candidates, *named}
-    needless = []
+    redundant = []
     if {"load", "solar"} <= present:
-        needless = ["import", "export", "net", "charge", "discharge"]
+        redundant = ["import", "export", "net", "charge", "discharge"]
     elif "load" in present and not present & {"import", "net"}:
-        needless = ["charge", "discharge"]
+        redundant = ["charge", "discharge"]
     elif "net" in present:
-        needless = ["net"] if {"import", "export"} <= present else ["import", "export"]
-    for role in needless:
+        redundant = ["net"] if {"import", "export"} <= present else ["import", "export"]
+    for role in redundant:
         candidates.pop(role, None)
 
 
 def _choose(recording: Recording, role: str, found: list[Channel]) -> list[Channel]:
-    """The plainest, in energy rather than power, and with tax. Bands and phases add up."""
+    """Pick among several channels for one role. Tariff bands and phases are all kept, to add up.
+
+    An unqualified heading is preferred, as are energy over power and prices that include tax.
+    """
 
     def narrowed(better: list[Channel]) -> list[Channel]:
         return better or found
@@ -88,8 +91,8 @@ def _choose(recording: Recording, role: str, found: list[Channel]) -> list[Chann
         found = narrowed([each for each in found if is_plain(each.name)])
         found = narrowed([each for each in found if each.unit and each.unit.is_energy])
         found = narrowed([each for each in found if not vocabulary.is_part(each.name)])
-        wholes = {vocabulary.whole_of(each.name) for each in found}
-        if len(wholes) == 1 and vocabulary.is_part(found[0].name):
+        qualifiers = {vocabulary.qualifiers_of(each.name) for each in found}
+        if len(qualifiers) == 1 and vocabulary.is_part(found[0].name):
             return found
         found = narrowed([each for each in found if re.search("total|gesamt", each.name)])
     else:
@@ -125,21 +128,21 @@ def _generic_values(
 
 
 def _with_unit(channel: Channel, naming: Naming) -> Channel:
-    """What the file itself says of a unit comes first."""
+    """Add the unit from `--column`, unless the file gives the meter's unit itself."""
     if ROLES[naming.role] == "meter" and channel.unit:
         return channel
     return replace(channel, name="_".join(filter(None, [channel.name, naming.unit])), named=naming)
 
 
 def _with_preamble(channel: Channel, preamble: list[str], role: str) -> Channel:
-    """A unit that stands above the header holds for the columns that name none."""
+    """Apply a unit given above the header to a column that has none."""
     worded = [cell for cell in preamble if not re.search(r"\d", cell)]
     if ROLES[role] == "meter" and not unit_in(spelling(channel.heading)):
         units = {unit.symbol.lower() for unit in map(unit_in, worded) if unit}
-        is_told = channel.unit is None or channel.named is not None
+        lacks_unit = channel.unit is None or channel.named is not None
     else:
         units = {cell for cell in worded if "wh" in cell and price_scale(cell) != 1}
-        is_told = ROLES[role] == "prices" and not re.search("wh", channel.name)
-    if is_told and len(units) == 1:
+        lacks_unit = ROLES[role] == "prices" and not re.search("wh", channel.name)
+    if lacks_unit and len(units) == 1:
         return replace(channel, name=f"{channel.name}_{units.pop()}")
     return channel

@@ -34,7 +34,7 @@ def filtered(export: Export, filters: Mapping[str, str]) -> Export:
 
 def split_by_meter(export: Export, namings: Sequence[Naming]) -> dict[str, Export]:
     """Each meter's rows, if the file holds several for the same times."""
-    for heading in _parting_columns(export, namings):
+    for heading in _distinguishing_columns(export, namings):
         name = export.names[heading]
         if IDENTITY.search(name) and not (role_of(name) or unit_in(name)):
             groups = export.sheet.cells.groupby(export.sheet.text(heading), sort=False)
@@ -49,7 +49,7 @@ def require_one_series(export: Export, channel: Channel, namings: Sequence[Namin
         return
     export = _with_rows(export, export.sheet.cells.loc[readings["line"].unique()])
     most_per_time = readings["clock"].value_counts().max()
-    for heading in _parting_columns(export, namings):
+    for heading in _distinguishing_columns(export, namings):
         values = sorted(export.sheet.text(heading).unique())
         is_fraction = any(each.replace(",", ".").partition(".")[2].isdigit() for each in values)
         if len(values) <= most_per_time and heading != channel.heading and not is_fraction:
@@ -60,17 +60,19 @@ def require_one_series(export: Export, channel: Channel, namings: Sequence[Namin
             )
 
 
-def _parting_columns(export: Export, namings: Sequence[Naming]) -> list[str]:
-    """The columns that tell apart rows with the same time, those that part the most first."""
+def _distinguishing_columns(export: Export, namings: Sequence[Naming]) -> list[str]:
+    """The columns that tell apart rows with the same time, the most distinguishing first."""
     cells, times = export.sheet.cells, find_times(export.sheet, export.names, namings)
     repeats = cells.duplicated(times.key).sum()
-    parted = {
+    separated = {
         heading: repeats - cells.duplicated([*times.key, heading]).sum()
         for heading in export.names
         if repeats and heading not in times.every and cells[heading].nunique() <= len(cells) / 2
     }
     enough = min(12, len(cells) / 10)  # more than the hour that autumn repeats
-    return sorted((each for each in parted if parted[each] > enough), key=lambda h: -parted[h])
+    return sorted(
+        (each for each in separated if separated[each] > enough), key=lambda h: -separated[h]
+    )
 
 
 def _with_rows(export: Export, rows: pd.DataFrame) -> Export:

@@ -1,4 +1,4 @@
-"""A channel as a quantity over time, in kW or per kWh, and its means over a dataset's steps."""
+"""Convert a channel to kW or to prices per kWh, and resample it to a dataset's steps."""
 
 import re
 from collections.abc import Sequence
@@ -18,13 +18,13 @@ from citylearn_env.importer.timeline import (
     Quantity,
     Timeline,
     timeline_of,
-    usual_wait,
+    usual_spacing,
     with_intervals,
 )
 from citylearn_env.importer.vocabulary import CONSUMPTION, ROLES
 from citylearn_env.units import UNITS, Unit, price_scale
 
-LONGEST_BRIDGE = 2 * HOUR  # a longer gap is filled from a day nearby, not by a straight line
+LONGEST_INTERPOLATED = 2 * HOUR  # a longer gap is filled from a day nearby, not by a straight line
 # Values with no unit are read as kW or kWh only if they are too small for W and too large for MW.
 _MOST_USUAL_KW, _LEAST_PEAK_KW = 50, 0.1
 
@@ -33,7 +33,7 @@ _MOST_USUAL_KW, _LEAST_PEAK_KW = 50, 0.1
 class Series:
     role: str
     heading: str
-    unit: str  # as the user is told it
+    unit: str  # as shown in the summary
     timeline: Timeline
     intervals: pd.DataFrame  # in order; `mean` holds from `start` to `end`
 
@@ -69,12 +69,12 @@ class Series:
         return _filled(pd.Series(means), int(edges[1] - edges[0]), self.role).round(9), filled
 
     def _hours_of_gaps(self, first: int, last: int, fill_hours: float) -> float:
-        """Between these instants. One that is too long to fill is an error."""
+        """The hours of gaps between two instants. A gap longer than `fill_hours` is an error."""
         rows = self.intervals
         opens = rows["end"].shift().fillna(rows["start"])
         closes = rows["start"].where(~rows["spread"], rows["end"])
         within = (closes.clip(upper=last) - opens.clip(lower=first)).clip(lower=0)
-        # A running total's gap lacks readings, but one interval of it would have passed anyway.
+        # In a running total, one interval between two readings is normal and not part of a gap.
         hours = (closes - opens - rows["spread"] * self.step) / HOUR
         for index in rows.index[(within > 0) & (hours > fill_hours)]:
             raise self._gap_error(index, opens[index], hours[index])
@@ -98,19 +98,19 @@ class Series:
 def _filled(means: pd.Series, step: int, role: str) -> np.ndarray:
     gap = means.isna()
     lengths = gap.groupby((~gap).cumsum()).transform("sum") * step
-    bridge = means.interpolate() if ROLES[role] != "prices" else means.ffill()
-    means = means.fillna(bridge.where(lengths <= LONGEST_BRIDGE))
+    interpolated = means.interpolate() if ROLES[role] != "prices" else means.ffill()
+    means = means.fillna(interpolated.where(lengths <= LONGEST_INTERPOLATED))
     same_time = means.groupby(means.index % (DAY // step))
     return means.fillna(same_time.ffill()).fillna(same_time.bfill()).ffill().bfill().to_numpy()
 
 
 def series_of(role: str, channels: Sequence[Channel], options: ImportOptions) -> list[Series]:
-    """One for each channel, but one for them all where they take turns."""
+    """A series for each channel. Channels that alternate, such as day and night, are merged."""
     known = [set(each.read().dropna(subset="value")["clock"]) for each in channels[:2]]
-    take_turns = len(known) > 1 and 2 * len(known[0] & known[1]) < min(map(len, known))
-    if take_turns and len({each.unit for each in channels}) > 1:
+    alternate = len(known) > 1 and 2 * len(known[0] & known[1]) < min(map(len, known))
+    if alternate and len({each.unit for each in channels}) > 1:
         raise DatasetError(f"{channels[0].path}: its {role} comes in several units. Keep one.")
-    groups = [channels] if take_turns else [[each] for each in channels]
+    groups = [channels] if alternate else [[each] for each in channels]
     read = _power if ROLES[role] == "meter" else _level
     return [
         read(role, " + ".join(c.heading for c in group), timeline_of(group, options.zone), options)
@@ -140,12 +140,12 @@ def _power(role: str, heading: str, timeline: Timeline, options: ImportOptions) 
         rows = with_intervals(timeline, quantity, channel.are_ends).assign(spread=False)
     kw = rows["value"] * unit.kilo * (HOUR / (rows["end"] - rows["start"]) if unit.is_energy else 1)
     plausibility.check_power(channel, role, rows, kw)
-    told = f"{unit.symbol}, a running total" if is_total else unit.symbol
-    return Series(role, heading, told, timeline, rows.assign(mean=kw))
+    unit_text = f"{unit.symbol}, a running total" if is_total else unit.symbol
+    return Series(role, heading, unit_text, timeline, rows.assign(mean=kw))
 
 
 def _zero_the_nights(timeline: Timeline) -> None:
-    """A sleeping inverter reports nothing. That shows in every night being blank."""
+    """If every night is blank, set the nights to 0. Many inverters report nothing at night."""
     readings = timeline.readings
     blank, at_night = readings["value"].isna(), readings["clock"].dt.hour < 3
     if at_night.any() and blank[at_night].all():
@@ -157,9 +157,9 @@ def _zero_the_nights(timeline: Timeline) -> None:
 
 
 def _assumed_unit(role: str, timeline: Timeline, values: pd.Series, is_total: bool) -> Unit:
-    """Only where no other unit would make sense."""
+    """The unit of a column that names none, if only one is plausible. Otherwise an error."""
     channel, instants = timeline.channel, timeline.readings["instant"].unique()
-    is_hourly = len(instants) < 2 or usual_wait(np.diff(instants))[0] >= HOUR
+    is_hourly = len(instants) < 2 or usual_spacing(np.diff(instants))[0] >= HOUR
     is_too_large = values.abs()[values != 0].median() > _MOST_USUAL_KW
     is_too_small = role in CONSUMPTION and is_hourly and 0 < values.abs().max() < _LEAST_PEAK_KW
     unit = None

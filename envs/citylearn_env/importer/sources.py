@@ -1,4 +1,4 @@
-"""A user's file, read: a series for each role, and what was passed over."""
+"""Read one of the user's files into a series for each role, noting what was left out."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -11,7 +11,7 @@ import pandas as pd
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.channels import Channel, Recording, recording_of
 from citylearn_env.importer.green_button import is_xml, read_green_button
-from citylearn_env.importer.layout import Export, find_table, is_datum
+from citylearn_env.importer.layout import Export, find_table, is_date_or_number
 from citylearn_env.importer.nem12 import is_nem12, read_nem12
 from citylearn_env.importer.options import ImportOptions
 from citylearn_env.importer.roles import assign_roles
@@ -44,7 +44,7 @@ class Source:
 
 
 def open_file(path: Path, kind: str, options: ImportOptions) -> dict[str, Callable[[], Source]]:
-    """A reader for each meter in the file, by its number or name. A lone one is under ''."""
+    """A reader for each meter in the file, by its number or name. A single one has the key ''."""
     if kind != "meter":
         options = replace(options, stamped_at_end=False, cumulative=False)
     tables = _tables(path, kind, options)
@@ -57,7 +57,9 @@ def open_file(path: Path, kind: str, options: ImportOptions) -> dict[str, Callab
 def _tables(path: Path, kind: str, options: ImportOptions) -> Mapping[str, Recording | Export]:
     if is_xml(content := read_bytes(path)):
         return read_green_button(path, content)
-    rows, delimiter, _ = read_rows(path, lambda cells: sum(map(is_datum, cells)) * (len(cells) > 1))
+    rows, delimiter, _ = read_rows(
+        path, lambda cells: sum(map(is_date_or_number, cells)) * (len(cells) > 1)
+    )
     if is_nem12(rows):
         return read_nem12(path, rows, delimiter)
     export = filtered(find_table(path, rows, delimiter), options.filters)
@@ -112,7 +114,7 @@ def _require_no_unknown_output(
 
 
 def _require_load_at_night(source: Source) -> None:
-    """An inverter's portal also calls its one column 'Energy'."""
+    """Refuse a generic 'Energy' column that is 0 every night: it is probably PV, not load."""
     for each in source.series:
         channel = each.timeline.channel
         is_guess = each.role == "load" and is_generic(channel.name) and not channel.named

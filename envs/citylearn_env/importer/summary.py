@@ -1,4 +1,4 @@
-"""What an import understood, in words and as figures."""
+"""Summarise an import for the user, as JSON figures and as lines of text."""
 
 from collections.abc import Collection, Mapping
 from typing import Any

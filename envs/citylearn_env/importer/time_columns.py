@@ -8,7 +8,7 @@ import pandas as pd
 
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.options import Naming
-from citylearn_env.importer.vocabulary import ENDING, TIMELY, UTC
+from citylearn_env.importer.vocabulary import ENDING, TIME_WORDS, UTC
 from citylearn_env.spreadsheet import Sheet
 from rlp_common import dates
 
@@ -74,7 +74,7 @@ def find_times(sheet: Sheet, names: Mapping[str, str], namings: Sequence[Naming]
         stamp = date + clock
     elif stamp and clock and _only_midnights(cells[stamp[0]]):
         stamp += clock
-    used = named or stamp or date or [each for each in names if TIMELY.search(names[each])][:1]
+    used = named or stamp or date or [each for each in names if TIME_WORDS.search(names[each])][:1]
     if not used:
         raise DatasetError(
             f"{sheet.path}: no column holds the times, among: {', '.join(names):.200}. "
@@ -82,12 +82,12 @@ def find_times(sheet: Sheet, names: Mapping[str, str], namings: Sequence[Naming]
         )
     if HOUR_NUMBER.fullmatch(names[used[-1]]):
         used += [each for each in best("period") if {*sheet.text(each)} == {*"1234"}]
-    twins = (
+    in_utc = (
         each
         for each in names
         if forms[each] == "stamp" and is_utc(each) and is_end(each) == is_end(used[-1])
     )
-    utc = None if is_utc(used[-1]) else next(twins, None)
+    utc = None if is_utc(used[-1]) else next(in_utc, None)
     every = [*dict.fromkeys([*(each for each in names if forms[each]), *used])]
     return TimeColumns(used, every, utc, next(iter(best("zone")), None))
 
@@ -107,7 +107,7 @@ def _form(cells: pd.Series, name: str) -> str | None:
             return "clock"
         if PERIOD_NUMBER.fullmatch(name):
             return "period" if most(r"\d{1,3}") and cells.iloc[:300].nunique() > 3 else None
-        if not TIMELY.search(name):  # a customer's number can look like a date
+        if not TIME_WORDS.search(name):  # a customer's number can look like a date
             return None
         if most(r"\d{5}|\d{8}"):
             return "date"

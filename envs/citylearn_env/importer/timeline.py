@@ -1,4 +1,4 @@
-"""Put a channel's readings in order, through clock changes, and give each its stretch of time.
+"""Sort a channel's readings across clock changes, and find the interval that each covers.
 
 Instants are whole seconds: in UTC if the zone is known, else on a clock that never changes.
 """
@@ -15,10 +15,11 @@ from citylearn_env.importer.channels import Channel
 
 HOUR, DAY = 3600, 86400
 ASK_FOR_ZONE = "If the clocks changed then, name the time zone, as in --timezone Europe/Berlin."
-EVEN_ENOUGH = 0.6  # if fewer waits keep to an interval, the readings were logged at odd times
-_STEADY_RUN = 12  # so many equal waits in a row are a new interval, rather than gaps
+LEAST_REGULAR_SHARE = 0.6  # with a lower share of regular spacings, readings count as irregular
+_STEADY_RUN = 12  # this many equal spacings in a row mean a new interval, not gaps
 
-# Energy belongs to its own interval. A power may be sampled, and a level such as a price held.
+# Energy is a sum over its interval. Power may be sampled at irregular times. A level, such as a
+# price or a temperature, holds until the next reading.
 Quantity = Literal["energy", "power", "level"]
 
 
@@ -33,7 +34,7 @@ class Timeline:
 
 
 def timeline_of(parts: Sequence[Channel], zone: ZoneInfo | None) -> Timeline:
-    """Of one channel, or of several that take turns, such as a day and a night register."""
+    """The timeline of one channel, or of several that alternate, such as day and night."""
     channel, notes = parts[0], []
     tables = [_with_instants(each, each.clock.zone or zone) for each in parts]
     if len(tables) > 1:
@@ -44,7 +45,7 @@ def timeline_of(parts: Sequence[Channel], zone: ZoneInfo | None) -> Timeline:
     known = readings["value"].notna()
     readings = readings[known | ~readings["instant"].isin(readings["instant"][known])]
     again = readings.duplicated(["instant", "value"])
-    if not zoned:  # the hour that autumn repeats is no copy, even where its readings are the same
+    if not zoned:  # the hour that repeats in autumn is not a duplicate, even with equal readings
         clock = readings["clock"].dt
         again &= ~((clock.day_of_week == 6) & clock.hour.between(1, 3))
     if again.any():
@@ -92,7 +93,7 @@ def _with_instants(channel: Channel, zone: ZoneInfo | None) -> pd.DataFrame:
 
 
 def _localised(clock: pd.Series, zone: ZoneInfo, are_ends: bool) -> pd.Series:
-    """NaT for a time that the clocks skipped. The order of the rows settles a repeated one.
+    """Attach the zone. Skipped times become NaT, and row order resolves repeated ones.
 
     An interval that ends as the clocks change is labelled by the new clock in some files, and by
     the old one in others, such as ERCOT's. The labelling that leaves the times even is used.
@@ -100,31 +101,33 @@ def _localised(clock: pd.Series, zone: ZoneInfo, are_ends: bool) -> pd.Series:
     newest_first = clock.iloc[0] > clock.iloc[-1]
     summer_time = ~clock.duplicated(keep="last" if newest_first else "first").to_numpy()
 
-    def by_clock_at(lead: pd.Timedelta) -> pd.Series:
-        return (clock - lead).dt.tz_localize(zone, ambiguous=summer_time, nonexistent="NaT") + lead
+    def by_clock_at(margin: pd.Timedelta) -> pd.Series:
+        return (clock - margin).dt.tz_localize(
+            zone, ambiguous=summer_time, nonexistent="NaT"
+        ) + margin
 
     def unevenness(local: pd.Series) -> int:
-        waits = local.dropna().sort_values().diff()
-        return int(local.isna().sum() + (waits != waits.shift()).sum())
+        spacings = local.dropna().sort_values().diff()
+        return int(local.isna().sum() + (spacings != spacings.shift()).sum())
 
-    leads = [pd.Timedelta(0), *[pd.Timedelta(seconds=1)] * are_ends]
-    return min(map(by_clock_at, leads), key=unevenness)
+    margins = [pd.Timedelta(0), *[pd.Timedelta(seconds=1)] * are_ends]
+    return min(map(by_clock_at, margins), key=unevenness)
 
 
 def _seconds(times: pd.Series | pd.DatetimeIndex) -> np.ndarray:
     return np.asarray(times, "datetime64[s]").astype(np.int64)
 
 
-def usual_wait(waits: np.ndarray) -> tuple[int, float]:
-    """The commonest wait between readings, and the share of waits that keep to an interval."""
-    lengths, counts = np.unique(waits, return_counts=True)
+def usual_spacing(spacings: np.ndarray) -> tuple[int, float]:
+    """The commonest spacing between readings, and the share of spacings that are regular."""
+    lengths, counts = np.unique(spacings, return_counts=True)
     usual = int(lengths[counts.argmax()])
-    return usual, float(np.mean(_is_steady(waits) | (waits == usual)))
+    return usual, float(np.mean(_is_steady(spacings) | (spacings == usual)))
 
 
-def _is_steady(waits: np.ndarray) -> np.ndarray:
-    runs = np.cumsum(np.diff(waits, prepend=0) != 0)
-    return (np.bincount(runs)[runs] >= _STEADY_RUN) & (waits <= HOUR) & (HOUR % waits == 0)
+def _is_steady(spacings: np.ndarray) -> np.ndarray:
+    runs = np.cumsum(np.diff(spacings, prepend=0) != 0)
+    return (np.bincount(runs)[runs] >= _STEADY_RUN) & (spacings <= HOUR) & (HOUR % spacings == 0)
 
 
 def with_intervals(timeline: Timeline, quantity: Quantity, are_ends: bool) -> pd.DataFrame:
@@ -138,10 +141,10 @@ def with_intervals(timeline: Timeline, quantity: Quantity, are_ends: bool) -> pd
         timeline.notes.append(
             f"left out {at_edges} unread rows at the start or end of '{timeline.channel.heading}'."
         )
-    # Unread rows help to tell the interval, unless they lie astray.
-    usual, _ = usual_wait(np.diff(readings["instant"].unique()))
-    astray = (readings["instant"] - known["instant"].iloc[0]) % usual != 0
-    every = readings[readings["value"].notna() | (~astray | (astray.mean() > 0.1))]
+    # Unread rows help to tell the interval, unless they are off its grid.
+    usual, _ = usual_spacing(np.diff(readings["instant"].unique()))
+    off_grid = (readings["instant"] - known["instant"].iloc[0]) % usual != 0
+    every = readings[readings["value"].notna() | (~off_grid | (off_grid.mean() > 0.1))]
     every = every.drop_duplicates("instant")[:: -1 if are_ends else 1]
     lengths = _lengths(timeline.channel, every, quantity)
     start = every["instant"] - lengths * are_ends
@@ -149,27 +152,29 @@ def with_intervals(timeline: Timeline, quantity: Quantity, are_ends: bool) -> pd
 
 
 def _lengths(channel: Channel, readings: pd.DataFrame, quantity: Quantity) -> np.ndarray:
-    """How long each reading lasts, towards the next one. What remains of a wait is a gap."""
-    waits = np.abs(np.diff(readings["instant"]))
-    usual, evenness = usual_wait(waits)
-    if quantity == "level" and np.median(waits) > HOUR:  # a list of changes, or of days or months
-        is_held = (waits <= 1.15 * usual) | (evenness < 0.9)
-        last = waits.max() if usual > 27 * DAY else usual
-        return np.append(np.where(is_held, waits, usual), last)
-    if quantity != "energy" and evenness < EVEN_ENOUGH and np.median(waits) < HOUR:
-        # Home automation logs a value when it changes, so a sleeping inverter logs nothing.
+    """The length of each reading's interval. Any time left before the next reading is a gap."""
+    spacings = np.abs(np.diff(readings["instant"]))
+    usual, regular_share = usual_spacing(spacings)
+    if (
+        quantity == "level" and np.median(spacings) > HOUR
+    ):  # a list of changes, or of days or months
+        is_held = (spacings <= 1.15 * usual) | (regular_share < 0.9)
+        last = spacings.max() if usual > 27 * DAY else usual
+        return np.append(np.where(is_held, spacings, usual), last)
+    if quantity != "energy" and regular_share < LEAST_REGULAR_SHARE and np.median(spacings) < HOUR:
+        # Home automation logs a value when it changes, so a 0 may hold all night.
         longest = np.where(readings["value"].iloc[:-1] == 0, DAY, HOUR)
-        return np.append(np.minimum(waits, longest), int(np.median(waits)))
+        return np.append(np.minimum(spacings, longest), int(np.median(spacings)))
     if usual > HOUR:
         raise channel.error(
             readings["line"].iloc[1],
             f"the readings are {usual / 60:g} minutes apart. Download them by the hour, or finer.",
         )
-    steady = pd.Series(waits).where(_is_steady(waits))
+    steady = pd.Series(spacings).where(_is_steady(spacings))
     lengths = steady.ffill().bfill().fillna(usual).to_numpy(np.int64)
     after = steady.bfill().fillna(usual).to_numpy(np.int64)
-    lengths = np.where((waits < lengths) & (waits % after == 0), after, lengths)
-    for index in np.flatnonzero(waits < lengths):
+    lengths = np.where((spacings < lengths) & (spacings % after == 0), after, lengths)
+    for index in np.flatnonzero(spacings < lengths):
         before, at = readings["clock"].iloc[index : index + 2].sort_values()
         raise channel.error(
             readings["line"].iloc[index + 1],

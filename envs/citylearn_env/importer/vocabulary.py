@@ -1,4 +1,4 @@
-"""What a column's heading says that it holds, in the languages of the common exports."""
+"""Recognise a column's role from its heading, in the languages of the common exports."""
 
 import re
 
@@ -49,7 +49,7 @@ _METER_WORDS = {
     ),
     "load": _words(rf"{_CONSUMED} ^(?:home|house|haus)(?=_k?wh?$)"),
 }
-# Neither a building's energy nor its power, or only a part or an estimate of it.
+# Headings with these words are not a building's whole, measured energy or power.
 _OTHER_QUANTITY = _words(
     r"reactive? reactief blind\w* apparent k?varh? k?vah? volt(?:age|s)? amps? intensity factor "
     r"costs? kosten eur gbp usd aud chf pence cents co2 carbon temp(?:erature)? gas water therms "
@@ -91,7 +91,7 @@ _WEATHER = {
 STARTING = _words(r"\w*start\w* from begin\w* von van debut inicio")
 ENDING = _words(r"(?:interval|period)?end(?:ing|s|e|time)? to until tot bis fin einde")
 UTC = re.compile(r"(?<![^_])(?:utc|gmt)(?!_\d)(?![^_])")
-TIMELY = _words(
+TIME_WORDS = _words(
     r"\w*time\w* \w*date day tstp horodate datum \w*zeit\w* tijd\w* heure fecha hora hours? "
     r"start from unix epoch ts"
 )
@@ -133,7 +133,7 @@ def is_generic(name: str) -> bool:
 
 def is_plain(name: str) -> bool:
     """Whether it names a role and nothing else, unlike 'heat pump consumption'."""
-    return not whole_of(name)
+    return not qualifiers_of(name)
 
 
 def is_part(name: str) -> bool:
@@ -141,7 +141,7 @@ def is_part(name: str) -> bool:
     return bool(_PART.search(name))
 
 
-def whole_of(name: str) -> str:
+def qualifiers_of(name: str) -> str:
     """What remains of the name without its role, tariff band, phase and unit."""
     for words in (_PART, *_METER_WORDS.values(), _GENERIC, _FILLER):
         name = words.sub("", name)

@@ -1,4 +1,4 @@
-"""Opening, fetching and importing datasets, with their faults as messages for the user."""
+"""Open, fetch and import datasets, turning a `DatasetError` into a `UserError`."""
 
 from pathlib import Path
 
