@@ -293,7 +293,7 @@ def test_a_quarter_hours_peak_and_imported_export_prices_reach_the_bill(read, tm
     exported = (HOURLY.solar - 1).clip(0).sum()
     assert figures()["export_earnings"] == pytest.approx(0.08 * exported)
     assert figures(export_price=0)["export_earnings"] == 0
-    assert figures(demand_charge=10)["demand_charges"] == pytest.approx(130)
+    assert figures(demand_charge=10)["demand_charges"] == pytest.approx(130 * 3 / 30)
     assert dataset.local_times()[5] == meter.index[5]
 
 
