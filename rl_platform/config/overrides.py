@@ -108,7 +108,7 @@ def _explain(model: type[BaseModel], error: ErrorDetails, under: str) -> str:
 
 
 def _locate(model: type[BaseModel], path: tuple[int | str, ...]) -> tuple[list[str], Any]:
-    """The keys of pydantic's path as the user wrote them, and the model that holds the last."""
+    """A pydantic error's path as the user's keys, and the model that holds the last of them."""
     keys: list[str] = []
     section, candidates = model, [model]
     for part in path:

@@ -1,4 +1,4 @@
-"""What every group of settings is made from."""
+"""The base class of every group of settings."""
 
 from typing import Annotated
 

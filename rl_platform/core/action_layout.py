@@ -1,4 +1,4 @@
-"""An action of any space as a row of numbers: its choices, and then its Boxes' values."""
+"""Converts an action of any space from a flat row: discrete choices first, then Box values."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,44 +9,47 @@ from gymnasium.spaces import Box, Discrete, MultiBinary, Space
 
 from rl_platform.core.space_data import leaves
 
-BOUNDLESS = 1e18  # the largest float or integer is how many environments write "no bound"
+UNBOUNDED_FROM = 1e18  # many environments write "no bound" as the largest float or integer
 
 
 class ActionLayout:
+    """The option counts and offsets of an action's discrete parts, and its Boxes' bounds."""
+
     def __init__(self, space: Space) -> None:
         self.space, parts = space, [part for _, part in leaves(space)]
         boxes = [part for part in parts if isinstance(part, Box)]
         discrete = [part for part in parts if not isinstance(part, Box)]
-        self.counts = _joined([_choice_counts(part) for part in discrete], np.int64)
-        self.starts = _joined([_starts(part) for part in discrete], np.int64)
+        self.counts = _concatenate([_choice_counts(part) for part in discrete], np.int64)
+        self.starts = _concatenate([_starts(part) for part in discrete], np.int64)
         self.low = flat_bounds([box.low for box in boxes])
         self.high = flat_bounds([box.high for box in boxes])
-        self.whole = _joined([np.full(b.shape, b.dtype.kind in "iu") for b in boxes], bool)  # type: ignore[union-attr]
+        # Which Box values are integers.
+        self.whole = _concatenate([np.full(b.shape, b.dtype.kind in "iu") for b in boxes], bool)  # type: ignore[union-attr]
         self._start = int(space.start) if isinstance(space, Discrete) else None
 
     def decode(self, row: np.ndarray, first_value: int) -> Any:
-        """`first_value` is where the Boxes' values begin, after any padding of the choices."""
+        """The action as its space has it. `first_value` is the index of the first Box value."""
         if self._start is not None:
             return int(row[0]) + self._start
         if isinstance(self.space, Box):
-            return _in_box(self.space, row[: self.low.size])
+            return _clip_to_box(self.space, row[: self.low.size])
         choices = row[: self.counts.size].astype(np.int64) + self.starts
-        return _assembled(self.space, iter(choices), iter(row[first_value:]))
+        return _unflatten(self.space, iter(choices), iter(row[first_value:]))
 
 
-def _assembled(space: Any, choices: Iterator[Any], values: Iterator[Any]) -> Any:
+def _unflatten(space: Any, choices: Iterator[Any], values: Iterator[Any]) -> Any:
     if isinstance(space, spaces.Dict):
-        return {key: _assembled(part, choices, values) for key, part in space.items()}
+        return {key: _unflatten(part, choices, values) for key, part in space.items()}
     if isinstance(space, spaces.Tuple):
-        return tuple(_assembled(part, choices, values) for part in space)
+        return tuple(_unflatten(part, choices, values) for part in space)
     if isinstance(space, Discrete):
         return int(next(choices))
     if isinstance(space, Box):
-        return _in_box(space, np.fromiter(values, np.float32, space.low.size))
+        return _clip_to_box(space, np.fromiter(values, np.float32, space.low.size))
     return np.fromiter(choices, space.dtype, int(np.prod(space.shape))).reshape(space.shape)
 
 
-def _in_box(space: Any, values: np.ndarray) -> np.ndarray:
+def _clip_to_box(space: Any, values: np.ndarray) -> np.ndarray:
     values = values.reshape(space.shape)
     exact = np.rint(values) if space.dtype.kind in "iu" else values
     # Rounding in float32 can step just outside a float64 bound.
@@ -65,9 +68,9 @@ def _starts(space: Any) -> np.ndarray:
 
 def flat_bounds(ends: list[np.ndarray]) -> np.ndarray:
     """Boxes' bounds as one float32 row, with infinity for those that stand for no bound."""
-    end = _joined(ends, np.float64)
-    return np.where(np.abs(end) >= BOUNDLESS, np.copysign(np.inf, end), end).astype(np.float32)
+    end = _concatenate(ends, np.float64)
+    return np.where(np.abs(end) >= UNBOUNDED_FROM, np.copysign(np.inf, end), end).astype(np.float32)
 
 
-def _joined(arrays: list[np.ndarray], dtype: type) -> np.ndarray:
+def _concatenate(arrays: list[np.ndarray], dtype: type) -> np.ndarray:
     return np.concatenate([np.empty(0, dtype), *(array.astype(dtype).ravel() for array in arrays)])

@@ -11,7 +11,10 @@ Check = Callable[[Any], str | None]  # says what is wrong, if anything is
 
 
 def checker(space: Space, field: str = "observation") -> Check:
-    """A Box's bounds are not checked: nothing relies on them, and sound simulators pass them."""
+    """A function that says what is wrong with a value of this space, or returns None.
+
+    A Box's bounds are not checked: nothing relies on them, and many correct simulators exceed them.
+    """
     if isinstance(space, Dict | Tuple):
         return _parts_checker(space, field)
     if isinstance(space, Discrete):
@@ -82,7 +85,7 @@ def _array_fault(space: Space, value: Any) -> str | None:
 
 
 def _range(space: Space) -> tuple[Any, Any]:
-    """Of whole numbers, outside which one would be stored as another."""
+    """The lowest and highest integer that can be stored in this space without changing."""
     if isinstance(space, MultiDiscrete):
         return space.start, space.start + space.nvec - 1
     if isinstance(space, MultiBinary) or space.dtype == bool:

@@ -1,4 +1,4 @@
-"""How many busy processes this machine can bear."""
+"""The number of CPU cores that a run can use, within container and memory limits."""
 
 import math
 from contextlib import suppress
@@ -8,11 +8,11 @@ import psutil
 
 # A container's quota and its period, in cgroups of version 2 and of version 1.
 QUOTAS = (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"])
-BYTES_A_PROCESS = 1e9  # with room to spare
+BYTES_PER_PROCESS = 1e9  # with room to spare
 
 
 def usable_cores(cgroup: Path = Path("/sys/fs/cgroup")) -> int:
-    limits = [psutil.cpu_count() or 1, psutil.virtual_memory().total // BYTES_A_PROCESS]
+    limits = [psutil.cpu_count() or 1, psutil.virtual_memory().total // BYTES_PER_PROCESS]
     with suppress(AttributeError):  # macOS has no affinity
         limits.append(len(psutil.Process().cpu_affinity()))
     for files in QUOTAS:

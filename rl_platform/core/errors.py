@@ -31,7 +31,7 @@ class WorkerFault(Exception):  # noqa: N818 - a fault is routine, and not yet an
 
 @contextmanager
 def as_user_error(*kinds: type[Exception]) -> Iterator[None]:
-    """Pass on another package's complaints about input as ours."""
+    """Re-raise another package's errors about input as UserError."""
     try:
         yield
     except kinds as error:

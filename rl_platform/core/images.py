@@ -1,4 +1,4 @@
-"""Where the images lie in an observation, and how it is packed so that they stay bytes."""
+"""Finds the images in an observation, and packs it so that they can be stored as bytes."""
 
 import math
 import operator
@@ -24,7 +24,7 @@ class FrameStack(NamedTuple):
 class Image(NamedTuple):
     start: int  # among the observation's flat values
     shape: tuple[int, ...]  # frames, if they are stacked, and then a frame's own axes
-    highest: float  # by its space; 1 if that has no bound
+    highest: float  # the upper bound of its space, or 1 if there is none
 
     @property
     def stop(self) -> int:
@@ -32,7 +32,7 @@ class Image(NamedTuple):
 
     @property
     def channels_last(self) -> bool:
-        """Of three axes, the channels are the one that isn't a side of a square, or the shorter."""
+        """Guessed from the shape: the channel axis is the odd one out, or else the shorter end."""
         if len(self.shape) < 3:
             return False
         first, middle, last = self.shape[-3:]
@@ -44,9 +44,9 @@ class Image(NamedTuple):
 
 
 class ImageLayout:
-    """An observation as flat values: the images of bytes first, and then all else.
+    """An observation as flat values: the uint8 images first, and then all other parts.
 
-    Packed, it is a row of bytes in which each of those other values takes four.
+    Packed, it is a row of bytes in which each of those other values takes four, as a float32.
     """
 
     def __init__(self, space: Space) -> None:

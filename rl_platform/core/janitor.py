@@ -16,11 +16,11 @@ from typing import Self
 import psutil
 
 MARKER = "RLP_JANITOR"
-CLEAN_UP = "clean up\n"  # said outright, since a forked child would hold the pipe open
+CLEAN_UP = "clean up\n"  # an explicit message, since a forked child may hold the pipe open
 
 
 class Janitor:
-    """At the end of its `with` block, or of this process, it cleans up.
+    """Cleans up when its `with` block ends, or when this process dies.
 
     It kills the processes that were started with its `environment`, and their descendants, and
     removes its `scratch` folder and those given to `remove`.

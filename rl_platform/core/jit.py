@@ -1,4 +1,4 @@
-"""How our loops are compiled."""
+"""The numba options with which the platform's loops are compiled."""
 
 from collections.abc import Callable
 from typing import Any

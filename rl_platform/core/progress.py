@@ -23,7 +23,7 @@ class Progress(NamedTuple):
         return Progress(self.steps + steps, self.episodes + episodes, self.seconds + seconds)
 
     def share_of(self, budget: Budget) -> float:
-        """The share spent of the budget that is nearest its end."""
+        """The spent fraction of the budget, by whichever of its limits is nearest."""
         spent = (self.steps, self.episodes, self.seconds / 60)
         limits = (budget.steps, budget.episodes, budget.minutes)
         shares = [used / limit for used, limit in zip(spent, limits, strict=True) if limit]
@@ -31,6 +31,8 @@ class Progress(NamedTuple):
 
 
 class Stopwatch:
+    """Adds up elapsed time by activity."""
+
     def __init__(self) -> None:
         self.start()
 

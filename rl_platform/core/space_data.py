@@ -1,4 +1,4 @@
-"""Gymnasium's spaces as plain data, and their simple parts."""
+"""Converts Gymnasium spaces to JSON-compatible data and back."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Gymnasium's spaces as plain arrays, converted once, at the edge."""
+"""The agents' observation and action spaces, and their encoding as fixed-size arrays."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,16 +21,17 @@ MAX_OBSERVATION_SIZE = 1_000_000
 
 @dataclass(frozen=True)
 class Spaces:
-    """What each agent sees and does. Agents that differ are padded to the largest.
+    """Each agent's observation and action space. Smaller spaces are padded to the largest.
 
-    As arrays, an observation keeps a Box's shape and is otherwise flat, with one-hot choices.
-    An action is a row of numbers: its choices, counted from 0, and then its Boxes' values.
+    As arrays, an observation keeps a Box's shape and is otherwise flat, with discrete parts one-
+    hot. An action is a row of numbers: its discrete choices, counted from 0, and then its Boxes'
+    values.
     """
 
     observations: tuple[Space, ...]
     actions: tuple[Space, ...]
     has_masks: bool = False
-    names: tuple[str | int, ...] | None = None  # of the agents; None for a lone one
+    names: tuple[str | int, ...] | None = None  # of the agents; None for a single-agent environment
     has_images: bool = False  # they are for a convolutional network, and stay bytes
     frame_stack: FrameStack | None = None
 
@@ -57,7 +58,7 @@ class Spaces:
 
     @cached_property
     def packing(self) -> ImageLayout | None:
-        """Set where images of bytes share an observation with other parts."""
+        """The byte layout, if uint8 images share an observation with other parts."""
         layout = self.image_layout
         return layout if layout and layout.byte_count and not self._same_box else None
 
@@ -76,7 +77,7 @@ class Spaces:
 
     @cached_property
     def observation_dtype(self) -> type:
-        """Bytes stay bytes, so that images take a quarter of the room."""
+        """uint8 observations stay uint8, which takes a quarter of the memory of float32."""
         are_bytes = self._same_box and all(s.dtype == np.uint8 for s in self.observations)
         has_bytes = self.image_layout and self.image_layout.byte_count
         return np.uint8 if are_bytes or has_bytes else np.float32
@@ -87,7 +88,7 @@ class Spaces:
 
     @property
     def continuous(self) -> bool:
-        """Whether the action has no choices at all."""
+        """Whether the action has no discrete part."""
         return not self.choices
 
     @cached_property
@@ -115,7 +116,7 @@ class Spaces:
 
     @cached_property
     def full_mask(self) -> np.ndarray | None:
-        """`[agent, option]`: every option that exists. None if no mask is ever needed."""
+        """`[agent, option]`: true for each option that isn't padding. None if nothing is masked."""
         if self.continuous:
             return None
         parts = [np.arange(n) < self._own_choices[:, [i]] for i, n in enumerate(self.choices)]
@@ -134,7 +135,7 @@ class Spaces:
         With `any_agents`, the agents may be others, and a new one must be like the first of these.
         """
         if self.names != new.names and not (any_agents and self.names and new.names):
-            old, now = (list(each.names) if each.names else "one alone" for each in (self, new))
+            old, now = (list(each.names) if each.names else "a single one" for each in (self, new))
             return f"the agents were {old!s:.200} and are now {now!s:.200}"
         old_agents = {name: agent for agent, name in enumerate(self.names or ())}
         for agent, name in enumerate(new.names or [None]):

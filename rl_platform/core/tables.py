@@ -7,14 +7,14 @@ from rich.cells import cell_len
 
 @dataclass
 class Table:
-    """Formatted cells under a title. Columns hold figures, but for `text_columns`."""
+    """Formatted cells under a title. Columns are right-aligned, except `text_columns`."""
 
     title: str
     columns: list[str]
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
     text_columns: tuple[int, ...] = (0,)
-    first_rows: int | None = None  # that a page shows until the rest are asked for
+    first_rows: int | None = None  # how many a page shows before the table is expanded
 
     def __str__(self) -> str:
         widths = [max(map(cell_len, cells)) for cells in zip(self.columns, *self.rows, strict=True)]
@@ -31,7 +31,7 @@ class Table:
 
 
 def score_format(score: float) -> str:
-    """Four digits, or more where that avoids an exponent."""
+    """A format with four significant digits, or more where that avoids an exponent."""
     return ",.0f" if abs(score) >= 1000 else ".4g"
 
 
@@ -40,5 +40,5 @@ def score_text(score: float) -> str:
 
 
 def spreadsheet_text(text: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
+    """Escape a cell that a spreadsheet would take for a formula."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

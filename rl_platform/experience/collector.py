@@ -1,4 +1,4 @@
-"""Turns a behaviour and some environments into fragments."""
+"""Runs an exploring policy in a batch of environments, and records rollout fragments."""
 
 import time
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ from rl_platform.experience.n_step import ReturnWindow
 
 
 class Decision(NamedTuple):
-    proposal: np.ndarray  # what the learner trains on
+    proposal: np.ndarray  # the network's action before scaling, which the learner trains on
     action: np.ndarray  # what the environments get
     extras: Extras
     state: State
@@ -50,14 +50,16 @@ class Collector:
         self.tracker = EpisodeTracker(envs, numbers.start)
         self.late_rewards = LateRewards(behaviour.settings.gamma)
         self.stopwatch = Stopwatch()
-        self.position = int(rng.spawn(1)[0].integers(2**52))  # so that no two streams meet
-        self._broke_off = False
-        self._start_afresh()
+        self.position = int(
+            rng.spawn(1)[0].integers(2**52)
+        )  # random, so that replay sees a restart
+        self._needs_reset = False
+        self._reset_all()
 
     def collect(self, weights: np.ndarray, progress: Progress) -> Fragment:
-        if self._broke_off:
-            self._start_afresh()
-        self._broke_off = True
+        if self._needs_reset:
+            self._reset_all()
+        self._needs_reset = True
         self.stopwatch.start()
         self.behaviour.prepare(weights, progress)
         while (fragment := self.late_rewards.pop(self.envs.active)) is None:
@@ -67,14 +69,14 @@ class Collector:
         if self.window:
             fragment.returns = self.window.release(fragment)
         fragment.seconds, fragment.finished_at = self.stopwatch.read("environment"), time.time()
-        self._broke_off = False
+        self._needs_reset = False
         return fragment
 
     def set_env_attributes(self, values: Mapping[str, Any]) -> None:
         self.envs.set_attributes(values)
 
     def abandon_episodes(self) -> None:
-        self._broke_off = True
+        self._needs_reset = True
 
     def state_dict(self) -> dict[str, Any] | None:
         if (envs := self.envs.state_dict()) is None:
@@ -101,8 +103,8 @@ class Collector:
     def close(self) -> None:
         self.envs.close()
 
-    def _start_afresh(self) -> None:
-        """After a failure, nobody knows how far each environment got."""
+    def _reset_all(self) -> None:
+        """Reset every environment, as at the start or after a failure left them mid-step."""
         self.state = self.behaviour.initial_state(self.envs.count)
         if self.window:
             self.window.held = {}
@@ -111,7 +113,7 @@ class Collector:
             self._restart(np.ones(self.envs.count, bool))
 
     def _record(self, length: int) -> Fragment:
-        slots, extras, episodes = _Tape(length), _Tape(length), []
+        slots, extras, episodes = _RolloutBuffer(length), _RolloutBuffer(length), []
         if self.envs.spaces.frame_stack:
             slots.arrays["earlier_frames"] = np.moveaxis(self.envs.observation, 2, 0)[:-1].copy()
         for slot in range(length):
@@ -121,13 +123,15 @@ class Collector:
             self.numbers, self.position, **arrays, extras=extras.arrays, episodes=episodes
         )
         if fragment.action.shape[2] < self.envs.spaces.agents:
-            _credit_one_controller(fragment)
+            _merge_agents(fragment)
         if not self.window:
             fragment.next_observation = self.envs.observation[None].copy()
             fragment.next_mask = None if (mask := self.tracker.mask()) is None else mask[None]
         return fragment
 
-    def _take_step(self, slot: int, slots: "_Tape", extras: "_Tape") -> list[Episode]:
+    def _take_step(
+        self, slot: int, slots: "_RolloutBuffer", extras: "_RolloutBuffer"
+    ) -> list[Episode]:
         envs, tracker = self.envs, self.tracker
         playing, mask, observation = tracker.playing, tracker.mask(), envs.observation
         decision = self.behaviour.act(observation, mask, self.state)
@@ -152,7 +156,7 @@ class Collector:
 
         ended = playing & ~tracker.playing
         episodes = tracker.records(ended) if np.count_nonzero(ended) else []
-        # Those that sat this step out have had their last observation recorded.
+        # An environment that was idle in this step has now had its final observation recorded.
         if np.count_nonzero(playing) < (envs.count if self.settings.autoreset else 1):
             self._restart(~playing)
         self.stopwatch.lap("environment")
@@ -163,8 +167,8 @@ class Collector:
         self.tracker.start(new_seeds, where)
 
 
-class _Tape:
-    """Copies arrays into place along a new time axis."""
+class _RolloutBuffer:
+    """Preallocated `[time, ...]` arrays, filled one step at a time."""
 
     def __init__(self, length: int) -> None:
         self.length = length
@@ -184,8 +188,8 @@ class _Tape:
         self.arrays[name][slot] = array
 
 
-def _credit_one_controller(fragment: Fragment) -> None:
-    """A central controller earns the agents' mean reward, and plays until the last one leaves."""
+def _merge_agents(fragment: Fragment) -> None:
+    """Merge all agents into one for a central controller: mean reward, until the last leaves."""
     fragment.reward = fragment.reward.mean(axis=2, keepdims=True)
     if fragment.cost is not None:
         fragment.cost = (fragment.cost * fragment.valid).mean(axis=2, keepdims=True)

@@ -1,4 +1,4 @@
-"""The one interface through which any task's environments are stepped."""
+"""The batched interface through which every task's environments are stepped."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -12,17 +12,17 @@ from rl_platform.core.spaces import Spaces
 
 
 class MismatchError(UserError):
-    """An environment gave what its spaces rule out. Holds the fault and the environment's index."""
+    """An environment's output doesn't fit its spaces. The args are the fault and its index."""
 
     def __str__(self) -> str:
         return f"Environment {self.args[1]} gave {self.args[0].rstrip(',')}."
 
 
 class Envs(ABC):
-    """Several environments, whose arrays are `[env, agent, ...]` and change in place.
+    """A batch of environments, whose arrays are `[env, agent, ...]` and are updated in place.
 
-    None restarts by itself: when its episode is over it shows the last observation, with no agent
-    active, until it is reset. `where` says which environments a call is for.
+    There is no autoreset: a finished environment keeps its final observation, with no agent active,
+    until it is reset. `where` is a boolean mask of the environments that a call applies to.
     """
 
     label = "the environment"
@@ -38,8 +38,8 @@ class Envs(ABC):
         self.reward = np.zeros(shape, np.float32)  # also of agents that didn't act
         self.cost: np.ndarray | None = None  # like the reward, where there is a constraint
         self.info: dict[str, np.ndarray] = {}  # the last step's figures, [env]; NaN if not given
-        self.terminated = np.zeros(shape, bool)  # nothing follows, unlike after a truncation
-        self.active = np.zeros(shape, bool)  # must act on this observation
+        self.terminated = np.zeros(shape, bool)  # false after a truncation
+        self.active = np.zeros(shape, bool)  # the agents that must act next
 
     @abstractmethod
     def reset(self, seeds: np.ndarray, where: np.ndarray) -> None: ...

@@ -1,4 +1,4 @@
-"""Stepping environments while keeping score, for training and evaluation alike."""
+"""Steps environments and tracks episode returns, for training and evaluation alike."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -24,7 +24,7 @@ class EndlessEpisodeError(UserError):
 
 
 def kept_state(state: State, acted: np.ndarray) -> State:
-    """A controller that didn't act forgets, so that each of its episodes starts from zeros."""
+    """Zero the recurrent state of controllers that didn't act, so that episodes start from 0."""
     if state is None:
         return None
     by_agent = acted[..., None]
@@ -32,7 +32,7 @@ def kept_state(state: State, acted: np.ndarray) -> State:
 
 
 class EpisodeTracker:
-    """Episodes under way. Stops at once on a value that would poison learning later."""
+    """Returns and lengths of the running episodes. Raises at once on NaN or a bad observation."""
 
     def __init__(self, envs: Envs, first_number: int = 0) -> None:
         self.envs, self.first_number = envs, first_number
@@ -61,7 +61,7 @@ class EpisodeTracker:
         except MismatchError as mismatch:
             self.lengths += where
             self._refuse(*mismatch.args)
-        reward, self.playing = _keep_score(
+        reward, self.playing = _accumulate(
             self.returns, self.lengths, envs.reward, where, envs.active
         )
         self._require_finite("observation", envs.spaces.unpacked(envs.observation))
@@ -94,16 +94,16 @@ class EpisodeTracker:
         return playing & ~waiting
 
     def mask(self) -> np.ndarray | None:
-        """The action mask, never empty: an agent that needn't act may choose anything."""
+        """The action masks. An inactive agent's empty mask is filled, to keep losses finite."""
         if self.envs.mask is None:
             return None
         mask = self.envs.mask.copy()
-        if (stuck := _open_idle_masks(mask, self.envs.active, self._edges)) >= 0:
+        if (stuck := _fill_empty_masks(mask, self.envs.active, self._edges)) >= 0:
             self._refuse("an action mask that allows nothing", stuck)
         return mask
 
     def records(self, where: np.ndarray) -> list[Episode]:
-        """With several agents, the return is their mean."""
+        """The finished episodes' figures. With several agents, the return is their mean."""
         returns = self.returns[where].sum(axis=1) / self.envs.spaces.agents
         columns = {"return": returns, "length": self.lengths[where]} | self.envs.results(where)
         if self.envs.cost is not None:
@@ -130,14 +130,14 @@ class EpisodeTracker:
 
 
 @compiled
-def _keep_score(
+def _accumulate(
     returns: np.ndarray,
     lengths: np.ndarray,
     given: np.ndarray,
     where: np.ndarray,
     active: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the rewards that count, and which environments play on."""
+    """Add a step to returns and lengths. Returns its rewards, and which episodes continue."""
     reward, playing = np.zeros(active.shape, np.float32), np.zeros(len(where), np.bool_)
     for env in range(len(where)):
         lengths[env] += where[env]
@@ -150,8 +150,8 @@ def _keep_score(
 
 
 @compiled
-def _open_idle_masks(mask: np.ndarray, active: np.ndarray, edges: np.ndarray) -> int:
-    """Returns an environment in which an agent must act but may not, or -1."""
+def _fill_empty_masks(mask: np.ndarray, active: np.ndarray, edges: np.ndarray) -> int:
+    """Fill inactive agents' empty masks. Returns an environment with an active one's, or -1."""
     for env, agent, part in np.ndindex(mask.shape[0], mask.shape[1], len(edges) - 1):
         options = mask[env, agent, edges[part] : edges[part + 1]]
         if not options.any():

@@ -1,4 +1,4 @@
-"""Stacked frames, of which each is sent and stored once."""
+"""Rebuilds frame stacks from single frames, so that each frame is sent and stored once."""
 
 from typing import Any
 
@@ -9,9 +9,10 @@ from rl_platform.experience.fragment import Fragment
 
 
 def restacked(frames: Any, rows: Any, age: Any, stride: int, stack: FrameStack, lags: Any) -> Any:
-    """The whole observations at these rows of `frames`, where a slot is `stride` rows.
+    """The stacked observations at these rows of `frames`, in which a step is `stride` rows.
 
-    `lags` counts down from the stack's size less one. Works on arrays and on tensors.
+    `age` is each row's step in its episode. `lags` is `size - 1, ..., 1, 0`. Works on arrays and on
+    tensors.
     """
     age = age[:, None]
     reach = lags - (lags - age) * (lags > age)  # no further back than the episode's first frame
@@ -22,7 +23,7 @@ def restacked(frames: Any, rows: Any, age: Any, stride: int, stack: FrameStack, 
 
 
 def whole_observations(fragment: Fragment, stack: FrameStack | None) -> np.ndarray:
-    """`[time, env, agent, ...]`, as the environments gave them."""
+    """A fragment's observations with their stacks rebuilt, `[time, env, agent, ...]`."""
     if stack is None:
         return fragment.observation
     assert fragment.age is not None

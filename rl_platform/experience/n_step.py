@@ -1,4 +1,4 @@
-"""N-step returns that span fragments."""
+"""N-step returns, computed across the boundaries between fragments."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from rl_platform.experience.fragment import Fragment, Returns
 
 
 class ReturnWindow:
-    """Remembers the last n slots, whose returns are complete only with the next fragment."""
+    """Keeps the last n slots of each fragment, whose returns need the next fragment."""
 
     def __init__(
         self, n: int, gamma: float, reward_scale: float = 1.0, trace: float | None = None
@@ -17,7 +17,11 @@ class ReturnWindow:
         self.held: dict[str, np.ndarray] = {}
 
     def release(self, fragment: Fragment) -> Returns:
-        """Uses up the extras `q` and `value`, if there are any, for errors as first priorities."""
+        """The returns that this fragment completes, which lag it by n slots.
+
+        If it has the extras `q` and `value`, they are removed and give TD errors as initial
+        priorities.
+        """
         reward = fragment.reward * np.float32(self.reward_scale)
         new = {"reward": reward, "terminated": fragment.terminated, "valid": fragment.valid}
         new |= {

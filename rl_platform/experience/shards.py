@@ -1,4 +1,4 @@
-"""A replay's state, divided among learners and joined again, so that any number can resume it."""
+"""Splits a replay's state among learners and joins it, so that any number can resume a run."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,28 +10,29 @@ BY_ENVIRONMENT = ("written", "due", "joined_at")
 
 
 def shard_of(state: State, rank: int, size: int) -> State:
-    """The environments whose numbers leave this remainder."""
+    """The part of a replay's state for the environments whose number % size is `rank`."""
     if size == 1:
         return state
     envs = len(state["written"])
     own = len(range(rank, envs, size))
 
-    def cut(column: np.ndarray) -> np.ndarray:
+    def select(column: np.ndarray) -> np.ndarray:
         by_slot = column.reshape(-1, envs, *column.shape[1:])
         return by_slot[:, rank::size].reshape(-1, *column.shape[1:])
 
-    columns = {name: cut(column) for name, column in state["columns"].items()}
+    columns = {name: select(column) for name, column in state["columns"].items()}
     if columns:
-        columns["outcome"] = _repointed(columns["outcome"] // envs, own)
+        columns["outcome"] = _outcome_rows(columns["outcome"] // envs, own)
     counters = {key: state[key][rank::size] for key in BY_ENVIRONMENT if key in state}
-    return state | counters | {"columns": columns, "priorities": cut(state["priorities"])}
+    return state | counters | {"columns": columns, "priorities": select(state["priorities"])}
 
 
 def joined(shards: Sequence[State]) -> State:
+    """The inverse of `shard_of`."""
     counts = [len(shard["written"]) for shard in shards]
     envs = sum(counts)
 
-    def weave(parts: list[np.ndarray]) -> np.ndarray:
+    def interleave(parts: list[np.ndarray]) -> np.ndarray:
         slots = max(len(part) // own for part, own in zip(parts, counts, strict=True))
         whole = np.zeros((slots, envs, *parts[0].shape[1:]), parts[0].dtype)
         for rank, (part, own) in enumerate(zip(parts, counts, strict=True)):
@@ -39,15 +40,16 @@ def joined(shards: Sequence[State]) -> State:
         return whole.reshape(-1, *whole.shape[2:])
 
     names = shards[0]["columns"]
-    columns = {name: weave([shard["columns"][name] for shard in shards]) for name in names}
+    columns = {name: interleave([shard["columns"][name] for shard in shards]) for name in names}
     if columns:
         slots = [s["columns"]["outcome"] // own for s, own in zip(shards, counts, strict=True)]
-        columns["outcome"] = _repointed(weave(slots), envs)
+        columns["outcome"] = _outcome_rows(interleave(slots), envs)
     state = {
-        key: weave([shard[key] for shard in shards]) for key in ("priorities", *BY_ENVIRONMENT)
+        key: interleave([shard[key] for shard in shards]) for key in ("priorities", *BY_ENVIRONMENT)
     }
     return state | {"columns": columns, "largest_error": max(s["largest_error"] for s in shards)}
 
 
-def _repointed(outcome_slots: np.ndarray, envs: int) -> np.ndarray:
+def _outcome_rows(outcome_slots: np.ndarray, envs: int) -> np.ndarray:
+    """Convert the slots of n-step outcomes to row indices, in a replay of `envs` environments."""
     return outcome_slots * envs + np.arange(len(outcome_slots)) % envs

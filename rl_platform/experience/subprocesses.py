@@ -86,7 +86,10 @@ class SubprocessEnvs(Envs):
 
 @contextmanager
 def _main_hidden() -> Iterator[None]:
-    """Or each child would run the user's script again. What it defines travels by value."""
+    """Hide `__main__`, or each spawned child would run the user's script again.
+
+    Cloudpickle sends what the script defines by value.
+    """
     main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
     try:
         yield

@@ -1,4 +1,4 @@
-"""Draws in proportion to weights that keep changing."""
+"""A sum tree, for sampling in proportion to priorities that keep changing."""
 
 import numpy as np
 
@@ -21,7 +21,7 @@ class SumTree:
         _set(self._nodes, indices, weights.astype(np.float64))
 
     def spread(self, offsets: np.ndarray) -> np.ndarray:
-        """An index from each of so many equal bands of weight, at that share of its band."""
+        """Stratified sampling by priority: an index for each of `offsets`, which lie in [0, 1)."""
         return _spread(self._nodes, offsets)
 
 
@@ -55,6 +55,6 @@ def _find(nodes: np.ndarray, masses: np.ndarray) -> np.ndarray:
 @compiled
 def _spread(nodes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     masses = np.empty(len(offsets))
-    for band, offset in enumerate(offsets):
-        masses[band] = (band + offset) * nodes[1] / len(offsets)
+    for stratum, offset in enumerate(offsets):
+        masses[stratum] = (stratum + offset) * nodes[1] / len(offsets)
     return _find(nodes, masses)

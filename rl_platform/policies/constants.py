@@ -1,4 +1,4 @@
-"""Tensors that follow a module between devices, but come from the blueprint, not the weights."""
+"""Buffers that move with a module between devices, but are built from the spec, not saved."""
 
 from torch import Tensor, nn
 

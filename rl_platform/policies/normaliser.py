@@ -1,4 +1,4 @@
-"""Running standardisation."""
+"""Standardises values by their running mean and standard deviation."""
 
 from collections.abc import Sequence
 
@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from rl_platform.core.images import Image
 
-CLIP = 10.0  # deviations; a feature that has hardly varied yet must not swamp the rest
+CLIP = 10.0  # standard deviations; a feature that has hardly varied yet must not swamp the rest
 ROUNDING = 1e-6  # a deviation under this share of the mean is no variation
 
 
@@ -24,21 +24,21 @@ class Normaliser(nn.Module):
 
     @property
     def scale(self) -> Tensor:
-        """A feature that was constant in training is only centred, in case it differs later."""
+        """The divisor: the deviation, or 1 for a feature that has been constant so far."""
         return torch.where(self.deviation > ROUNDING * self.mean.abs(), self.deviation, 1.0)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.standardise(x).clamp(-CLIP, CLIP)
 
     def standardise(self, x: Tensor) -> Tensor:
-        """Without the clipping, for a target, which must keep its true size."""
+        """Without clipping, as value targets need."""
         return (x - self.mean) / self.scale
 
     def undo(self, x: Tensor) -> Tensor:
         return x * self.scale + self.mean
 
     def update(self, samples: Tensor) -> None:
-        """Pool the moments so far with those of `samples`, which lie along the first axis."""
+        """Merge the moments of `samples`, along their first axis, into the running ones."""
         if not len(samples):
             return
         mean = samples[0] + (samples - samples[0]).mean(dim=0)  # exact, if they are all equal
@@ -53,9 +53,9 @@ class Normaliser(nn.Module):
 
 
 class ImageNormaliser(Normaliser):
-    """Divides each image by its highest value, and standardises only what lies beside the images.
+    """Divides each image by its highest value, and standardises only the other features.
 
-    Pixel by pixel, the same thing would look different in each place.
+    Standardising each pixel apart would make an object look different in each position.
     """
 
     def __init__(self, size: int, images: Sequence[Image]) -> None:

@@ -1,4 +1,4 @@
-"""A program's observations and masks as checked arrays, and the actions in the same form."""
+"""Validates and encodes the arguments of `Policy.act`, and decodes its actions."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -60,7 +60,7 @@ class Request:
         return state
 
     def next_state(self, state: np.ndarray | None) -> np.ndarray | None:
-        """An absent agent remembers nothing, as in training."""
+        """Zero the recurrent state of absent agents, as in training."""
         if state is None or state.shape[1] < self.spaces.agents:
             return state
         return state * self.present[..., None]
@@ -82,7 +82,7 @@ class Request:
     def _encode(self, row: int, agent: int, observation: Any, mask: Any) -> None:
         spaces = self.spaces
         if self._checks[agent](observation):
-            raise _misfit(spaces.observations[agent])
+            raise _wrong_observation(spaces.observations[agent])
         self.present[row, agent] = True
         spaces.encode_observation(agent, observation, self.observation[row, agent])
         mask = find_mask(observation, {}) if mask is None else mask
@@ -112,14 +112,14 @@ def _mask_rows(mask: Any, count: int) -> Any:
 
 
 def _batch_size(space: gym_spaces.Space, observation: Any) -> int | None:
-    """None for a single observation."""
+    """The number of observations in a batch, or None for a single observation."""
     try:
         if isinstance(space, gym_spaces.Dict | gym_spaces.Tuple):
             first: Any = next(iter(space)) if isinstance(space, Mapping) else 0
             return _batch_size(space[first], observation[first])
         shape = np.shape(observation)
     except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise _misfit(space) from error
+        raise _wrong_observation(space) from error
     if shape == space.shape:
         return None
     if shape[1:] != space.shape:
@@ -127,5 +127,5 @@ def _batch_size(space: gym_spaces.Space, observation: Any) -> int | None:
     return shape[0]
 
 
-def _misfit(space: gym_spaces.Space) -> UserError:
+def _wrong_observation(space: gym_spaces.Space) -> UserError:
     return UserError(f"That is not an observation from {space}. Pass one, without its info.")

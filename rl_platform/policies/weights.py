@@ -20,7 +20,7 @@ def load_weights(module: nn.Module, weights: Mapping[str, np.ndarray], prefix: s
 
 
 class WeightVector:
-    """A module's weights as one vector, which is quick enough to copy after every update."""
+    """Reads and writes a module's weights as one flat vector, fast enough for every update."""
 
     def __init__(self, module: nn.Module) -> None:
         self._parts = [tensor.view(-1) for tensor in module.state_dict().values()]

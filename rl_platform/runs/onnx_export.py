@@ -21,7 +21,7 @@ CHECKED_SAMPLES = 32  # of each observation, if the policy samples its actions
 
 
 class _Exported(nn.Module):
-    """Gives actions as the environment takes them. A lone agent has no agent axis.
+    """Gives actions as the environment takes them. A single agent has no agent axis.
 
     A Tuple or Dict action is a row of its parts' values, in the space's own order.
     """

@@ -1,4 +1,4 @@
-"""`POST /act`: a policy's actions, for many requests in one pass through its network."""
+"""`POST /act`: answers a batch of requests with one forward pass."""
 
 from collections.abc import Iterator
 from itertools import accumulate
@@ -14,18 +14,18 @@ from rl_platform.serving.messages import Answer, answer, read_request, refusal
 
 _FIELDS = ("observation", "mask", "state")
 _MOST_ROWS = 1024
-_MOST_VALUES = 2**24  # in one pass: a short request may hold choices that become long one-hot rows
+_MOST_VALUES = 2**24  # in one forward pass, counted after one-hot encoding
 
 
 class _Row(NamedTuple):
-    """One moment of one episode."""
+    """One observation of a request, with its mask and recurrent state."""
 
     field: str
     request: Request
     state: np.ndarray | None
 
 
-class _Question(NamedTuple):
+class _ParsedRequest(NamedTuple):
     rows: list[_Row]
     is_batch: bool
 
@@ -40,28 +40,30 @@ class Acting:
         self._choice_starts = np.array([0, *accumulate(self.spaces.choices)][:-1], int)
 
     def answers(self, bodies: list[bytes]) -> list[Answer]:
-        """A bad request gets its refusal, and leaves the others alone."""
+        """An answer for each request. A bad one gets an error, and doesn't affect the others."""
         answers: dict[int, Answer] = {}
-        waiting: dict[int, _Question] = {}
+        waiting: dict[int, _ParsedRequest] = {}
         for place, body in enumerate(bodies):
             try:
                 waiting[place] = self._read(read_request(body, _FIELDS))
             except UserError as error:
                 answers[place] = refusal(self.version, error)
-            rows = sum(len(question.rows) for question in waiting.values())
+            rows = sum(len(parsed.rows) for parsed in waiting.values())
             if rows >= self.most_rows or (rows and place == len(bodies) - 1):
                 answers.update(zip(waiting, self._answer([*waiting.values()]), strict=True))
                 waiting = {}
         return [answers[place] for place in range(len(bodies))]
 
-    def _read(self, request: dict[str, Any]) -> _Question:
+    def _read(self, request: dict[str, Any]) -> _ParsedRequest:
         observation, mask, state = map(request.get, _FIELDS)
         if observation is None:
             raise UserError("observation: is missing. Send one, or a list of them.")
         if state is not None and not self.policy.spec.has_memory:
             raise UserError("state: this policy has no memory. Send none.")
         if not is_batch(self._observation_space, observation):
-            return _Question([self._row("", observation, mask, *_each(state, 1, "state"))], False)
+            return _ParsedRequest(
+                [self._row("", observation, mask, *_each(state, 1, "state"))], False
+            )
         if (count := len(observation)) > self.most_rows:
             raise TooLargeError(
                 f"observation: a batch of {count:,} is over the limit of {self.most_rows:,}."
@@ -69,7 +71,7 @@ class Acting:
         rows = zip(
             observation, _each(mask, count, "mask"), _each(state, count, "state"), strict=True
         )
-        return _Question([self._row(f"[{n}]", *row) for n, row in enumerate(rows)], True)
+        return _ParsedRequest([self._row(f"[{n}]", *row) for n, row in enumerate(rows)], True)
 
     def _row(self, index: str, observation: Any, mask: Any, state: Any) -> _Row:
         field, mask_field, names = f"observation{index}", f"mask{index}", self.spaces.names
@@ -87,7 +89,7 @@ class Acting:
             }
         try:
             request = Request(self.spaces, observation, mask)
-        except UserError as error:  # the observation is sound by now
+        except UserError as error:  # the observation has already been checked
             raise UserError(f"{mask_field}: {error}") from error
         initial = self.policy.initial_state()
         if initial is not None and state is not None:
@@ -109,41 +111,41 @@ class Acting:
             raise UserError(f"{field}: this policy was trained without action masks. Send none.")
         return self.spaces.mask_readers[agent].read(mask, field, strict=True)
 
-    def _answer(self, questions: list[_Question]) -> Iterator[Answer]:
-        rows = [row for question in questions for row in question.rows]
+    def _answer(self, requests: list[_ParsedRequest]) -> Iterator[Answer]:
+        rows = [row for parsed in requests for row in parsed.rows]
         actions, states = self.policy.joint_step(
             np.concatenate([row.request.observation for row in rows]),
             _joined([row.request.mask for row in rows]),
             _joined([row.state for row in rows]),
         )
         start = 0
-        for question in questions:
-            own = slice(start, start := start + len(question.rows))
+        for parsed in requests:
+            own = slice(start, start := start + len(parsed.rows))
             try:
                 content = self._content(
-                    question, actions[own], states if states is None else states[own]
+                    parsed, actions[own], states if states is None else states[own]
                 )
                 yield answer(self.version, content)
             except UserError as error:
                 yield refusal(self.version, error)
 
     def _content(
-        self, question: _Question, actions: np.ndarray, states: np.ndarray | None
+        self, parsed: _ParsedRequest, actions: np.ndarray, states: np.ndarray | None
     ) -> dict[str, Any]:
-        chosen, remembered = [], []
-        for n, row in enumerate(question.rows):
+        chosen, next_states = [], []
+        for n, row in enumerate(parsed.rows):
             action, state = actions[n : n + 1], None if states is None else states[n : n + 1]
-            if not self._is_sound(action, row.request.mask, state):
+            if not self._is_valid(action, row.request.mask, state):
                 raise UserError(f"{row.field}: is too far from all that the policy was trained on.")
             chosen.append(row.request.answer(action))
-            remembered.append(row.request.next_state(state))
-        content = {"action": chosen if question.is_batch else chosen[0]}
-        return content if states is None else content | {"state": _joined(remembered)}
+            next_states.append(row.request.next_state(state))
+        content = {"action": chosen if parsed.is_batch else chosen[0]}
+        return content if states is None else content | {"state": _joined(next_states)}
 
-    def _is_sound(
+    def _is_valid(
         self, action: np.ndarray, mask: np.ndarray | None, state: np.ndarray | None
     ) -> bool:
-        """Huge values overflow in the network, or outweigh the mask."""
+        """Huge observations can overflow in the network, or give logits that defeat the mask."""
         if not np.isfinite(action).all() or not (state is None or np.isfinite(state).all()):
             return False
         if mask is None:

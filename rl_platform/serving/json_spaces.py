@@ -16,7 +16,7 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 def from_json(space: Any, value: Any, field: str) -> Any:
-    """A Box of floats takes values beyond its bounds, which environments often overstep."""
+    """Parse a value of this space. A float Box's bounds aren't enforced, as in training."""
     if isinstance(space, spaces.Dict):
         keys = {str(key): key for key in space}
         if not isinstance(value, dict) or value.keys() != keys.keys():
@@ -35,7 +35,7 @@ def from_json(space: Any, value: Any, field: str) -> Any:
 
 
 def numbers(value: Any, shape: tuple[int, ...], field: str, are_flags: bool = False) -> np.ndarray:
-    """NumPy alone would read "1.5" and true as numbers, and null as NaN."""
+    """Parse an array strictly. NumPy alone would read "1.5" and true as numbers, null as NaN."""
     cells = np.array(value, object)
     if cells.shape != shape:
         raise UserError(f"{field}: should have shape {list(shape)}, not {list(cells.shape)}.")
@@ -102,7 +102,7 @@ def object_schema(parts: dict[str, Any], required: list[str]) -> dict[str, Any]:
 
 
 def _holds_flags(space: Space) -> bool:
-    """Masks in an observation are often Boxes of 0 and 1."""
+    """Whether true and false may stand for 1 and 0, as in a mask inside an observation."""
     if isinstance(space, Box):
         return bool((space.low == 0).all() and (space.high == 1).all())
     return isinstance(space, MultiBinary)

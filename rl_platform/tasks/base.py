@@ -1,4 +1,4 @@
-"""What training asks of a task."""
+"""The interface between training and a task."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -22,7 +22,7 @@ from rl_platform.tasks.baselines import Comparison
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-# What its environments may have in common. With anything, one episode is under way at a time.
+# What a task's environments share. Unless it is nothing, episodes are played one at a time.
 Sharing = Literal["nothing", "simulator", "instance"]
 
 
@@ -43,29 +43,33 @@ class Assessment(NamedTuple):
 
 
 class FirstWeights(NamedTuple):
-    weights: NamedWeights | None  # None if the start that was asked for can't be had
+    weights: NamedWeights | None  # None if this network can't imitate the rule
     note: str
 
 
 class Task(ABC):
-    """Lives in the driver. Its two makers of environments travel, so they carry all they need."""
+    """A problem to train on. It stays in the driver.
+
+    `training_envs` and `validation_envs` are pickled and sent to workers, so they must hold all
+    that they need.
+    """
 
     label: str
     spaces: Spaces
     training_envs: Callable[[int], Envs]
     validation_envs: Callable[[int], Envs]
-    inputs: Mapping[str, str] = {}  # the SHA-256 of each thing that it read
+    inputs: Mapping[str, str] = {}  # the SHA-256 of each input file or dataset
     solved: float | None = None
     feature_map: FeatureMap | None = None
     base_rule: BaseRule | None = None
     cooperation: Cooperation | None = None
     choice_names: list[str] | None = None
-    supports_memory = False  # whether it carries a policy's state through its own episodes
+    supports_memory = False  # whether `assess` can run a recurrent policy
     has_warm_start = False
     reports_cost = False  # of a constraint, in `Envs.cost`
     is_as_trained = True  # false in an evaluation that changes the environment's settings
     sharing: Sharing = "nothing"
-    cut_reason = "this simulator is slow"
+    cut_reason = "this simulator is slow"  # tells the user why `cuts` changed their settings
 
     @abstractmethod
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
@@ -80,11 +84,11 @@ class Task(ABC):
         raise NotImplementedError
 
     def pictures(self, policy: Policy) -> dict[str, "Figure"]:
-        """What the policy does, by title, for the run's report."""
+        """Charts of the policy's behaviour for the run's report, by title."""
         return {}
 
     def cuts(self, settings: Settings) -> dict[str, int]:
-        """Smaller sizes, by dotted key, in place of any that its simulator can't bear."""
+        """Lower settings, by dotted key, for any that are too large for this simulator."""
         return {}
 
     def first_weights(self, policy: Policy) -> FirstWeights:
@@ -92,7 +96,7 @@ class Task(ABC):
         raise NotImplementedError
 
     def settings_for(self, spec: PolicySpec) -> dict[str, Any]:
-        """Changes, by dotted key, under which it gives what a saved policy observed."""
+        """Changes to the settings, by dotted key, that give the observations of a saved policy."""
         return {}
 
     def keep_inputs(self, folder: Path) -> dict[str, str]:
@@ -100,11 +104,11 @@ class Task(ABC):
         return {}
 
     def film(self, policy: Policy, seed: int) -> tuple[list[np.ndarray], float]:
-        """The frames of one episode, and how many make a second."""
+        """The rendered frames of one episode, and the frames per second."""
         raise UserError(f"--gif: {self.label} draws no pictures. Leave the option out.")
 
     def adopt(self, policy: Policy) -> Policy:
-        """The policy as it acts here. Raises UserError if it was made for other spaces."""
+        """A saved policy, adapted to this task. Raises UserError if its spaces don't match."""
         if difference := policy.spaces.difference(self.spaces):
             raise UserError(
                 f"The policy was trained on other spaces than {self.label} has: {difference}. "

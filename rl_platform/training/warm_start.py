@@ -14,7 +14,7 @@ from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.tasks.base import Task
 from rl_platform.workers.factory import WorkerFactory
 
-CHOOSE_THE_HIGHEST = ("q", "dueling-q", "categorical")  # heads
+ARGMAX_HEADS = ("q", "dueling-q", "categorical")
 
 
 class WarmStart(NamedTuple):
@@ -23,7 +23,7 @@ class WarmStart(NamedTuple):
 
 
 def inherited_settings(settings: Settings, task: Task) -> dict[str, Any]:
-    """Changes that `init_from` brings. ES, which suits any network, takes the saved one."""
+    """Settings that `init_from` changes. ES can train any network, so it takes the saved one."""
     if settings.init_from is None:
         return {}
     spec = SavedPolicy.load(settings.init_from).spec
@@ -53,14 +53,14 @@ def warm_start(factory: WorkerFactory, task: Task) -> WarmStart:
 
 
 def _saved_networks(factory: WorkerFactory, source: str) -> NamedWeights:
-    """Its whole policy, and those of its other networks that fit."""
+    """The saved policy, and those of the saved learner's other networks whose shapes fit."""
     saved = SavedPolicy.load(source)
     theirs, ours = saved.spec, factory.spec
     networks = _with_choices_matched(saved, ours, source)
     algorithm = factory.algorithm(factory.env_groups[0])
     fresh = named_weights(algorithm.networks)
     head = theirs.head
-    if factory.settings.algorithm.kind == "evolutionary" and head in CHOOSE_THE_HIGHEST:
+    if factory.settings.algorithm.kind == "evolutionary" and head in ARGMAX_HEADS:
         networks, head = _without_values(networks, fresh, head), "categorical"
 
     def layout(weights: NamedWeights, network: str) -> dict[str, tuple[int, ...]]:
@@ -104,7 +104,7 @@ def _difference_in_meaning(old: PolicySpec, new: PolicySpec) -> str | None:
 
 
 def _without_values(networks: NamedWeights, fresh: NamedWeights, head: str) -> NamedWeights:
-    """A dueling network's value is a branch of its own, or else its last output."""
+    """Drop a dueling network's value output, which is a separate branch or the last row."""
     if head != "dueling-q":
         return networks
 
@@ -115,7 +115,7 @@ def _without_values(networks: NamedWeights, fresh: NamedWeights, head: str) -> N
 
 
 def _with_choices_matched(saved: SavedPolicy, ours: PolicySpec, source: str) -> NamedWeights:
-    """A scorer's weights for each choice follow its name. A new choice starts from their mean."""
+    """Reorder a scorer's per-choice weights by name. A new choice starts from their mean."""
     before, now, network = saved.spec.choice_names, ours.choice_names, saved.spec.network
     if before is None or now is None or before == now:
         return saved.networks

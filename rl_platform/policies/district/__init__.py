@@ -1,1 +1,1 @@
-"""What only a district's policy has: channels, protocols and the shield."""
+"""The parts of a district's policy: communication, coordination protocols and the shield."""

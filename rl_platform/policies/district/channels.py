@@ -1,4 +1,4 @@
-"""What agents learn of one another before they act. None of it depends on their number."""
+"""Communication between agents before they act. The weights suit any number of agents."""
 
 from collections.abc import Callable
 
@@ -11,13 +11,13 @@ from rl_platform.policies.district.spec import Cooperation
 from rl_platform.policies.spec import PolicySpec
 from rl_platform.policies.stages import Scaling
 
-READING_WIDTH = 8
+ENCODING_WIDTH = 8
 
 MakeNetwork = Callable[[tuple[int, ...]], nn.Module]  # for inputs of this shape
 
 
 def informed_network(spec: PolicySpec, shape: tuple[int, ...], make: MakeNetwork) -> nn.Module:
-    """A network for features of this shape, told what the channel and the leader have to say."""
+    """A network for features of this shape, plus any messages and the leader's action."""
     if (cooperation := spec.cooperation) is None:
         return make(shape)
     (own,) = shape
@@ -28,29 +28,29 @@ def informed_network(spec: PolicySpec, shape: tuple[int, ...], make: MakeNetwork
 
 
 class Channel(nn.Module):
-    """Adds to each agent's features the mean of the messages that reach it.
+    """Appends to each agent's features the mean of the messages that it receives.
 
-    A learned layer reads each of them first, so that the listener can tell one full battery from
-    several half-full ones. A hub has no such layer: only its summary comes back.
+    A learned layer encodes each message before the mean is taken, so that a receiver can tell one
+    full battery from several half-full ones. The `centralized` channel gives only the plain mean.
     """
 
     message: Tensor
-    shares: Tensor  # [listener, speaker]
+    shares: Tensor  # [receiver, sender]
 
     def __init__(self, cooperation: Cooperation, features: int) -> None:
         super().__init__()
-        kind, hears = cooperation.settings.channel, torch.tensor(cooperation.neighbours).float()
+        kind, receives = cooperation.settings.channel, torch.tensor(cooperation.neighbours).float()
         if kind == "centralized":
-            hears = torch.ones_like(hears)
+            receives = torch.ones_like(receives)
         elif kind != "neighborhood":
-            hears = 1 - torch.eye(len(hears))
-        shares = hears / hears.sum(1, keepdim=True).clamp(min=1)
+            receives = 1 - torch.eye(len(receives))
+        shares = receives / receives.sum(1, keepdim=True).clamp(min=1)
         add_constants(self, shares=shares, message=torch.eye(features)[:, cooperation.message])
         self.whole, self.width = kind == "full", len(cooperation.message)
         self.reader = None
         if kind != "centralized":
-            self.reader = nn.Linear(features if self.whole else self.width, READING_WIDTH)
-            self.width += READING_WIDTH
+            self.reader = nn.Linear(features if self.whole else self.width, ENCODING_WIDTH)
+            self.width += ENCODING_WIDTH
 
     def forward(self, x: Tensor) -> Tensor:
         sent = x @ self.message
@@ -60,15 +60,15 @@ class Channel(nn.Module):
 
 
 class LeaderFirst(nn.Module):
-    """Runs the network for the leader, and then for the others with the leader's action in view.
+    """Runs the network for the leader, and then for the followers, given the leader's action.
 
-    While exploring, they see that action before its noise is added.
+    During exploration, they see that action without its noise.
     """
 
     follows: Tensor
 
     def __init__(self, spec: PolicySpec, own: int, inputs: int, make: MakeNetwork) -> None:
-        """An agent's `own` features end with the action that its proposal corrects."""
+        """The last of an agent's `own` features are its base rule's action."""
         super().__init__()
         assert spec.cooperation
         leader, self.size = spec.cooperation.leader, spec.spaces.action_size
@@ -79,12 +79,14 @@ class LeaderFirst(nn.Module):
         add_constants(self, follows=(torch.arange(spec.spaces.agents) != leader)[:, None])
 
     def forward(self, x: Tensor) -> Tensor:
-        told = functional.pad(self.leaders_action(x), (0, 1), value=1) * self.follows
-        return self.network(torch.cat([x, told], dim=-1))
+        leader_input = functional.pad(self.leaders_action(x), (0, 1), value=1) * self.follows
+        return self.network(torch.cat([x, leader_input], dim=-1))
 
     @torch.no_grad()
     def leaders_action(self, x: Tensor) -> Tensor:
-        untold = functional.pad(x[:, self.leader] if self.runs_alone else x, (0, self.size + 1))
-        proposal = self.network(untold)[..., : self.size]
+        without_leader = functional.pad(
+            x[:, self.leader] if self.runs_alone else x, (0, self.size + 1)
+        )
+        proposal = self.network(without_leader)[..., : self.size]
         proposal = proposal.tanh() if self.squashes else proposal
         return self.scaling.corrected(x[..., self.base], proposal)[:, self.leader]

@@ -1,6 +1,6 @@
-"""Ways to settle who gives way when the agents' plans exceed their shared import limit.
+"""Protocols that share out load reductions when the agents' actions exceed the import limit.
 
-Each maps a plan to cuts: the kWh by which each battery must lower its building's net load.
+Each maps a `Plan` to the kWh by which each battery must lower its building's net load.
 """
 
 from typing import NamedTuple
@@ -15,12 +15,12 @@ TINY = 1e-9
 
 
 class Plan(NamedTuple):
-    """A step as it would go, `[batch, agent]`."""
+    """What the proposed actions would lead to in this step, `[batch, agent]`."""
 
     net: Tensor  # kWh from the grid
-    room: Tensor  # kWh by which the battery can surely lower that
-    worth: Tensor  # what a kWh of that room is worth to its owner
-    allowance: Tensor  # an agent's even share of the limit
+    room: Tensor  # kWh by which the battery is certain to be able to lower it
+    worth: Tensor  # the owner's bid for keeping a kWh of that room
+    allowance: Tensor  # an agent's equal share of the import limit
 
     @property
     def excess(self) -> Tensor:
@@ -28,14 +28,15 @@ class Plan(NamedTuple):
 
 
 def pro_rata(room: Tensor, needed: Tensor, available: Tensor) -> Tensor:
-    """The same share of everyone's room: as much as is needed, and at most all."""
+    """The same fraction of each agent's `room`, enough to cover `needed` if that is possible."""
     return room * (needed / available.clamp(min=TINY)).clamp(0, 1)
 
 
 class Consensus(nn.Module):
-    """Each averages load and room with its neighbours, and takes its share by what it arrives at.
+    """Each agent estimates the mean load and room by averaging with its neighbours.
 
-    Metropolis weights keep the mean (Xiao and Boyd, 2004), so on a connected graph all agree.
+    It then reduces its load pro rata. Metropolis weights preserve the mean (Xiao and Boyd, 2004),
+    so on a connected graph all estimates converge to it.
     """
 
     mixing: Tensor
@@ -54,7 +55,7 @@ class Consensus(nn.Module):
 
 
 class FollowersYield(nn.Module):
-    """The leader's action stands, and the others make room for it."""
+    """The leader's action is kept, and the followers reduce their loads pro rata."""
 
     follows: Tensor
 
@@ -80,7 +81,7 @@ class Market(nn.Module):
         return pro_rata(plan.room, plan.excess - cheaper, tied)
 
     def accounts(self, plan: Plan) -> dict[str, Tensor]:
-        """The highest losing bid is the price. All own equal shares, and trade the difference."""
+        """The price (the highest losing bid), and each agent's trade from an equal share."""
         cuts = self(plan)
         price = (plan.worth * (cuts > 0)).amax(dim=1, keepdim=True).expand_as(cuts)
         net = plan.net - cuts

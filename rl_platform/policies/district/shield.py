@@ -1,4 +1,4 @@
-"""The last stages of a district's policy: its protocol, and then the shield."""
+"""The last stages of a district's policy: its protocol, and a shield that enforces limits."""
 
 from typing import NamedTuple
 
@@ -11,21 +11,21 @@ from rl_platform.policies.district.spec import Batteries, Thermostat
 from rl_platform.policies.spec import PolicySpec
 
 
-class Reach(NamedTuple):
-    """What batteries can do in a step, in kWh going in, `[batch, agent]`."""
+class ChargeRange(NamedTuple):
+    """The energy that batteries can take in a step, in kWh, `[batch, agent]`."""
 
     charge: Tensor  # the state of charge at its start
-    least: Tensor  # they can surely give this much, and keep their reserve
-    most: Tensor  # they can take no more
+    least: Tensor  # negative: the discharge that is certain, and keeps the reserve
+    most: Tensor  # the most that they can be charged
 
 
 class Storage(nn.Module):
-    """A cautious model of the batteries, which takes each at its lowest efficiency."""
+    """A conservative model of the batteries, which takes each at its lowest efficiency."""
 
     kept: Tensor
     floor: Tensor
-    sure_kwh: Tensor
-    filling_kwh: Tensor
+    dischargeable_kwh: Tensor
+    kwh_to_fill: Tensor
     knots: Tensor
     slopes: Tensor
     first_kwh: Tensor
@@ -40,48 +40,50 @@ class Storage(nn.Module):
             self,
             kept=torch.tensor(batteries.kept),
             floor=torch.tensor(batteries.lowest_charge).clamp(min=reserve),
-            sure_kwh=capacity * one_way,
-            filling_kwh=capacity / one_way,
+            dischargeable_kwh=capacity * one_way,
+            kwh_to_fill=capacity / one_way,
             knots=charges[:, :-1],
             slopes=slopes.diff(prepend=torch.zeros(len(slopes), 1)),
             first_kwh=kwh[:, 0],
         )
 
-    def forward(self, last_charge: Tensor) -> Reach:
+    def forward(self, last_charge: Tensor) -> ChargeRange:
         charge = last_charge * self.kept
         power = self.first_kwh + ((charge.unsqueeze(-1) - self.knots).relu() * self.slopes).sum(-1)
-        least = -torch.minimum(power, (charge - self.floor).relu() * self.sure_kwh)
-        return Reach(charge, least, torch.minimum(power, (1 - charge) * self.filling_kwh))
+        least = -torch.minimum(power, (charge - self.floor).relu() * self.dischargeable_kwh)
+        return ChargeRange(charge, least, torch.minimum(power, (1 - charge) * self.kwh_to_fill))
 
-    def keeping_reserve(self, reach: Reach) -> Tensor:
-        """The least that may go in, which for a battery under its reserve is a refill."""
-        return reach.least + (self.floor - reach.charge).relu() * self.filling_kwh
+    def keeping_reserve(self, charge_range: ChargeRange) -> Tensor:
+        """The lowest charging energy that keeps the reserve, or refills a battery up to it."""
+        return charge_range.least + (self.floor - charge_range.charge).relu() * self.kwh_to_fill
 
 
 class ComfortGuard(nn.Module):
-    """Narrows heating and cooling as a room strays, to one extreme when it is at the limit."""
+    """Clamps heating and cooling as a room gets uncomfortable, to full power at the limit."""
 
     warms: Tensor
-    strays: Tensor
+    discomfort: Tensor
     low: Tensor
     high: Tensor
 
     def __init__(self, thermostat: Thermostat, low: Tensor, high: Tensor) -> None:
         super().__init__()
-        strays = torch.tensor([thermostat.too_cold, thermostat.too_hot]).T / thermostat.degrees
-        add_constants(self, warms=torch.tensor(thermostat.warms), strays=strays, low=low, high=high)
+        discomfort = torch.tensor([thermostat.too_cold, thermostat.too_hot]).T / thermostat.degrees
+        add_constants(
+            self, warms=torch.tensor(thermostat.warms), discomfort=discomfort, low=low, high=high
+        )
 
     def forward(self, action: Tensor, observation: Tensor) -> Tensor:
-        cold, hot = (observation @ self.strays).clamp(0, 1).split(1, dim=-1)
+        cold, hot = (observation @ self.discomfort).clamp(0, 1).split(1, dim=-1)
         push, span = (cold - hot) * self.warms, self.high - self.low
         return action.clamp(self.low + span * push.relu(), self.high - span * (-push).relu())
 
 
-class Settlement(nn.Module):
-    """Changes no action unless a limit is at stake.
+class BatteryLimits(nn.Module):
+    """Applies the protocol and the shield to battery actions that would break a limit.
 
-    The shield puts comfort first, then the charge under the reserve, then the import limit, and
-    last the refilling of the reserve.
+    The shield's priorities are comfort, then the charge below the reserve, then the import limit,
+    and last the refilling of the reserve.
     """
 
     readings: Tensor
@@ -120,35 +122,37 @@ class Settlement(nn.Module):
         self.protocol = None if limit is None else make_protocol(cooperation)
 
     def forward(self, action: Tensor, observation: Tensor) -> Tensor:
-        asked, possible, plan = self._foresee(action, observation)
-        cuts = torch.zeros_like(asked) if self.protocol is None else self.protocol(plan)
+        asked, possible, plan = self._predict(action, observation)
+        reductions = torch.zeros_like(asked) if self.protocol is None else self.protocol(plan)
         falls_short = None
         if self.shields_import:
-            room, excess = plan.room - cuts, plan.net - cuts - self.allowance
+            room, excess = plan.room - reductions, plan.net - reductions - self.allowance
             needed, available = excess.sum(dim=1, keepdim=True), room.sum(dim=1, keepdim=True)
-            cuts, falls_short = cuts + pro_rata(room, needed, available), needed > available
-        settled = torch.where(cuts > 0, possible - cuts, asked) * self.action_per_kwh
+            reductions = reductions + pro_rata(room, needed, available)
+            falls_short = needed > available
+        adjusted = torch.where(reductions > 0, possible - reductions, asked) * self.action_per_kwh
         if falls_short is not None and not self.reserve:
-            # The batteries may hold a little more than the cautious model says.
-            settled = torch.where(falls_short, self.low, settled)
+            # The batteries may hold a little more than the conservative model says.
+            adjusted = torch.where(falls_short, self.low, adjusted)
         return torch.where(
-            self.is_battery, settled.clamp(self.low, self.high).unsqueeze(-1), action
+            self.is_battery, adjusted.clamp(self.low, self.high).unsqueeze(-1), action
         )
 
     def market_accounts(self, action: Tensor, observation: Tensor) -> dict[str, Tensor]:
         assert isinstance(self.protocol, Market)
-        return self.protocol.accounts(self._foresee(action, observation)[-1])
+        return self.protocol.accounts(self._predict(action, observation)[-1])
 
-    def _foresee(self, action: Tensor, observation: Tensor) -> tuple[Tensor, Tensor, Plan]:
-        """The kWh asked of each battery, the part that it can do, and the step that follows."""
+    def _predict(self, action: Tensor, observation: Tensor) -> tuple[Tensor, Tensor, Plan]:
+        """The kWh asked of each battery, the feasible part of that, and the resulting plan."""
         load, last_charge, price, ratchet = (observation @ self.readings).unbind(-1)
-        reach = self.storage(last_charge)
+        charge_range = self.storage(last_charge)
         asked = action[..., self.battery] * self.kwh_per_action
         if self.reserve:
-            asked = torch.maximum(asked, self.storage.keeping_reserve(reach))
+            asked = torch.maximum(asked, self.storage.keeping_reserve(charge_range))
         if self.has_other_loads:
             load = load + (action.abs() * self.draw).sum(-1)
-        possible = asked.clamp(reach.least, reach.most)
-        worth = price * (1 - reach.charge)  # the emptier a battery, the dearer what is left in it
+        possible = asked.clamp(charge_range.least, charge_range.most)
+        worth = price * (1 - charge_range.charge)  # an emptier battery bids more for its charge
         allowance = ratchet.clamp(min=self.allowance)
-        return asked, possible, Plan(load + possible, possible - reach.least, worth, allowance)
+        room = possible - charge_range.least
+        return asked, possible, Plan(load + possible, room, worth, allowance)

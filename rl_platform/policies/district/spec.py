@@ -1,11 +1,11 @@
-"""What a district's policy knows of its buildings, as plain data."""
+"""The plain data about its buildings that a district's policy is built from."""
 
 from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.config.section import Section
 
 
 class Batteries(Section):
-    """What it takes to foresee each agent's net load. Energy is in kWh a step."""
+    """The parameters for predicting each agent's net load. Energy is in kWh a step."""
 
     action: int  # which of an agent's actions moves its battery
     load: list[float]  # these four are linear in the observation: [observed value]
@@ -18,7 +18,7 @@ class Batteries(Section):
     lowest_charge: list[float]
     kept: list[float]  # the share of the charge that survives a step
     efficiency: list[float]  # one way, at its worst
-    power_curve: list[list[list[float]]]  # points of a charge, and the most that can move at it
+    power_curve: list[list[list[float]]]  # points of (state of charge, most kWh a step)
 
 
 class Thermostat(Section):
@@ -29,7 +29,7 @@ class Thermostat(Section):
 
 
 class Cooperation(Section):
-    """A channel, a protocol and a shield, and what they know of the district."""
+    """The settings of the channel, protocol and shield, and the district's data that they need."""
 
     settings: CooperationSettings
     neighbours: list[list[bool]]
@@ -37,5 +37,5 @@ class Cooperation(Section):
     message: list[int]  # the features that an agent sends
     import_kwh: float | None
     reserve: float | None
-    batteries: Batteries | None  # None if no stage moves them
+    batteries: Batteries | None  # None if no protocol or shield changes their actions
     thermostat: Thermostat | None

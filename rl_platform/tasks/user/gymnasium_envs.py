@@ -30,29 +30,29 @@ class GymnasiumEnvs(MemberEnvs):
         for i in np.flatnonzero(where).tolist():
             self.randomness[i].seed(int(seeds[i]))
             with self.randomness[i]:
-                self._show(i, *self.members[i].reset(seed=int(seeds[i])))
+                self._observe(i, *self.members[i].reset(seed=int(seeds[i])))
         self.active[where], self.terminated[where] = True, False
 
     def step(self, action: np.ndarray, where: np.ndarray) -> None:
         decode = self.spaces.decode_action
-        self.forget_info()
+        self.clear_info()
         for i in np.flatnonzero(where).tolist():
             with self.randomness[i]:
                 outcome = self.members[i].step(decode(0, action[i, 0]))
                 observation, reward, terminated, truncated, info = outcome
-                self._show(i, observation, info)
+                self._observe(i, observation, info)
             try:
                 self.reward[i] = reward
             except (TypeError, ValueError):
                 raise not_a_number("reward", reward, i) from None
             if info:
-                self.note_info(i, info)
+                self.record_info(i, info)
             if self.cost is not None:
                 self.cost[i] = info.get(self.cost_key or "", 0)
             if terminated or truncated:
                 self.active[i], self.terminated[i] = False, terminated
 
-    def _show(self, i: int, observation: Any, info: dict[str, Any]) -> None:
+    def _observe(self, i: int, observation: Any, info: dict[str, Any]) -> None:
         if self.mask is None:
             self.write(i, 0, observation, find_mask(observation, info))
         else:
@@ -60,18 +60,18 @@ class GymnasiumEnvs(MemberEnvs):
 
 
 class NativeVectorEnvs(Envs):
-    """An environment's own vector form, for training with autoreset.
+    """An environment's own vector implementation, for training with autoreset.
 
-    It restarts by itself during the step after an episode's end, which is the very step that the
-    collector has a finished environment sit out. When all have finished there is no such step,
-    so then it is reset.
+    It resets a finished environment during the next step, which is just the step in which the
+    collector leaves that environment idle. If all finish at once there is no such step, so then it
+    is reset explicitly.
     """
 
     def __init__(self, make: Maker, spaces: Spaces, count: int) -> None:
         super().__init__(spaces, count)
         self.vector, self.label = make.vector(count), make.label
         self._check = checker(self.vector.observation_space)
-        self._restarted = np.zeros(count, bool)  # by itself, in the last step
+        self._restarted = np.zeros(count, bool)  # autoreset in the last step
 
     @staticmethod
     def suits(make: Maker, spaces: Spaces) -> bool:
@@ -79,7 +79,7 @@ class NativeVectorEnvs(Envs):
             return False
         try:
             vector = make.vector(1)
-        except TypeError:  # it doesn't take the single form's arguments
+        except TypeError:  # it doesn't take the single environment's arguments
             return False
         vector.close()
         mode = vector.metadata.get("autoreset_mode")
@@ -90,13 +90,13 @@ class NativeVectorEnvs(Envs):
     def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
         if not self._restarted[where].all():
             assert where.all()
-            self._show(self.vector.reset(seed=int(seeds[0]))[0])
+            self._observe(self.vector.reset(seed=int(seeds[0]))[0])
         self.active[where], self.terminated[where], self._restarted[where] = True, False, False
 
     def step(self, action: np.ndarray, where: np.ndarray) -> None:
         self._restarted = ~where
         observation, reward, terminated, truncated, info = self.vector.step(self._batched(action))
-        self._show(observation)
+        self._observe(observation)
         self.info = _numbers_in(info)
         self.reward[:, 0], self.terminated[:, 0] = reward, terminated
         self.active[:, 0] = where & ~(terminated | truncated)
@@ -114,7 +114,7 @@ class NativeVectorEnvs(Envs):
         actions = [self.spaces.decode_action(0, row[0]) for row in action]
         return concatenate(space, actions, create_empty_array(space, self.count))
 
-    def _show(self, observations: Any) -> None:
+    def _observe(self, observations: Any) -> None:
         if fault := self._check(observations):
             raise MismatchError(fault, 0)
         if isinstance(self.spaces.observations[0], Box):
@@ -125,7 +125,7 @@ class NativeVectorEnvs(Envs):
 
 
 def _numbers_in(info: Mapping[str, Any]) -> dict[str, np.ndarray]:
-    """A vector form says under `_NAME` which of its environments gave `NAME`."""
+    """The numeric entries of a vector env's info, with NaN where its `_NAME` mask is false."""
     return {
         name: np.where(info.get(f"_{name}", True) & np.isfinite(values), values, np.nan)
         for name, values in info.items()

@@ -20,8 +20,8 @@ TURN_BASED = "turn-based games are not supported, only those in which all agents
 
 
 @dataclass
-class Loan:
-    """The one instance of an environment that allows no second, and how many are using it."""
+class SingleInstance:
+    """The only instance of an environment that allows no second, with a count of its users."""
 
     env: Any = None
     users: int = 0
@@ -29,45 +29,47 @@ class Loan:
 
 @dataclass(frozen=True)
 class Maker:
-    """Holds what the names stand for, so that workers need no registry."""
+    """Makes environments. It holds the imported objects, so workers need no registry."""
 
     label: str
     source: EnvSpec | Callable[..., Any]
     args: dict[str, Any]
     wrappers: list[Callable[[Any], Any]]
     max_steps: int | None
-    loan: Loan | None = None
+    single_instance: SingleInstance | None = None
     global_generators: frozenset[str] = frozenset()  # those that its episodes are known to use
 
     @classmethod
     def from_settings(cls, settings: UserEnvSettings, given: Callable[..., Any] | None) -> "Maker":
         source, wrappers = given or _find(settings.id), _imported(settings.wrappers)
-        loan = Loan() if settings.single_instance else None
-        return cls(settings.id, source, settings.args, wrappers, settings.max_steps, loan)
+        single_instance = SingleInstance() if settings.single_instance else None
+        return cls(
+            settings.id, source, settings.args, wrappers, settings.max_steps, single_instance
+        )
 
     def changed(self, args: Mapping[str, Any], wrappers: list[Wrapper] | None = None) -> "Maker":
         layers = self.wrappers if wrappers is None else _imported(wrappers)
         return replace(self, args={**self.args, **args}, wrappers=layers)
 
     def __call__(self) -> Any:
-        if self.loan is None:
+        if self.single_instance is None:
             return self._make()
-        if not self.loan.users:
-            self.loan.env = self._make()
-        self.loan.users += 1
-        return self.loan.env
+        if not self.single_instance.users:
+            self.single_instance.env = self._make()
+        self.single_instance.users += 1
+        return self.single_instance.env
 
     def release(self, env: Any) -> None:
-        if self.loan:
-            self.loan.users -= 1
-            if self.loan.users:
+        if self.single_instance:
+            self.single_instance.users -= 1
+            if self.single_instance.users:
                 return
-            self.loan.env = None
+            self.single_instance.env = None
         env.close()
 
     @property
     def has_vector_form(self) -> bool:
-        is_plain = not (self.wrappers or self.loan or self.global_generators)
+        is_plain = not (self.wrappers or self.single_instance or self.global_generators)
         return is_plain and bool(getattr(self.source, "vector_entry_point", None))
 
     def vector(self, count: int) -> VectorEnv:
@@ -100,7 +102,7 @@ def _imported(wrappers: list[Wrapper]) -> list[Callable[[Any], Any]]:
 
 
 def _find(reference: str) -> EnvSpec | Callable[..., Any]:
-    """A callable, or an id, which may come after the module that registers it."""
+    """Resolve `module:callable`, a Gymnasium id, or `module:id` where the module registers it."""
     if is_nameless(reference):
         raise UserError(f"env.id: this run's environment was given as code. {NEEDS_THE_CODE}")
     module_name, _, name = reference.rpartition(":")

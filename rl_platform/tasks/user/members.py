@@ -1,4 +1,4 @@
-"""What the batched forms of users' environments have in common."""
+"""The base class of batches of a user's environment."""
 
 import math
 from collections.abc import Mapping
@@ -53,11 +53,11 @@ class MemberEnvs(Envs):
         for env in self.members:
             self.make.release(env)
 
-    def forget_info(self) -> None:
+    def clear_info(self) -> None:
         for values in self.info.values():
             values.fill(np.nan)
 
-    def note_info(self, i: int, info: Mapping[Any, Any], under: str = "") -> None:
+    def record_info(self, i: int, info: Mapping[Any, Any], under: str = "") -> None:
         for key, value in info.items():
             if isinstance(value, NUMBERS) and math.isfinite(value):
                 name = f"{under}{key}"
@@ -66,7 +66,7 @@ class MemberEnvs(Envs):
                 if name in self.info:
                     self.info[name][i] = value
             elif isinstance(value, dict):
-                self.note_info(i, value, f"{under}{key}/")
+                self.record_info(i, value, f"{under}{key}/")
 
 
 def not_a_number(field: str, value: Any, env: int) -> MismatchError:
@@ -74,7 +74,7 @@ def not_a_number(field: str, value: Any, env: int) -> MismatchError:
 
 
 def set_attributes(env: Any, values: Mapping[str, Any], label: str) -> None:
-    """On the outermost layer that has each. A misspelt name would otherwise change nothing."""
+    """Set each on the outermost wrapper that has it. An unknown name is an error."""
     is_wrapper = gymnasium.Wrapper | gymnasium.vector.VectorWrapper
     layers = [env]
     while isinstance(layers[-1], is_wrapper):

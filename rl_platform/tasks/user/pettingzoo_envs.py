@@ -32,10 +32,10 @@ class PettingZooEnvs(MemberEnvs):
             self._ended[i] = set()
             self.randomness[i].seed(int(seeds[i]))
             with self.randomness[i]:
-                self._show(i, *self.members[i].reset(seed=int(seeds[i])))
+                self._observe(i, *self.members[i].reset(seed=int(seeds[i])))
 
     def step(self, action: np.ndarray, where: np.ndarray) -> None:
-        self.forget_info()
+        self.clear_info()
         for i in np.flatnonzero(where).tolist():
             self._step_one(i, action[i])
 
@@ -55,7 +55,7 @@ class PettingZooEnvs(MemberEnvs):
         if paid := {name for name in ended if self.reward[i, self._numbers[name]]}:
             raise self._still_listed(paid, "step goes on rewarding them")
         if any(infos.values()):
-            self.note_info(i, _means([infos.get(name, {}) for name in acting]))
+            self.record_info(i, _means([infos.get(name, {}) for name in acting]))
         for name, agent in acting.items():
             if self.cost is not None:
                 self.cost[i, agent : agent + 1] = infos.get(name, {}).get(self.cost_key, 0)
@@ -64,7 +64,7 @@ class PettingZooEnvs(MemberEnvs):
                 ended.add(name)
         if ended:
             ended.intersection_update(env.agents)
-        self._show(i, observations, infos)
+        self._observe(i, observations, infos)
         if self._steps[i] == self.make.max_steps:
             self.active[i] = False
 
@@ -75,7 +75,7 @@ class PettingZooEnvs(MemberEnvs):
             except (TypeError, ValueError):
                 raise not_a_number(f"reward for {name}", rewards[name], i) from None
 
-    def _show(self, i: int, observations: Mapping[Any, Any], infos: Mapping[Any, Any]) -> None:
+    def _observe(self, i: int, observations: Mapping[Any, Any], infos: Mapping[Any, Any]) -> None:
         present = set(self.members[i].agents) - self._ended[i]
         if unknown := present - self._numbers.keys():
             raise UserError(f"env: {self.label} has the agents {unknown}, not in possible_agents.")
@@ -95,7 +95,7 @@ class PettingZooEnvs(MemberEnvs):
 
 
 def _means(infos: list[Mapping[Any, Any]]) -> dict[Any, float]:
-    """Of each number, over the agents that gave it."""
+    """The mean of each numeric info entry, over the agents that have it."""
     given = defaultdict(list)
     for info in infos:
         for key, value in info.items():

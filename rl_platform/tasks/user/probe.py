@@ -21,7 +21,7 @@ from rl_platform.experience.episodes import random_actions
 from rl_platform.tasks.user.gymnasium_envs import mask_of
 from rl_platform.tasks.user.maker import TURN_BASED, Maker
 
-ALONE = None  # the name of a Gymnasium environment's one agent
+SINGLE_AGENT = None  # the name of a Gymnasium environment's one agent
 
 
 def first_env(make: Maker) -> Any:
@@ -56,7 +56,7 @@ def first_env(make: Maker) -> Any:
     return env
 
 
-def require_room_for_another(make: Maker, first: Any) -> None:
+def require_second_instance(make: Maker, first: Any) -> None:
     remedy = "If only one can exist at a time, set env.single_instance=true."
     try:
         second = make()
@@ -77,7 +77,7 @@ def examine(env: Any, label: str, cost_key: str | None, has_images: bool) -> Spa
     observations, infos = _reset(env, label)
     masks = {name: _mask(env, seen, infos.get(name, {})) for name, seen in observations.items()}
     spaces = _spaces(env, any(mask is not None for mask in masks.values()), has_images)
-    numbers = {name: agent for agent, name in enumerate(spaces.names or [ALONE])}
+    numbers = {name: agent for agent, name in enumerate(spaces.names or [SINGLE_AGENT])}
     later, rewards, _, _, infos = _step(env, _allowed_actions(spaces, numbers, masks))
     for step, shown in enumerate((observations, later)):
         for name in numbers.keys() & shown.keys():
@@ -110,7 +110,7 @@ def _require_no_running_statistics(env: Any) -> None:
 
 
 def _reset(env: Any, label: str) -> tuple[Mapping[Any, Any], Mapping[Any, Any]]:
-    """By agent, like the step."""
+    """The first observations and infos, by agent."""
     try:
         inspect.signature(getattr(env, "unwrapped", env).reset).bind(seed=0)
     except TypeError as error:
@@ -120,7 +120,7 @@ def _reset(env: Any, label: str) -> tuple[Mapping[Any, Any], Mapping[Any, Any]]:
     if not (isinstance(first, tuple) and len(first) == 2 and isinstance(first[1], dict)):
         raise UserError("env: reset must return (observation, info).")
     if isinstance(env, gymnasium.Env):
-        return {ALONE: first[0]}, {ALONE: first[1]}
+        return {SINGLE_AGENT: first[0]}, {SINGLE_AGENT: first[1]}
     return {name: first[0].get(name) for name in env.agents}, first[1]
 
 
@@ -148,16 +148,16 @@ def _can_reset(env: Any, seed: int | None) -> bool:
 
 
 def _step(env: Any, actions: dict[Any, Any]) -> list[Mapping[Any, Any]]:
-    alone = isinstance(env, gymnasium.Env)
-    outcome = env.step(actions[ALONE] if alone else actions)
+    is_single_agent = isinstance(env, gymnasium.Env)
+    outcome = env.step(actions[SINGLE_AGENT] if is_single_agent else actions)
     if not (isinstance(outcome, tuple) and len(outcome) == 5 and isinstance(outcome[4], dict)):
         raise UserError("env: step must return (observation, reward, terminated, truncated, info).")
-    return [{ALONE: part} if alone else part for part in outcome]
+    return [{SINGLE_AGENT: part} if is_single_agent else part for part in outcome]
 
 
 def _mask(env: Any, observation: Any, info: dict[str, Any]) -> Any:
-    alone = isinstance(env, gymnasium.Env)
-    return mask_of(env, observation, info) if alone else find_mask(observation, info)
+    is_single_agent = isinstance(env, gymnasium.Env)
+    return mask_of(env, observation, info) if is_single_agent else find_mask(observation, info)
 
 
 def _spaces(env: Any, has_masks: bool, has_images: bool) -> Spaces:
@@ -182,7 +182,7 @@ def _spaces(env: Any, has_masks: bool, has_images: bool) -> Spaces:
 
 
 def _frame_stack(env: Any) -> FrameStack | None:
-    """If nothing outside the stacking can change an observation or skip one."""
+    """The frame stacking, if no outer wrapper can change or skip an observation."""
     while type(env) is TimeLimit or isinstance(
         env, gymnasium.RewardWrapper | gymnasium.ActionWrapper
     ):

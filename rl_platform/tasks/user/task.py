@@ -24,7 +24,7 @@ from rl_platform.tasks.user.assessment import Assessor
 from rl_platform.tasks.user.gymnasium_envs import GymnasiumEnvs, NativeVectorEnvs
 from rl_platform.tasks.user.maker import Maker
 from rl_platform.tasks.user.pettingzoo_envs import PettingZooEnvs
-from rl_platform.tasks.user.probe import examine, first_env, require_room_for_another
+from rl_platform.tasks.user.probe import examine, first_env, require_second_instance
 
 SIDE_BY_SIDE = 20
 MOST_FRAMES = 1000
@@ -100,12 +100,12 @@ class UserTask(Task):
         make, other, isolated = self.make, self.make_for_evaluation, Isolation()
         with ExitStack() as stack:
             stack.callback(make.release, probe := first_env(make))
-            self.alone = isinstance(probe, gymnasium.Env)
+            self.is_single_agent = isinstance(probe, gymnasium.Env)
             with isolated(0):
                 self.spaces = examine(probe, self.label, self.cost_key, has_images)
             self.inputs = _source_hash(getattr(probe, "unwrapped", probe))
             if self.sharing != "instance":
-                require_room_for_another(make, probe)
+                require_second_instance(make, probe)
             if other != make:
                 stack.callback(other.release, probe := first_env(other))
                 with isolated(0):
@@ -122,7 +122,7 @@ class UserTask(Task):
         )
 
     def _envs(self, make: Maker) -> Callable[[int], Envs]:
-        kind = GymnasiumEnvs if self.alone else PettingZooEnvs
+        kind = GymnasiumEnvs if self.is_single_agent else PettingZooEnvs
         return partial(kind, make, self.spaces, cost_key=self.cost_key)
 
 
