@@ -40,8 +40,7 @@ class Assessor:
             policy.seed(seeds.start)
             learned = play(envs, policy.joint_step, seeds, self.max_steps)
             random = self._play_randomly(envs, seeds, learned)
-        assessment = self._report(learned, random, check, seeds.start, envs.spaces.names is None)
-        assessment.figures["sampled"] = policy.sampled
+        assessment = self._report(policy, learned, random, check, seeds.start)
         if self._is_within_limit(learned) and not self._is_within_limit(random):
             assessment.figures["verdict"] = None  # random actions gain by breaking the limit
             return assessment
@@ -66,22 +65,26 @@ class Assessor:
 
     def _report(
         self,
+        policy: Policy,
         learned: list[Episode],
         random: list[Episode],
         check: SeedCheck,
         seed: int,
-        alone: bool,
     ) -> Assessment:
-        outcomes = {(episode["return"], episode["length"]) for episode in learned}
-        is_one_episode = check.repeatable and check.distinct == len(outcomes) == 1
-        is_one_episode &= check.ended or len(learned) > 1
-        title, caveat = self._describe(check, is_one_episode, seed)
+        outcomes = len({(episode["return"], episode["length"]) for episode in learned})
+        # If the check saw only the episodes' first steps, the returns must repeat as well.
+        are_few = check.has_duplicates and (
+            check.ended or policy.sampled or 2 * outcomes <= len(learned)
+        )
+        is_one_episode = are_few and check.repeatable and check.distinct == outcomes == 1
+        title, caveat = self._describe(check, are_few, is_one_episode, seed)
         notes = [caveat, *self._cut_off_notes(learned, random)]
         if self.solved is not None:
             notes.insert(0, f"It counts as solved at {self.solved:g}.")
         learned = learned[:1] if is_one_episode else learned
         has_cost = "constraint_cost" in learned[0]
-        columns = ["policy", "episodes", "return" if alone else "return per agent", "length"]
+        per_agent = "" if policy.spaces.names is None else " per agent"
+        columns = ["policy", "episodes", f"return{per_agent}", "length"]
         table = Table(
             f"{self.label}: {title}",
             columns + ["cost per step"] * has_cost,
@@ -104,11 +107,12 @@ class Assessor:
             "episodes": len(learned),
             "seed": seed,
             "unseen": caveat is None,
+            "sampled": policy.sampled,
         }
         return Assessment(table, figures)
 
     def _describe(
-        self, check: SeedCheck, is_one_episode: bool, seed: int
+        self, check: SeedCheck, are_few: bool, is_one_episode: bool, seed: int
     ) -> tuple[str, str | None]:
         """What the episodes are, for the title, and a note if they may not be unseen ones."""
         if is_one_episode:
@@ -122,7 +126,7 @@ class Assessor:
                 "This environment ignores its seed, so evaluations may differ, and training may "
                 "have met these episodes. Draw its random numbers from self.np_random.",
             )
-        if check.has_duplicates and check.ended:
+        if are_few:
             return (
                 f"episodes from seed {seed}, with 95% intervals",
                 f"Under the same actions {check.seeds} seeds gave {check.distinct} distinct "

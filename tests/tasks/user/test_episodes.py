@@ -1,6 +1,7 @@
 """Scores and learning follow what an environment really does."""
 
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -24,7 +25,7 @@ def case(env, algorithm="ppo", changes=None, **args):
 class Rule:
     """Stands in for a policy."""
 
-    sampled = False
+    sampled, spaces = False, SimpleNamespace(names=None)
 
     def __init__(self, choose):
         self.choose = choose
