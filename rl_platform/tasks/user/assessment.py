@@ -115,9 +115,10 @@ class Assessor:
         self, check: SeedCheck, are_few: bool, is_one_episode: bool, seed: int
     ) -> tuple[str, str | None]:
         """What the episodes are, for the title, and a note if they may not be unseen ones."""
+        trained_on = ", the one trained on" if self.is_as_trained else ""
         if is_one_episode:
             return (
-                "one episode" + ", the one trained on" * self.is_as_trained,
+                f"one episode{trained_on}",
                 "Every seed gives the same episode, so this says nothing of any other.",
             )
         if not check.repeatable:
@@ -126,11 +127,16 @@ class Assessor:
                 "This environment ignores its seed, so evaluations may differ, and training may "
                 "have met these episodes. Draw its random numbers from self.np_random.",
             )
+        if are_few and check.distinct == 1:
+            return (
+                f"one scenario{trained_on}, with 95% intervals",
+                "Under the same actions, every seed tried gave the same episode.",
+            )
         if are_few:
             return (
                 f"episodes from seed {seed}, with 95% intervals",
                 f"Under the same actions {check.seeds} seeds gave {check.distinct} distinct "
-                "episode(s), so training has probably met these too.",
+                "episodes, so training has probably met these too.",
             )
         return f"unseen episodes from seed {seed}, with 95% intervals", None
 
