@@ -1,7 +1,6 @@
 """Reads action masks in the forms that Gymnasium, PettingZoo and sb3-contrib define."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -33,6 +32,8 @@ class MaskReader:
 
     def read(self, mask: Any, field: str = "action_mask", strict: bool = False) -> np.ndarray:
         """Any positive number allows an option, unless `strict` asks for 0 and 1 only."""
+        if mask is not None and not self._parts:  # the usual case, in every step
+            return self._from_numbers(_numbers(mask, field), field, strict)
         flags = self._flags(mask, field, strict)
         if self._is_by_part(mask) and flags.any():
             # Gymnasium takes the first option of a part whose mask allows none.
@@ -100,7 +101,10 @@ def masked_parts(space: Space) -> dict[Any, Space]:
 
 
 def _numbers(mask: Any, field: str) -> np.ndarray:
-    with suppress(ValueError):  # rows of unequal length
-        if (values := np.asarray(mask)).dtype.kind in "biuf":
-            return values.ravel()
-    raise UserError(f"{field}: should be an array of 0 and 1, not {mask!r:.40}.")
+    try:
+        values = np.asarray(mask)
+    except ValueError:  # rows of unequal length
+        values = np.empty(0, object)
+    if values.dtype.kind not in "biuf":
+        raise UserError(f"{field}: should be an array of 0 and 1, not {mask!r:.40}.")
+    return values.ravel()

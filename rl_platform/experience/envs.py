@@ -26,6 +26,7 @@ class Envs(ABC):
     """
 
     label = "the environment"
+    round_steps = 1  # steps until an action's effect can show: on a railway, one for each train
 
     def __init__(self, spaces: Spaces, count: int) -> None:
         shape = (count, spaces.agents)

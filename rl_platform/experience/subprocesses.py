@@ -6,6 +6,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cached_property
 from multiprocessing.connection import Connection
 from types import ModuleType
 from typing import Any
@@ -36,6 +37,11 @@ class SubprocessEnvs(Envs):
                 self._processes[-1].start()
             theirs.close()
             self._groups.append((slice(group.start, group.stop), ours))
+
+    @cached_property
+    def round_steps(self) -> int:  # type: ignore[override]
+        self._groups[0][1].send(("__getattribute__", ["round_steps"]))
+        return self._receive(self._groups[:1])[0]
 
     def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
         self._call("reset", seeds, where)

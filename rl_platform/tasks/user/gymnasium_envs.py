@@ -28,19 +28,16 @@ def mask_of(env: gymnasium.Env, observation: Any, info: dict[str, Any]) -> Any:
 class GymnasiumEnvs(MemberEnvs):
     def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
         for i in np.flatnonzero(where).tolist():
-            self.randomness[i].seed(int(seeds[i]))
-            with self.randomness[i]:
-                self._observe(i, *self.members[i].reset(seed=int(seeds[i])))
+            self._observe(i, *self.randomness[i].reset(int(seeds[i])))
         self.active[where], self.terminated[where] = True, False
 
     def step(self, action: np.ndarray, where: np.ndarray) -> None:
-        decode = self.spaces.decode_action
+        decode, steppers = self.spaces.decode_action, self.steppers
         self.clear_info()
         for i in np.flatnonzero(where).tolist():
-            with self.randomness[i]:
-                outcome = self.members[i].step(decode(0, action[i, 0]))
-                observation, reward, terminated, truncated, info = outcome
-                self._observe(i, observation, info)
+            outcome = steppers[i].step(decode(0, action[i, 0]))
+            observation, reward, terminated, truncated, info = outcome
+            self._observe(i, observation, info)
             try:
                 self.reward[i] = reward
             except (TypeError, ValueError):
@@ -54,7 +51,7 @@ class GymnasiumEnvs(MemberEnvs):
 
     def _observe(self, i: int, observation: Any, info: dict[str, Any]) -> None:
         if self.mask is None:
-            self.write(i, 0, observation, find_mask(observation, info))
+            self.write(i, 0, observation, info.get("action_mask"))
         else:
             self.write(i, 0, observation, mask_of(self.members[i], observation, info))
 

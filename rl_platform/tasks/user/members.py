@@ -32,6 +32,11 @@ class MemberEnvs(Envs):
         self._isolation = Isolation(set(make.global_generators))
         self.randomness = [EpisodeRandom(env, self._isolation.used) for env in self.members]
 
+    @property
+    def steppers(self) -> list[Any]:
+        """What to call `step` on: the instances themselves, unless they use global generators."""
+        return self.randomness if self._isolation.used else self.members
+
     def isolated(self, seed: int) -> AbstractContextManager[set[str]]:
         return self._isolation(seed)
 

@@ -30,9 +30,7 @@ class PettingZooEnvs(MemberEnvs):
         self.observation[where], self.terminated[where], self._steps[where] = 0, False, 0
         for i in np.flatnonzero(where).tolist():
             self._ended[i] = set()
-            self.randomness[i].seed(int(seeds[i]))
-            with self.randomness[i]:
-                self._observe(i, *self.members[i].reset(seed=int(seeds[i])))
+            self._observe(i, *self.randomness[i].reset(int(seeds[i])))
 
     def step(self, action: np.ndarray, where: np.ndarray) -> None:
         self.clear_info()
@@ -44,23 +42,23 @@ class PettingZooEnvs(MemberEnvs):
         acting = {name: agent for name, agent in self._numbers.items() if self.active[i, agent]}
         actions = {name: decode(agent, action[agent]) for name, agent in acting.items()}
         try:
-            with self.randomness[i]:
-                observations, rewards, terminated, truncated, infos = env.step(actions)
+            observations, rewards, terminated, truncated, infos = self.steppers[i].step(actions)
         except (KeyError, AssertionError) as error:
             if not ended:
                 raise
             raise self._still_listed(ended, f"step raised {error!r}") from error
         self._steps[i] += 1
         self._write_rewards(i, rewards)
-        if paid := {name for name in ended if self.reward[i, self._numbers[name]]}:
+        if ended and (paid := {name for name in ended if self.reward[i, self._numbers[name]]}):
             raise self._still_listed(paid, "step goes on rewarding them")
         if any(infos.values()):
             self.record_info(i, _means([infos.get(name, {}) for name in acting]))
+        all_terminated, all_truncated = terminated.get(ALL, False), truncated.get(ALL)
         for name, agent in acting.items():
             if self.cost is not None:
                 self.cost[i, agent : agent + 1] = infos.get(name, {}).get(self.cost_key, 0)
-            self.terminated[i, agent] = terminated.get(name) or terminated.get(ALL, False)
-            if self.terminated[i, agent] or truncated.get(name) or truncated.get(ALL):
+            self.terminated[i, agent] = is_terminal = terminated.get(name) or all_terminated
+            if is_terminal or truncated.get(name) or all_truncated:
                 ended.add(name)
         if ended:
             ended.intersection_update(env.agents)
@@ -77,7 +75,7 @@ class PettingZooEnvs(MemberEnvs):
 
     def _observe(self, i: int, observations: Mapping[Any, Any], infos: Mapping[Any, Any]) -> None:
         present = set(self.members[i].agents) - self._ended[i]
-        if unknown := present - self._numbers.keys():
+        if unknown := present.difference(self._numbers):
             raise UserError(f"env: {self.label} has the agents {unknown}, not in possible_agents.")
         for name, agent in self._numbers.items():
             was_active, self.active[i, agent] = self.active[i, agent], name in present

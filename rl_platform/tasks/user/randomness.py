@@ -11,22 +11,30 @@ from rl_platform.core.global_random import PrivateRandom
 GENERATORS = np.random.Generator | np.random.RandomState | random.Random
 
 
-class EpisodeRandom(PrivateRandom):
-    """One instance's private global generators, and the generators that its constructor made."""
+class EpisodeRandom:
+    """Resets and steps one instance with its own states of the named global generators."""
 
-    def __init__(self, env: Any, names: set[str]) -> None:
-        super().__init__(names)
-        self._env = getattr(env, "unwrapped", env)
-        self._attributes = [v for v in vars(self._env).values() if isinstance(v, GENERATORS)]
+    def __init__(self, env: Any, global_generators: set[str]) -> None:
+        self._env, self._unwrapped = env, getattr(env, "unwrapped", env)
+        self.private = PrivateRandom(global_generators)
+        self._attributes = [v for v in vars(self._unwrapped).values() if isinstance(v, GENERATORS)]
         # `super().reset(seed=seed)` replaces this one. It stays if an environment omits that call.
-        self._np_random = self._env.np_random if isinstance(self._env, gymnasium.Env) else None
+        is_gymnasium = isinstance(self._unwrapped, gymnasium.Env)
+        self._np_random = self._unwrapped.np_random if is_gymnasium else None
 
-    def seed(self, seed: int) -> None:
-        super().seed(seed)
+    def reset(self, seed: int) -> Any:
+        """Also seeds the generators that the instance's constructor made."""
         for number, generator in enumerate(self._attributes, start=1):
             _reseed(generator, seed + (number << 40))
-        if self._np_random is not None and self._env.np_random is self._np_random:
+        if self._np_random is not None and self._unwrapped.np_random is self._np_random:
             _reseed(self._np_random, seed)
+        self.private.seed(seed)
+        with self.private:
+            return self._env.reset(seed=seed)
+
+    def step(self, action: Any) -> Any:
+        with self.private:
+            return self._env.step(action)
 
 
 def _reseed(generator: Any, seed: int) -> None:

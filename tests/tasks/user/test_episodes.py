@@ -107,7 +107,7 @@ def test_global_generators_follow_each_episodes_seed_and_are_left_as_they_were(s
 def test_an_environment_that_uses_no_global_generator_swaps_none():
     loop = Loop(case("Guess"))
     loop.collect()
-    assert loop.collector.envs.randomness[0].names == set()
+    assert loop.collector.envs.steppers is loop.collector.envs.members
 
 
 @pytest.mark.parametrize("way", ["no super call", "own generator"])
