@@ -18,7 +18,7 @@ class _Generator(NamedTuple):
     get_state: Callable[[], Any]
     set_state: Callable[[Any], Any]
     seed: Callable[[int], Any]
-    draw: Callable[[], float]
+    fingerprint: Callable[[], Any]  # of the state, which it may advance
 
 
 @cache
@@ -38,7 +38,7 @@ def _generator(name: str) -> _Generator:
         own.get_state,
         own.set_state,
         lambda seed: own.manual_seed(seed + 2**31),
-        lambda: torch.rand(()).item(),
+        lambda: own.get_state().numpy().tobytes(),
     )
 
 
@@ -95,9 +95,9 @@ class Isolation:
                 yield found
                 for name in self._private.names - self.used:
                     generator = _generator(name)
-                    next_draw = generator.draw()
+                    fingerprint = generator.fingerprint()
                     generator.seed(seed)
-                    if generator.draw() != next_draw:
+                    if generator.fingerprint() != fingerprint:
                         found.add(name)
                 self.used |= found
         finally:

@@ -50,9 +50,8 @@ class Collector:
         self.tracker = EpisodeTracker(envs, numbers.start)
         self.late_rewards = LateRewards(behaviour.settings.gamma)
         self.stopwatch = Stopwatch()
-        self.position = int(
-            rng.spawn(1)[0].integers(2**52)
-        )  # random, so that replay sees a restart
+        # A random start, so that replay can tell a restarted collector from a continuing one.
+        self.position = int(rng.spawn(1)[0].integers(2**52))
         self._needs_reset = False
         self._reset_all()
 

@@ -50,10 +50,11 @@ class GymnasiumEnvs(MemberEnvs):
                 self.active[i], self.terminated[i] = False, terminated
 
     def _observe(self, i: int, observation: Any, info: dict[str, Any]) -> None:
-        if self.mask is None:
-            self.write(i, 0, observation, info.get("action_mask"))
-        else:
-            self.write(i, 0, observation, mask_of(self.members[i], observation, info))
+        if fault := self.checks[0](observation):
+            raise MismatchError(fault, i)
+        self.spaces.encode_observation(0, observation, self.observation[i, 0])
+        if self.mask is not None or "action_mask" in info:
+            self.write_mask(i, 0, mask_of(self.members[i], observation, info))
 
 
 class NativeVectorEnvs(Envs):

@@ -40,13 +40,9 @@ class MemberEnvs(Envs):
     def isolated(self, seed: int) -> AbstractContextManager[set[str]]:
         return self._isolation(seed)
 
-    def write(self, i: int, agent: int, observation: Any, mask: Any, prefix: str = "") -> None:
-        """Check what an agent was given, and put it in the arrays."""
-        if fault := self.checks[agent](observation):
-            raise MismatchError(prefix + fault, i)
-        self.spaces.encode_observation(agent, observation, self.observation[i, agent])
+    def write_mask(self, i: int, agent: int, mask: Any) -> None:
         if mask is not None and not self.spaces.has_masks and self.spaces.choices:
-            raise MismatchError(f"{prefix}an action mask, though its first reset had none,", i)
+            raise MismatchError("an action mask, though its first reset had none,", i)
         if self.mask is not None:
             self.spaces.encode_mask(agent, mask, self.mask[i, agent])
 

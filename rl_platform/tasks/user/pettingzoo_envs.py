@@ -10,6 +10,7 @@ import numpy as np
 from rl_platform.core.errors import UserError
 from rl_platform.core.masks import find_mask
 from rl_platform.core.spaces import Spaces
+from rl_platform.experience.envs import MismatchError
 from rl_platform.tasks.user.maker import Maker
 from rl_platform.tasks.user.members import NUMBERS, MemberEnvs, not_a_number
 
@@ -80,8 +81,12 @@ class PettingZooEnvs(MemberEnvs):
         for name, agent in self._numbers.items():
             was_active, self.active[i, agent] = self.active[i, agent], name in present
             if name in observations:
-                seen = observations[name]
-                self.write(i, agent, seen, find_mask(seen, infos.get(name, {})), f"{name} ")
+                seen, info = observations[name], infos.get(name, {})
+                if fault := self.checks[agent](seen):
+                    raise MismatchError(f"{name} {fault}", i)
+                self.spaces.encode_observation(agent, seen, self.observation[i, agent])
+                if self.mask is not None or "action_mask" in info:
+                    self.write_mask(i, agent, find_mask(seen, info))
             else:
                 self.observation[i, agent] *= was_active  # its last one is kept for a step
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, Dict
 from gymnasium.wrappers import FrameStackObservation, TimeLimit
 
 from rl_platform.core import seeds
@@ -86,7 +86,12 @@ def examine(env: Any, label: str, cost_key: str | None, has_images: bool) -> Spa
                     f"env: an observation doesn't fit its observation_space. {label} gave {fault} "
                     f"at step {step} of an episode. Correct one of them."
                 )
-    if any(find_mask(seen, infos.get(name, {})) is not None for name, seen in later.items()):
+    # A mask may come only with steps, or only for an agent that joins later.
+    later_masks = [find_mask(seen, infos.get(name, {})) for name, seen in later.items()]
+    later_masks += [
+        each.get("action_mask") for each in spaces.observations if isinstance(each, Dict)
+    ]
+    if any(mask is not None for mask in later_masks):
         spaces = replace(spaces, has_masks=True)
     if not all(map(_is_number, rewards.values())):
         raise UserError("env: a reward must be one number. Sum its parts, or weigh them.")
