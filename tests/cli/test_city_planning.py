@@ -49,7 +49,7 @@ def test_it_starts_from_the_latest_readings_and_the_coming_prices(house):
     assert schedule["start"] == "2026-03-10T03:00:00"
     assert schedule["set_points_kw"] == {"B1": pytest.approx(-2, abs=0.01)}
     assert [step["price"] for step in schedule["steps"][:2]] == [0.9, 0.1]
-    write_readings("2026-03-11 03:00")
+    write_readings("2026-03-12 03:00")
     assert (
         "must cover the day after"
         in house("schedule house --soc 1 --readings b1.csv --prices prices.csv").err

@@ -80,9 +80,10 @@ def _require_fit(old: PolicySpec, districts: Districts, cooperation: Cooperation
             f"{districts.dataset.name}{f', such as {odd!r}' if odd else ''}. "
             "Train one on this dataset."
         )
-    buildings = len(districts.building_names)
-    if old.network.agents != "shared" and old.spaces.agents != buildings:
+    trained_on, here = list(map(str, old.spaces.names or ())), districts.building_names
+    if old.network.agents != "shared" and trained_on != here:
         raise UserError(
-            f"The policy is for {old.spaces.agents} buildings, and here there are {buildings}. "
-            "Train with network.agents=shared for one that suits any number."
+            f"The policy is for {len(trained_on)} buildings, and here there are {len(here)}: "
+            f"{', '.join(here):.200} in place of {', '.join(trained_on):.200}. "
+            "Train with network.agents=shared for one that suits any buildings."
         )

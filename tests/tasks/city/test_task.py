@@ -79,6 +79,9 @@ def test_a_policy_that_does_not_fit_is_refused_with_the_reason(town, tmp_path):
     pair, _ = task_and_policy(write_district(tmp_path))
     with pytest.raises(UserError, match="for 3 buildings, and here there are 2"):
         pair.adopt(task_and_policy(town, {"network.agents": "separate"})[1])
+    others, _ = task_and_policy(town, {"env.district.held_out_buildings": ["B1"]})
+    with pytest.raises(UserError, match="B2, B3 in place of B1, B2"):
+        others.adopt(task_and_policy(tmp_path, {"network.agents": "separate"})[1])
     with pytest.raises(UserError, match=r"learned with 'forecast'.*env.corrects=mpc"):
         pair.adopt(task_and_policy(town, {"env.corrects": "mpc"})[1])
     with pytest.raises(UserError, match="not a district's"):
