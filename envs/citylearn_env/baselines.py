@@ -25,7 +25,7 @@ def batteries_alone(settings: DistrictSettings) -> DistrictSettings:
 
 
 class Baselines:
-    """They control the batteries alone."""
+    """Plays the baselines on one split. They control the batteries alone."""
 
     def __init__(self, dataset: Dataset, settings: DistrictSettings, split: Split = "all") -> None:
         self._dataset, self._split = dataset, split

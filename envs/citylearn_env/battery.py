@@ -1,4 +1,4 @@
-"""A battery's parameters, with the defaults that citylearn 3.0.2 draws for those left out."""
+"""Battery parameters. Those left out get the random defaults that citylearn 3.0.2 gives them."""
 
 import hashlib
 from itertools import pairwise
@@ -21,7 +21,7 @@ BATTERY = np.dtype(
         ("initial_soc", np.float64),
         ("standby_loss", np.float64),  # share of the charge, per hour
         ("wear", np.float64),  # share of the capacity, per cycle
-        ("best_efficiency", np.float64),  # there and back
+        ("best_efficiency", np.float64),  # round trip
         ("worst_efficiency", np.float64),
         ("efficiency_by_power", CURVE),
         ("power_by_soc", CURVE),
@@ -72,7 +72,7 @@ def battery_of(dataset: Dataset, building: Building) -> np.ndarray:
     draw = np.random.RandomState(int(seed)).random_sample()
 
     def between(low: float, high: float) -> float:
-        # citylearn reseeds before every draw, so one number places all the defaults.
+        # citylearn reseeds before every draw, so all the defaults use the same random number.
         return low + (high - low) * draw
 
     efficiency = _either(given.efficiency, between(0.9, 0.98))

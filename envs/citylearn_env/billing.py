@@ -50,14 +50,14 @@ class Billing:
 
     @property
     def state(self) -> np.ndarray:
-        """The live peaks, a row for each district."""
+        """A writable view of the peaks, with a row for each district."""
         return self._peaks.reshape(len(self._peaks), -1)
 
     def reset(self, where: np.ndarray) -> None:
         self._peaks[where] = 0
 
-    def carry_in(self, month: int, peak_kw: np.ndarray) -> None:
-        """Each building's peak stands under every charge."""
+    def set_peaks(self, month: int, peak_kw: np.ndarray) -> None:
+        """Start from each building's peak so far this month, for every demand charge."""
         self._peaks["month"] = month
         self._peaks["actual"] = self._peaks["idle"] = peak_kw[:, None] * self._step_hours
 
@@ -68,7 +68,7 @@ class Billing:
         _charge(flows, self._peaks, *self._prices, *self._months, rows, spans, where)
 
     def peak_kw(self, rows: np.ndarray) -> np.ndarray:
-        """[count, buildings, charges], as they stand before each district's row."""
+        """[count, buildings, charges]: the month's peaks before each district's row."""
         same_month = self._rates.month[rows] == self._rates.month[(rows - 1).clip(0)]
         return self._peaks["actual"] * same_month[:, None, None] / self._step_hours
 

@@ -1,4 +1,4 @@
-"""Electric vehicles on the citylearn engine: charging them on arrival, and what they leave without.
+"""Electric vehicles on the citylearn engine: charging on arrival, and unmet charge at departure.
 
 The chargers are citylearn's own objects, and their schedules count from the episode's first row.
 """
@@ -19,11 +19,13 @@ class Chargers:
         self._building, self._step_hours = building, step_hours
         self._chargers = building.electric_vehicle_chargers or []
         self._plugged_in: dict[str, Any] = {}  # by charger, its car in the step being taken
-        self._undrawn: dict[str, float] = {}  # by charger, what charging on arrival has yet to take
-        self.on_arrival_kwh = 0.0  # what it would take in this step, at nominal efficiency
+        self._undrawn: dict[
+            str, float
+        ] = {}  # by charger, the kWh that charging on arrival still needs
+        self.on_arrival_kwh = 0.0  # the kWh that it draws in this step, at nominal efficiency
 
     def begin_step(self) -> dict[str, float]:
-        """By name, the actions that bring each car to its owner's wish as soon as possible."""
+        """By name, the actions that bring each car to its target charge as soon as possible."""
         step, actions = self._building.time_step, {}
         self._plugged_in, self.on_arrival_kwh = {}, 0.0
         for charger in self._chargers:
@@ -47,7 +49,7 @@ class Chargers:
         return actions
 
     def end_step(self, step: int) -> float:
-        """The kWh by which the cars that now leave fall short of their owners' wishes."""
+        """The kWh by which the cars that now leave fall short of their target charge."""
         unmet = 0.0
         for charger in self._chargers:
             car = self._plugged_in.get(charger.charger_id)

@@ -33,7 +33,7 @@ class Building:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Buildings and their time series. It holds all its data, so it can go where the files aren't.
+    """Buildings and their time series. It holds all its data, so it can be sent to other nodes.
 
     `digest` changes when any of the files does.
     """
@@ -43,8 +43,8 @@ class Dataset:
     folder: Path
     schema: Schema = field(repr=False)
     buildings: tuple[Building, ...] = field(repr=False)
-    files: dict[str, bytes] = field(repr=False)  # the rest that citylearn reads, such as models
-    notes: tuple[str, ...] = ()  # on what the schema holds that is not simulated
+    files: dict[str, bytes] = field(repr=False)  # other files that citylearn reads, such as models
+    notes: tuple[str, ...] = ()  # about parts of the schema that are not simulated
 
     @property
     def steps(self) -> int:
@@ -85,7 +85,7 @@ class Dataset:
         return round(hours / self.step_hours)
 
     def local_times(self) -> pd.DatetimeIndex | None:
-        """When each row starts. Only an imported dataset knows."""
+        """When each row starts. None for CityLearn's own datasets, which have no dates."""
         if self.schema.first_hour is None:
             return None
         series = self.buildings[0].series
@@ -218,7 +218,7 @@ def _require_even_minutes(sheet: Sheet, table: pd.DataFrame) -> None:
 
 
 def _require_used_columns(building: Building, schema: Schema, folder: Path) -> None:
-    """citylearn would quietly put zeros or NaN in their place."""
+    """Refuse missing columns that the schema uses. citylearn would fill in zeros or NaN."""
     observed = set(active(schema.observations)) - set(building.schema.inactive_observations or ())
     needed = observed & {columns.TEMPERATURE, columns.DAYLIGHT_SAVING}
     if building.schema.dynamics:

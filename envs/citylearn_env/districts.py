@@ -10,9 +10,9 @@ from citylearn_env.billing import Billing, charges_from_elsewhere
 from citylearn_env.dataset import Dataset
 from citylearn_env.engine_choice import make_engine
 from citylearn_env.errors import DatasetError
-from citylearn_env.extras import Extras
+from citylearn_env.extras import ExtraObservations
 from citylearn_env.known_ahead import without_hindsight
-from citylearn_env.limits import Inspector
+from citylearn_env.limits import LimitChecker
 from citylearn_env.rates import rates_of
 from citylearn_env.rewards import make_rewarder
 from citylearn_env.settings import DistrictSettings, Split
@@ -70,11 +70,13 @@ class Districts:
 
         self.observation, self.flows = engine.observation, engine.flows
         self._planner = mpc.Planner(self) if "forecast" in settings.also_observe else None
-        self._extras = Extras(engine, settings.also_observe) if settings.also_observe else None
+        self._extras = (
+            ExtraObservations(engine, settings.also_observe) if settings.also_observe else None
+        )
         if self._extras:
             self.observation, self.observation_names = self._extras.observation, self._extras.names
         self.reward: np.ndarray = np.zeros(self.flows.shape, np.float32)
-        self.inspector = Inspector(settings.limits, dataset, engine.batteries)
+        self.limit_checker = LimitChecker(settings.limits, dataset, engine.batteries)
         self.cost = np.zeros_like(self.reward) if settings.limits.any else None
         self._day_steps = dataset.steps_in(24)
         self.done = np.ones(count, bool)
@@ -85,7 +87,7 @@ class Districts:
         self._billing = Billing(self.rates, count)
 
     def reset(self, seeds: ArrayLike, where: ArrayLike | None = None) -> None:
-        """Start episodes. Its seed alone decides where in the split an episode lies."""
+        """Start episodes. The seed alone decides where in the split an episode lies."""
         chosen = self._mask(where)
         seeds = np.broadcast_to(np.asarray(seeds, np.int64), self.count)
         self._spans[chosen] = self._episodes.choose(seeds[chosen])
@@ -96,7 +98,7 @@ class Districts:
     def begin_at(self, row: int, month_peak_kw: np.ndarray) -> None:
         """Start every copy at this row, with each building's highest import so far this month."""
         self.rows[:], self._spans[:] = row, (row, self.dataset.steps)
-        self._billing.carry_in(self.dataset.buildings[0].series["month"].iloc[row], month_peak_kw)
+        self._billing.set_peaks(self.dataset.buildings[0].series["month"].iloc[row], month_peak_kw)
         self._begin(self._mask(None))
 
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> None:
@@ -114,16 +116,16 @@ class Districts:
         tally.add_step(self._totals, self.flows, self.rows, self._day_steps, chosen)
         self._write_rewards(self.reward, self.flows, chosen)
         if self._extras:
-            self._extras.show(actions, self._totals["day_peak"], chosen)
+            self._extras.update(actions, self._totals["day_peak"], chosen)
         if self.cost is not None:
-            np.greater(self.inspector.breaches(self.flows), 0, out=self.cost)
+            np.greater(self.limit_checker.violations(self.flows), 0, out=self.cost)
         self.rows += chosen
         np.greater_equal(self.rows, self._stops, out=self.done)
         if self._planner:
             self._planner.advise(self.observation, self.observation, chosen)
 
     def results(self, where: ArrayLike | None = None) -> dict[str, np.ndarray]:
-        """The chosen episodes so far: bill and highest load over no battery's, and comfort."""
+        """The chosen episodes so far: bill and peak relative to no battery, and comfort."""
         return tally.summarise(self._totals[self._mask(where)], self.has_comfort)
 
     def month_peak_kw(self) -> np.ndarray:
@@ -142,7 +144,7 @@ class Districts:
         return self._engine.metered()
 
     def state_dict(self) -> dict[str, np.ndarray] | None:
-        """Plain arrays from which to continue exactly. None on the citylearn engine."""
+        """The arrays needed to resume exactly. None on the citylearn engine."""
         return {name: array.copy() for name, array in self._live_state().items()} or None
 
     def load_state_dict(self, state: Mapping[str, np.ndarray]) -> None:
@@ -159,7 +161,7 @@ class Districts:
         self._engine.reset(self.rows, self._stops, chosen)
         if self._extras:
             at_rest = np.zeros((self.count, *self.action_low.shape))
-            self._extras.show(at_rest, self._totals["day_peak"], chosen)
+            self._extras.update(at_rest, self._totals["day_peak"], chosen)
         if self._planner:
             self._planner.advise(self.observation, self.observation, chosen)
 
@@ -177,7 +179,7 @@ class Districts:
         }
 
     def _mask(self, where: ArrayLike | None) -> np.ndarray:
-        """A copy, since callers pass `done`, which is about to change."""
+        """`where` as a new array, since callers pass `done`, which is about to change."""
         mask = np.ones(self.count, bool) if where is None else np.array(where, bool)
         if mask.shape != (self.count,):
             raise ValueError(f"`where` must be {self.count} flags, not shaped {mask.shape}.")

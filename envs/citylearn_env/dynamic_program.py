@@ -14,17 +14,17 @@ from rlp_common.jit import compiled, inlined
 
 CHARGE_LEVELS = 32
 # The net load is given at these quantiles, each standing for a band of probability. The highest
-# bands are narrow, since a demand charge bills what is rare.
+# bands are narrow, since a demand charge depends on rare high loads.
 _BANDS = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 1])
 QUANTILES, PROBABILITIES = (_BANDS[1:] + _BANDS[:-1]) / 2, np.diff(_BANDS)
 
 # Shares of full power that are tried, beside those that would just meet a quantile.
 PLANNED_POWERS = np.array([-0.4, 0, 0.04, 0.12, 0.25, 0.45, 0.75])
-PRESENT_POWERS = np.linspace(-1, 1, 41) * np.abs(np.linspace(-1, 1, 41))
-LEFTOVER_WORTH = 0.5  # of charge at the horizon, as a share of the lowest import price
-THRIFT = 1e-4  # the share of the price by which moving energy must pay, so that ties mean rest
+FIRST_STEP_POWERS = np.linspace(-1, 1, 41) * np.abs(np.linspace(-1, 1, 41))
+TERMINAL_VALUE = 0.5  # value of charge at the horizon, as a share of the lowest import price
+MOVE_PENALTY = 1e-4  # per kWh moved, as a share of the price, so that a tie leaves the battery idle
 
-PEAKS = 2  # demand charges that are heeded at one time: the dearest
+PEAKS = 2  # a stage is planned for this many demand charges: the highest
 # A stretch of the coming day. Energy is in kWh over all of it.
 STAGE = np.dtype(
     [
@@ -35,10 +35,10 @@ STAGE = np.dtype(
         ("peak_price", np.float64, PEAKS),  # by so much a kWh
     ]
 )
-MOST_REQUESTS = (1 + PEAKS) * len(QUANTILES) + len(PRESENT_POWERS)
+MOST_REQUESTS = (1 + PEAKS) * len(QUANTILES) + len(FIRST_STEP_POWERS)
 IMPOSSIBLE = np.float32(1e30)
 
-# For loops that allocate nothing. Counting references and heeding NaN would take most of the time.
+# For loops that allocate nothing. Reference counts and NaN checks would take most of the time.
 vectorised = partial(compiled, fastmath=True, _nrt=False, no_cpython_wrapper=True)
 
 
@@ -53,11 +53,14 @@ def cost_to_go(battery: Any, stages: Any, net: np.ndarray, late: bool) -> np.nda
     for stage in stages:
         lowest_price = min(lowest_price, max(stage.buy, 0.0))
     for level in range(CHARGE_LEVELS):
-        value[level] = -LEFTOVER_WORTH * lowest_price * _stored_at(battery, level)
+        value[level] = -TERMINAL_VALUE * lowest_price * _stored_at(battery, level)
 
-    # Each move is tried from every level: first flat out either way, and then the requests.
+    # Each move is tried from every level: first full power each way, and then the requests.
     requests, hours = np.empty(MOST_REQUESTS), 0.0
-    utmost, utmost_after = np.empty((2, CHARGE_LEVELS), np.float32), np.empty((2, CHARGE_LEVELS))
+    full_power, stored_after = (
+        np.empty((2, CHARGE_LEVELS), np.float32),
+        np.empty((2, CHARGE_LEVELS)),
+    )
     later = np.empty((2 + MOST_REQUESTS, CHARGE_LEVELS), np.float32)
     scratch = np.empty((2, 3 * CHARGE_LEVELS), np.float32)
     for index in range(len(stages) - 1, 0, -1):
@@ -67,15 +70,15 @@ def cost_to_go(battery: Any, stages: Any, net: np.ndarray, late: bool) -> np.nda
             for side, request in enumerate((-np.inf, np.inf)):
                 for level in range(CHARGE_LEVELS):
                     move = _move(battery, _stored_at(battery, level), request, hours)
-                    utmost[side, level], utmost_after[side, level] = move
+                    full_power[side, level], stored_after[side, level] = move
         loads = net[index]
         tried = requests[: _list_requests(requests, battery, stage, loads, PLANNED_POWERS)]
-        _look_ahead(later, battery, hours, tried, utmost, utmost_after, value, scratch)
+        _look_ahead(later, battery, hours, tried, full_power, stored_after, value, scratch)
         value.fill(0)
         together = len(QUANTILES) if late else 1
         for first in range(0, len(QUANTILES), together):
             stop = first + together
-            _add_cheapest(value, later, tried, utmost, stage, loads, first, stop, scratch)
+            _add_cheapest(value, later, tried, full_power, stage, loads, first, stop, scratch)
         if battery.standby_loss:
             for level in range(CHARGE_LEVELS - 1, 0, -1):
                 kept = _stored_at(battery, level) * (1 - battery.standby_loss * hours)
@@ -90,10 +93,10 @@ def best_move(
     """The kWh to put into the battery now, and what one more kWh in it would then be worth."""
     requests, prices = np.empty(MOST_REQUESTS), _prices(stage)
     lowest, best, best_after = np.inf, 0.0, stored
-    for each in range(_list_requests(requests, battery, stage, net, PRESENT_POWERS)):
+    for each in range(_list_requests(requests, battery, stage, net, FIRST_STEP_POWERS)):
         energy, after = _move(battery, stored, requests[each], stage.hours)
         cost = _value_of(battery, value, after)
-        cost += (THRIFT * abs(stage.buy) + 1e-12) * abs(energy)
+        cost += (MOVE_PENALTY * abs(stage.buy) + 1e-12) * abs(energy)
         for quantile, probability in enumerate(PROBABILITIES):
             cost += probability * _bill(prices, net[quantile] + energy)
         if cost < lowest:
@@ -125,7 +128,7 @@ def lowest_peak(battery: Any, net: np.ndarray, hours: float, soc: float) -> floa
 def _list_requests(
     requests: np.ndarray, battery: Any, stage: Any, net: np.ndarray, powers: np.ndarray
 ) -> int:
-    """The bill bends where the import is 0 or at the peak, so the best move is often there."""
+    """List candidate moves: shares of power, and the bill's kinks, at no import and at the peak."""
     for index, share in enumerate(powers):
         requests[index] = share * battery.power * stage.hours
     count = len(powers)
@@ -145,8 +148,8 @@ def _look_ahead(
     battery: Any,
     hours: float,
     requests: np.ndarray,
-    utmost: np.ndarray,
-    utmost_after: np.ndarray,
+    full_power: np.ndarray,
+    stored_after: np.ndarray,
     value: np.ndarray,
     scratch: np.ndarray,
 ) -> None:
@@ -156,7 +159,7 @@ def _look_ahead(
         padded[level] = value[min(max(level - CHARGE_LEVELS, 0), CHARGE_LEVELS - 1)]
     for side in range(2):
         for level in range(len(value)):
-            later[side, level] = _value_of(battery, value, utmost_after[side, level])
+            later[side, level] = _value_of(battery, value, stored_after[side, level])
     for each in range(len(requests)):
         request = np.float32(requests[each])
         one_way = _one_way(battery, abs(requests[each]), hours)
@@ -165,7 +168,7 @@ def _look_ahead(
         part = np.float32(shift - whole)
         for level in range(len(value)):
             below, above = padded[whole + level], padded[whole + level + 1]
-            fits = (utmost[0, level] <= request) & (request <= utmost[1, level])
+            fits = (full_power[0, level] <= request) & (request <= full_power[1, level])
             later[2 + each, level] = below + part * (above - below) if fits else IMPOSSIBLE
 
 
@@ -174,7 +177,7 @@ def _add_cheapest(
     value: np.ndarray,
     later: np.ndarray,
     requests: np.ndarray,
-    utmost: np.ndarray,
+    full_power: np.ndarray,
     stage: Any,
     net: np.ndarray,
     first: int,
@@ -192,7 +195,7 @@ def _add_cheapest(
         for quantile in range(first, stop):
             load, probability = np.float32(net[quantile]), np.float32(PROBABILITIES[quantile])
             for level in range(len(value)):
-                total[level] += probability * _bill(prices, load + utmost[side, level])
+                total[level] += probability * _bill(prices, load + full_power[side, level])
         for level in range(len(value)):
             cheapest[level] = _lower(cheapest[level], total[level]) if side else total[level]
     for each in range(len(requests)):
@@ -214,7 +217,7 @@ def _lower(old: Any, new: Any) -> Any:
 
 @inlined
 def _prices(stage: Any) -> tuple[Any, ...]:
-    """In single precision, of which twice as many fit a vector."""
+    """A stage's prices in single precision, which doubles the SIMD width."""
     peak, price, single = stage.peak, stage.peak_price, np.float32
     peaks = single(peak[0]), single(price[0]), single(peak[1]), single(price[1])
     return (single(stage.buy), single(stage.sell), *peaks)

@@ -26,7 +26,7 @@ FLOWS = np.dtype(
         ("outage", np.float64),  # 1 while the grid is down
         ("demand", np.float64),  # electric and thermal
         ("unserved", np.float64),
-        ("unmet_charge", np.float64),  # what the cars that leave after this step lack
+        ("unmet_charge", np.float64),  # kWh short of target, in cars that leave after this step
     ]
 )
 COMFORT_RANGE = 2.0  # °C either side of the set points, as in citylearn's KPIs
@@ -43,7 +43,7 @@ class Engine(Protocol):
     hvac_kw: np.ndarray  # [buildings, actions]; what heating or cooling draws at an action of 1
     batteries: np.ndarray  # [buildings] of battery.BATTERY
     observation: np.ndarray  # [count, buildings, features]
-    flows: np.ndarray  # [count, buildings] of FLOWS, all but bills and peaks
+    flows: np.ndarray  # [count, buildings] of FLOWS, except the bills and peak rises
 
     def reset(self, rows: np.ndarray, stops: np.ndarray, where: np.ndarray) -> None: ...
 
@@ -51,7 +51,7 @@ class Engine(Protocol):
         """Simulate each copy's row, and observe the next."""
 
     def metered(self) -> tuple[np.ndarray, np.ndarray]:
-        """The load with nothing controlled, but for cars, and the PV: kWh [rows, buildings]."""
+        """The uncontrolled load, without cars, and the PV, in kWh [rows, buildings]."""
 
     def state(self) -> dict[str, np.ndarray] | None:
-        """The live arrays that decide what happens next, or None if they are out of reach."""
+        """Writable views of the engine's whole state, or None if it can't be saved."""

@@ -1,4 +1,4 @@
-"""Pick the engine. Whatever the fast one doesn't know counts as something it lacks."""
+"""Pick the engine: the fast one, unless the dataset has a feature or key that it doesn't know."""
 
 import logging
 from collections.abc import Iterator
@@ -65,7 +65,7 @@ def beyond_fast_engine(dataset: Dataset) -> Iterator[str]:
 
 
 def _rows_are_steps(dataset: Dataset) -> bool:
-    """citylearn rescales every energy unless the first two rows are a step apart."""
+    """Whether the first two rows are a step apart. If not, citylearn rescales every energy."""
     first, second = dataset.minutes_of_day()[:2]
     return bool(60 * ((second - first) % (24 * 60)) == dataset.schema.seconds_per_time_step)
 

@@ -1,4 +1,4 @@
-"""What buildings observe on request, after all that their dataset shows them."""
+"""The observations of `also_observe`, which follow the dataset's own."""
 
 from collections.abc import Collection
 
@@ -10,7 +10,7 @@ from citylearn_env.settings import Extra
 from rlp_common.jit import compiled
 
 
-class Extras:
+class ExtraObservations:
     def __init__(self, engine: Engine, wanted: Collection[Extra]) -> None:
         self._engine = engine
         actions = engine.action_names if "last_action" in wanted else []
@@ -21,13 +21,13 @@ class Extras:
         self.observation = np.zeros((*engine.flows.shape, len(self.names)), np.float32)
         self._bounds = engine.action_low[:, : len(actions)], engine.action_high[:, : len(actions)]
 
-    def show(self, actions: np.ndarray, day_peak: np.ndarray, where: np.ndarray) -> None:
+    def update(self, actions: np.ndarray, day_peak: np.ndarray, where: np.ndarray) -> None:
         own = self.observation[..., : self._written]
-        _show(own, self._engine.observation, actions, *self._bounds, day_peak, where)
+        _write_observations(own, self._engine.observation, actions, *self._bounds, day_peak, where)
 
 
 @compiled
-def _show(
+def _write_observations(
     observation: np.ndarray,
     usual: np.ndarray,
     actions: np.ndarray,

@@ -1,4 +1,4 @@
-"""Batteries, PV and fixed loads, step for step as citylearn 3.0.2 has them, compiled."""
+"""A compiled simulator of batteries, PV and fixed loads that matches citylearn 3.0.2."""
 
 import math
 from typing import Any
@@ -20,7 +20,7 @@ TINY = 1e-6  # citylearn's guard against dividing by zero
 ROW = np.dtype(
     [(name, np.float32) for name in ("month", "hour", "load", "solar", "price", "carbon_intensity")]
 )
-CELL = np.dtype([("soc", np.float64), ("capacity", np.float64)])  # what changes in a battery
+CELL = np.dtype([("soc", np.float64), ("capacity", np.float64)])  # a battery's state
 
 
 class PanelAttributes(Section):
@@ -160,7 +160,7 @@ def _exchange(battery: Any, cell: Any, request: float, hours: float) -> float:
     power = battery.power * _interpolate(battery.power_by_soc, stored / battery.capacity)
     wanted = moved = min(abs(request), max(power, 0.0) * hours)
     headroom = max(cell.capacity - stored, 0.0)
-    # Efficiency depends on the energy moved, which depends on efficiency: citylearn goes twice.
+    # Efficiency depends on the energy moved, which depends on efficiency: citylearn iterates twice.
     for _ in range(2):
         load = min(moved / (battery.power * hours), 1.0)
         one_way = math.sqrt(_interpolate(battery.efficiency_by_power, load))
@@ -197,7 +197,7 @@ def _observe(
     rows: np.ndarray,
     where: np.ndarray,
 ) -> None:
-    """The next row, with the charge and net load of the step just taken."""
+    """Observe the next row, with the charge and net load of the step just taken."""
     _, buildings, features = observation.shape
     for district in np.flatnonzero(where):
         following = rows[district] + 1

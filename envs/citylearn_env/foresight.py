@@ -59,7 +59,7 @@ def plan_with_foresight(idle: Rollout, rates: Rates | None = None) -> Plan:
     # Periods in the same month share its peak, so demand charges make them one problem.
     for steps in [np.arange(len(idle.rows))] if rates.demand.any() else idle.periods:
         for building in range(buildings):
-            solution = _remembered(_problem(idle, rates, steps, building))
+            solution = _solve_cached(_problem(idle, rates, steps, building))
             bills[building] += solution[0]
             energy[idle.rows[steps], building] = solution[1:]
     return Plan(energy, float(bills.sum()), relative_cost(bills, idle.flows["idle_bill"].sum(0)))
@@ -84,8 +84,8 @@ def _problem(idle: Rollout, rates: Rates, steps: np.ndarray, building: int) -> P
     )
 
 
-def _remembered(problem: Problem) -> np.ndarray:
-    """A year takes seconds to solve, and every training run ends by asking for it."""
+def _solve_cached(problem: Problem) -> np.ndarray:
+    """Cache solutions on disk: a year takes seconds, and every training run needs one."""
     numbers = np.hstack([np.ravel(each) for each in problem])
     key = hashlib.sha256(Path(__file__).read_bytes() + numbers.tobytes()).hexdigest()
     path = cache_folder() / "plans" / f"{key}.npy"

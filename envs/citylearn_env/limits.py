@@ -1,4 +1,4 @@
-"""Which of the limits each step broke."""
+"""Check each step against the limits on import, reserve and comfort."""
 
 from typing import Any, NamedTuple
 
@@ -21,9 +21,9 @@ class Bounds(NamedTuple):
     comfort: float
 
 
-class Inspector:
+class LimitChecker:
     def __init__(self, limits: Limits, whole: Dataset, batteries: np.ndarray) -> None:
-        """Where `batteries` are of some buildings only, those have their share of the import."""
+        """If `batteries` covers only some buildings, they get their share of the import limit."""
         if limits.comfort is not None and not whole.has_comfort:
             raise DatasetError(
                 f"limits.comfort: {whole.name} has no indoor temperature. Leave this limit out."
@@ -38,13 +38,13 @@ class Inspector:
             comfort=np.inf if limits.comfort is None else limits.comfort,
         )
 
-    def breaches(self, flows: np.ndarray) -> np.ndarray:
-        """[steps, buildings], with a bit for each kind. The import is every building's doing."""
-        return _breaches(flows, *self.bounds)
+    def violations(self, flows: np.ndarray) -> np.ndarray:
+        """[steps, buildings], with a bit for each kind. An import violation marks all buildings."""
+        return _violations(flows, *self.bounds)
 
     def report(self, flows: np.ndarray) -> dict[str, float]:
         """For each limit that is set, the steps in which any building broke it."""
-        by_step = np.bitwise_or.reduce(self.breaches(flows), axis=1)
+        by_step = np.bitwise_or.reduce(self.violations(flows), axis=1)
         figures = {
             f"{kind}_violations": float(np.count_nonzero(by_step & (1 << bit)))
             for bit, kind in enumerate(KINDS)
@@ -56,7 +56,7 @@ class Inspector:
 
 
 @compiled
-def _breaches(flows: Any, import_kwh: float, reserve: np.ndarray, comfort: float) -> np.ndarray:
+def _violations(flows: Any, import_kwh: float, reserve: np.ndarray, comfort: float) -> np.ndarray:
     found = np.zeros(flows.shape, np.uint8)
     for step in range(len(flows)):
         net = 0.0

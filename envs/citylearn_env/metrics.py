@@ -1,4 +1,4 @@
-"""Score a rollout: CityLearn's KPIs as `env.evaluate()` gives them, and a few plainer figures.
+"""Score a rollout: CityLearn's KPIs as `env.evaluate()` gives them, and our own metrics.
 
 A figure that doesn't apply, or has nothing to be compared with, is None.
 """
@@ -23,9 +23,9 @@ def measure(rollout: Rollout) -> Figures:
     with np.errstate(divide="ignore", invalid="ignore"):
         by_building = _energy_kpis(flows) | _comfort_kpis(flows) | _supply_kpis(flows)
         figures = {name: _mean(values) for name, values in by_building.items()}
-        figures |= _load_shape_kpis(rollout) | _plain_figures(rollout)
+        figures |= _load_shape_kpis(rollout) | _other_metrics(rollout)
     figures = _money_and_power(rollout) | figures
-    figures |= rollout.districts.inspector.report(flows)
+    figures |= rollout.districts.limit_checker.report(flows)
     dataset = rollout.districts.dataset
     if dataset.net_load_only.any():
         figures["consumption_over_generation"] = math.nan
@@ -40,7 +40,7 @@ def relative_cost(bills: np.ndarray, idle_bills: np.ndarray) -> float | None:
 
 
 def _money_and_power(rollout: Rollout) -> dict[str, float]:
-    """Of all the buildings together. `total_cost` is their bills; the KPI `cost_total`, a ratio."""
+    """District totals. `total_cost` is money, whereas the KPI `cost_total` is a ratio."""
     flows, rates, hours = (
         rollout.flows,
         rollout.districts.rates,
@@ -81,7 +81,7 @@ def _energy_kpis(flows: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _cost_ratios(bills: np.ndarray, idle_bills: np.ndarray) -> np.ndarray:
-    """Where exports earn more than imports cost, a ratio would rank controllers backwards."""
+    """NaN where the no-battery bill is negative, as a ratio would rank controllers backwards."""
     return np.where(idle_bills < 0, np.nan, _ratio(bills, idle_bills))
 
 
@@ -132,7 +132,7 @@ def _load_shape(rollout: Rollout, load: np.ndarray) -> dict[str, float]:
     }
 
 
-def _plain_figures(rollout: Rollout) -> dict[str, float]:
+def _other_metrics(rollout: Rollout) -> dict[str, float]:
     flows = rollout.flows
     demand = flows["net"].sum(1).clip(0)
     deviation = (flows["too_hot"] + flows["too_cold"])[flows["occupied"] > 0]
@@ -145,7 +145,7 @@ def _plain_figures(rollout: Rollout) -> dict[str, float]:
 
 
 def _ratio(amounts: np.ndarray | float, references: np.ndarray | float) -> np.ndarray:
-    """As in citylearn, nothing over nothing is 1."""
+    """As in citylearn, 0 / 0 is 1."""
     ratios = np.where(np.abs(amounts) <= NEGLIGIBLE, 1.0, np.nan)
     return np.divide(amounts, references, out=ratios, where=np.abs(references) > NEGLIGIBLE)
 

@@ -48,25 +48,25 @@ class Planner:
         self._soc = np.equal(districts.observation_names, columns.SOC).argmax()
         digest = hashlib.sha256(b"".join(np.asarray(each).tobytes() for each in self._inputs))
         buildings, _, charges = self._inputs.least_peak_kw.shape
-        self._plans = _shared_plans(digest.digest(), len(self._inputs.latest), buildings, charges)
+        self._plans = _plan_cache(digest.digest(), len(self._inputs.latest), buildings, charges)
 
     def advise(self, advice: np.ndarray, observation: np.ndarray, where: np.ndarray) -> None:
         """Write OBSERVATIONS into the last places of `advice`, [count, buildings, ...]."""
         soc, districts = observation[..., self._soc].astype(np.float64), self._districts
         peaks_kw = districts.month_peak_kw()
-        _advise(advice, *self._plans, self._inputs, districts.rows, soc, peaks_kw, where)
+        _plan(advice, *self._plans, self._inputs, districts.rows, soc, peaks_kw, where)
 
 
 @lru_cache(maxsize=2)
-def _shared_plans(
+def _plan_cache(
     digest: bytes, rows: int, buildings: int, charges: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Room for each row's plan and the peaks that it assumed. A run meets a row many times."""
+    """A cache of each row's plan and the peaks that it assumed, as training revisits rows."""
     return np.zeros((rows, buildings), PLAN), np.full((rows, buildings, charges), np.nan)
 
 
 @partial(compiled, sources=(Path(forecast.__file__), Path(dynamic_program.__file__)))
-def _advise(
+def _plan(
     advice: np.ndarray,
     plans: Any,
     planned_peaks_kw: np.ndarray,
@@ -86,8 +86,8 @@ def _advise(
                 is_stale |= peak != peaks_kw[charge]
                 peaks_kw[charge] = peak
             if is_stale:
-                _make(plan, inputs, building, row, peaks_kw)
-            _describe(now[0], inputs, building, row, np.int64(0), np.int64(1), peaks_kw)
+                _write_plan(plan, inputs, building, row, peaks_kw)
+            _write_stage(now[0], inputs, building, row, np.int64(0), np.int64(1), peaks_kw)
 
             battery, hours, action, worth = inputs.batteries[building], now[0].hours, 0.0, 0.0
             if battery.capacity:
@@ -105,7 +105,7 @@ def _advise(
 
 @partial(inlined, inline="always")
 def _least_peak_kw(inputs: Inputs, building: int, charge: int, row: int, soc: float) -> float:
-    """A peak that will be paid for anyway: the usual, or that of a day like the last from here."""
+    """A peak that can't be avoided: that of recent weeks, or of the last day at this charge."""
     usual = inputs.least_peak_kw[building, row // inputs.day_steps, charge]
     if not usual:
         return 0.0
@@ -114,8 +114,8 @@ def _least_peak_kw(inputs: Inputs, building: int, charge: int, row: int, soc: fl
     return max(usual, dynamic_program.lowest_peak(inputs.batteries[building], last_day, hours, soc))
 
 
-@partial(inlined, inline="always")  # compiled apart, all that it calls would be optimised twice
-def _make(plan: Any, inputs: Inputs, building: int, row: int, peaks_kw: np.ndarray) -> None:
+@partial(inlined, inline="always")  # otherwise LLVM would optimise its callees twice
+def _write_plan(plan: Any, inputs: Inputs, building: int, row: int, peaks_kw: np.ndarray) -> None:
     leads, spans = _stages_from(row, inputs.day_steps)
     loads, solars, weights = forecast.scenarios(
         inputs.load[building],
@@ -139,7 +139,7 @@ def _make(plan: Any, inputs: Inputs, building: int, row: int, peaks_kw: np.ndarr
     if inputs.batteries[building].capacity:
         stages = np.empty(len(leads), STAGE)
         for stage, span in enumerate(spans):
-            _describe(stages[stage], inputs, building, row, leads[stage], span, peaks_kw)
+            _write_stage(stages[stage], inputs, building, row, leads[stage], span, peaks_kw)
             for quantile in range(len(QUANTILES)):
                 net[stage, quantile] *= span
         value = dynamic_program.cost_to_go(inputs.batteries[building], stages, net, inputs.late)
@@ -160,7 +160,7 @@ def _stages_from(row: int, day_steps: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 @partial(inlined, _nrt=False)
-def _describe(
+def _write_stage(
     stage: Any, inputs: Inputs, building: int, now: int, lead: int, span: int, peaks_kw: np.ndarray
 ) -> None:
     """Write a stage's prices. A carbon tax or a price not yet known is taken to be yesterday's."""
@@ -179,7 +179,7 @@ def _describe(
             peaks_kw[charge] * stage.hours,
             inputs.demand[now + lead, charge] / stage.hours,
         )
-        for slot in range(PEAKS):  # the dearest first
+        for slot in range(PEAKS):  # sorted by price, highest first
             if price > stage.peak_price[slot]:
                 peak, stage.peak[slot] = stage.peak[slot], peak
                 price, stage.peak_price[slot] = stage.peak_price[slot], price

@@ -30,7 +30,7 @@ class Inputs(NamedTuple):
     carbon_tax: np.ndarray  # per kWh; unlike the prices, it isn't known ahead
     demand: np.ndarray  # [row, charge], per kW
     billed_net: np.ndarray  # [building, charge, reading]; −∞ where the charge doesn't apply
-    least_peak_kw: np.ndarray  # [building, day, charge]: what a month will reach anyway
+    least_peak_kw: np.ndarray  # [building, day, charge]: the month's unavoidable peak
     batteries: np.ndarray  # one that can't be controlled has no capacity
     day_steps: int
 
@@ -41,7 +41,7 @@ def inputs_of(districts: "Districts") -> Inputs:
     batteries["capacity"] *= (districts.battery_limit > 0) & (batteries["min_soc"] < 1)
     load, solar, late = _readings(districts, batteries["capacity"] > 0)
 
-    # Training must not depend on a held-out week, so its readings are not recalled either.
+    # Training must not depend on a held-out week, so forecasts leave out its readings too.
     weeks = np.arange(len(load)) // dataset.steps_in(WEEK_HOURS) + 1
     known = np.flatnonzero(~np.isin(weeks, settings.held_out_weeks) | (districts.split != "train"))
     latest = np.searchsorted(known, np.arange(len(load)) - late, side="right") - 1
@@ -90,7 +90,7 @@ def _readings(
     is_all = not any(each.series[thermal].any(axis=None) for each in districts.dataset.buildings)
     if is_all and both_shown[controlled].all():
         return load, solar, districts.settings.is_late(districts.dataset.schema)
-    return load - solar, np.zeros_like(solar), True  # what the net meter tells, a step later
+    return load - solar, np.zeros_like(solar), True  # only the net meter is seen, a step late
 
 
 def _shown(districts: "Districts", building: Building) -> set[str]:
@@ -102,7 +102,7 @@ def _by_building(table: np.ndarray) -> np.ndarray:
 
 
 def _estimate_least_peaks(inputs: Inputs) -> None:
-    """What the battery could have held recent weeks to. Aiming lower would empty it too soon."""
+    """The lowest peak that was possible in recent weeks. A lower target would drain the battery."""
     day_steps, hours = inputs.day_steps, 24 / inputs.day_steps
     for building in np.flatnonzero(inputs.batteries["capacity"]):
         battery = inputs.batteries[building]

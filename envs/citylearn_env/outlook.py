@@ -1,4 +1,4 @@
-"""A district as it stands now: its latest readings, and the day that they lead one to expect."""
+"""Build the dataset that a schedule is planned on: the latest readings, then a forecast day."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -15,13 +15,13 @@ from citylearn_env.refit import with_attributes
 from citylearn_env.tariff import DAY_MINUTES, HOLIDAY
 from rlp_common.errors import suggest
 
-# A row's conditions come from the dataset's latest that is alike in the first of these that any is.
-LIKENESS = (["month", "day_type", "minute"], ["day_type", "minute"], ["minute"])
+# Prices and weather are copied from the dataset's latest row that matches, trying these in turn.
+MATCH_KEYS = (["month", "day_type", "minute"], ["day_type", "minute"], ["minute"])
 
 
 @dataclass(frozen=True)
 class Readings:
-    """A row for each step up to now, and a column for each building."""
+    """Meter readings, with a row for each step up to now and a column for each building."""
 
     load_kw: pd.DataFrame
     solar_kw: pd.DataFrame
@@ -38,12 +38,12 @@ class Outlook:
 
 
 def steps_ahead(dataset: Dataset) -> int:
-    """A day, and the row that is observed after it."""
+    """The steps of a day, plus the row that is observed after it."""
     return dataset.steps_in(24) + 1
 
 
 def outlook(dataset: Dataset, readings: Readings | None, soc: Mapping[str, float]) -> Outlook:
-    """Without `readings`, now is the dataset's end."""
+    """Extend the readings by a forecast day. Without any, extend the dataset itself."""
     day, ahead = dataset.steps_in(24), steps_ahead(dataset)
     if readings:
         _require_known(dataset, list(readings.load_kw))
@@ -53,11 +53,11 @@ def outlook(dataset: Dataset, readings: Readings | None, soc: Mapping[str, float
     past = min(len(wanted) - ahead, (forecast.DAYS + 1) * day)
     if past <= day:
         raise DatasetError("A forecast needs over a day of readings, and is best with six weeks.")
-    if not readings:  # its own holidays stand
+    if not readings:  # keep the dataset's holidays
         own = _own_calendar(dataset)[:-1]
         wanted.loc[own.index] = own
     wanted = wanted[-past - ahead :].reset_index(drop=True)
-    rows = _alike_rows(dataset, wanted)
+    rows = _matching_rows(dataset, wanted)
     if not readings:
         rows[:past] = np.arange(dataset.steps - past, dataset.steps)
 
@@ -107,7 +107,7 @@ def _require_known(dataset: Dataset, names: list[str]) -> None:
 def _with_forecast(
     load: pd.Series, solar: pd.Series, calendar: pd.DataFrame, day: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each series, and then the mean of the scenarios that `mpc` plans on."""
+    """Each series, followed by the mean of the scenarios that `mpc` plans on."""
     known = [np.array(each, np.float64) for each in (load, solar)]
     leads, weekend = np.arange(1, day + 1), calendar["day_type"].to_numpy() > 5
     *scenarios, weights = forecast.scenarios(
@@ -139,7 +139,7 @@ def _own_calendar(dataset: Dataset) -> pd.DataFrame:
 
 
 def _calendar_beyond(dataset: Dataset) -> pd.DataFrame:
-    """For a dataset that has no dates."""
+    """Continue the calendar of a dataset that has no dates."""
     own = _own_calendar(dataset)
     month, day_type, minute = own.iloc[-1]
     later = minute + np.arange(steps_ahead(dataset)) * round(60 * dataset.step_hours)
@@ -149,9 +149,9 @@ def _calendar_beyond(dataset: Dataset) -> pd.DataFrame:
     return pd.concat([own[:-1], ahead], ignore_index=True)
 
 
-def _alike_rows(dataset: Dataset, wanted: pd.DataFrame) -> np.ndarray:
+def _matching_rows(dataset: Dataset, wanted: pd.DataFrame) -> np.ndarray:
     own, rows = _own_calendar(dataset)[:-1].reset_index(), pd.Series(np.nan, wanted.index)
-    for keys in LIKENESS:
+    for keys in MATCH_KEYS:
         rows = rows.fillna(wanted.join(own.groupby(keys)["index"].max(), on=keys)["index"])
     if rows.isna().any():
         raise DatasetError(f"The readings don't begin on the steps of {dataset.name}.")

@@ -1,4 +1,4 @@
-"""An episode so far, as text: the buildings, the last step's flows, and the running metrics."""
+"""Render an episode as text: the buildings, the last step's flows, and the running metrics."""
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ RUNNING = (
 BAR_WIDTH = 10
 
 
-def picture(rollout: Rollout) -> str:
+def render_text(rollout: Rollout) -> str:
     districts = rollout.districts
     if not rollout.rows.size:
         names = ", ".join(districts.building_names)
@@ -44,10 +44,10 @@ def picture(rollout: Rollout) -> str:
             f"{districts.dataset.name}: step {len(rollout.rows)}, "
             f"month {now['month'][0]}, hour {now['hour'][0]}",
             table.to_string(float_format="{:.2f}".format, na_rep=""),
-            *(f"{name}: {_written(figures[name])}" for name in RUNNING),
+            *(f"{name}: {_formatted(figures[name])}" for name in RUNNING),
         ]
     )
 
 
-def _written(value: float | None) -> str:
+def _formatted(value: float | None) -> str:
     return "not applicable" if value is None else f"{value:.3f}"

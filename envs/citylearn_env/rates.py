@@ -1,4 +1,4 @@
-"""A tariff laid over a dataset's rows: what each kWh and each kW costs at every step."""
+"""A tariff applied to a dataset's rows: what each kWh and each kW costs at every step."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from citylearn_env.errors import DatasetError
 from citylearn_env.known_ahead import published_steps
 from citylearn_env.tariff import DAY_MINUTES, HOLIDAY, Period, Tariff
 
-HOURS_AHEAD = 48  # that rates run on after the dataset's last row, for forecasts and plans
+HOURS_AHEAD = 48  # rates extend this far past the dataset's last row, for forecasts and plans
 MONTH_DAYS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 
 
@@ -122,7 +122,7 @@ def _continued(dataset: Dataset, column: str) -> np.ndarray:
 
 
 class _Calendar:
-    """Each row's month, day type and first minute, as [rows, 1], run on through the hours ahead."""
+    """Each row's month, day type and first minute, as [rows, 1], extended by the hours ahead."""
 
     def __init__(self, dataset: Dataset) -> None:
         series, self._step = dataset.buildings[0].series, 60 * dataset.step_hours

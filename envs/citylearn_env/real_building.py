@@ -13,7 +13,7 @@ THERMAL_USES = ("cooling", "heating", "dhw")
 
 
 def battery_of(building: Any, step_hours: float) -> np.ndarray:
-    """What controllers need to know."""
+    """The building's battery, as a BATTERY record."""
     battery, storage = np.zeros((), BATTERY), building.electrical_storage
     if storage.capacity and storage.nominal_power:
         battery["capacity"], battery["power"] = storage.capacity, storage.nominal_power
@@ -56,7 +56,7 @@ def late_readings(building: Any, load: float, solar: float) -> dict[str, float]:
 
 
 def temperatures(building: Any) -> dict[str, float]:
-    """Where the last step left the room. citylearn shows the file's value, whatever was done."""
+    """The indoor temperature after the last step. citylearn would show the file's instead."""
     data, now = building.energy_simulation, building.time_step
     indoors = data.indoor_dry_bulb_temperature[max(now - 1, 0)]
     return {
@@ -125,6 +125,6 @@ def _electricity_for(building: Any, use: str, heat: Any, steps: int | slice) -> 
         return 0.0 * heat
     if isinstance(device, HeatPump):
         outdoors = building.weather.outdoor_dry_bulb_temperature[steps]
-        with np.errstate(divide="ignore"):  # citylearn caps the endless efficiency that results
+        with np.errstate(divide="ignore"):  # citylearn caps the infinite efficiency that results
             return device.get_input_power(heat, outdoors, heating=use != "cooling")
     return device.get_input_power(heat)

@@ -1,4 +1,4 @@
-"""The citylearn package as an engine, for whatever the fast one lacks."""
+"""The citylearn package as an engine, for datasets that the fast one can't simulate."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -43,7 +43,7 @@ class RealEngine:
         is_battery = [name == columns.BATTERY for name in self.action_names]
         self._scale = np.where(is_battery, action_limit(self.batteries)[:, None], 1.0)
         self.action_low, self.action_high = (self._bounds(side) for side in ("low", "high"))
-        # Cars out of the controller's hands keep their actions, with no room to move.
+        # Uncontrolled cars keep their actions, with both bounds at 0.
         self._control_cars, self._step_hours = settings.control_cars, dataset.step_hours
         is_car = np.array([name.startswith(cars.ACTION) for name in self.action_names], bool)
         if not settings.control_cars:
@@ -67,7 +67,7 @@ class RealEngine:
         for district in np.flatnonzero(where).tolist():
             env, row = self._envs[district], int(rows[district])
             for building in env.buildings:
-                # Undo the last episode's control now: `reset` would undo only the next's length.
+                # Undo the last episode's control now: `reset` covers only the new episode.
                 building.reset_dynamic_variables()
             # A temperature model ignores actions until it has a history, so start that early.
             early = min(self._warm_up, row)
@@ -103,7 +103,7 @@ class RealEngine:
     def _advance(
         self, district: int, actions: np.ndarray, control_cars: bool
     ) -> list[tuple[float, float]]:
-        """Returns, by building, the kWh that control added to its cars' and that they lack."""
+        """Returns, by building, the kWh that control added to car charging, and the unmet kWh."""
         env, chargers = self._envs[district], self._chargers[district]
         step = env.time_step
         for own, each in zip(actions, chargers, strict=True):

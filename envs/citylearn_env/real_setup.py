@@ -28,8 +28,8 @@ OUTAGE_MODELS = {
     f"citylearn.power_outage.{model.__name__}": model
     for model in (power_outage.PowerOutage, power_outage.ReliabilityMetricsPowerOutage)
 }
-# What the settings decide, and what would let a schema write files.
-OVERRULED = {
+# Keys that our settings replace, or with which a schema could make citylearn write files.
+SCHEMA_OVERRIDES = {
     "central_agent": False,
     "interface": "flat",
     "episode_time_steps": None,
@@ -61,7 +61,7 @@ class Workspace:
             with redirect_stdout(sys.stderr):
                 schema = str(self._write_schema())
                 return [CityLearnEnv(schema, offline=True) for _ in range(count)]
-        except Exception as error:  # citylearn meets a bad schema with any kind of exception
+        except Exception as error:  # a bad schema can make citylearn raise anything
             remedy = _remedy(error, self._dataset)
             cause = shorten(f"{type(error).__name__}: {error}", 200)
             raise DatasetError(
@@ -78,7 +78,7 @@ class Workspace:
             for building in dataset.buildings
         }
         schema["actions"] = {name: {"active": name in self._actions} for name in schema["actions"]}
-        schema |= OVERRULED | {
+        schema |= SCHEMA_OVERRIDES | {
             "root_directory": str(self._folder),
             "random_seed": dataset.schema.random_seed or 0,
             "seconds_per_time_step": dataset.schema.seconds_per_time_step,
@@ -88,7 +88,7 @@ class Workspace:
         return path
 
     def _write_files(self) -> dict[str, str]:
-        """Returns their new names. A name from the schema could lead out of the folder."""
+        """Copy files and return their new names. A schema's names could lead out of the folder."""
         names = {}
         for number, (name, content) in enumerate(self._dataset.files.items()):
             names[name] = name if name in SIZING_FILES.values() else f"{number}{Path(name).suffix}"
@@ -106,7 +106,7 @@ class Workspace:
         return entry
 
     def _draw_outages(self, outages: dict[str, Any]) -> np.ndarray:
-        """Once for all the rows: citylearn would start each window with the same outages."""
+        """Draw outages once for all rows. citylearn would give every window the same ones."""
         model, rows = outages["stochastic_power_outage_model"], self._dataset.steps + 1
         day = self._dataset.steps_in(24)
         return OUTAGE_MODELS[
@@ -144,7 +144,7 @@ def _remedy(error: Exception, dataset: Dataset) -> str:
 
 
 def _require_plain_weights(dataset: Dataset, name: str) -> None:
-    """A model file is a pickle, and citylearn leaves it to torch's defaults what that may do."""
+    """Refuse a model file that holds more than weights: it is a pickle, and could run code."""
     try:
         torch.load(io.BytesIO(dataset.files[name]), map_location="cpu", weights_only=True)
     except Exception as error:  # a damaged file can raise anything

@@ -1,4 +1,4 @@
-"""Buildings with other devices than their dataset gave them."""
+"""Replace the batteries or PV of a dataset's buildings."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -13,7 +13,7 @@ DEVICE_KINDS = {"pv": "PV", columns.BATTERY: "Battery"}
 
 
 def with_attributes(building: Building, changes: Mapping[str, Mapping[str, Any]]) -> Building:
-    """`changes` are by device. One that it lacks is added."""
+    """Change attributes, by device. A device that the building lacks is added."""
     devices = {}
     for key, attributes in changes.items():
         device = getattr(building.schema, key)
@@ -24,7 +24,7 @@ def with_attributes(building: Building, changes: Mapping[str, Mapping[str, Any]]
 
 
 def with_batteries(dataset: Dataset, capacity_kwh: float, power_kw: float) -> Dataset:
-    """One of this size in each building: of the make that it has, or else a plain one."""
+    """Resize each building's battery, or add a default one of this size."""
 
     def refitted(building: Building) -> Building:
         size = {"capacity": capacity_kwh, "nominal_power": power_kw}

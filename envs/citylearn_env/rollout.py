@@ -1,4 +1,4 @@
-"""Play a controller through every hour of a split, and keep what happened."""
+"""Play a controller through every hour of a split, and record each step."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -25,7 +25,7 @@ class Rollout:
     flows: np.ndarray  # [steps, buildings] of engine.FLOWS
     actions: np.ndarray  # [steps, buildings, actions], within their bounds
     rewards: np.ndarray  # [steps, buildings]
-    accounts: dict[str, np.ndarray] = field(default_factory=dict)  # the controller's own, likewise
+    accounts: dict[str, np.ndarray] = field(default_factory=dict)  # a market's kWh and payments
 
     @property
     def periods(self) -> list[np.ndarray]:
@@ -34,7 +34,7 @@ class Rollout:
 
 
 class Recorder:
-    """Steps districts whose episodes don't overlap, and files each step under its row."""
+    """Steps districts whose episodes don't overlap, and records each step by its row."""
 
     def __init__(self, districts: Districts) -> None:
         self._districts, steps = districts, districts.dataset.steps
@@ -73,7 +73,7 @@ def play(
     split: Split = "all",
     in_turn: bool = False,
 ) -> Rollout:
-    """A split's periods are played side by side, or `in_turn` for a controller that remembers."""
+    """Play a split's periods as one batch, or `in_turn` for a controller that keeps state."""
     settings = settings.model_copy(update={"window_hours": None})
     periods = len(Episodes(dataset, settings, split))
     districts = Districts(dataset, periods, settings, split)

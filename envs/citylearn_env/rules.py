@@ -11,7 +11,7 @@ from citylearn_env.errors import DatasetError
 from citylearn_env.rollout import Act
 
 CHARGING_HOURS = 6
-EVENING = range(16, 21)  # stands in for the dear hours when the price never changes
+EVENING = range(16, 21)  # taken as the expensive hours when the price never changes
 
 
 def no_battery(districts: Districts) -> Act:
@@ -45,7 +45,7 @@ def model_predictive(districts: Districts) -> Act:
 
 
 def time_of_use(districts: Districts) -> Act:
-    """By the clock alone: fill up evenly in the cheap hours, and empty evenly in the dear ones."""
+    """Charge evenly in the cheap hours, and discharge evenly in the expensive ones."""
     minutes = districts.dataset.minutes_of_day()
     hour, prices = minutes // 60, districts.rates.price[: len(minutes)]
     shares = np.stack([_daily_schedule(hour, own, EVENING)[hour] for own in prices.T], axis=1)
@@ -78,15 +78,15 @@ def action_per_kwh(districts: Districts) -> np.ndarray:
 
 
 def _daily_schedule(hour: np.ndarray, prices: np.ndarray, fallback: Sequence[int]) -> np.ndarray:
-    """The action in each hour. If the price never changes, `fallback` are the dear hours."""
+    """The action in each hour. If the price never changes, `fallback` are the expensive hours."""
     hours = np.arange(24)
     usual = np.array([prices[hour == each].mean() if each in hour else 0 for each in hours])
     usual = np.round(usual / (np.abs(usual).max() or 1), 2)  # a price within 1% counts as equal
-    dear = usual > (usual.min() + usual.max()) / 2
-    if not dear.any():
-        dear = np.isin(hours, fallback)
-    if not dear.any():
+    expensive = usual > (usual.min() + usual.max()) / 2
+    if not expensive.any():
+        expensive = np.isin(hours, fallback)
+    if not expensive.any():
         return np.zeros(24)
-    wait = ((hours[dear, None] - hours) % 24).min(0)  # among equal prices, charge last
-    charging = [each for each in np.lexsort((wait, usual)) if not dear[each]][:CHARGING_HOURS]
-    return np.isin(hours, charging) / len(charging) - dear / dear.sum()
+    wait = ((hours[expensive, None] - hours) % 24).min(0)  # among equal prices, charge last
+    charging = [each for each in np.lexsort((wait, usual)) if not expensive[each]][:CHARGING_HOURS]
+    return np.isin(hours, charging) / len(charging) - expensive / expensive.sum()

@@ -36,7 +36,7 @@ class RewardSettings(Strict):
 
 
 class Limits(Strict):
-    """Steps that break these are counted. Keeping them is the controller's business."""
+    """Steps that break these are counted. The simulator doesn't enforce them."""
 
     import_kw: NonNegativeFloat | None = None  # of all the dataset's buildings together
     reserve: Annotated[float, Field(gt=0, lt=1)] | None = None  # each battery's least charge

@@ -1,4 +1,4 @@
-"""One district, stepped by hand: what the Gymnasium and PettingZoo environments share."""
+"""The base class of the Gymnasium and PettingZoo environments: a single district."""
 
 from abc import ABC, abstractmethod
 from pathlib import Path
@@ -12,7 +12,7 @@ from citylearn_env.dataset import Dataset, load_dataset
 from citylearn_env.districts import Districts
 from citylearn_env.errors import DatasetError
 from citylearn_env.metrics import Figures, measure
-from citylearn_env.picture import picture
+from citylearn_env.picture import render_text
 from citylearn_env.rollout import Recorder
 from citylearn_env.settings import DistrictSettings, RewardType, Split
 from rlp_common.errors import suggest
@@ -52,7 +52,7 @@ class SingleDistrict(ABC):
 
     def render(self) -> Any:
         """Each building's state, the energy flows and the running metrics, as text."""
-        text = picture(self._recorder.rollout())
+        text = render_text(self._recorder.rollout())
         if self.render_mode == "human":
             print(text)
             return None

@@ -46,7 +46,7 @@ class Episodes:
 
     def choose(self, seeds: np.ndarray) -> np.ndarray:
         """[seeds, 2]. Windows are drawn at random; whole periods are taken in turn."""
-        draws = _scramble(seeds) if self._random else seeds
+        draws = _hash(seeds) if self._random else seeds
         return self._spans[draws % len(self)]
 
     def ending_at(self, stops: np.ndarray) -> np.ndarray:
@@ -91,8 +91,8 @@ def _first_steps(periods: list[tuple[int, int]], steps: int) -> list[tuple[int, 
     return kept
 
 
-def _scramble(seeds: np.ndarray) -> np.ndarray:
-    """SplitMix64: a generator for each seed would take longer than the episode it starts."""
+def _hash(seeds: np.ndarray) -> np.ndarray:
+    """Hash seeds with SplitMix64. Making a NumPy generator for each would be too slow."""
     bits = seeds.astype(np.uint64) + 0x9E3779B97F4A7C15
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
     bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB

@@ -13,7 +13,7 @@ TOTALS = np.dtype([(name, np.float64) for name in (*PAIRED, "comfort", "visits")
 def add_step(
     totals: np.ndarray, flows: np.ndarray, rows: np.ndarray, day_steps: int, where: np.ndarray
 ) -> None:
-    """Also writes into `flows` how far the step raised the day's peak."""
+    """Add a step to the totals, and write into `flows` how far it raised the day's peak."""
     buildings = flows.shape[1]
     for district in np.flatnonzero(where):
         total, net, idle_net = totals[district], 0.0, 0.0
@@ -47,5 +47,5 @@ def summarise(totals: np.ndarray, has_comfort: bool) -> dict[str, np.ndarray]:
 
 
 def _ratio(amounts: np.ndarray, references: np.ndarray) -> np.ndarray:
-    """1 where there is nothing to compare with, so that a log's means stay finite."""
+    """The ratios, with 1 where a reference isn't positive, so that a log's means stay finite."""
     return np.divide(amounts, references, out=np.ones(len(amounts)), where=references > 0)

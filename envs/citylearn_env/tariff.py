@@ -48,7 +48,7 @@ class Strict(BaseModel):
 
 
 class Period(Strict):
-    """The times at which other rates hold. What is left out means all year, week or day."""
+    """Rates for certain months, days and hours. Leaving one out means all of them."""
 
     name: str = ""
     months: Spans = "jan-dec"
@@ -149,7 +149,7 @@ def _days(text: str) -> list[int]:
 
 
 def _cycle(span: list[str], names: Mapping[str, int], length: int, advice: str) -> list[int]:
-    """The numbers from a span's first name to its last, which may lie in the next cycle."""
+    """The months or weekdays in a span, which may wrap around, as nov-feb does."""
     if span == ["all"]:
         return list(range(1, length + 2))  # with the holiday
     ends = [
@@ -163,7 +163,7 @@ def _cycle(span: list[str], names: Mapping[str, int], length: int, advice: str) 
 
 
 def _minutes(text: str) -> np.ndarray:
-    """A flag for each minute of the day. A span stops at its last time, maybe the next day's."""
+    """A flag for each minute of the day. A span excludes its end, and may cross midnight."""
     flags = np.zeros(DAY_MINUTES, bool)
     for span in _spans("0-24" if text.strip().lower() == "all" else text):
         ends = [minute for end in span if (minute := _minute(end)) is not None]

@@ -16,7 +16,7 @@ from citylearn_env.rules import battery_actions
 from citylearn_env.settings import DistrictSettings, Split
 
 
-class Named(dict[str, Any]):
+class NamedObservation(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
         raise DatasetError(f"there is no observation '{name}'. There are: {', '.join(self)}.")
 
@@ -33,7 +33,7 @@ def by_name(controller: Callable[..., Any], name: str) -> MakeAct:
                 is_class = inspect.isclass(controller)
                 instances[period, building] = controller() if is_class else controller
             observed = zip(districts.observation_names, seen, strict=True)
-            return instances[period, building](Named(observed, **facts[building]))
+            return instances[period, building](NamedObservation(observed, **facts[building]))
 
         def act(observation: np.ndarray) -> np.ndarray:
             period, shares = int(districts.done.argmin()), np.zeros(len(facts))

@@ -26,8 +26,8 @@ Play = Callable[[Dataset, DistrictSettings, Split], Rollout]
 class Controller(NamedTuple):
     name: str
     play: Play
-    make_act: MakeAct | None  # None for the one that needs to know the future
-    defaults: dict[str, Any]  # the settings that it brings: for a run, those it was trained under
+    make_act: MakeAct | None  # None for lp, which needs to know the future
+    defaults: dict[str, Any]  # its own settings: for a run, those it was trained with
     trained_here: bool = False
 
     def settings(self, overrides: Sequence[str]) -> DistrictSettings:
@@ -39,7 +39,7 @@ class Controller(NamedTuple):
 
 
 def require_prices(dataset: Dataset, settings: DistrictSettings, also: str = "") -> None:
-    """Without prices every bill and saving would be 0."""
+    """Refuse a dataset with no prices, where every bill and saving would be 0."""
     if not (dataset.has_prices or settings.tariff.sets_import_price):
         raise UserError(
             f"{dataset.name} has no prices. Give {also}--tariff, or tariff.import_price=0.3."

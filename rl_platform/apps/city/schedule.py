@@ -16,8 +16,13 @@ from rl_platform.core.errors import UserError, suggest
 from rl_platform.core.tables import Table
 from rl_platform.tasks.city.datasets import explained
 
-ByBuilding = float | Mapping[str, float]  # one value stands for all
-WHOLE = {"held_out_weeks": (), "held_out_buildings": (), "window_hours": None, "score_hours": None}
+ByBuilding = float | Mapping[str, float]  # a single value applies to all buildings
+NO_SPLITS = {
+    "held_out_weeks": (),
+    "held_out_buildings": (),
+    "window_hours": None,
+    "score_hours": None,
+}
 TARIFF_KEYS = {columns.PRICE: "import_price", columns.EXPORT_PRICE: "export_price"}
 
 
@@ -47,7 +52,7 @@ def make_schedule(
         tariff = tariff.without(TARIFF_KEYS[column])
     ahead = outlook(dataset, readings, {name: charges[name] for name in fitted})
     changes = {"engine": "fast", "tariff": tariff, "delay": settings.is_late(dataset.schema)}
-    settings = settings.model_copy(update=WHOLE | changes)
+    settings = settings.model_copy(update=NO_SPLITS | changes)
     districts = Districts(ahead.dataset, 1, settings, "all")
     districts.begin_at(ahead.now, np.array([peaks.get(name, 0.0) for name in names]))
     act, flows = make_act(districts), []

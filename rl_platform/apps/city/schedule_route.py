@@ -86,7 +86,7 @@ class ScheduleRequest(Section):
 
 
 def district_to_schedule(env: CitySettings) -> tuple[Dataset, DistrictSettings] | None:
-    """None if the run can only act, as where its dataset is on another machine."""
+    """The run's dataset and settings. None if it is missing, or has more than batteries."""
     try:
         dataset = open_dataset(env.dataset)
     except UserError as error:

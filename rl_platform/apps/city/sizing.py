@@ -13,7 +13,7 @@ from citylearn_env.rates import Rates, rates_of
 from citylearn_env.refit import with_batteries
 from rl_platform.apps.city.controllers import Controller, require_prices
 from rl_platform.apps.city.pages.sizes import Sizing
-from rl_platform.apps.city.schedule import WHOLE
+from rl_platform.apps.city.schedule import NO_SPLITS
 from rl_platform.core.errors import UserError, suggest
 from rl_platform.tasks.city.datasets import explained
 from rl_platform.tasks.city.figures import AT_ONCE_NOTE
@@ -21,11 +21,11 @@ from rl_platform.tasks.city.figures import AT_ONCE_NOTE
 YEAR_HOURS = 8760
 FEWEST_PAYBACK_DAYS = 330  # savings vary severalfold with the season, so a payback needs them all
 MOST_SIZES = 100
-USUAL_HOURS = 2  # in which a battery fills, unless its power is given
+USUAL_HOURS = 2  # to charge fully, if no power is given
 
 
 class Costs(NamedTuple):
-    """Of buying one battery."""
+    """The cost of buying one battery."""
 
     per_kwh: float | None = None
     per_kw: float = 0.0
@@ -58,7 +58,7 @@ def size_batteries(
         raise UserError(f"That makes {len(grid)} sizes, and the limit is {MOST_SIZES}.")
     dataset, settings = (
         dataset.with_buildings(buildings or names),
-        settings.model_copy(update=WHOLE),
+        settings.model_copy(update=NO_SPLITS),
     )
     yearly, days_of_year = _yearly_rates(dataset, rates_of(dataset, settings.tariff))
     has_all_seasons = days_of_year >= FEWEST_PAYBACK_DAYS

@@ -1,5 +1,5 @@
 # For a low daily peak: a market holds the district to the day's highest import so far, and the
-# buildings learn to keep charge in hand for it. The limit suits five homes.
+# buildings learn to keep charge in reserve for it. The limit suits five homes.
 preset: mappo-citylearn
 env:
   dead_zone: 0

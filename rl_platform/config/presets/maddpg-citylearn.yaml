@@ -12,5 +12,5 @@ algorithm:
   warm_up: 4000
   target_rate: 0.1
   noise: 0.3
-  saturation_penalty: 0.02  # holds the actor to the rule wherever the critic's slope is only noise
+  saturation_penalty: 0.02  # keeps the actor near the rule where the critic's gradient is only noise
 collect: {fragment: 8}

@@ -1,4 +1,4 @@
-# Cooling, hot water and batteries on the citylearn engine, where steps are few and dear.
+# Cooling, hot water and batteries on the citylearn engine, where steps are expensive.
 preset: mappo-citylearn
 env:
   dataset: citylearn_challenge_2023_phase_1

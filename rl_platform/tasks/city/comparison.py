@@ -42,7 +42,7 @@ LP_NOTE = "'lp' replays a plan made with perfect foresight; 'bound' is that plan
 
 
 def score(dataset: Dataset, settings: DistrictSettings, make_act: MakeAct, split: Split) -> Figures:
-    """CityLearn's KPIs, the plainer metrics, and a building's mean `return`, over a whole split."""
+    """CityLearn's KPIs, our own metrics, and a building's mean `return`, over a whole split."""
     return measure(play(dataset, settings, make_act, split))
 
 

@@ -1,4 +1,4 @@
-"""A trained policy at work in a district, which need not be the one that it was trained in."""
+"""Run a trained policy in a district, which need not be the one that it was trained in."""
 
 from citylearn_env import Districts, DistrictSettings, MakeAct
 from citylearn_env.mpc import MPC_ACTION
@@ -15,7 +15,7 @@ from rl_platform.tasks.city.envs import spaces_of
 
 
 def district_settings(env: CitySettings) -> DistrictSettings:
-    """A policy has no memory, so the district shows it all that must be recalled."""
+    """The district's settings, with the extra observations that the policy's stages need."""
     settings = validated(DistrictSettings, env.district, "settings", "env.district")
     needs = {
         "last_action": env.cooperation.channel != "none",
@@ -35,7 +35,7 @@ def controller(policy: Policy) -> MakeAct:
 def moved_to(
     districts: Districts, policy: Policy, cooperation: CooperationSettings | None = None
 ) -> Policy:
-    """The same weights, with these buildings' batteries, bounds, graph and limits around them."""
+    """A policy with the same weights, rebuilt for these buildings' batteries, graph and limits."""
     old, spaces = policy.spec, spaces_of(districts)
     cooperation = cooperation or cooperation_of(old)
     _require_fit(old, districts, cooperation)

@@ -1,4 +1,4 @@
-"""A district's graph, batteries and limits, as the plain data that a policy cooperates by."""
+"""A district's graph, batteries and limits, as plain data for a policy's cooperation stages."""
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def require_known_names(settings: CooperationSettings, dataset: Dataset) -> None
 
 
 def describe(districts: Districts, settings: CooperationSettings) -> Cooperation | None:
-    """None if the buildings keep to themselves."""
+    """The cooperation spec for these buildings, or None if cooperation is off."""
     if settings.is_off:
         return None
     limits, names = districts.settings.limits, districts.building_names
@@ -46,7 +46,7 @@ def describe(districts: Districts, settings: CooperationSettings) -> Cooperation
             "env.cooperation.shield: there is no limit to keep. Set env.district.limits.import_kw, "
             ".reserve or .comfort."
         )
-    import_kwh = None if limits.import_kw is None else districts.inspector.bounds.import_kwh
+    import_kwh = None if limits.import_kw is None else districts.limit_checker.bounds.import_kwh
     settles_import = import_kwh is not None and (settings.shield or settings.protocol != "none")
     moves_batteries = settles_import or (settings.shield and limits.reserve)
     comfort = limits.comfort if settings.shield else None
@@ -63,7 +63,7 @@ def describe(districts: Districts, settings: CooperationSettings) -> Cooperation
 
 
 def _links(names: list[str], graph: dict[str, list[str]] | None) -> np.ndarray:
-    """A graph of some other district's buildings gives way to the ring."""
+    """The adjacency matrix. It is a ring if there is no graph, or one of other buildings."""
     others = ~np.eye(len(names), dtype=bool)
     if graph is None or (graph and set(graph).isdisjoint(names)):
         links = np.roll(~others, 1, axis=1)

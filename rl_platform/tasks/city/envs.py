@@ -20,7 +20,7 @@ def spaces_of(districts: Districts) -> Spaces:
 
 
 class CityEnvs(Envs):
-    """Its observations and rewards are the simulator's own arrays."""
+    """Batched districts. Observations and rewards are the simulator's arrays, not copies."""
 
     def __init__(self, dataset: Dataset, settings: DistrictSettings, count: int) -> None:
         self.districts = districts = Districts(dataset, count, settings, "train")
@@ -52,11 +52,11 @@ class CityEnvs(Envs):
 
 
 class PairedCityEnvs(CityEnvs):
-    """Rewards are measured against a twin district that follows the base rule in the same hours.
+    """Rewards relative to a reference district that follows the base rule in the same hours.
 
-    The twin is a control variate: no action changes its rewards, and they share the weather's and
-    the occupants' noise. Charge held beyond the twin's is credited as potential-based shaping (Ng
-    et al., 1999), so that a correction is paid when it is made, and not hours later.
+    The reference is a control variate: no action changes its rewards, which have the same noise
+    from weather and load. Charge held beyond the reference's is credited by potential-based shaping
+    (Ng et al., 1999), so that a correction is rewarded when it is made, and not hours later.
     """
 
     def __init__(
@@ -64,39 +64,39 @@ class PairedCityEnvs(CityEnvs):
     ) -> None:
         """`rule` is linear in the observation: [building, observed value, action]."""
         super().__init__(dataset, settings, count)
-        self._twin, self._rule = Districts(dataset, count, settings, "train"), rule
+        self._reference, self._rule = Districts(dataset, count, settings, "train"), rule
         self.reward = np.zeros_like(self.districts.reward)
         self._potential = np.zeros_like(self.reward)
         self._mean_price = self.districts.rates.buy.mean(axis=0)
 
     def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
-        self._twin.reset(seeds, where)
+        self._reference.reset(seeds, where)
         self._potential[where] = 0
         super().reset(seeds, where)
 
     def step(self, action: np.ndarray, where: np.ndarray) -> None:
-        twin = self._twin
+        reference = self._reference
         with as_user_error(DatasetError):
-            twin.step(np.einsum("dbo,boa->dba", twin.observation, self._rule), where)
+            reference.step(np.einsum("dbo,boa->dba", reference.observation, self._rule), where)
         super().step(action, where)
-        extra_kwh = (self.districts.flows["soc"] - twin.flows["soc"]) * twin.capacity_kwh
+        extra_kwh = (self.districts.flows["soc"] - reference.flows["soc"]) * reference.capacity_kwh
         potential = extra_kwh * self._worth_of_charge()
-        self.reward[where] = (self.districts.reward - twin.reward + potential - self._potential)[
-            where
-        ]
+        self.reward[where] = (
+            self.districts.reward - reference.reward + potential - self._potential
+        )[where]
         self._potential[where] = potential[where]
 
     def state_dict(self) -> dict[str, Any] | None:
         paired = {"reward": self.reward.copy(), "potential": self._potential.copy()}
-        return {"own": super().state_dict(), "twin": self._twin.state_dict(), **paired}
+        return {"own": super().state_dict(), "twin": self._reference.state_dict(), **paired}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._twin.load_state_dict(state["twin"])
+        self._reference.load_state_dict(state["twin"])
         self.reward[:], self._potential[:] = state["reward"], state["potential"]
         super().load_state_dict(state["own"])
 
     def _worth_of_charge(self) -> np.ndarray:
-        names = self._twin.observation_names
+        names = self._reference.observation_names
         if CHARGE_VALUE in names:
-            return self._twin.observation[..., names.index(CHARGE_VALUE)]
+            return self._reference.observation[..., names.index(CHARGE_VALUE)]
         return self._mean_price

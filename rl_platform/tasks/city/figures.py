@@ -1,4 +1,4 @@
-"""How a district's figures are named and written."""
+"""Labels, number formats and notes for a district's metrics."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ def cell(name: str, value: float | None) -> str:
 
 
 def extent(rollout: Rollout) -> dict[str, Any]:
-    """What a score covers."""
+    """The engine, buildings and hours that a score covers."""
     districts = rollout.districts
     return {
         "engine": districts.engine_name,

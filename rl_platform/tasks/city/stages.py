@@ -17,7 +17,7 @@ DIFFERENCES = (
 
 
 def feature_map(districts: Districts) -> FeatureMap:
-    """The calendar as angles, the rest as it is, and then the differences that matter most."""
+    """Features: the calendar as sines and cosines, other observations as is, and DIFFERENCES."""
     names = districts.observation_names
     used = _used(names)
     kept = np.eye(len(names))[:, [name in used and name not in PERIODS for name in names]]
@@ -30,13 +30,13 @@ def feature_map(districts: Districts) -> FeatureMap:
 
 
 def feature_names(districts: Districts) -> list[str | tuple[str, str]]:
-    """Of those before the angles, in order. A difference goes by its two terms."""
+    """The linear features' names, in order. A difference is named by its two terms."""
     names = districts.observation_names
     return [*(name for name in _used(names) if name not in PERIODS), *_pairs_in(names)]
 
 
 def base_rule(districts: Districts, controller: str, reach: float, dead_zone: float) -> BaseRule:
-    """It moves the batteries alone, so the network has the whole range of any other action."""
+    """The rule that the network corrects. It covers batteries; other actions have full range."""
     names = districts.observation_names
     is_battery = np.equal(districts.action_names, columns.BATTERY)
     if controller == "mpc":
@@ -71,7 +71,7 @@ def difference(names: list[str], first: str, second: str) -> np.ndarray:
 
 
 def _used(names: list[str]) -> list[str]:
-    """Beside a forecast, weather and month serve mostly to learn the training days by heart."""
+    """The observations to use. Given mpc's forecast, weather and month only cause overfitting."""
     if MPC_ACTION not in names or columns.TEMPERATURE in names:
         return names
     return [

@@ -55,7 +55,7 @@ class CityTask(Task):
             self.training_envs = self.validation_envs = paired
 
     def cuts(self, settings: Settings) -> dict[str, int]:
-        """A copy of citylearn is slow to load and to step, so hundreds would never learn."""
+        """Use fewer environments on the citylearn engine, which is slow to load and to step."""
         if self.districts.engine_name == "fast":
             return {}
         envs, cuts = settings.collect.envs, {}
@@ -69,7 +69,7 @@ class CityTask(Task):
 
     @explained
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
-        """Over the whole of each split, which leaves no episodes to choose."""
+        """Score each whole split. `episodes` and `seed` don't apply."""
         learned = {LEARNED: controller(policy)}
         table, figures = compare(self.dataset, self.settings, learned, self._baselines)
         scored = figures.get("test", figures["train"])

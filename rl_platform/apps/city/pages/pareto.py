@@ -27,12 +27,12 @@ FRONT_NOTE = (
 class Point(NamedTuple):
     name: str
     runs: int  # 0 for a baseline
-    scores: list[Estimate]  # of the objectives
+    scores: list[Estimate]  # one for each objective
     on_front: bool = False
 
 
 class Scores(NamedTuple):
-    """Of one run, on what it held out or else on its training data."""
+    """One run's scores, on what it held out or else on its training data."""
 
     objectives: list[str]
     controllers: dict[str, list[float]]
@@ -63,7 +63,7 @@ class Front(NamedTuple):
 
 
 def front_of(evaluations: Mapping[str, Sequence[dict[str, Any]]]) -> Front:
-    """From the final evaluations of each setting's runs. Those of unfinished runs are empty."""
+    """The front, from each setting's final evaluations. An unfinished run's is empty."""
     groups = {
         name.replace("env.district.reward.", ""): [_scores(name, run) for run in runs if run]
         for name, runs in evaluations.items()
@@ -92,7 +92,7 @@ def front_of(evaluations: Mapping[str, Sequence[dict[str, Any]]]) -> Front:
 
 
 def undominated(scores: np.ndarray) -> np.ndarray:
-    """Of `[point, objective]`, where lower is better."""
+    """A flag for each point of `[point, objective]` on the Pareto front. Lower is better."""
     others, own = scores[None], scores[:, None]
     beaten_by = np.all(others <= own, axis=2) & np.any(others < own, axis=2)
     return np.count_nonzero(beaten_by, axis=1) == 0

@@ -27,7 +27,7 @@ is_steps_table = starts_with(r"step,(time,)?(month,hour,)?building,(action_|batt
 
 
 def check_destination(path: Path, option: str, force: bool = False) -> None:
-    """Before the simulation, which may take minutes."""
+    """Check the path before the simulation, which may take minutes."""
     if path.suffix.lower() != ".csv":
         raise UserError(f"{option}: this is a CSV file. Give '{path}' the ending .csv.")
     if not path.parent.is_dir():
@@ -40,7 +40,7 @@ def write_hourly(rollout: Rollout, path: Path) -> None:
 
 
 def write_steps(table: pd.DataFrame, path: Path, option: str) -> None:
-    """A file that is already there is replaced only by a whole new one."""
+    """Write the table atomically."""
     table = table.assign(building=table["building"].map(spreadsheet_text))
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
