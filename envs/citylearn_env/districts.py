@@ -13,6 +13,7 @@ from citylearn_env.errors import DatasetError
 from citylearn_env.extras import ExtraObservations
 from citylearn_env.known_ahead import without_hindsight
 from citylearn_env.limits import LimitChecker
+from citylearn_env.mpc_inputs import inputs_of
 from citylearn_env.rates import rates_of
 from citylearn_env.rewards import make_rewarder
 from citylearn_env.settings import DistrictSettings, Split
@@ -69,7 +70,7 @@ class Districts:
         self.battery_limit = self.action_high[:, is_battery].sum(1)  # 0 where none is controlled
 
         self.observation, self.flows = engine.observation, engine.flows
-        self._planner = mpc.Planner(self) if "forecast" in settings.also_observe else None
+        self._planner = self.make_planner() if "forecast" in settings.also_observe else None
         self._extras = (
             ExtraObservations(engine, settings.also_observe) if settings.also_observe else None
         )
@@ -121,8 +122,11 @@ class Districts:
             np.greater(self.limit_checker.violations(self.flows), 0, out=self.cost)
         self.rows += chosen
         np.greater_equal(self.rows, self._stops, out=self.done)
-        if self._planner:
-            self._planner.advise(self.observation, self.observation, chosen)
+        self._observe_forecast(chosen)
+
+    def make_planner(self) -> mpc.Planner:
+        inputs = inputs_of(self.dataset, self.settings, self.split, self.rates, self._engine)
+        return mpc.Planner(inputs, self.observation_names)
 
     def results(self, where: ArrayLike | None = None) -> dict[str, np.ndarray]:
         """The chosen episodes so far: bill and peak relative to no battery, and comfort."""
@@ -162,8 +166,12 @@ class Districts:
         if self._extras:
             at_rest = np.zeros((self.count, *self.action_low.shape))
             self._extras.update(at_rest, self._totals["day_peak"], chosen)
+        self._observe_forecast(chosen)
+
+    def _observe_forecast(self, chosen: np.ndarray) -> None:
         if self._planner:
-            self._planner.advise(self.observation, self.observation, chosen)
+            seen = self.observation
+            self._planner.plan(seen, seen, self.rows, self.month_peak_kw(), chosen)
 
     def _live_state(self) -> dict[str, np.ndarray]:
         if (physics := self._engine.state()) is None:

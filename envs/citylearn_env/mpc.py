@@ -3,17 +3,14 @@
 import hashlib
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from citylearn_env import columns, dynamic_program, forecast
 from citylearn_env.dynamic_program import CHARGE_LEVELS, PEAKS, QUANTILES, STAGE
-from citylearn_env.mpc_inputs import Inputs, inputs_of
+from citylearn_env.mpc_inputs import Inputs
 from rlp_common.jit import compiled, inlined
-
-if TYPE_CHECKING:
-    from citylearn_env.districts import Districts
 
 CHARGE_VALUE, MPC_ACTION = "charge_value", "mpc_action"
 # What `also_observe=[forecast]` adds. Energy is in kWh a step.
@@ -43,18 +40,23 @@ PLAN = np.dtype(
 
 
 class Planner:
-    def __init__(self, districts: "Districts") -> None:
-        self._districts, self._inputs = districts, inputs_of(districts)
-        self._soc = np.equal(districts.observation_names, columns.SOC).argmax()
-        digest = hashlib.sha256(b"".join(np.asarray(each).tobytes() for each in self._inputs))
-        buildings, _, charges = self._inputs.least_peak_kw.shape
-        self._plans = _plan_cache(digest.digest(), len(self._inputs.latest), buildings, charges)
+    def __init__(self, inputs: Inputs, observation_names: list[str]) -> None:
+        self._inputs, self._soc = inputs, np.equal(observation_names, columns.SOC).argmax()
+        digest = hashlib.sha256(b"".join(np.asarray(each).tobytes() for each in inputs))
+        buildings, _, charges = inputs.least_peak_kw.shape
+        self._plans = _plan_cache(digest.digest(), len(inputs.latest), buildings, charges)
 
-    def advise(self, advice: np.ndarray, observation: np.ndarray, where: np.ndarray) -> None:
-        """Write OBSERVATIONS into the last places of `advice`, [count, buildings, ...]."""
-        soc, districts = observation[..., self._soc].astype(np.float64), self._districts
-        peaks_kw = districts.month_peak_kw()
-        _plan(advice, *self._plans, self._inputs, districts.rows, soc, peaks_kw, where)
+    def plan(
+        self,
+        out: np.ndarray,
+        observation: np.ndarray,
+        rows: np.ndarray,
+        month_peak_kw: np.ndarray,
+        where: np.ndarray,
+    ) -> None:
+        """Write OBSERVATIONS into the last features of `out`, [count, buildings, features]."""
+        soc = observation[..., self._soc].astype(np.float64)
+        _plan(out, *self._plans, self._inputs, rows, soc, month_peak_kw, where)
 
 
 @lru_cache(maxsize=2)
@@ -67,7 +69,7 @@ def _plan_cache(
 
 @partial(compiled, sources=(Path(forecast.__file__), Path(dynamic_program.__file__)))
 def _plan(
-    advice: np.ndarray,
+    out: np.ndarray,
     plans: Any,
     planned_peaks_kw: np.ndarray,
     inputs: Inputs,
@@ -97,7 +99,7 @@ def _plan(
                     battery, now[0], plan.net, plan.value, stored
                 )
                 action = energy / (battery.capacity * hours)
-            own = advice[district, building, -len(OBSERVATIONS) :]
+            own = out[district, building, -len(OBSERVATIONS) :]
             own[0], own[1], own[2] = plan.net[LOW], plan.net[MIDDLE], plan.net[HIGH]
             own[3], own[4], own[5] = plan.outlook[0], plan.outlook[1], plan.outlook[2]
             own[6], own[7], own[8] = now[0].peak[0], worth, action

@@ -1,17 +1,16 @@
 """What model-predictive control may know of a district: past readings, and the published prices."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from citylearn_env import columns
-from citylearn_env.dataset import Building
+from citylearn_env.dataset import Dataset
 from citylearn_env.dynamic_program import lowest_peak
+from citylearn_env.engine import Engine
 from citylearn_env.errors import DatasetError
-from citylearn_env.splits import WEEK_HOURS
-
-if TYPE_CHECKING:
-    from citylearn_env.districts import Districts
+from citylearn_env.rates import Rates
+from citylearn_env.settings import WEEK_HOURS, DistrictSettings, Split
 
 PEAK_DAYS = 28
 
@@ -35,15 +34,16 @@ class Inputs(NamedTuple):
     day_steps: int
 
 
-def inputs_of(districts: "Districts") -> Inputs:
-    dataset, settings, rates = districts.dataset, districts.settings, districts.rates
-    batteries = districts.batteries.copy()
-    batteries["capacity"] *= (districts.battery_limit > 0) & (batteries["min_soc"] < 1)
-    load, solar, late = _readings(districts, batteries["capacity"] > 0)
+def inputs_of(
+    dataset: Dataset, settings: DistrictSettings, split: Split, rates: Rates, engine: Engine
+) -> Inputs:
+    batteries, is_battery = engine.batteries.copy(), np.equal(engine.action_names, columns.BATTERY)
+    batteries["capacity"] *= engine.action_high[:, is_battery].any(1) & (batteries["min_soc"] < 1)
+    load, solar, late = _readings(dataset, settings, engine, batteries["capacity"] > 0)
 
     # Training must not depend on a held-out week, so forecasts leave out its readings too.
     weeks = np.arange(len(load)) // dataset.steps_in(WEEK_HOURS) + 1
-    known = np.flatnonzero(~np.isin(weeks, settings.held_out_weeks) | (districts.split != "train"))
+    known = np.flatnonzero(~np.isin(weeks, settings.held_out_weeks) | (split != "train"))
     latest = np.searchsorted(known, np.arange(len(load)) - late, side="right") - 1
     day_steps = dataset.steps_in(24)
     billed_net = np.where(rates.demand[: len(load)].T > 0, (load - solar).T[:, None], -np.inf)
@@ -73,28 +73,27 @@ def inputs_of(districts: "Districts") -> Inputs:
 
 
 def _readings(
-    districts: "Districts", controlled: np.ndarray
+    dataset: Dataset, settings: DistrictSettings, engine: Engine, controlled: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """Load and PV as observations show them, [row, building], and whether they come a step late."""
-    load, solar = districts.metered()
-    shown = {each.name: _shown(districts, each) for each in districts.dataset.buildings}
+    load, solar = engine.metered()
+    shown = {
+        each.name: set(engine.observation_names) - set(each.schema.inactive_observations or ())
+        for each in dataset.buildings
+    }
     both_shown = np.array([{columns.LOAD, columns.SOLAR} <= names for names in shown.values()])
     for (name, names), has_both, needed in zip(shown.items(), both_shown, controlled, strict=True):
         if needed and not (columns.SOC in names and (has_both or columns.NET in names)):
             raise DatasetError(
                 f"mpc needs the observations {columns.SOC} and {columns.NET}. "
-                f"Make both active for {name} in the schema of {districts.dataset.name}."
+                f"Make both active for {name} in the schema of {dataset.name}."
             )
     # The load that is shown leaves out heating, cooling and hot water.
     thermal = list(columns.THERMAL_DEMANDS)
-    is_all = not any(each.series[thermal].any(axis=None) for each in districts.dataset.buildings)
+    is_all = not any(each.series[thermal].any(axis=None) for each in dataset.buildings)
     if is_all and both_shown[controlled].all():
-        return load, solar, districts.settings.is_late(districts.dataset.schema)
+        return load, solar, settings.is_late(dataset.schema)
     return load - solar, np.zeros_like(solar), True  # only the net meter is seen, a step late
-
-
-def _shown(districts: "Districts", building: Building) -> set[str]:
-    return set(districts.observation_names).difference(building.schema.inactive_observations or ())
 
 
 def _by_building(table: np.ndarray) -> np.ndarray:

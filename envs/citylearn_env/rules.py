@@ -34,11 +34,13 @@ def self_consumption(districts: Districts) -> Act:
 
 def model_predictive(districts: Districts) -> Act:
     """Plan the next day on a forecast from recent days, and take the plan's first step."""
-    planner = mpc.Planner(districts)
+    planner = districts.make_planner()
     advice = np.zeros((*districts.flows.shape, len(mpc.OBSERVATIONS)), np.float32)
 
     def act(observation: np.ndarray) -> np.ndarray:
-        planner.advise(advice, observation, ~districts.done)
+        planner.plan(
+            advice, observation, districts.rows, districts.month_peak_kw(), ~districts.done
+        )
         return battery_actions(districts, advice[..., mpc.OBSERVATIONS.index(mpc.MPC_ACTION)])
 
     return act

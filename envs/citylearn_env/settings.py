@@ -7,6 +7,8 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 from citylearn_env.schema import Schema
 from citylearn_env.tariff import Strict, Tariff
 
+WEEK_HOURS = 168
+
 Split = Literal["train", "test", "all"]
 RewardType = Literal["local", "global", "cooperative"]
 Extra = Literal["last_action", "district_peak", "forecast"]

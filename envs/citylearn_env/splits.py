@@ -7,10 +7,8 @@ import numpy as np
 
 from citylearn_env.dataset import Dataset
 from citylearn_env.errors import DatasetError
-from citylearn_env.settings import DistrictSettings, Split
+from citylearn_env.settings import WEEK_HOURS, DistrictSettings, Split
 from rlp_common.errors import suggest
-
-WEEK_HOURS = 168
 
 
 def buildings_of(dataset: Dataset, settings: DistrictSettings, split: Split) -> list[str]:
