@@ -101,7 +101,7 @@ def _month_steps(dataset: Dataset, month: np.ndarray) -> np.ndarray:
         for row in (0, -1):
             number = int(dataset.buildings[0].series["month"].iloc[row])
             steps[month[row]] = max(
-                np.count_nonzero(month[:last] == month[row]),
+                int(np.count_nonzero(month[:last] == month[row])),
                 dataset.steps_in(24 * MONTH_DAYS[number - 1]),
             )
         return steps
