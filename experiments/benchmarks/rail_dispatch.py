@@ -62,7 +62,7 @@ def measure(scenario: Scenario, router: str) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("sizes", nargs="*", default=SIZES)
-    parser.add_argument("--router", default="general")
+    parser.add_argument("--router", default="tuned")
     options = parser.parse_args()
     rl_platform.dispatch("five-lines", options.router)  # loads the compiled code
     scenarios = [load_scenario("national")]

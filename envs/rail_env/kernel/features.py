@@ -88,10 +88,19 @@ def write_observation(
 
 @inlined
 def visit_mine(network: Network, state: State, forecast: Forecast, number: int) -> TrialVisit:
+    """Flows that load from the same stock, by the same empty run, share one trial."""
     train, flow = state.episode.deciding, network.flows[number]
-    arrival_h = at_mine_h(network, state, state.trains[train].origin, number, state.episode.now_h)
-    load_t = network.trains[train].load_t
-    return try_visit(network, forecast, flow.terminal[MINE], flow.stock[MINE], load_t, arrival_h)
+    mine, stock, origin = flow.terminal[MINE], flow.stock[MINE], state.trains[train].origin
+    trial, from_place = forecast.mine_trials[mine], network.empty_from[origin, number]
+    if trial.stock != stock or trial.from_place != from_place:
+        arrival_h = at_mine_h(network, state, origin, number, state.episode.now_h)
+        visit = try_visit(network, forecast, mine, stock, network.trains[train].load_t, arrival_h)
+        trial.stock, trial.from_place = stock, from_place
+        for field in range(len(visit)):
+            trial.result[field] = visit[field]
+        return visit
+    kept = trial.result
+    return TrialVisit(kept[0], kept[1], kept[2], kept[3], kept[4], kept[5])
 
 
 @inlined

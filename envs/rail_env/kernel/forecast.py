@@ -31,6 +31,8 @@ from rail_env.network import MINE, PORT, UNLIMITED, Network
 VISIT = np.dtype(
     [("train", "i8"), ("stock", "i8"), ("load_t", "f8"), ("arrival_h", "f8"), ("start_h", "f8")]
 )
+MINE_TRIAL = np.dtype([("stock", "i8"), ("from_place", "i8"), ("result", "f8", 6)])
+NO_TRIAL = -1  # in place of a `from_place`
 _LATEST_START, _FIRST_SLOT = 0, 1  # columns of a book; the stocks follow the slots
 
 
@@ -41,6 +43,7 @@ class Forecast(NamedTuple):
     visit_count: np.ndarray  # [terminal]
     books: np.ndarray  # [terminal, place in its queue, column]
     trial_book: np.ndarray  # [column]
+    mine_trials: np.ndarray  # [terminal]: its latest `TrialVisit`, which other flows may share
     due_t: np.ndarray  # [flow]: delivered, or expected by the horizon
     fills: np.ndarray  # [row of demand]: the same
     trial_fills: np.ndarray
@@ -67,6 +70,7 @@ def blank_forecast(network: Network) -> Forecast:
         visit_count=np.zeros(len(terminals), np.int64),
         books=np.zeros((len(terminals), trains + 1, columns)),
         trial_book=np.zeros(columns),
+        mine_trials=np.zeros(len(terminals), MINE_TRIAL),
         due_t=np.zeros(len(network.flows)),
         fills=np.zeros(len(network.demand), FILL),
         trial_fills=np.zeros(len(network.demand), FILL),
@@ -125,6 +129,7 @@ def try_visit(
 def _open_book(network: Network, state: State, forecast: Forecast, number: int) -> None:
     terminal, book = network.terminals[number], forecast.books[number, 0]
     forecast.visit_count[number] = 0
+    forecast.mine_trials[number].from_place = NO_TRIAL
     book[_LATEST_START] = max(state.episode.now_h, state.terminals[number].reopens_h)
     for slot in range(terminal.slots):
         book[_FIRST_SLOT + slot] = 0.0
@@ -178,21 +183,42 @@ def _add_visit(
     state: State, forecast: Forecast, train: int, flow: Record, end: int, arrival_h: float
 ) -> None:
     terminal = flow.terminal[end]
-    visits, place = forecast.visits[terminal], forecast.visit_count[terminal]
+    turn = forecast.visit_count[terminal]
     forecast.visit_count[terminal] += 1
-    while place > 0 and visits[place - 1].arrival_h > arrival_h:
-        visits[place] = visits[place - 1]
-        place -= 1
-    visit = visits[place]
+    visit = forecast.visits[terminal, turn]
     visit.train = train
     visit.stock = flow.stock[end]
     visit.load_t = state.trains[train].load_t
     visit.arrival_h = arrival_h
+    visit.start_h = turn  # breaks ties in the sort, after which the start is worked out
+
+
+@inlined
+def _sort_visits(visits: np.ndarray, count: int) -> None:
+    """Shell sort by arrival, since the kernel can't allocate and a queue may hold hundreds."""
+    gap = 1
+    while gap < count // 9:
+        gap = 3 * gap + 1
+    while gap:
+        for first in range(gap, count):
+            visit, place = visits[first], first
+            train, stock, load_t = visit.train, visit.stock, visit.load_t
+            key = visit.arrival_h, visit.start_h
+            while (
+                place >= gap and (visits[place - gap].arrival_h, visits[place - gap].start_h) > key
+            ):
+                visits[place] = visits[place - gap]
+                place -= gap
+            visit = visits[place]
+            visit.train, visit.stock, visit.load_t = train, stock, load_t
+            visit.arrival_h, visit.start_h = key
+        gap //= 3
 
 
 @inlined
 def _play_queue(network: Network, state: State, forecast: Forecast, number: int, end: int) -> None:
     terminal, books = network.terminals[number], forecast.books[number]
+    _sort_visits(forecast.visits[number], forecast.visit_count[number])
     for place in range(forecast.visit_count[number]):
         visit, book = forecast.visits[number, place], books[place + 1]
         _copy(books[place], book)

@@ -84,16 +84,12 @@ def write_guided_observation(
     origin = state.trains[state.episode.deciding].origin
     size = network.trains[state.episode.deciding].size_class
     best = _read(guide, guide.free[size, origin], state.episode.now_h)
-    at_mine, visited = TrialVisit(0.0, 0.0, 0.0, 0.0, 0.0, 0.0), (-1, -1, -1)
     for number in range(len(observation)):
         row = observation[number]
         if not mask[number]:
             row[:] = 0
             continue
-        flow = network.flows[number]
-        visit = flow.terminal[MINE], flow.stock[MINE], network.empty_from[origin, number]
-        if visit != visited:  # neighbouring flows often share a mine
-            at_mine, visited = visit_mine(network, state, forecast, number), visit
+        at_mine = visit_mine(network, state, forecast, number)
         at_port = visit_port(network, state, forecast, number, at_mine)
         features = describe(network, program, state, forecast, number, at_mine, at_port)
         guidance = _guidance(network, guide, state, number, size, best, features, at_mine, at_port)

@@ -15,6 +15,7 @@ from rl_platform.policies.layers import RowEmbedding
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
 from rl_platform.policies.weights import load_weights, named_weights
+from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.tasks.rail.envs import rail_spaces
 from rl_platform.tasks.rail.routers.base import Learned, note
@@ -29,6 +30,8 @@ def feature_set_of(spec: PolicySpec) -> int | None:
 
 
 def router_from_run(run: Path, scenario: Scenario) -> Learned:
+    if run.is_dir() and RunDirectory.find(run):
+        RunDirectory.open(run).require_whole()
     policy = SavedPolicy.load(run).build()
     try:
         return router_from_policy(moved_to(scenario, policy))

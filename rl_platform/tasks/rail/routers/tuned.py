@@ -78,6 +78,8 @@ def _cached_weights(scenario: Scenario) -> np.ndarray:
 @functools.lru_cache(maxsize=8)
 def _scenario_to_fit(scenario: Scenario) -> Scenario | None:
     """The scenario, or else the longest of its first days on which the budget pays for a fit."""
+    if _affordable_decisions(scenario) < _FEWEST_USEFUL_GENERATIONS * len(scenario.trains):
+        return None  # not even for one decision by each train
     round_trip_days = mean_round_trip_h(build_network(scenario)) / 24
     shortest = _FEWEST_ROUND_TRIPS * round_trip_days
     horizons = sorted({max(days, shortest) for days in _SHORTER_DAYS}, reverse=True)
@@ -109,13 +111,17 @@ def fit_weights(scenario: Scenario) -> np.ndarray:
 def _affordable_search(scenario: Scenario) -> tuple[int, int]:
     """How many generations, and months for each candidate, the budget pays for."""
     router = _linear_router(np.array([*_FIRST_GUESS.values()]))
-    size = len(scenario.trains) + len(scenario.flows)
-    affordable_decisions = _WORK_BUDGET // (_POPULATION * size)
+    affordable_decisions = _affordable_decisions(scenario)
     episode = decisions(Railways(scenario, 1), router, np.array([_FIRST_SEED]))
     too_many = affordable_decisions // _FEWEST_USEFUL_GENERATIONS + 1
     months_in_all = affordable_decisions // max(len([*itertools.islice(episode, too_many)]), 1)
     months = min(max(months_in_all // _GENERATIONS, 1), _MOST_MONTHS)
     return min(months_in_all, _GENERATIONS), months
+
+
+def _affordable_decisions(scenario: Scenario) -> int:
+    """For each candidate, over all generations."""
+    return _WORK_BUDGET // (_POPULATION * (len(scenario.trains) + len(scenario.flows)))
 
 
 def _linear_router(weights: np.ndarray) -> Router:
