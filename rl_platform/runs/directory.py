@@ -73,7 +73,8 @@ class RunDirectory(Folder):
                 continue
             raise UserError(
                 f"{joined(self.location, name)}: it {fault}, and was the run's copy of {key}. "
-                "Restore it from a copy, or save the original there with 'rlp rail convert'."
+                "Restore it from a copy, or save the original there with "
+                "'rlp rail convert --force'."
             )
 
     def copy_to(self, folder: Path, with_settings: bool = True) -> None:

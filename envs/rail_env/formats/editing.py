@@ -89,9 +89,9 @@ def edit_yaml(content: bytes, old: Scenario, new: Scenario) -> bytes:
     added = (_yaml_block(after, name) for name in after if name not in blocks)
     edited = "".join([*blocks.values(), *added]).encode()
     with contextlib.suppress(ScenarioError):
-        if validate_scenario(text.read_yaml(edited)) == new:
+        if new != old and validate_scenario(text.read_yaml(edited)) == new:
             return edited
-    # The file has a layout, such as anchors in a changed table, that can't be edited by table.
+    # A plain conversion asks for the standard form, and anchors may rule out editing by table.
     return "".join(comments.values()).encode() + text.write_yaml(after)
 
 
