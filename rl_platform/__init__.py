@@ -137,9 +137,9 @@ def dispatch(
 
     `previous` is an earlier plan's file, or an earlier result of this function.
     """
-    from rl_platform.tasks.rail.planning.case import open_case
-    from rl_platform.tasks.rail.planning.dispatch import make_dispatch
-    from rl_platform.tasks.rail.planning.orders import dispatch_data
+    from rl_platform.apps.rail.planning.case import open_case
+    from rl_platform.apps.rail.planning.dispatch import make_dispatch
+    from rl_platform.apps.rail.planning.orders import dispatch_data
 
     changes = [changes] if isinstance(changes, str) else changes
     case = open_case(scenario, os.fspath(router), changes, gives_orders=True)

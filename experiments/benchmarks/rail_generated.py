@@ -13,7 +13,7 @@ from harness import FIRST_SEED, training
 from rail_env import load_scenario, save_scenario
 from rail_env.generator import generate_scenario
 from rl_platform.core.tables import Table
-from rl_platform.tasks.rail.planning.comparison import compare
+from rl_platform.tasks.rail.comparison import compare
 
 app = typer.Typer()
 SHIPPED = ("corridor", "harvest", "national", "grain-line", "single-track", "five-lines")

@@ -59,9 +59,9 @@ def dispatch(
     as_json: Json = False,
 ) -> None:
     """Give each train its next order and the reason, going on from the scenario's state."""
-    from rl_platform.tasks.rail.planning import orders, workbook
-    from rl_platform.tasks.rail.planning.case import open_case
-    from rl_platform.tasks.rail.planning.dispatch import make_dispatch
+    from rl_platform.apps.rail.planning import orders, workbook
+    from rl_platform.apps.rail.planning.case import open_case
+    from rl_platform.apps.rail.planning.dispatch import make_dispatch
 
     workbook.check_plan_path(plan, source, force)
     case = open_case(source, router_name, changes, effort, refit, gives_orders=True)
@@ -86,14 +86,14 @@ def roll(
     force: Force = False,
 ) -> None:
     """Roll the state forward to a later time and save it, so that only surprises need typing."""
-    from rl_platform.tasks.rail import scenarios
-    from rl_platform.tasks.rail.planning.case import open_case
-    from rl_platform.tasks.rail.planning.roll import roll_forward
+    from rl_platform.apps.rail import files
+    from rl_platform.apps.rail.planning.case import open_case
+    from rl_platform.apps.rail.planning.roll import roll_forward
 
-    scenarios.check_target(target, force, source)
+    files.check_target(target, force, source)
     case = open_case(source, router_name, changes, effort, gives_orders=True)
     rolled = roll_forward(case, to, follow, seed)
-    scenarios.store_scenario(rolled, target, like=source)
+    files.store_scenario(rolled, target, like=source)
     now = rolled.moment_of(rolled.now_h)
     print(f"Wrote {target}, as of {now:%A %d %B %Y, %H:%M} if nothing has gone wrong.")
 
@@ -112,8 +112,8 @@ def report(
     force: Force = False,
 ) -> None:
     """Write the plan's page: tonnes against demand, shortfalls, limits, orders and charts."""
-    from rl_platform.tasks.rail.pages.report import write_rail_page
-    from rl_platform.tasks.rail.planning.case import open_case
+    from rl_platform.apps.rail.pages.report import write_rail_page
+    from rl_platform.apps.rail.planning.case import open_case
 
     if out.suffix.lower() not in (".html", ".htm"):
         raise UserError(f"--out: give '{out}' the ending .html.")
@@ -141,8 +141,8 @@ def options(
     as_json: Json = False,
 ) -> None:
     """Rank several what-ifs by what each gains over the scenario, on the same months."""
-    from rl_platform.tasks.rail.planning.case import open_case
-    from rl_platform.tasks.rail.planning.options import compare_options
+    from rl_platform.apps.rail.planning.case import open_case
+    from rl_platform.apps.rail.planning.options import compare_options
 
     case = open_case(source, router_name, changes, effort, refit)
     _show(*compare_options(case, option, episodes or case.router.usual_months, seed), as_json)
@@ -162,8 +162,8 @@ def limits(
     as_json: Json = False,
 ) -> None:
     """Say what one more train, slot or passing loop, or more stock or demand, would add."""
-    from rl_platform.tasks.rail.planning.case import open_case
-    from rl_platform.tasks.rail.planning.limits import limits_in_words
+    from rl_platform.apps.rail.planning.case import open_case
+    from rl_platform.apps.rail.planning.limits import limits_in_words
 
     case = open_case(source, router_name, changes, refit=refit)
     _show(*limits_in_words(case, episodes, seed), as_json)
@@ -185,8 +185,8 @@ def fleet(
     as_json: Json = False,
 ) -> None:
     """Play the same months with smaller and larger fleets."""
-    from rl_platform.tasks.rail.planning.case import open_case
-    from rl_platform.tasks.rail.planning.fleet import fleet_curve, usual_fleet_sizes
+    from rl_platform.apps.rail.planning.case import open_case
+    from rl_platform.apps.rail.planning.fleet import fleet_curve, usual_fleet_sizes
 
     case = open_case(source, router_name, changes, effort, refit)
     sizes = trains or usual_fleet_sizes(case.scenario)
@@ -208,10 +208,10 @@ def simulate(
     as_json: Json = False,
 ) -> None:
     """Play months with one router, and report what each flow delivers."""
-    from rl_platform.tasks.rail.planning import simulation, workbook
-    from rl_platform.tasks.rail.planning.case import open_case
-    from rl_platform.tasks.rail.planning.months import play_months
-    from rl_platform.tasks.rail.planning.plan import make_plan
+    from rl_platform.apps.rail.planning import simulation, workbook
+    from rl_platform.apps.rail.planning.case import open_case
+    from rl_platform.apps.rail.planning.months import play_months
+    from rl_platform.apps.rail.planning.plan import make_plan
 
     workbook.check_plan_path(plan, source, force)
     case = open_case(source, router_name, changes, effort, refit, gives_orders=bool(plan))
@@ -247,14 +247,14 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Play the same months with every rule and the given routers, or on several railways."""
-    from rl_platform.tasks.rail import scenarios
-    from rl_platform.tasks.rail.planning import comparison, differences
-    from rl_platform.tasks.rail.planning.case import open_case
+    from rl_platform.apps.rail import files
+    from rl_platform.apps.rail.overrides import apply_overrides
+    from rl_platform.apps.rail.planning import comparison
+    from rl_platform.apps.rail.planning.case import open_case
+    from rl_platform.tasks.rail.scenarios import open_scenario
 
-    changes = [each for each in arguments or [] if scenarios.is_override(each)]
-    railways = [
-        each for each in arguments or [] if each not in changes and scenarios.is_scenario(each)
-    ]
+    changes = [each for each in arguments or [] if files.is_override(each)]
+    railways = [each for each in arguments or [] if each not in changes and files.is_scenario(each)]
     names = [each for each in arguments or [] if each not in (*changes, *railways)]
     names += [router_name] if router_name else []
     if not railways:
@@ -264,18 +264,20 @@ def compare(
     if len(names) > 1:
         raise UserError(f"Railways are compared with one router. Keep one of: {', '.join(names)}.")
     case = open_case(source, names[0] if names else "tuned", changes, effort, refit)
-    others = [scenarios.open_scenario(each, changes) for each in railways]
+    others = [apply_overrides(open_scenario(each), changes) for each in railways]
     episodes = episodes or case.router.usual_months
-    _show(*differences.compare_railways(case, [source, *railways], others, episodes, seed), as_json)
+    _show(*comparison.compare_railways(case, [source, *railways], others, episodes, seed), as_json)
 
 
 @app.command()
 def convert(source: Source, target: Target, changes: Changes = None, force: Force = False) -> None:
     """Check a scenario and write it in another format. A shipped one makes a good template."""
-    from rl_platform.tasks.rail import scenarios
+    from rl_platform.apps.rail import files
+    from rl_platform.apps.rail.overrides import apply_overrides
+    from rl_platform.tasks.rail.scenarios import open_scenario
 
-    scenarios.check_target(target, force, source)
-    scenarios.store_scenario(scenarios.open_scenario(source, changes), target, like=source)
+    files.check_target(target, force, source)
+    files.store_scenario(apply_overrides(open_scenario(source), changes or []), target, like=source)
     print(f"Wrote {target}.")
 
 
@@ -290,8 +292,8 @@ def generate(
     force: Force = False,
 ) -> None:
     """Write a new scenario like a shipped one, with its own layout, rates, demand and fleet."""
-    from rl_platform.tasks.rail import scenarios
+    from rl_platform.apps.rail import files
 
-    scenarios.check_target(target, force)
-    scenarios.store_generated(kind, seed, target)
+    files.check_target(target, force)
+    files.store_generated(kind, seed, target)
     print(f"Wrote {target}.")

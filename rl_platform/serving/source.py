@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from rl_platform.apps.city.schedule_route import Scheduler, district_to_schedule
+from rl_platform.apps.rail.dispatcher import Dispatcher, run_behind
 from rl_platform.config.env import CitySettings, EnvSettings, RailSettings
 from rl_platform.core.errors import UserError
 from rl_platform.policies.networks import CustomNetwork
@@ -17,7 +18,6 @@ from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.storage.locations import is_uri
 from rl_platform.runs.trust import trusted_network
 from rl_platform.serving.service import Planner, Service
-from rl_platform.tasks.rail.dispatcher import Dispatcher, run_behind
 from rl_platform.tasks.rail.scenarios import open_scenario
 
 REMOTE_PERIOD_S = 30

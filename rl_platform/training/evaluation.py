@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from rl_platform.apps.pictures import run_pictures
 from rl_platform.config import presets
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import replacing, save_json
@@ -90,7 +91,9 @@ def evaluate_finished_run(
     if rule:
         count = len(saved["best"].returns) or prepared.settings.evaluation.validation_episodes
         rule_line = rule, float(task.returns_of(rule, count, VALIDATION.start).mean())
-    TaskSummary(table, task.pictures(policy), gains, rule_line).save(run.path)
+    TaskSummary(table, run_pictures(prepared.settings, task, policy), gains, rule_line).save(
+        run.path
+    )
     write_report(Study([read_run(run, "finished")]), run.path / "report.html")
     return Assessment(table, figures), gains
 

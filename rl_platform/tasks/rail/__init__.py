@@ -1,1 +1,1 @@
-"""Freight-rail routing: the training task, routers, planning tools and pages."""
+"""Freight-rail routing: the training task, and the routers to compare with."""

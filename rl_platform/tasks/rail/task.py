@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from plotly.graph_objects import Figure
 
 from rail_env import save_scenario
 from rl_platform.config.env import RailSettings
@@ -15,11 +14,9 @@ from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
 from rl_platform.tasks.base import Assessment, FirstWeights, Task
 from rl_platform.tasks.baselines import Comparison
+from rl_platform.tasks.rail.comparison import compare
 from rl_platform.tasks.rail.envs import RailEnvs
 from rl_platform.tasks.rail.episodes import monthly_results
-from rl_platform.tasks.rail.pages.charts import charts
-from rl_platform.tasks.rail.planning.comparison import compare
-from rl_platform.tasks.rail.planning.months import play_months
 from rl_platform.tasks.rail.routers import warm_start
 from rl_platform.tasks.rail.routers.registry import RULES, open_router
 from rl_platform.tasks.rail.routers.trained import feature_set_of, moved_to, router_from_policy
@@ -60,10 +57,6 @@ class RailTask(Task):
         else:
             router = router_from_policy(player)
         return monthly_results(self.scenario, router, episodes, seed, self.calm)["value_t"]
-
-    def pictures(self, policy: Policy) -> dict[str, Figure]:
-        router = router_from_policy(policy)
-        return charts(self.scenario, router, 0, play_months(self.scenario, router, 50, 0))
 
     def first_weights(self, policy: Policy) -> FirstWeights:
         wanted = self.settings.warm_start

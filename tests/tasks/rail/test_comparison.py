@@ -3,7 +3,7 @@ import pytest
 
 from rail_env import FEATURES
 from rail_scenarios import flow, shuttle
-from rl_platform.tasks.rail.planning.comparison import compare
+from rl_platform.tasks.rail.comparison import compare
 from rl_platform.tasks.rail.routers.base import Learned
 from rl_platform.tasks.rail.routers.registry import RULES
 

@@ -7,9 +7,9 @@ import pytest
 import rl_platform
 from rail_env import load_scenario
 from rail_scenarios import flow, shuttle
+from rl_platform.apps.rail.planning.plan import make_plan
+from rl_platform.tasks.rail.comparison import compare
 from rl_platform.tasks.rail.episodes import finished_months, monthly_results
-from rl_platform.tasks.rail.planning.comparison import compare
-from rl_platform.tasks.rail.planning.plan import make_plan
 from rl_platform.tasks.rail.routers import tuned
 from rl_platform.tasks.rail.routers.registry import RULES
 

@@ -1,0 +1,1 @@
+"""What rail planners do with a router: dispatch, what-ifs and pages."""
