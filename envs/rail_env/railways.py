@@ -58,7 +58,6 @@ class Railways:
     Without `parking`, the mask ignores demand, so that trains work on after it is covered.
     Without `observe`, no forecast is made: the observation stays 0, and the reward is plain.
     `until_h` ends the episodes at another hour than the horizon, which routers still plan for.
-    Where the scenario only eases an `original`, the features keep following that one's program.
     `trace` records each train's `passages` through the sections of the line.
     `feature_set` picks the observation's columns from `FEATURE_SETS`. Set 2 begins with set 1, and
     leaves the row of a masked flow at 0.
@@ -76,15 +75,12 @@ class Railways:
         until_h: float | None = None,
         trace: bool = False,
         feature_set: int = 1,
-        original: Scenario | None = None,
     ) -> None:
         if feature_set not in FEATURE_SETS:
             raise ValueError(f"feature_set must be one of {list(FEATURE_SETS)}, not {feature_set}.")
         self.scenario = scenario
         self.count = count
         network, program, self.bound_t = _prepare(scenario)
-        if original and _is_eased(original, scenario):
-            program = _prepare(original)[1]
         units = feature_units(network, program)
         self.feature_names = FEATURE_SETS[feature_set]
         self._units = (*units, *guidance_units(units))[: len(self.feature_names)]
@@ -269,18 +265,6 @@ def _prepare(scenario: Scenario) -> tuple[Network, Program, float]:
     lanes = with_traffic(network.lanes, program.link_h / network.horizon_h, len(network.trains))
     bound_t = ceiling_t(scenario) if scenario.state else program.bound_t
     return network._replace(lanes=lanes), program, bound_t
-
-
-def _is_eased(original: Scenario, scenario: Scenario) -> bool:
-    """Whether the scenario asks for the same work as the original, and can do as much of it."""
-    (old, old_program, _), (new, new_program, _) = _prepare(original), _prepare(scenario)
-    return (
-        (original.flows, original.demand, old.horizon_h)
-        == (scenario.flows, scenario.demand, new.horizon_h)
-        and np.array_equal(old.load_t, new.load_t)
-        and np.array_equal(np.isfinite(old.trip_h), np.isfinite(new.trip_h))
-        and new_program.bound_t >= old_program.bound_t * (1 - 1e-9)
-    )
 
 
 @functools.lru_cache(maxsize=8)

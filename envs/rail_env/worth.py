@@ -22,13 +22,6 @@ class Worth(NamedTuple):
     gain_t: float
 
 
-class LinkLimit(NamedTuple):
-    link: int
-    used_h: float  # of one of its sections, like `allowed_h`
-    allowed_h: float
-    price_t_per_h: float
-
-
 def ceiling_t(scenario: Scenario) -> float:
     network, under_way, secured_t = _open_work(scenario)
     return secured_t - pose_problem(network, under_way).solve().fun
@@ -75,16 +68,6 @@ def binding_limits(scenario: Scenario) -> list[Worth]:
         ]
         worths += sorted(gains, key=lambda each: -round(each.gain_t))[:MOST_OF_A_KIND]
     return [each for each in worths if each.gain_t > _NEGLIGIBLE_T]
-
-
-def link_limits(scenario: Scenario) -> list[LinkLimit]:
-    """The program's row for each single-track link, at an optimum."""
-    problem = pose_problem(*_open_work(scenario)[:2])
-    solution, rows = problem.solve(), problem.links
-    links = [row for row, link in enumerate(scenario.links) if link.loops is not None]
-    columns = problem.use @ solution.x, problem.allowed, np.abs(solution.ineqlin.marginals)
-    figures = (column[rows].tolist() for column in columns)
-    return [LinkLimit(*each) for each in zip(links, *figures, strict=True)]
 
 
 def _open_work(scenario: Scenario) -> Work:

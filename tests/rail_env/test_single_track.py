@@ -5,7 +5,7 @@ import pytest
 
 from rail_env import Railways, Scenario
 from rail_env.track import quickest_path
-from rail_env.worth import ceiling_t, link_limits
+from rail_env.worth import ceiling_t
 from rail_scenarios import shuttle, single_line
 from rail_trips import play_out, play_trips
 
@@ -34,10 +34,9 @@ def test_a_saturated_link_passes_one_train_each_way_in_the_time_of_a_section(loo
         assert (times_h[-1] - times_h[0]) / 80 == pytest.approx(headway_h, rel=0.01)
 
 
-def test_the_bound_has_the_hours_of_the_link_and_prices_them():
+def test_the_bound_has_the_hours_of_the_link():
     scenario = saturated(3)
     assert ceiling_t(scenario) == pytest.approx(100 * 960 / 5.5)
-    assert link_limits(scenario) == [pytest.approx((0, 960, 960, 100 / 5.5))]
     assert ceiling_t(saturated(7)) == pytest.approx(100 * 960 / 2.75)
     possession = [{"link": "Pit to Quay", "start_h": 100, "hours": 58}]
     assert ceiling_t(saturated(3, maintenance=possession)) == pytest.approx(100 * 905 / 5.5)
