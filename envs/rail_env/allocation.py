@@ -10,7 +10,7 @@ from rail_env.kernel.state import ROUNDING_T
 from rail_env.network import Network
 from rail_env.scenario import Scenario
 from rail_env.snapshot import blank_fills
-from rail_env.work import outset
+from rail_env.work import initial_conditions
 
 
 def rows_filled(
@@ -21,7 +21,7 @@ def rows_filled(
     A delivery is a flow, a load and an hour, and they come in order of time. `demand_t` holds each
     row's tonnes in the episode. Flows and rows count from 0.
     """
-    network, _, snapshot = outset(scenario)
+    network, _, snapshot = initial_conditions(scenario)
     fills = (snapshot.fills if snapshot else blank_fills(network)).copy()
     fills["demand_t"] = demand_t[network.demand["row"]]
     return [_fill(network, fills, *delivery) for delivery in deliveries]

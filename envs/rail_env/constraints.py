@@ -12,8 +12,8 @@ UNDER_WAY = np.dtype(  # a trip that has begun
     [
         ("flow", "i8"),
         ("load_t", "f8"),
-        ("goes_on_h", "f8"),  # like the next, at the earliest
-        ("delivered_h", "f8"),
+        ("goes_on_h", "f8"),  # the earliest time at which it moves on
+        ("delivered_h", "f8"),  # at the earliest
         ("entry", "i8", 2),  # by end: the first lane of the links still ahead on that run
     ]
 )
@@ -28,9 +28,9 @@ class Moves(NamedTuple):
     flow: np.ndarray
     load_t: np.ndarray
     trip_h: np.ndarray
-    terminal: np.ndarray  # [move, end], like the next two
-    service_h: np.ndarray
-    tail_h: np.ndarray  # from the end of the service to delivery
+    terminal: np.ndarray  # [move, end]
+    service_h: np.ndarray  # [move, end]
+    tail_h: np.ndarray  # [move, end]: from the end of the service to delivery
 
 
 class Limits(NamedTuple):
@@ -53,7 +53,7 @@ def possible_moves(network: Network) -> Moves:
 
 
 def use_matrix(row: np.ndarray, amount: np.ndarray, count: int) -> sparse.coo_array:
-    """A matrix in which each move puts its amounts, one or two, in its rows."""
+    """A sparse [count, move] matrix, with each move's one or two amounts in the given rows."""
     move = np.indices(row.shape)[0]
     return sparse.coo_array((amount.ravel(), (row.ravel(), move.ravel())), (count, len(row)))
 
@@ -105,7 +105,7 @@ def terminal_hours(network: Network, moves: Moves) -> Limits:
 def _closed_h(
     network: Network, site: np.void, opens_h: float, closes_h: float, longest_use_h: float
 ) -> float:
-    """The hours that a terminal or lane loses. A use just before a window runs on into it."""
+    """Hours lost to maintenance, allowing for a use that starts just before a window."""
     windows = network.windows[site["first_window"] : site["stop_window"]]
     idle_from_h = np.maximum(windows["start_h"], opens_h) + longest_use_h
     return np.maximum(np.minimum(windows["end_h"], closes_h) - idle_from_h, 0).sum()

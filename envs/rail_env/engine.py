@@ -34,7 +34,7 @@ class Engine:
             reward=np.zeros(count, np.float32),
             done=np.ones(count, bool),
         )
-        turns = len(network.lanes) if trace else 0  # enough for the two runs between decisions
+        turns = len(network.lanes) if trace else 0  # a trip passes each lane at most once
         self.passages = np.zeros((count, len(network.trains), turns), PASSAGE)
         working = self.states, blank_forecast(network), self.outputs, self.passages
         guide = guide._replace(
@@ -48,7 +48,7 @@ class Engine:
 
     @functools.cached_property
     def _kernel(self) -> Callable[..., None]:
-        """Numba would work out the arguments' types at each call, at ten times a step's cost."""
+        """Bound to its argument types, since numba's own dispatch costs ten times a step."""
         arguments = *self._arguments, np.zeros(1, bool), np.zeros(1, np.int64), 0
         return advance.compile(tuple(map(typeof, arguments)))
 

@@ -1,4 +1,4 @@
-"""How a wrong scenario is reported."""
+"""The error for an invalid scenario."""
 
 
 class ScenarioError(ValueError):

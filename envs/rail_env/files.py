@@ -83,7 +83,7 @@ def is_folder(path: Path) -> bool:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Without Office's lock files and macOS's resource forks, which lie beside the real ones."""
+    """A folder's files, except Office's lock files and macOS's resource forks."""
     paths = sorted(folder.iterdir())
     return [path for path in paths if path.is_file() and not path.name.startswith((".", "~"))]
 
@@ -105,7 +105,7 @@ def _folder_contents(scenario: Scenario, source: Path | None) -> dict[str, bytes
 
 
 def write_whole(folder: Path, contents: Mapping[str, bytes]) -> None:
-    """Write files by name. Older ones stay until all the new are whole."""
+    """Write files by name, replacing existing ones only once all the new ones are complete."""
     with tempfile.TemporaryDirectory(dir=folder, prefix=".saving-") as drafts:
         for name, content in contents.items():
             Path(drafts, name).write_bytes(content)

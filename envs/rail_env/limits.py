@@ -1,7 +1,7 @@
-"""The largest scenario accepted, so that every accepted one fits in memory and comes to an end."""
+"""Size limits, which ensure that any accepted scenario fits in memory and finishes."""
 
 FILE_BYTES = 4_000_000  # of a file, or of a folder's tables together
-VALUES = 400_000  # keys and values in a file, with every alias written out
+VALUES = 400_000  # keys and values in a file, with YAML aliases expanded
 NESTING = 12
 WORKBOOK_BYTES = 20_000_000  # unpacked
 SHEET_ROWS = 25_100
@@ -17,7 +17,7 @@ TRAINS = 2_000
 DEMAND_ROWS = 5_000
 ORDERS = 20_000
 MAINTENANCE_WINDOWS = 5_000
-REPEATED_WINDOWS = 200_000  # with every repeat written out
+REPEATED_WINDOWS = 200_000  # with repeats expanded
 LOOPS = 200  # on one link
 SECTIONS = 5_000  # where any link has loops or a possession; a link without loops is one
 SLOTS = 50  # at one terminal

@@ -23,9 +23,9 @@ TERMINAL = np.dtype(
         ("stop_window", "i8"),
     ]
 )
-# A stock counts what a train needs: cargo at a mine, and room at a port. So both kinds refill.
+# A stock's level is cargo at a mine and free room at a port, so that both kinds rise with time.
 STOCK = np.dtype([("initial_t", "f8"), ("capacity_t", "f8"), ("refill_t_per_h", "f8")])
-UNLIMITED = -1  # in place of a stock
+UNLIMITED = -1  # the stock index of a terminal without stocks
 WINDOW = np.dtype([("start_h", "f8"), ("end_h", "f8")])
 FLOW = np.dtype(
     [
@@ -34,7 +34,7 @@ FLOW = np.dtype(
         ("loaded_h", "f8"),
         ("demand_t", "f8"),  # with dated demand, the sum of its rows
         ("priority", "f8"),
-        ("origin_after", "i8"),  # its port, among the origins
+        ("origin_after", "i8"),  # the index of its port among the origins
         ("first_row", "i8"),  # its rows of `demand`
         ("stop_row", "i8"),
     ]
@@ -62,7 +62,9 @@ TRAIN = np.dtype(
 
 
 class Network(NamedTuple):
-    """A *size* is a class of trains that have one capacity and may serve the same flows.
+    """The scenario as arrays.
+
+    A *size* is a class of trains that have one capacity and may serve the same flows.
 
     An *origin* is a place where trains come free. The last origin stands for an unplaced train,
     which starts at the port of the flow it picks.
@@ -80,7 +82,7 @@ class Network(NamedTuple):
     empty_from: np.ndarray  # [origin, flow]: the place where the empty run begins
     demand: np.ndarray  # the rows that open by the horizon: by flow, in order of due time
     orders: np.ndarray  # flows: by train, in turn
-    lanes: np.ndarray  # see `track`; like `routes`, empty unless `needs_lanes`
+    lanes: np.ndarray  # see `track`; this and `routes` are empty unless `needs_lanes`
     routes: np.ndarray  # [terminal, place]
 
 
@@ -219,7 +221,7 @@ def _train_table(
 
 
 def _order_table(scenario: Tables, references: References, trains: np.ndarray) -> np.ndarray:
-    """Also tells each of `trains` its rows."""
+    """The ordered flows, grouped by train. Writes each train's range of rows into `trains`."""
     train = np.array([references.train(order.train) for order in scenario.orders], np.int64)
     flow = np.array([references.flow(order.flow) for order in scenario.orders], np.int64)
     by_train = np.argsort(train, kind="stable")
@@ -228,6 +230,6 @@ def _order_table(scenario: Tables, references: References, trains: np.ndarray) -
 
 
 def _spans(owners: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """The first and stop row of each owner, among rows that are sorted by owner."""
+    """Each owner's range of rows as (start, stop), for rows that are sorted by owner."""
     edges = np.searchsorted(owners, np.arange(count + 1))
     return edges[:-1], edges[1:]

@@ -1,4 +1,4 @@
-"""A month that is already under way: from a snapshot to the kernel's state, and back."""
+"""Convert between a snapshot and the kernel's state, for episodes that start mid-month."""
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from rail_env.track import NO_LANE
 
 
 def opening_state(network: Network, rules: Rules, snapshot: Snapshot) -> State:
-    """A batch of one railway, on nominal times. The kernel draws its future when it resumes."""
+    """The kernel's state for one railway. Times are nominal until the kernel resumes it."""
     batch = blank_states(network, rules, 1)
     state = State(*(array[0] for array in batch))
     trains, flows = state.trains, state.flows

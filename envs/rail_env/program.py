@@ -1,4 +1,4 @@
-"""The linear program whose optimum no router can pass in a calm episode.
+"""The linear program that gives an upper bound on the value of a calm episode.
 
 Its variables are the number of trips by each possible *move* (train size, origin, flow), the demand
 met on each flow, the share delivered of each trip under way, and those of `_dated_demand`. Only
@@ -38,7 +38,7 @@ class Problem(NamedTuple):
     allowed: np.ndarray
     most: np.ndarray
     moves: Moves
-    first_terminal: int  # among the rows, where the stocks follow the terminals
+    first_terminal: int  # the first terminal's row; the stocks' rows follow the terminals'
     links: slice  # the rows of the single-track links
 
     def solve(self) -> OptimizeResult:
@@ -47,7 +47,7 @@ class Problem(NamedTuple):
 
 
 class _Builder:
-    """Gathers columns, and rows whose blocks lie under some of them."""
+    """Builds the sparse program from groups of variables and blocks of constraints."""
 
     def __init__(self) -> None:
         self.value, self.most, self.allowed = np.zeros(0), np.zeros(0), np.zeros(0)
@@ -71,7 +71,7 @@ class _Builder:
         return sparse.coo_array((amount, (row, column)), (len(self.allowed), len(self.most)))
 
 
-def pose_problem(network: Network, under_way: np.ndarray = NONE_UNDER_WAY) -> Problem:
+def build_problem(network: Network, under_way: np.ndarray = NONE_UNDER_WAY) -> Problem:
     moves, flows, builder = constraints.possible_moves(network), network.flows, _Builder()
     is_dated = flows["first_row"] < flows["stop_row"]
     trips = builder.add_columns(np.full(len(moves.flow), np.inf))
@@ -112,7 +112,7 @@ def _limit_trips(builder: _Builder, network: Network, moves: Moves, trips: np.nd
 def _carried(
     network: Network, moves: Moves, trips: np.ndarray, under_way: np.ndarray, begun: np.ndarray
 ) -> list[tuple[sparse.coo_array, np.ndarray]]:
-    """Blocks with a row for each flow, that give minus its tonnes."""
+    """Constraint blocks with a row for each flow, which sum to minus its delivered tonnes."""
     flows = len(network.flows)
     return [
         (use_matrix(moves.flow, -moves.load_t, flows), trips),
@@ -125,8 +125,8 @@ def _dated_demand(
 ) -> None:
     """Add each row's tonnes filled, and those of them that are on time.
 
-    The trips delivered by a deadline obey the program that has it as its horizon. So a copy of the
-    trips for each deadline limits the tonnes that are on time for the rows due by then.
+    Trips delivered by a deadline must satisfy the same program with that deadline as its horizon.
+    So each deadline gets a copy of the trip variables, which limits the tonnes on time by then.
     """
     rows, flows = network.demand, len(network.flows)
     priority = network.flows["priority"][rows["flow"]]
@@ -164,33 +164,33 @@ def _earliest_h(network: Network, moves: Moves, under_way: np.ndarray) -> np.nda
 
 
 def _deadlines(network: Network, moves: Moves, due_h: np.ndarray) -> np.ndarray:
-    """The due times before the horizon, or an even choice of them that ends with the last."""
+    """The due times before the horizon, or an evenly spaced subset that includes the last."""
     distinct_h = np.unique(due_h[due_h < network.horizon_h])
     count = min(len(distinct_h), _MOST_DEADLINES, _MOVES_FOR_DEADLINES // len(moves.flow))
     return distinct_h[np.arange(1, count + 1) * len(distinct_h) // max(count, 1) - 1]
 
 
 def solve_program(network: Network, under_way: np.ndarray = NONE_UNDER_WAY) -> Program:
-    problem = pose_problem(network, under_way)
+    problem = build_problem(network, under_way)
     value, use, allowed, most, moves, *_ = problem
     bound_t = max(0.0, -problem.solve().fun)
     hours = np.pad(moves.trip_h, (0, len(value) - len(moves.flow)))
     as_good = sparse.vstack([use, -value[None]])
-    leanest = _minimise(
+    fewest_hours = _minimise(
         hours, as_good, np.append(allowed, -bound_t * (1 - _OPTIMUM_TOLERANCE)), most
     )
-    trips, planned_t, _ = np.split(leanest.x, np.cumsum([len(moves.flow), len(network.flows)]))
+    trips, planned_t, _ = np.split(fewest_hours.x, np.cumsum([len(moves.flow), len(network.flows)]))
 
     uses = np.zeros(network.trip_h.shape, bool)
     uses[moves.size, moves.origin, moves.flow] = trips > _NEGLIGIBLE_TRIPS
     uses[:, -1] = uses.any(axis=1)  # an unplaced train may as well begin on any planned flow
     working_h = constraints.working_hours(network).sum()
     per_train_h = bound_t / working_h if working_h else 0.0
-    return Program(bound_t, per_train_h, planned_t, uses, (use @ leanest.x)[problem.links])
+    return Program(bound_t, per_train_h, planned_t, uses, (use @ fewest_hours.x)[problem.links])
 
 
 def blank_program(network: Network) -> Program:
-    """For railways that no router observes."""
+    """A placeholder for simulations that compute no features."""
     uses = np.zeros(network.trip_h.shape, bool)
     return Program(0.0, 0.0, np.zeros(len(network.flows)), uses, np.zeros(0))
 

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from rail_env.engine import Engine
 from rail_env.fluid.guide import make_guide
 from rail_env.kernel.batch import BEGIN, DISPATCH, OPEN, PARK, RESUME
-from rail_env.kernel.features import FEATURE_LIMIT, FEATURES, feature_units, unbend
+from rail_env.kernel.features import FEATURE_LIMIT, FEATURES, feature_units, unsquash
 from rail_env.kernel.guidance import NO_GUIDE, Guidance, Guide, guidance_units
 from rail_env.kernel.state import NOBODY, Rules, State
 from rail_env.network import Network
@@ -21,14 +21,14 @@ from rail_env.references import References
 from rail_env.results import demand_totals, totals
 from rail_env.scenario import Scenario
 from rail_env.schema import Disturbances
+from rail_env.sensitivity import upper_bound_t
 from rail_env.snapshot import state_table
 from rail_env.tracing import Tracer
 from rail_env.track import with_traffic
 from rail_env.validation import validate_scenario
-from rail_env.work import outset, work_from
-from rail_env.worth import ceiling_t
+from rail_env.work import initial_conditions, remaining_work
 
-# A released set never changes, since saved routers depend on it.
+# A released feature set never changes, since saved routers depend on it.
 FEATURE_SETS = {1: FEATURES, 2: FEATURES + Guidance._fields}
 
 # When each phase of a trip began.
@@ -46,13 +46,13 @@ TRIP_TIMES = (
 
 
 class Railways:
-    """`count` independent railways, each stopped where one of its trains needs a flow.
+    """A batch of `count` independent railways, each paused until a free train is given a flow.
 
     `reset` and `step` write `observation`, `mask`, `reward` and `done` in place. A railway is done
     until it is first reset, and from the end of its episode until it is reset again.
 
-    Episodes of a scenario with a `state` table begin there, with the demand as written. With a
-    warm-up they all begin from its end, each with a demand of its own.
+    If the scenario has a `state` table, episodes start from it, and demand is not randomised. If it
+    has a warm-up, they all start where that ends, and each draws its own demand.
 
     `calm` turns the disturbances off. Without `shaping`, the reward is the plain gain in value.
     Without `parking`, the mask ignores demand, so that trains work on after it is covered.
@@ -113,23 +113,23 @@ class Railways:
         self.observation, self.mask, self.reward, self.done = engine.outputs
         self._tracer = Tracer(network, engine) if trace else None
         self._advance = self._tracer.advance if self._tracer else engine.advance
-        snapshot = outset(scenario).snapshot
+        snapshot = initial_conditions(scenario).snapshot
         self._opening = None if snapshot is None else opening_state(network, rules, snapshot)
 
     def reset(self, seeds: ArrayLike, where: ArrayLike | None = None) -> None:
         """Begin an episode on each selected railway. Its seed fixes every disturbance."""
-        selected, seeds = self._selection(where), self._one_each(seeds, np.int64, "seeds")
+        selected, seeds = self._selection(where), self._per_railway(seeds, np.int64, "seeds")
         if self._opening is None:
             self._advance(selected, seeds, BEGIN)
         else:
             self._resume(self._opening, 0, selected, seeds, RESUME if self.scenario.state else OPEN)
 
     def branch(self, source: "Railways", index: int, seeds: ArrayLike) -> None:
-        """Make every railway a copy of one of `source`, with the future that its seed draws.
+        """Copy railway `index` of `source` into every railway, and redraw each future from a seed.
 
-        `source` has the same scenario. Nothing of its own future is carried over.
+        `source` must have the same scenario. None of its random draws for the future are copied.
         """
-        seeds = self._one_each(seeds, np.int64, "seeds")
+        seeds = self._per_railway(seeds, np.int64, "seeds")
         self._resume(
             source._states, range(source.count)[index], self._selection(None), seeds, RESUME
         )
@@ -137,7 +137,7 @@ class Railways:
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> None:
         """Send each free train on a flow. A masked action becomes the first allowed flow."""
         self._advance(
-            self._selection(where), self._one_each(actions, np.int64, "actions"), DISPATCH
+            self._selection(where), self._per_railway(actions, np.int64, "actions"), DISPATCH
         )
 
     def park(self, where: ArrayLike | None = None) -> None:
@@ -160,9 +160,9 @@ class Railways:
         return self._states.episode["now_h"].copy()
 
     def feature(self, name: str) -> np.ndarray:
-        """[count, flows]: one of `feature_names`, back in its own unit, such as hours."""
+        """[count, flows]: one feature, converted back to its natural unit, such as hours."""
         column = self.feature_names.index(name)
-        return unbend(self.observation[:, :, column]) * self._units[column]
+        return unsquash(self.observation[:, :, column]) * self._units[column]
 
     def results(self, where: ArrayLike | None = None) -> dict[str, np.ndarray]:
         """The totals so far of each selected railway."""
@@ -188,9 +188,9 @@ class Railways:
         return self._tracer.passages(index)
 
     def as_scenario(self, index: int = 0) -> Scenario:
-        """The scenario with one railway as its `state`, and with the orders not yet begun.
+        """The scenario, with one railway's present as its `state` and only the remaining orders.
 
-        The moment is the railway's decision, or `until_h` once it is done.
+        The present is the time of the pending decision, or `until_h` once the episode is over.
         """
         now_h = self._end_h if self.done[index] else self.now_h[index]
         snapshot = take_snapshot(self._network, self._states, index, float(now_h))
@@ -235,11 +235,11 @@ class Railways:
         self._advance(selected, seeds, command)
 
     def _plain_arrays(self) -> dict[str, np.ndarray]:
-        """Views of all that changes, with records split by field so that any format holds them."""
+        """Views of all mutable state, with record arrays split by field for saving."""
         arrays: dict[str, np.ndarray] = {}
         for name, array in (self._states._asdict() | self._outputs._asdict()).items():
             if array.dtype.names and not array.size:
-                continue  # format 1 has no use for it, and its older checkpoints lack it
+                continue  # unused by format 1, so that format's stored checkpoints lack it
             if array.dtype.names:
                 arrays |= {f"{name}.{field}": array[field] for field in array.dtype.names}
             else:
@@ -247,10 +247,12 @@ class Railways:
         return arrays
 
     def _selection(self, where: ArrayLike | None) -> np.ndarray:
-        return np.ones(self.count, bool) if where is None else self._one_each(where, bool, "where")
+        return (
+            np.ones(self.count, bool) if where is None else self._per_railway(where, bool, "where")
+        )
 
-    def _one_each(self, values: ArrayLike, dtype: type, name: str) -> np.ndarray:
-        """A fresh array: the kernel checks no bounds, and would recompile for another layout."""
+    def _per_railway(self, values: ArrayLike, dtype: type, name: str) -> np.ndarray:
+        """A checked copy, since the kernel checks no bounds and recompiles for other layouts."""
         array: np.ndarray = np.asarray(values).astype(dtype, casting="same_kind")
         if array.shape != (self.count,):
             raise ValueError(f"{name} must have shape ({self.count},), not {array.shape}.")
@@ -259,15 +261,15 @@ class Railways:
 
 @functools.lru_cache(maxsize=8)
 def _prepare(scenario: Scenario) -> tuple[Network, Program, float]:
-    """Features follow the whole month's program, as in training, even from a `state` on."""
-    network, running_start, _ = outset(scenario)
-    program = solve_program(*work_from(network, running_start)[:2])
+    """Features use the whole month's linear program, as in training, even under a `state`."""
+    network, running_start, _ = initial_conditions(scenario)
+    program = solve_program(*remaining_work(network, running_start)[:2])
     lanes = with_traffic(network.lanes, program.link_h / network.horizon_h, len(network.trains))
-    bound_t = ceiling_t(scenario) if scenario.state else program.bound_t
+    bound_t = upper_bound_t(scenario) if scenario.state else program.bound_t
     return network._replace(lanes=lanes), program, bound_t
 
 
 @functools.lru_cache(maxsize=8)
 def _guide(scenario: Scenario) -> Guide:
-    network, running_start = _prepare(scenario)[0], outset(scenario).running_start
-    return make_guide(*work_from(network, running_start)[:2])
+    network, running_start = _prepare(scenario)[0], initial_conditions(scenario).running_start
+    return make_guide(*remaining_work(network, running_start)[:2])

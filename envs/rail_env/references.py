@@ -11,7 +11,7 @@ from rlp_common.errors import suggest
 
 @contextmanager
 def located(place: str) -> Iterator[None]:
-    """Put a place, such as 'orders, row 3', before an error that begins with its column."""
+    """Prefix any ScenarioError with its location, such as 'orders, row 3'."""
     try:
         yield
     except ScenarioError as error:
@@ -19,7 +19,7 @@ def located(place: str) -> Iterator[None]:
 
 
 class _Index:
-    """Rows by name. Another letter case will do where that leaves no doubt."""
+    """Looks up rows by name, ignoring letter case where that is unambiguous."""
 
     def __init__(self, rows: Iterable[tuple[str, int]]) -> None:
         self.exact: dict[str, list[int]] = {}
@@ -51,7 +51,7 @@ class References:
         return int(text) - 1
 
     def flow(self, reference: int | str, column: str = "flow") -> int:
-        """Its product may be left out of a name where only one flow has those ends."""
+        """A name may omit the product if only one flow has that mine and port."""
         text = str(reference)
         if found := self._flows.find(text):
             return found[0]

@@ -9,12 +9,12 @@ from rail_env.network import build_network
 from rail_env.references import References
 from rail_env.scenario import Scenario
 from rail_env.schema import Tables
-from rail_env.snapshot import read_snapshot, relaid_links, state_table
+from rail_env.snapshot import changed_links, read_snapshot, state_table
 from rail_env.validation import validate_scenario
 
 
 def with_trains(scenario: Scenario, count: int, keep_numbers: bool = False) -> Scenario:
-    """New trains copy the fleet's mix and come last, so the others keep their numbers and luck.
+    """Resize the fleet. New trains come last, so the others keep their numbers and random draws.
 
     A smaller fleet keeps its mix and is numbered afresh, or with `keep_numbers` loses its last.
     """
@@ -59,16 +59,16 @@ def with_shorter_horizon(scenario: Scenario, days: float) -> Scenario:
 
 
 def trains_on_new_track(old: Scenario, new: Tables) -> list[dict[str, Any]]:
-    """The old state's rows of trains. Where the sections have changed, they keep their arrival."""
+    """The state's trains, where any on a link whose loops changed is given by its arrival."""
     rows = old.as_data()["state"]["trains"]
-    if not (old.state and (relaid := relaid_links(old, new))):
+    if not (old.state and (changed := changed_links(old, new))):
         return rows
     network, references = build_network(old), References(old)
-    table = state_table(old, network, read_snapshot(old, old.state, network), relaid)
+    table = state_table(old, network, read_snapshot(old, old.state, network), changed)
     by_name = {row["train"]: row for row in table["trains"]}
     return [
         by_name[old.train_names[references.train(row["train"])]] | {"train": row["train"]}
-        if row["link"] and relaid.intersection(references.links(row["link"]))
+        if row["link"] and changed.intersection(references.links(row["link"]))
         else row
         for row in rows
     ]

@@ -27,7 +27,7 @@ def totals(
 
 
 def demand_totals(scenario: Tables, network: Network, states: State) -> dict[str, np.ndarray]:
-    """A row that opens after the horizon keeps its tonnes as written, and gets none."""
+    """Results by row of dated demand. A row that opens after the horizon stays unfilled."""
     fills = np.zeros((len(states.fills), len(scenario.demand)), states.fills.dtype)
     fills["demand_t"] = [row.tonnes for row in scenario.demand]
     fills[:, network.demand["row"]] = states.fills

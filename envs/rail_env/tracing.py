@@ -16,7 +16,7 @@ from rail_env.track import NO_LANE
 
 
 class Tracer:
-    """Empties the kernel's short record after every command."""
+    """Collects passages from the kernel's small buffer after every command."""
 
     def __init__(self, network: Network, engine: Engine) -> None:
         self._lanes, self._engine = network.lanes, engine

@@ -20,14 +20,14 @@ LANE = np.dtype(
         ("single_track", "i8"),
         ("sections", "i8"),  # of its link
         ("sections_ahead", "i8"),
-        ("ahead", "i8"),  # the next lane of its link, like the previous NO_LANE at an end
-        ("behind", "i8"),
+        ("ahead", "i8"),  # the next lane of its link, or NO_LANE at its end
+        ("behind", "i8"),  # the previous one, likewise
         ("far_place", "i8"),  # where its link ends
         ("hours", "f8", 2),  # empty and loaded
         ("clearance_h", "f8"),
         ("first_window", "i8"),  # its rows of `Network.windows`
         ("stop_window", "i8"),
-        # What a forecast expects, as `with_traffic` sets it.
+        # Expected traffic, which `with_traffic` sets for the forecast.
         ("busy_share", "f8"),
         ("headway_h", "f8"),
         ("meeting_h", "f8"),
@@ -79,7 +79,7 @@ def quickest_path(
 
 
 def needs_lanes(scenario: Tables) -> bool:
-    """Where nothing on the line can stop a train, a whole run is a single event."""
+    """Whether anything on the line can stop a train. If not, a whole run is a single event."""
     return (
         any(link.loops is not None for link in scenario.links)
         or any(window.link for window in scenario.maintenance)

@@ -52,7 +52,7 @@ def _validate(model: type[_Model], data: Any) -> _Model:
 
 
 def _rank(error: ErrorDetails) -> tuple[bool, bool]:
-    """Causes before their effects: a newer format has unknown keys, and a misspelt one a gap."""
+    """Report root causes first: a newer format or a misspelt key leads to other errors too."""
     return error["loc"] != ("format_version",), error["type"] != "extra_forbidden"
 
 

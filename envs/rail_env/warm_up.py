@@ -1,4 +1,4 @@
-"""The running start: the railway is played before hour 0, calm and at the demand's pace."""
+"""The warm-up: simulate the railway before hour 0, undisturbed and at the rate of demand."""
 
 import numpy as np
 
@@ -17,7 +17,7 @@ def warm_up(network: Network, hours: float) -> Snapshot:
     before = _before_hour_zero(network, takes_part)
     rules = Rules(end_h=hours)
     engine = Engine(before, blank_program(before), rules, np.zeros(0, np.float32), 1)
-    _keep_pace(network, engine, hours)
+    _dispatch_at_demand_rate(network, engine, hours)
 
     played = take_snapshot(before, engine.states, 0, hours).trains
     trains = [
@@ -29,7 +29,7 @@ def warm_up(network: Network, hours: float) -> Snapshot:
 
 
 def _before_hour_zero(network: Network, takes_part: np.ndarray) -> Network:
-    """The maintenance plan and the orders begin at hour 0."""
+    """The network without maintenance and orders, which apply only from hour 0."""
     terminals, lanes, trains = network.terminals.copy(), network.lanes.copy(), network.trains.copy()
     for sites in (terminals, lanes):
         sites["stop_window"] = sites["first_window"]
@@ -38,8 +38,8 @@ def _before_hour_zero(network: Network, takes_part: np.ndarray) -> Network:
     return network._replace(terminals=terminals, lanes=lanes, trains=trains)
 
 
-def _keep_pace(network: Network, engine: Engine, end_h: float) -> None:
-    """A free train books the next load that a flow's pace calls for, and waits until its time."""
+def _dispatch_at_demand_rate(network: Network, engine: Engine, end_h: float) -> None:
+    """Dispatch at each flow's rate of demand: a free train waits for the next departure due."""
     episode, trains = engine.states.episode[0], engine.states.trains[0]
     t_per_h = _pace_t_per_h(network)
     next_h = np.where(t_per_h > 0, 0.0, np.inf)  # [flow]: when its next train sets out

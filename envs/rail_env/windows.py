@@ -1,4 +1,4 @@
-"""Maintenance as windows of time, with every repeat written out."""
+"""Maintenance as windows of time, with repeating ones expanded."""
 
 import math
 from collections import defaultdict

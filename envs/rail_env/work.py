@@ -1,4 +1,4 @@
-"""Where a scenario's episodes begin, and the work that is left for the program from there."""
+"""A scenario's initial conditions, and the remaining problem for the linear program."""
 
 import contextlib
 import functools
@@ -15,8 +15,8 @@ from rail_env.schema import StateTable, Tables
 from rail_env.snapshot import (
     Position,
     Snapshot,
+    changed_links,
     read_snapshot,
-    relaid_links,
     rest_of_run_h,
     state_table,
 )
@@ -30,34 +30,36 @@ class Work(NamedTuple):
     secured_t: float = 0.0  # the value of what is delivered
 
 
-class Outset(NamedTuple):
+class InitialConditions(NamedTuple):
     network: Network
-    running_start: Snapshot | None  # of the whole month
+    running_start: Snapshot | None  # the end of the warm-up, if there is one
     snapshot: Snapshot | None  # the state, or else the running start
 
 
 @functools.lru_cache(maxsize=8)
-def outset(scenario: Tables) -> Outset:
+def initial_conditions(scenario: Tables) -> InitialConditions:
     network = build_network(scenario)
     running = _running_start(scenario, network) if scenario.warm_up_days else None
     given = read_snapshot(scenario, scenario.state, network) if scenario.state else running
-    return Outset(network, running, given)
+    return InitialConditions(network, running, given)
 
 
 def _running_start(scenario: Tables, network: Network) -> Snapshot:
     if original := scenario._original:
         with contextlib.suppress(ScenarioError):  # such as a train on a link that is gone
-            return _borrowed_start(scenario, network, original)
+            return _start_of_original(scenario, network, original)
     return warm_up(network, 24 * scenario.warm_up_days)
 
 
-def _borrowed_start(scenario: Tables, network: Network, original: Tables) -> Snapshot:
-    """The original's trains at hour 0, by way of a `state` table, whose names outlast a change."""
-    theirs, start, _ = outset(original)
+def _start_of_original(scenario: Tables, network: Network, original: Tables) -> Snapshot:
+    """The original's trains at hour 0, matched by name, since a change may renumber things."""
+    theirs, start, _ = initial_conditions(original)
     assert start is not None
     dated = {"start": datetime(2000, 1, 1), "state": None}
-    relaid = relaid_links(original, scenario) if len(network.lanes) else range(len(original.links))
-    table = state_table(original.model_copy(update=dated), theirs, start, relaid)
+    changed = (
+        changed_links(original, scenario) if len(network.lanes) else range(len(original.links))
+    )
+    table = state_table(original.model_copy(update=dated), theirs, start, changed)
     fleet = dict(zip(scenario.train_names, network.trains, strict=True))
     trains = [
         row | {"load_t": row.get("load_t") and fleet[row["train"]]["load_t"]}
@@ -68,8 +70,8 @@ def _borrowed_start(scenario: Tables, network: Network, original: Tables) -> Sna
     return read_snapshot(scenario.model_copy(update=dated), state, network)
 
 
-def work_from(network: Network, snapshot: Snapshot | None) -> Work:
-    """Loads under way are taken to use no terminal or stock, so a bound stays a ceiling."""
+def remaining_work(network: Network, snapshot: Snapshot | None) -> Work:
+    """What is left to do. Trips under way use no terminal or stock, so the bound stays valid."""
     if snapshot is None:
         return Work(network)
     trains, flows, stocks = network.trains.copy(), network.flows.copy(), network.stocks.copy()

@@ -119,7 +119,7 @@ def report(
         raise UserError(f"--out: give '{out}' the ending .html.")
     refuse_overwrite(out, force, is_page)
     case = open_case(source, router_name, changes, effort, refit, gives_orders=True)
-    write_rail_page(case, episodes or case.quick_router.usual_months, seed, out, follow)
+    write_rail_page(case, episodes or case.base_router.usual_months, seed, out, follow)
     print(f"Wrote {out}.")
 
 

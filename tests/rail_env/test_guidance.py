@@ -5,7 +5,7 @@ import pytest
 
 from rail_env import FEATURES, Railways, load_scenario
 from rail_env.constraints import NONE_UNDER_WAY
-from rail_env.fluid.model import pose_model
+from rail_env.fluid.model import build_model
 from rail_env.fluid.prices import Dual
 from rail_env.generator import generate_scenario
 from rail_env.network import build_network
@@ -42,7 +42,7 @@ def test_the_second_set_adds_columns_and_changes_nothing_else(scenario):
 def test_the_gradient_of_the_dual_is_exact():
     network = build_network(load_scenario("single-track"))
     network.lanes["headway_h"] = 4
-    dual = Dual(pose_model(network, NONE_UNDER_WAY))
+    dual = Dual(build_model(network, NONE_UNDER_WAY))
     draw = np.random.default_rng(0)
     x, step = 0.02 * draw.random(len(dual.scale)), 1e-6 * draw.standard_normal(len(dual.scale))
     change = dual.evaluate(x + step, 0.2)[0] - dual.evaluate(x - step, 0.2)[0]

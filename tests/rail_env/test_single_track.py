@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from rail_env import Railways, Scenario
+from rail_env.sensitivity import upper_bound_t
 from rail_env.track import quickest_path
-from rail_env.worth import ceiling_t
 from rail_scenarios import shuttle, single_line
 from rail_trips import play_out, play_trips
 
@@ -36,10 +36,10 @@ def test_a_saturated_link_passes_one_train_each_way_in_the_time_of_a_section(loo
 
 def test_the_bound_has_the_hours_of_the_link():
     scenario = saturated(3)
-    assert ceiling_t(scenario) == pytest.approx(100 * 960 / 5.5)
-    assert ceiling_t(saturated(7)) == pytest.approx(100 * 960 / 2.75)
+    assert upper_bound_t(scenario) == pytest.approx(100 * 960 / 5.5)
+    assert upper_bound_t(saturated(7)) == pytest.approx(100 * 960 / 2.75)
     possession = [{"link": "Pit to Quay", "start_h": 100, "hours": 58}]
-    assert ceiling_t(saturated(3, maintenance=possession)) == pytest.approx(100 * 905 / 5.5)
+    assert upper_bound_t(saturated(3, maintenance=possession)) == pytest.approx(100 * 905 / 5.5)
 
 
 def test_trains_meet_in_a_loop():

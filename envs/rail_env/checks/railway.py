@@ -1,4 +1,4 @@
-"""The order of all the checks, and those of names, paths, size and that there is work to do."""
+"""Run all cross-table checks. Those of names, paths, size and feasibility are defined here."""
 
 from collections.abc import Collection
 

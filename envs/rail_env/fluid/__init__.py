@@ -1,6 +1,6 @@
-"""The month planned as a fluid, from which the second feature set takes its prices and its pace.
+"""A fluid approximation of the month, which gives the second feature set its prices and targets.
 
-The linear program knows how much to carry, but not when. This plan has a clock, so it prices the
-rush at the start of a month, a ship, a closure, and the hours that no last trip can fill. `model`
-poses it, `prices` solves its dual, and `guide` keeps what the kernel looks up. It is no bound.
+The linear program says how much to carry, but not when. This model has time steps, so it accounts
+for congestion at the start, due dates, closures and the end of the month. `model` builds it,
+`prices` solves its dual, and `guide` makes lookup tables for the kernel. It is not an upper bound.
 """

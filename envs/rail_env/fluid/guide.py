@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rail_env.fluid.model import mean_round_trip_h, pose_model
+from rail_env.fluid.model import build_model, mean_round_trip_h
 from rail_env.fluid.prices import solve
 from rail_env.kernel.guidance import OVERSHOOT_LOADS, OVERSHOOT_STEPS_A_LOAD, Guide
 from rail_env.network import Network
@@ -10,7 +10,7 @@ from rail_env.network import Network
 
 def make_guide(network: Network, under_way: np.ndarray) -> Guide:
     """`network` holds the trains as they next come free, and `under_way` the trips before that."""
-    model = pose_model(network, under_way)
+    model = build_model(network, under_way)
     plan, loads = solve(model), network.load_t / model.load_t
     begun = np.bincount(under_way["flow"], under_way["load_t"], len(network.flows)) / model.load_t
     return Guide(

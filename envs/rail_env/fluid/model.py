@@ -16,7 +16,7 @@ STEPS_A_TRIP = 20
 FEWEST_STEPS, MOST_STEPS = 8, 1000
 MOST_MOVE_STEPS = 1_000_000  # moves × steps, which sets the time that a plan takes
 STEPS_PAST_HORIZON = 3
-RUN_ALLOWANCE = 1.06  # a fluid never queues, so its runs are made this much longer
+RUN_ALLOWANCE = 1.06  # runs are lengthened by this factor, since the model has no queues
 
 
 class Model(NamedTuple):
@@ -53,7 +53,7 @@ class _Trips(NamedTuple):
     service: np.ndarray  # the same
 
 
-def pose_model(network: Network, under_way: np.ndarray) -> Model:
+def build_model(network: Network, under_way: np.ndarray) -> Model:
     """`network` holds the trains as they next come free, and `under_way` the trips before that."""
     return _Builder(network).model(under_way)
 

@@ -1,7 +1,7 @@
-"""Prices for sites, stocks and demand at which the trains' own choices fit within them.
+"""Lagrange multipliers (prices) for the capacities of sites, stocks and demand.
 
-They minimise the model's dual, whose gradient is each limit less its use. Smoothing makes it fit
-for L-BFGS, and lends the plan the variety that disturbances force on a real month.
+They minimise the model's dual, whose gradient is each limit less its use. Softmax smoothing suits
+it to L-BFGS, and spreads the plan over similar trips, as disturbances do in a real month.
 """
 
 from typing import NamedTuple
@@ -13,25 +13,25 @@ from scipy.special import expit
 from rail_env.fluid.model import Model
 from rail_env.fluid.sweeps import sweep_back, sweep_forward
 
-TEMPERATURES = 0.2, 0.07, 0.03  # in loads; each solution starts the next
+TEMPERATURES = 0.2, 0.07, 0.03  # in loads; each solution warm-starts the next
 ITERATIONS = 50
-SPILL_SHARPNESS = 3  # against the trains' choices
+SPILL_SHARPNESS = 3  # of the smoothing of unused supply, relative to that of choices
 WORTHLESS = -1e3  # a trip that can fill no demand
 
 
 class Solution(NamedTuple):
     site_price: np.ndarray  # [site, step]
     worth: np.ndarray  # [size, flow, step]: what the load earns, less the price of its demand
-    free: np.ndarray  # these three as the sweeps give them
+    free: np.ndarray  # see `sweeps` for this, `loading` and `sent`
     loading: np.ndarray
     sent: np.ndarray
 
 
 class Dual:
-    """Its variables are scaled so that all have about the same curvature.
+    """The dual function, with its variables scaled to have about the same curvature.
 
-    A stock's price is the sum of its later falls, less its later rises. It falls when the stock
-    runs out, and rises when the stock is full.
+    A stock's price is parametrised by its later changes, `falls` and `rises`. These are the
+    multipliers of the constraints that the stock is not below empty and not above full.
     """
 
     def __init__(self, model: Model) -> None:
@@ -42,7 +42,7 @@ class Dual:
         self.scale = np.concatenate(parts)
         self._edges = np.cumsum([len(part) for part in parts[:-1]])
         self._shape = (*model.rest.shape, model.starters.shape[-1])
-        self._site_tolls, self._stock_tolls = model.site_use.T, model.stock_use.T
+        self._site_costs, self._stock_costs = model.site_use.T, model.stock_use.T
         self._filling, self._first_fills = np.unique(model.fills.trip, return_index=True)
 
     def evaluate(self, x: np.ndarray, temperature: float) -> tuple[float, np.ndarray, Solution]:
@@ -51,14 +51,14 @@ class Dual:
         site_price, falls, rises, demand_price = np.split(x * self.scale, self._edges)
         stock_price = (falls - rises).reshape(-1, steps)[:, ::-1].cumsum(axis=1)[:, ::-1].ravel()
         worth, shares = self._best_rows(demand_price, temperature)
-        reward = worth - self._site_tolls @ site_price - self._stock_tolls @ stock_price
+        reward = worth - self._site_costs @ site_price - self._stock_costs @ stock_price
 
         moves = model.empty, model.rest, model.origin_after, temperature
         free, loading = sweep_back(reward.reshape(self._shape), *moves)
         sent, started = sweep_forward(free, loading, model.starters, *moves)
         started = started.ravel()
 
-        # Supply that has no price is spilled.
+        # Supply is discarded where its price is negative.
         supply, sharpness = model.stock_supply.ravel(), SPILL_SHARPNESS / temperature
         kept = supply * expit(sharpness * stock_price) - model.stock_use @ started
         level, room = (
@@ -69,7 +69,7 @@ class Dual:
             fills.row, started[fills.trip] * shares * fills.amount, len(model.demand)
         )
         capacity = model.site_capacity.ravel()
-        slopes = capacity - model.site_use @ started, level, room - level, model.demand - filled
+        gradients = capacity - model.site_use @ started, level, room - level, model.demand - filled
         value = (
             (free * model.starters).sum()
             + capacity @ site_price
@@ -80,7 +80,7 @@ class Dual:
         plan = Solution(
             site_price.reshape(-1, steps), worth.reshape(self._shape), free, loading, sent
         )
-        return value, np.concatenate(slopes) * self.scale, plan
+        return value, np.concatenate(gradients) * self.scale, plan
 
     def _best_rows(self, price: np.ndarray, temperature: float) -> tuple[np.ndarray, np.ndarray]:
         """What each trip earns from the rows that pay best, and each fill's share of its trip."""

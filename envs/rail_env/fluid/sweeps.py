@@ -1,11 +1,11 @@
-"""A free train's best response to prices, with its choices smoothed by a softmax."""
+"""Soft dynamic programming for one train at given prices: a backward and a forward pass."""
 
 import numpy as np
 
 from rlp_common.jit import compiled, inlined
 
 WORST = -2.0  # no trip is valued below this, so that one that can't be made stays finite
-WAITING_PRIOR = 0.3  # the rest goes to parking; at 1, sheer entropy would keep trains waiting
+WAITING_PRIOR = 0.3  # against parking; at 1, the entropy bonus would keep trains waiting
 NEGLIGIBLE_LOGIT, NEGLIGIBLE_TRAINS = -12.0, 1e-9
 
 

@@ -49,14 +49,14 @@ def read_dill(content: bytes) -> Any:
 
 
 def _check_opcodes(content: bytes) -> None:
-    """The unpickler allocates for any length or memo index that it reads, so read them first."""
+    """Check lengths and memo indices first, since the unpickler allocates whatever they ask."""
     for opcode, argument, _ in pickletools.genops(content):
         if opcode.name.endswith("PUT") and int(argument or 0) > len(content):
             raise pickle.UnpicklingError("memo index out of range")
 
 
 def _check_size(root: Any) -> None:
-    """Shared references let a small pickle stand for endless data."""
+    """Limit the expanded size, since shared references can make a small pickle endless."""
     level, total = [root], 0
     for _ in range(limits.NESTING):
         containers = [

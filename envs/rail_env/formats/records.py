@@ -53,7 +53,7 @@ def headings_in(columns: Collection[str], cells: Cells) -> int:
 
 
 def match_names(given: Iterable[Any], known: Collection[str], noun: str, place: str) -> Record:
-    """What was given for each known name. A near miss is refused, and anything else noted."""
+    """Map known names to their given spelling. Refuse likely typos, and warn of other names."""
     found: Record = {}
     others = []
     for each in given:
@@ -74,7 +74,10 @@ def match_names(given: Iterable[Any], known: Collection[str], noun: str, place: 
 
 
 def _misspelt(given: str, absent: list[str]) -> str | None:
-    """A file in format 1 may hold notes with a title like one of format 2, and must still open."""
+    """The name that `given` is probably a typo of, if any.
+
+    Format 2's names need a closer match, since a format 1 file may have notes with similar titles.
+    """
     for name in difflib.get_close_matches(given, absent, cutoff=0.65):
         is_very_like = difflib.SequenceMatcher(a=given, b=name).ratio() >= 0.8
         if name != "names" and (is_very_like or name not in _FORMAT_2_NAMES.split()):
@@ -163,7 +166,7 @@ def _check_headed(sheet: Sheet, number: int, header: Cells) -> None:
 
 
 def typed_rows(own: Records, everything: Collection[Records]) -> dict[int, Record]:
-    """A cell in doubt follows its own sheet, or failing that the others that were saved alike."""
+    """Parse the cells. An ambiguous one follows its sheet, or else those with its delimiter."""
 
     @functools.cache
     def convention(notation: Notation) -> int | None:
@@ -184,7 +187,7 @@ def typed_rows(own: Records, everything: Collection[Records]) -> dict[int, Recor
         if (proved := convention(notation)) is not None:
             return readings[proved]
         if own.sheet.delimiter == "," and notation is NUMBERS and "," not in text:
-            return readings[0]  # where commas part the cells, points are decimal
+            return readings[0]  # in a comma-separated file, points are decimal
         raise ScenarioError(f"'{text}' may be {possible[0]} or {possible[1]}. {notation.advice}")
 
     def typed(number: int, column: str, cell: Any) -> Any:
@@ -229,7 +232,7 @@ def _from_serial(cell: Any) -> Any:
 
 
 def _hours(cell: Any) -> Any:
-    """Excel makes a time of what is typed as 12:30, and a date of a number in a date's cell."""
+    """A cell as hours. Excel stores 12:30 as a time, and a number in a date cell as a date."""
     if isinstance(cell, datetime) and cell.year < limits.YEARS[0]:
         raise ScenarioError(f"shows {cell:%Y-%m-%d}. For hours, format the cell as a number.")
     if isinstance(cell, time):

@@ -1,4 +1,4 @@
-"""Grids of cells, in CSV files and Excel workbooks. What the cells mean is for `tables` to say."""
+"""Read and write grids of cells in CSV files and workbooks. `tables` interprets them."""
 
 import io
 import re
@@ -26,7 +26,7 @@ class Sheet(NamedTuple):
 
 
 class Unreadable(NamedTuple):
-    """In place of a cell that has no value to give."""
+    """Marks a cell whose value can't be read, such as an Excel error."""
 
     reason: str
 

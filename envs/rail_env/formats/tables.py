@@ -31,7 +31,7 @@ from rlp_common.errors import suggest
 
 
 def _leaf_type(annotation: Any) -> Any:
-    """A union of two kinds of value stays whole."""
+    """The innermost type of an annotation. The two unions of cell types are kept whole."""
     while get_args(annotation) and annotation not in (HOUR_OR_DATE, NUMBER_OR_NAME):
         annotation = get_args(annotation)[0]
     return annotation
@@ -161,8 +161,8 @@ class _Assembly:
         self.sources: dict[str, str] = {}  # by the place that a check would name
 
     def scenario(self, default_name: str) -> Scenario:
-        self._respell(_NAMING_A_PLACE, self._values("name", "terminals", "junctions"))
-        self._respell(["product"], self._values("product", "stocks"))
+        self._match_case(_NAMING_A_PLACE, self._values("name", "terminals", "junctions"))
+        self._match_case(["product"], self._values("product", "stocks"))
         data: Record = {"name": default_name} | self._only_row("scenario", "")
         data |= {table: self._listed(table, table) for table in _LISTS}
         data["disturbances"] = self._only_row("disturbances", "disturbances")
@@ -173,21 +173,21 @@ class _Assembly:
         try:
             return validate_scenario(data)
         except ScenarioError as error:
-            raise ScenarioError(self._relocated(str(error))) from error
+            raise ScenarioError(self._with_source(str(error))) from error
 
     def _values(self, column: str, *tables: str) -> set[str]:
         rows = (row for table in tables for row in self.rows.get(table, {}).values())
         return {row[column] for row in rows if isinstance(row.get(column), str)}
 
-    def _respell(self, columns: Iterable[str], names: set[str]) -> None:
-        """Let a name be referred to in another letter case, where that leaves no doubt."""
+    def _match_case(self, columns: Iterable[str], names: set[str]) -> None:
+        """Correct the letter case of references to a name, where that is unambiguous."""
         spellings: dict[str, list[str]] = {}
         for name in names:
-            spellings.setdefault(_folded(name), []).append(name)
+            spellings.setdefault(_case_folded(name), []).append(name)
         for rows in self.rows.values():
             for row in rows.values():
                 for column in row.keys() & columns:
-                    if len(matches := spellings.get(_folded(row[column]), [])) == 1:
+                    if len(matches := spellings.get(_case_folded(row[column]), [])) == 1:
                         row[column] = matches[0]
 
     def _source(self, table: str, number: int) -> str:
@@ -228,7 +228,7 @@ class _Assembly:
             held.append(stock)
             self.sources[f"terminals, row {numbers[name] + 1}, stocks, row {len(held)}"] = source
 
-    def _relocated(self, message: str) -> str:
+    def _with_source(self, message: str) -> str:
         place, colon, reason = message.partition(": ")
         for cut in reversed([match.start() for match in re.finditer(",|$", place)]):
             if place[:cut] in self.sources:
@@ -236,5 +236,5 @@ class _Assembly:
         return message
 
 
-def _folded(name: Any) -> Any:
+def _case_folded(name: Any) -> Any:
     return tidy_spelling(name).casefold() if isinstance(name, str) else name

@@ -122,6 +122,6 @@ HINTS: dict[str, dict[str, Hint]] = {
 
 
 def example_cell(table: str, column: str) -> str | None:
-    """Reading takes this very text for a blank, so an example can stay or be typed over."""
+    """An example's text. The reader treats exactly this text as blank, so it may stay."""
     example = HINTS[table][column].example
     return None if example is None else f"e.g. {example}"

@@ -34,7 +34,7 @@ def read_yaml(content: bytes) -> Any:
 
 
 def write_yaml(data: dict[str, Any]) -> bytes:
-    """A row to a line, as people write them."""
+    """YAML with each table row on one line."""
     return yaml.safe_dump(
         data, sort_keys=False, allow_unicode=True, default_flow_style=None, width=200
     ).encode()

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from rail_env.generator import additions, makes
-from rail_env.generator.dice import Dice, Row
+from rail_env.generator import additions, layouts
+from rail_env.generator.sampler import Row, Sampler
 from rail_env.scenario import Scenario
 
 # In the order in which they are made, each with its chance on a `mixed` railway.
@@ -21,36 +21,36 @@ _ADDITIONS = {
 
 
 def generate_scenario(kind: str, seed: int) -> Scenario:
-    return Scenario.model_validate({"name": f"{kind}-{seed}"} | KINDS[kind](Dice(seed)))
+    return Scenario.model_validate({"name": f"{kind}-{seed}"} | KINDS[kind](Sampler(seed)))
 
 
-def _single_track(dice: Dice) -> Row:
+def _single_track(sampler: Sampler) -> Row:
     """A long line with loops, a possession, a running start and ships."""
-    railway = makes.long_line(dice) | {"start": "2026-03-01"}
-    additions.single_track(dice, railway)
-    additions.possession(dice, railway)
-    additions.warm_up(dice, railway)
-    additions.dated_demand(dice, railway)
+    railway = layouts.long_line(sampler) | {"start": "2026-03-01"}
+    additions.single_track(sampler, railway)
+    additions.possession(sampler, railway)
+    additions.warm_up(sampler, railway)
+    additions.dated_demand(sampler, railway)
     return railway
 
 
-def _mixed(dice: Dice) -> Row:
-    make = dice.pick(
-        [makes.corridor, makes.harvest, makes.long_line] * 3 + [makes.tiny, makes.large]
+def _mixed(sampler: Sampler) -> Row:
+    make = sampler.pick(
+        [layouts.corridor, layouts.harvest, layouts.long_line] * 3 + [layouts.tiny, layouts.large]
     )
-    railway = make(dice)
+    railway = make(sampler)
     for add, chance in _ADDITIONS.items():
-        if dice.chance(chance):
-            add(dice, railway)
+        if sampler.chance(chance):
+            add(sampler, railway)
     return railway
 
 
-KINDS: dict[str, Callable[[Dice], Row]] = {
-    "corridor": makes.corridor,
-    "harvest": makes.harvest,
-    "long-line": makes.long_line,
-    "large": makes.large,
-    "tiny": makes.tiny,
+KINDS: dict[str, Callable[[Sampler], Row]] = {
+    "corridor": layouts.corridor,
+    "harvest": layouts.harvest,
+    "long-line": layouts.long_line,
+    "large": layouts.large,
+    "tiny": layouts.tiny,
     "single-track": _single_track,
     "mixed": _mixed,
 }

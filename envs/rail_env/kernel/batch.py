@@ -22,8 +22,8 @@ from rail_env.kernel.state import NOBODY, Rules, State, one_of
 from rail_env.network import Network
 from rail_env.program import Program
 
-# Commands. The first three take seeds: to begin from nothing, to open a month from a state with
-# a demand of its own, or to resume one. DISPATCH takes actions.
+# Commands. BEGIN starts a new episode. RESUME continues from the present state, and OPEN does so
+# with newly drawn demand. These three take seeds, and DISPATCH takes actions.
 BEGIN, OPEN, RESUME, DISPATCH, PARK, GO_ON = range(6)
 
 
@@ -51,7 +51,7 @@ def advance(
 ) -> None:
     """Carry out a command on the selected railways, and bring them to their next decision.
 
-    `passages` is [railway, train, turn], and has no turns unless the line is traced.
+    `passages` is [railway, train, turn], and is empty unless tracing is on.
 
     The commands share one function because each would otherwise compile the whole kernel.
     """

@@ -58,9 +58,9 @@ def deliver(
 
 @inlined
 def _next_row(demand: np.ndarray, fills: np.ndarray, flow: Record, time_h: float) -> int:
-    """An open row that is on time, or else a late one, or else the next to open.
+    """The row to fill: an open one that is on time, else a late one, else the next to open.
 
-    A load that is early would wait for that last row, so it is booked to it at once.
+    An early load would wait in the port for that row to open, so it counts for it at once.
     """
     late = early = NO_ROW
     for row in range(flow.first_row, flow.stop_row):

@@ -1,4 +1,4 @@
-"""Random draws that depend on a key and on no earlier draw, so all routers meet the same month."""
+"""Counter-based random numbers, so that every router meets the same disturbances for a seed."""
 
 import numpy as np
 
@@ -32,5 +32,5 @@ def of_phase(seed: int, number: int, train: Record) -> float:
 
 @inlined
 def factor(spread: float, draw: float) -> float:
-    """A uniform draw moved to 1 ± spread."""
+    """Map a uniform draw to the range 1 ± spread."""
     return 1.0 + spread * (2.0 * draw - 1.0)

@@ -51,7 +51,7 @@ def begin_episode(network: Network, rules: Rules, state: State, seed: int) -> No
 
 @inlined
 def redraw_future(rules: Rules, state: State, seed: int) -> None:
-    """Replace every draw that lies ahead with one from `seed`, given only what has been seen."""
+    """Resample all future events from `seed`, conditioned on what has been observed so far."""
     state.episode.seed = seed
     for number, train in enumerate(state.trains):
         stage = train.phase % STAGES

@@ -12,13 +12,13 @@ from rail_env.kernel.state import Record, State
 from rail_env.network import MINE, PORT, Network
 from rail_env.program import Program
 
-# Features within ±LINEAR_RANGE are left alone, and the rest bent to stay inside ±FEATURE_LIMIT.
+# Features within ±LINEAR_RANGE are unchanged, and larger ones squashed to within ±FEATURE_LIMIT.
 LINEAR_RANGE = np.float32(2)
 FEATURE_LIMIT = 2 * LINEAR_RANGE
 
 
 class Features(NamedTuple):
-    """What it would mean to send the free train on one flow."""
+    """The forecast for sending the free train on one flow."""
 
     empty_run: float  # hours
     mine_wait: float  # hours, on the line and in the queue
@@ -40,7 +40,7 @@ FEATURES = Features._fields
 
 
 def feature_units(network: Network, program: Program) -> Features:
-    """How much of each feature an observation writes as 1."""
+    """Each feature's scale: the amount that appears as 1 in an observation."""
     flows, load_t = network.flows, network.trains["load_t"].mean()
     round_trips_h = network.trip_h[:, -1]
     cycle_h = round_trips_h[np.isfinite(round_trips_h)].mean()
@@ -83,7 +83,7 @@ def write_observation(
         at_port = visit_port(network, state, forecast, flow, at_mine)
         features = describe(network, program, state, forecast, flow, at_mine, at_port)
         for column in range(len(features)):
-            row[column] = bend(np.float32(features[column]) * scales[column])
+            row[column] = squash(np.float32(features[column]) * scales[column])
 
 
 @inlined
@@ -208,14 +208,14 @@ def _dated_gain(
 
 
 @inlined
-def bend(value: np.float32) -> np.float32:
-    """Keep an outlier from swamping a network, without changing the order of values."""
+def squash(value: np.float32) -> np.float32:
+    """Squash large values monotonically, so that outliers don't dominate a network's input."""
     size = abs(value)
-    bent = FEATURE_LIMIT - LINEAR_RANGE * LINEAR_RANGE / size
-    return value if size <= LINEAR_RANGE else np.copysign(bent, value)
+    squashed = FEATURE_LIMIT - LINEAR_RANGE * LINEAR_RANGE / size
+    return value if size <= LINEAR_RANGE else np.copysign(squashed, value)
 
 
-def unbend(values: np.ndarray) -> np.ndarray:
+def unsquash(values: np.ndarray) -> np.ndarray:
     size = np.abs(values, dtype=np.float64)
     straight = LINEAR_RANGE**2 / np.maximum(FEATURE_LIMIT - size, np.finfo(np.float32).eps)
     return np.copysign(np.where(size <= LINEAR_RANGE, size, straight), values)
@@ -243,8 +243,8 @@ def expected_value_t(network: Network, program: Program, state: State, forecast:
     hours_per_t = program.bound_t / (program.value_per_train_h * program.planned_t.sum())
     for number, free_h in enumerate(forecast.free_h):
         train = network.trains[number]
-        # A month ends, on average, halfway through a trip. Were those hours counted, the
-        # potential would fall off a cliff in the last days, which no network could fit.
+        # On average the horizon cuts a train's last trip in half. Counting those hours would
+        # make the potential drop sharply in the last days, which a network can't fit.
         working_h = network.horizon_h - train.available_h
         wasted_h = min(hours_per_t * train.load_t, working_h) / 2
         useful_h = network.horizon_h - free_h - wasted_h

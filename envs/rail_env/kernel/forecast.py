@@ -1,8 +1,8 @@
-"""What a router may expect of the trains under way: each terminal's queue, on nominal times.
+"""Forecast each terminal's queue from the trains under way, using nominal times.
 
-A terminal's *book* is a row of numbers: when its latest service starts, when each slot is next
-free, and each stock's base. The forecast keeps the book as it stands before every visit, so that
-trying one more train replays only the visits that would come after it.
+A terminal's *status* is a row of numbers: when its latest service starts, when each slot is next
+free, and each stock's base. The status before every visit is stored, so that trying one more train
+replays only the visits that would come after it.
 """
 
 from typing import NamedTuple
@@ -33,16 +33,16 @@ VISIT = np.dtype(
 )
 MINE_TRIAL = np.dtype([("stock", "i8"), ("from_place", "i8"), ("result", "f8", 6)])
 NO_TRIAL = -1  # in place of a `from_place`
-_LATEST_START, _FIRST_SLOT = 0, 1  # columns of a book; the stocks follow the slots
+_LATEST_START, _FIRST_SLOT = 0, 1  # columns of a status; the stocks follow the slots
 
 
 class Forecast(NamedTuple):
-    """Working space, which the railways of a batch use in turn."""
+    """Scratch arrays, which the railways of a batch use in turn."""
 
     visits: np.ndarray  # [terminal, place in its queue]
     visit_count: np.ndarray  # [terminal]
-    books: np.ndarray  # [terminal, place in its queue, column]
-    trial_book: np.ndarray  # [column]
+    statuses: np.ndarray  # [terminal, place in its queue, column]
+    trial_status: np.ndarray  # [column]
     mine_trials: np.ndarray  # [terminal]: its latest `TrialVisit`, which other flows may share
     due_t: np.ndarray  # [flow]: delivered, or expected by the horizon
     fills: np.ndarray  # [row of demand]: the same
@@ -68,8 +68,8 @@ def blank_forecast(network: Network) -> Forecast:
     return Forecast(
         visits=np.zeros((len(terminals), trains), VISIT),
         visit_count=np.zeros(len(terminals), np.int64),
-        books=np.zeros((len(terminals), trains + 1, columns)),
-        trial_book=np.zeros(columns),
+        statuses=np.zeros((len(terminals), trains + 1, columns)),
+        trial_status=np.zeros(columns),
         mine_trials=np.zeros(len(terminals), MINE_TRIAL),
         due_t=np.zeros(len(network.flows)),
         fills=np.zeros(len(network.demand), FILL),
@@ -81,7 +81,7 @@ def blank_forecast(network: Network) -> Forecast:
 @inlined
 def update_forecast(network: Network, state: State, forecast: Forecast) -> None:
     for terminal in range(len(network.terminals)):
-        _open_book(network, state, forecast, terminal)
+        _reset_terminal(network, state, forecast, terminal)
     for flow in range(len(network.flows)):
         forecast.due_t[flow] = state.flows[flow].delivered_t
     for row in range(len(state.fills)):
@@ -98,13 +98,17 @@ def update_forecast(network: Network, state: State, forecast: Forecast) -> None:
 def try_visit(
     network: Network, forecast: Forecast, number: int, stock: int, load_t: float, arrival_h: float
 ) -> TrialVisit:
-    terminal, visits, book = network.terminals[number], forecast.visits[number], forecast.trial_book
+    terminal, visits, status = (
+        network.terminals[number],
+        forecast.visits[number],
+        forecast.trial_status,
+    )
     place = count = forecast.visit_count[number]
     while place > 0 and visits[place - 1].arrival_h > arrival_h:
         place -= 1
-    before = forecast.books[number, place]
-    _copy(before, book)
-    start_h = _book_service(network, terminal, book, stock, load_t, arrival_h)
+    before = forecast.statuses[number, place]
+    _copy(before, status)
+    start_h = _schedule_service(network, terminal, status, stock, load_t, arrival_h)
     gap_h = start_h - max(before[_LATEST_START], before[_first_free_slot(terminal, before)])
     clearance_h, stock_share = np.inf, 1.0
     if place < count:
@@ -116,30 +120,30 @@ def try_visit(
     delay_h = 0.0
     for later in range(place, count):
         visit = visits[later]
-        delayed_h = _book_service(
-            network, terminal, book, visit.stock, visit.load_t, visit.arrival_h
+        delayed_h = _schedule_service(
+            network, terminal, status, visit.stock, visit.load_t, visit.arrival_h
         )
         delay_h += delayed_h - visit.start_h
         if delayed_h == visit.start_h and terminal.slots == 1 and stock == UNLIMITED:
-            break  # the book is as it was, so no later train is delayed
+            break  # the status is as it was, so no later train is delayed
     return TrialVisit(arrival_h, start_h, delay_h, gap_h, clearance_h, stock_share)
 
 
 @inlined
-def _open_book(network: Network, state: State, forecast: Forecast, number: int) -> None:
-    terminal, book = network.terminals[number], forecast.books[number, 0]
+def _reset_terminal(network: Network, state: State, forecast: Forecast, number: int) -> None:
+    terminal, status = network.terminals[number], forecast.statuses[number, 0]
     forecast.visit_count[number] = 0
     forecast.mine_trials[number].from_place = NO_TRIAL
-    book[_LATEST_START] = max(state.episode.now_h, state.terminals[number].reopens_h)
+    status[_LATEST_START] = max(state.episode.now_h, state.terminals[number].reopens_h)
     for slot in range(terminal.slots):
-        book[_FIRST_SLOT + slot] = 0.0
+        status[_FIRST_SLOT + slot] = 0.0
     for stock in range(terminal.first_stock, terminal.stop_stock):
-        book[_stock_column(terminal, stock)] = state.stock_base_t[stock]
+        status[_stock_column(terminal, stock)] = state.stock_base_t[stock]
 
 
 @inlined
 def _place_train(network: Network, state: State, forecast: Forecast, number: int) -> None:
-    """Enter a train at the next terminal that it will visit."""
+    """Add a train to the forecast of the next terminal that it will visit."""
     train = state.trains[number]
     due_h = max(train.due_h, state.episode.now_h)  # a late train is expected at any moment
     if train.phase >= FREE - 1:
@@ -149,8 +153,8 @@ def _place_train(network: Network, state: State, forecast: Forecast, number: int
     end, stage = divmod(train.phase, STAGES)
     if stage == IN_SERVICE:
         terminal = network.terminals[flow.terminal[end]]
-        book = forecast.books[flow.terminal[end], 0]
-        book[_first_free_slot(terminal, book)] = due_h
+        status = forecast.statuses[flow.terminal[end], 0]
+        status[_first_free_slot(terminal, status)] = due_h
         _follow_service(network, state, forecast, number, end, due_h)
     elif stage == IN_RELEASE:
         _add_visit(state, forecast, number, flow, PORT, at_port_h(network, state, flow, due_h))
@@ -165,7 +169,7 @@ def _place_train(network: Network, state: State, forecast: Forecast, number: int
 def _follow_service(
     network: Network, state: State, forecast: Forecast, train: int, end: int, finish_h: float
 ) -> None:
-    """Carry a train on from the end of a service."""
+    """Forecast what follows a service: the arrival at the port, or the delivery."""
     number = state.trains[train].flow
     flow = network.flows[number]
     released_h = finish_h + network.terminals[flow.terminal[end]].release_h
@@ -217,47 +221,49 @@ def _sort_visits(visits: np.ndarray, count: int) -> None:
 
 @inlined
 def _play_queue(network: Network, state: State, forecast: Forecast, number: int, end: int) -> None:
-    terminal, books = network.terminals[number], forecast.books[number]
+    terminal, statuses = network.terminals[number], forecast.statuses[number]
     _sort_visits(forecast.visits[number], forecast.visit_count[number])
     for place in range(forecast.visit_count[number]):
-        visit, book = forecast.visits[number, place], books[place + 1]
-        _copy(books[place], book)
-        start_h = _book_service(network, terminal, book, visit.stock, visit.load_t, visit.arrival_h)
+        visit, status = forecast.visits[number, place], statuses[place + 1]
+        _copy(statuses[place], status)
+        start_h = _schedule_service(
+            network, terminal, status, visit.stock, visit.load_t, visit.arrival_h
+        )
         visit.start_h = start_h
         finish_h = start_h + visit.load_t * terminal.hours_per_t
         _follow_service(network, state, forecast, visit.train, end, finish_h)
 
 
 @inlined
-def _book_service(
+def _schedule_service(
     network: Network,
     terminal: Record,
-    book: np.ndarray,
+    status: np.ndarray,
     stock: int,
     load_t: float,
     arrival_h: float,
 ) -> float:
-    """Write a train's service in a book, and return its start."""
-    slot = _first_free_slot(terminal, book)
-    start_h = max(arrival_h, book[_LATEST_START], book[slot])
+    """Schedule a train's service, update the terminal's status, and return the start."""
+    slot = _first_free_slot(terminal, status)
+    start_h = max(arrival_h, status[_LATEST_START], status[slot])
     column = _stock_column(terminal, stock)
     if stock != UNLIMITED:
-        # A stock that never refills makes a long wait and not an endless one, to keep sums finite.
-        ready_h = stocked_h(network.stocks[stock], book[column], load_t)
+        # A stock that never refills gives a long but finite wait, so that sums stay finite.
+        ready_h = stocked_h(network.stocks[stock], status[column], load_t)
         start_h = max(start_h, min(ready_h, 2 * network.horizon_h))
     start_h = after_maintenance(terminal, network.windows, start_h)
     if stock != UNLIMITED:
-        book[column] = base_after(network.stocks[stock], book[column], load_t, start_h)
-    book[_LATEST_START] = start_h
-    book[slot] = start_h + load_t * terminal.hours_per_t
+        status[column] = base_after(network.stocks[stock], status[column], load_t, start_h)
+    status[_LATEST_START] = start_h
+    status[slot] = start_h + load_t * terminal.hours_per_t
     return start_h
 
 
 @inlined
-def _first_free_slot(terminal: Record, book: np.ndarray) -> int:
+def _first_free_slot(terminal: Record, status: np.ndarray) -> int:
     first = _FIRST_SLOT
     for slot in range(_FIRST_SLOT + 1, _FIRST_SLOT + terminal.slots):
-        if book[slot] < book[first]:
+        if status[slot] < status[first]:
             first = slot
     return first
 

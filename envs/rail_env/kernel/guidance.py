@@ -1,10 +1,10 @@
-"""The second feature set: the first, and how each flow stands to the month's fluid plan."""
+"""The second feature set: the first, plus features from the month's fluid plan."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from rail_env.kernel.features import Features, bend, describe, visit_mine, visit_port
+from rail_env.kernel.features import Features, describe, squash, visit_mine, visit_port
 from rail_env.kernel.forecast import Forecast, TrialVisit
 from rail_env.kernel.jit import inlined, store
 from rail_env.kernel.state import State
@@ -19,7 +19,7 @@ class Guidance(NamedTuple):
     """Values and prices are in mean loads of the median priority."""
 
     advantage: float  # the plan's value of this trip and all after it, less that of its best
-    wait_cost: float  # what the trip's waits take from the train's later value
+    wait_cost: float  # the train's later value that is lost to this trip's waits
     worth: float  # of the load, less the price of the demand that it fills
     mine_price: float  # of a service when this one would start
     port_price: float
@@ -28,7 +28,7 @@ class Guidance(NamedTuple):
     port_lag: float
     plan_left: float  # loads that the plan has yet to send
     loads_left: float  # uncommitted, up to three
-    overshoot: float  # loads added to the least that must be carried beyond the demand
+    overshoot: float  # the rise in the unavoidable excess over demand, in loads
     in_time: float  # from -1, surely late, to 1, surely in time
     line_wait: float  # hours lost to single track and possessions
     mine_gap: float  # hours for which the mine would have stood ready
@@ -42,7 +42,7 @@ COLUMNS = len(Features._fields) + len(Guidance._fields)
 
 
 def guidance_units(units: Features) -> Guidance:
-    """How much of each an observation writes as 1."""
+    """Each feature's scale: the amount that appears as 1 in an observation."""
     hours = dict.fromkeys(["line_wait", "mine_gap", "port_gap", "mine_clearance"], units.mine_wait)
     loads = dict.fromkeys(["mine_lag", "port_lag", "plan_left"], 2 * units.lag)
     others = {"advantage": 0.2, "wait_cost": 0.2, "plan_lag": units.lag}
@@ -61,7 +61,7 @@ class Guide(NamedTuple):
     price: np.ndarray  # [terminal, step]
     sent: np.ndarray  # [flow, step]: so far
     overshoot: np.ndarray  # by the amount wanted
-    flow_lag: np.ndarray  # working space, like the next
+    flow_lag: np.ndarray  # scratch space, as is `terminal_lag`
     terminal_lag: np.ndarray
 
 
@@ -95,9 +95,9 @@ def write_guided_observation(
         guidance = _guidance(network, guide, state, number, size, best, features, at_mine, at_port)
         store(row, features)
         store(row[len(features) :], guidance)
-    for number in range(len(observation)):  # apart, so that it runs on whole vectors
+    for number in range(len(observation)):  # a separate loop, so that it is vectorised
         for column in range(COLUMNS):
-            observation[number, column] = bend(observation[number, column] * scales[column])
+            observation[number, column] = squash(observation[number, column] * scales[column])
 
 
 @inlined

@@ -28,7 +28,7 @@ def entry_point(function: Callable[..., Any]) -> Any:
 
 
 def _store(typing: Any, row: Any, values: Any) -> Any:
-    """`row[: len(values)] = values` for a tuple, where numba's own loop takes a jump for each."""
+    """`row[: len(values)] = values` for a tuple, unrolled: numba's own loop branches."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         data = context.make_array(row)(context, builder, arguments[0]).data

@@ -87,7 +87,7 @@ def _move(network: Network, state: State, passages: np.ndarray, number: int) -> 
         state.event_h[number] = np.inf
         if run.status == APPROACHING:
             _join_queue(state, number)
-    # The train goes on first, as that may free a loop for whoever has waited longest behind it.
+    # Admit this train first, since that may free a loop for a train that waits behind it.
     for lane in (run.lane, left):
         while lane != NO_LANE:
             lane, called = _admit(network, state, lane)
@@ -155,7 +155,7 @@ def _admit(network: Network, state: State, either: int) -> tuple[int, int]:
 
 @inlined
 def _first_in_turn(state: State, lane: int) -> int:
-    """Of the trains with a loop to go to, the one that has waited longest, or else the lowest."""
+    """Of the trains whose next loop is free, the longest waiting. Ties go to the lowest."""
     ours, theirs = state.lanes[lane], state.lanes[lane ^ 1]
     one = NOBODY if ours.loop_taken else ours.head
     other = NOBODY if theirs.loop_taken else theirs.head

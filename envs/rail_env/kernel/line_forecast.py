@@ -32,7 +32,7 @@ def at_port_h(network: Network, state: State, flow: Record, start_h: float) -> f
 def train_arrival_h(
     network: Network, state: State, number: int, terminal: int, due_h: float
 ) -> float:
-    """For a train on the line, which is due at the end or entrance of its lane at `due_h`."""
+    """When a train on the line reaches `terminal`. `due_h` is its next event's nominal time."""
     run = state.runs[number]
     lane, queue = network.lanes[run.lane], state.lanes[run.lane]
     sections, ahead = lane.sections_ahead + 1, queue.joined - queue.admitted
@@ -61,7 +61,7 @@ def _run_end_h(network: Network, state: State, entry: int, terminal: int, time_h
 def _link_end_h(
     network: Network, lane: Record, end: int, sections: int, ahead: int, now_h: float, time_h: float
 ) -> float:
-    """For a train that comes at `time_h` to a lane for which `ahead` trains wait now."""
+    """When a train leaves a link, if it comes at `time_h` and `ahead` trains wait there now."""
     section_h, busy = lane.hours[end] + lane.meeting_h, lane.busy_share
     # The queue that it finds is the present one, and what comes meanwhile.
     enters_h = max(time_h, busy * time_h + ((1 - busy) * now_h + ahead * lane.headway_h))

@@ -1,4 +1,4 @@
-"""What the kernel is told, and what it remembers."""
+"""The kernel's parameters and state arrays."""
 
 from typing import Any, NamedTuple
 
@@ -18,7 +18,7 @@ PARKED = FREE + 1
 NOBODY = -1
 ROUNDING_H, ROUNDING_T = 1e-9, 1e-7
 
-# How a running train stands to its lane: about to ask for it, in the queue for it, or in it.
+# A running train's status: about to request its lane, queueing for it, or moving in it.
 APPROACHING, WAITING, MOVING = range(3)
 
 
@@ -68,10 +68,10 @@ RUN = np.dtype(  # a train on the line, whose `due_h` and `nominal_h` then refer
     [
         ("lane", "i8"),
         ("status", "i8"),
-        ("ticket", "i8"),  # how many joined the lane's queue before it
+        ("ticket", "i8"),  # its queue number: how many joined the lane's queue before it
         ("ready_h", "f8"),  # when it joined
         ("entered_h", "f8"),
-        ("pace", "f8"),  # the factor that its run drew, for the time of every section
+        ("pace", "f8"),  # this run's random factor on the time of every section
         ("traced", "i8"),  # its count of `passages`
     ]
 )
@@ -101,7 +101,7 @@ PASSAGE = np.dtype(
 class State(NamedTuple):
     """One railway, or many along a first axis.
 
-    Only `event_h`, `tree` and a run's `pace` hold draws that lie ahead. No router sees them.
+    Only `event_h`, `tree` and a run's `pace` hold future random draws. No router sees them.
     """
 
     episode: Record
@@ -109,7 +109,7 @@ class State(NamedTuple):
     terminals: np.ndarray
     flows: np.ndarray
     stock_base_t: np.ndarray  # see `service`
-    fills: np.ndarray  # like the next three, empty where the scenario has no use for it
+    fills: np.ndarray  # this, `runs`, `lanes` and `tree` are empty if unused
     runs: np.ndarray  # [train]
     lanes: np.ndarray
     tree: np.ndarray  # see `tournament`

@@ -1,4 +1,4 @@
-"""A tournament tree over the trains' events, for the many events of the line.
+"""A tournament tree that finds the earliest train event quickly, for single-track simulation.
 
 Node 1 is the root, and node `n` has the children `2n` and `2n + 1`. The later half of the nodes
 are the trains. Each node holds the earliest event below it, and a tie goes to the lowest train.

@@ -1,4 +1,4 @@
-"""What a field of a scenario may hold, and the base of every table."""
+"""The field types of a scenario, and the base class of its tables."""
 
 import csv
 import re
@@ -45,7 +45,7 @@ def _tidy_name(name: str) -> str:
 
 
 def tidy_spelling(name: str) -> str:
-    """Names that look alike must match, however an editor encodes a space or an accent."""
+    """Normalise spaces and accents, so that names that look the same are equal."""
     return unicodedata.normalize("NFC", " ".join(name.split()))
 
 
@@ -63,11 +63,11 @@ def _local_time(value: Any) -> datetime:
         raise ValueError(
             f"should be a local time with no zone, in {limits.YEARS[0]} to {limits.YEARS[-1]}."
         )
-    return (moment + timedelta(seconds=0.5)).replace(microsecond=0)  # spreadsheets blur the rest
+    return (moment + timedelta(seconds=0.5)).replace(microsecond=0)  # spreadsheets round badly
 
 
 def _hour_or_date(value: Any, _: ValidatorFunctionWrapHandler) -> float | datetime:
-    """Picks the side of the union itself, so that a mistake gets one message and not two."""
+    """Choose between hour and date here, since pydantic would report an error for each."""
     if isinstance(value, date) or (isinstance(value, str) and _DATE_LIKE.search(value)):
         return _local_time(value)
     return _AMOUNT.validate_python(value)
@@ -87,7 +87,7 @@ def _number_or_name(value: Any, _: ValidatorFunctionWrapHandler) -> int | str:
 
 
 def split_names(value: Any) -> Any:
-    """Several names in one cell are parted by commas, or else by semicolons or line breaks."""
+    """Split a cell into names at commas, or else at semicolons or line breaks."""
     if isinstance(value, int | float):
         return [value]
     if not isinstance(value, str):
@@ -134,7 +134,7 @@ _REFERENCE: TypeAdapter[str] = TypeAdapter(Reference, config=ConfigDict(coerce_n
 
 
 def format_2(default: Any, **constraints: Any) -> Any:
-    """A field that format 1 lacks. Unused, it is not written, so older hashes still hold."""
+    """A field added in format 2. It is omitted when unused, so stored hashes stay valid."""
     return Field(default, exclude_if=lambda value: value == default, **constraints)
 
 

@@ -21,8 +21,8 @@ class TrainState(Table):
     place: Name | None = None
     flow: Reference | None = None  # without one, the train awaits orders
     load_t: Amount = 0.0
-    # At its flow's next terminal. Without a flow it is at `place`, and with a link it is at the
-    # loop or place named, or else at the end of the section or link.
+    # When it reaches its flow's next terminal. Without a flow: when it is free at `place`. With a
+    # link: when it reaches the loop or place named, or else the end of the section or link.
     arrival: Moment | None = None
     service_end: Moment | None = None  # of the loading or unloading under way at `place`
     link: LinkName | None = format_2(None)  # that it is on, or waits at `place` to enter

@@ -47,25 +47,25 @@ class Tables(Table):
 
     @model_validator(mode="after")
     def _in_oldest_format(self) -> Self:
-        """Whatever its file says, a scenario has the oldest format that can hold it."""
+        """Set the version to the oldest format that can express this scenario."""
         vars(self)["format_version"] = _oldest_format(self)
         return self
 
     def as_data(self) -> dict[str, Any]:
-        """Dicts and lists with every key, where `model_dump` omits the unused ones of format 2."""
+        """Plain data with every key, including the unused ones that `model_dump` omits."""
         return _as_data(self)
 
     def without_state(self) -> Self:
-        """The whole month, from its start. Orders that follow a state go with it."""
+        """The scenario from hour 0: without its state, or the orders that follow from that."""
         if self.state is None:
             return self
         month = self.model_copy(update={"state": None, "orders": ()})
         return month.model_copy(update={"format_version": _oldest_format(month)})
 
     def as_variant_of(self, original: "Tables") -> Self:
-        """A copy that opens from the original's running start, as far as that fits.
+        """A copy that reuses the original's warm-up, as far as that fits.
 
-        A warm-up is one draw, whose luck would drown what a change to the railway gains.
+        Two warm-ups differ by more than most changes gain, which would hide a what-if's effect.
         """
         if not self.warm_up_days or self.warm_up_days != original.warm_up_days or self == original:
             return self

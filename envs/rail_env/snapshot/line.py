@@ -16,7 +16,7 @@ from rail_env.track import NO_LANE, Paths, entry_lanes, lanes_along, place_numbe
 
 
 class LinePlacer:
-    """Keeps the rules of single track, which a state must obey for no deadlock to form."""
+    """Places trains on the line, and enforces the single-track rules that prevent deadlock."""
 
     def __init__(
         self,
@@ -33,7 +33,7 @@ class LinePlacer:
         self.holders: dict[tuple[str, int], int] = {}  # trains, by section or track of a loop
 
     def place(self, number: int, train: TrainState, position: Position) -> Position:
-        """For a train whose row names its link."""
+        """Place a train whose row names its link."""
         entry = self._entry(train, position)
         arrival_h = None if train.arrival is None else self.scenario.hour_of(train.arrival)
         if train.place is not None or train.loop is not None:
@@ -55,7 +55,7 @@ class LinePlacer:
         return position._replace(due_h=due_h, lane=lane, status=status)
 
     def leaving(self, place: str, position: Position) -> Position:
-        """For a train at a place, which sets out in time for its `due_h` at the terminal."""
+        """Place a train that leaves `place` just in time to reach its terminal at `due_h`."""
         if not self._is_unplaced(position):
             return position
         path = self.path(self.places[place], self._terminal(position))
@@ -65,7 +65,7 @@ class LinePlacer:
         return position._replace(due_h=max(position.due_h - run_h, self.now_h), lane=int(path[0]))
 
     def place_the_rest(self, positions: Mapping[int, Position]) -> dict[int, Position]:
-        """Trains known only by their arrival are taken to be shuttling on their flow."""
+        """Place trains known only by their arrival, on the path between their flow's two ends."""
         unplaced = [number for number, each in positions.items() if self._is_unplaced(each)]
         unplaced.sort(key=lambda number: positions[number].due_h)
         return {number: self._inferred(number, positions[number]) for number in unplaced}
@@ -79,7 +79,7 @@ class LinePlacer:
         return self.network.flows["terminal"][position.flow, position.phase // STAGES]
 
     def _inferred(self, number: int, position: Position) -> Position:
-        """Where its time to go puts it, or if that is taken the nearest free loop behind."""
+        """The section that its remaining time implies, or if occupied the nearest loop behind."""
         end = position.phase // STAGES
         other_end = self.network.flows["terminal"][position.flow, PORT if end == MINE else MINE]
         path = self.path(other_end, self._terminal(position))
@@ -146,7 +146,7 @@ class LinePlacer:
         return int(lane), self.now_h + to_go_h - ahead * section_h
 
     def _needs(self, lane: int, status: int) -> list[tuple[str, int]]:
-        """A loop's track goes by the lane that leads into it."""
+        """The section and loop track that a train holds. A track is keyed by the lane into it."""
         row = self.lanes[lane]
         if status != MOVING:
             return [("loop", row["behind"])] * int(row["behind"] != NO_LANE)

@@ -1,4 +1,4 @@
-"""How trains, stocks and deliveries stand at one moment, in the network's numbers."""
+"""Trains, stocks and deliveries at one moment, indexed as in the network."""
 
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ class Snapshot(NamedTuple):
 
 
 def fleet_positions(network: Network, now_h: float) -> list[Position]:
-    """Each train as the fleet starts it, but no sooner than now."""
+    """Each train at its starting place in the fleet table, available no earlier than now."""
     return [
         Position(NOT_YET_AVAILABLE, max(each["available_h"], now_h), each["start"])
         for each in network.trains

@@ -120,7 +120,7 @@ def _filled_row(
 def _fill_in_turn(
     network: Network, now_h: float, delivered_t: np.ndarray, fills: np.ndarray
 ) -> None:
-    """Tonnes that name no row came on time: for open rows by due time, then for those to open."""
+    """Count tonnes that name no row as on time: open rows by due time first, then later ones."""
     demand, filled_t = network.demand, fills["on_time_t"] + fills["late_t"]
     spare_t = delivered_t - np.bincount(demand["flow"], filled_t, len(delivered_t))
     for row in np.argsort(np.maximum(demand["from_h"], now_h), kind="stable"):

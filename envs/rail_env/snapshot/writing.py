@@ -18,13 +18,13 @@ Row = dict[str, Any]
 
 
 def state_table(
-    scenario: Tables, network: Network, snapshot: Snapshot, relaid: Container[int] = ()
+    scenario: Tables, network: Network, snapshot: Snapshot, changed: Container[int] = ()
 ) -> Row:
     """Plain data, with times to the second and tonnes to the kilogram.
 
-    A train on one of the `relaid` links is given by its arrival at the terminal, and no section.
+    A train on one of the `changed` links is given by its arrival at the terminal, and no section.
     """
-    writer = _Writer(scenario, network, snapshot, relaid)
+    writer = _Writer(scenario, network, snapshot, changed)
     return {
         "now": writer.moment(snapshot.now_h),
         "start": None if scenario.start else scenario.hour_zero,
@@ -34,8 +34,8 @@ def state_table(
     }
 
 
-def relaid_links(old: Tables, new: Tables) -> set[int]:
-    """The old links whose sections are not those of the new. One more loop only adds a last."""
+def changed_links(old: Tables, new: Tables) -> set[int]:
+    """The old links whose section numbers no longer apply. One extra loop keeps them valid."""
     loops = {str(link): link.loops for link in new.links}
     fitting = [[None] if link.loops is None else [link.loops, link.loops + 1] for link in old.links]
     return {
@@ -45,17 +45,17 @@ def relaid_links(old: Tables, new: Tables) -> set[int]:
 
 class _Writer:
     def __init__(
-        self, scenario: Tables, network: Network, snapshot: Snapshot, relaid: Container[int]
+        self, scenario: Tables, network: Network, snapshot: Snapshot, changed: Container[int]
     ) -> None:
         self.scenario, self.network, self.snapshot = scenario, network, snapshot
-        self.relaid = relaid
+        self.changed = changed
         self.flow_names, self.places = scenario.flow_names, list(place_numbers(scenario))
 
     def moment(self, hour: float) -> datetime:
         return self.scenario.moment_of(0) + timedelta(seconds=round(3600 * hour))
 
     def trains(self) -> Iterator[Row]:
-        """An unplaced train that has yet to make a trip is left to the fleet."""
+        """A train that has no starting place and has made no trip gets no row."""
         origins = origin_names(self.scenario)
         for name, train in zip(self.scenario.train_names, self.snapshot.trains, strict=True):
             if train.flow != NOBODY:
@@ -94,7 +94,7 @@ class _Writer:
                 yield {"flow": self._flow(number), "delivered_t": round(spare_t, 3)}
 
     def _flow(self, number: int) -> str | int:
-        """Its name survives sorting the flows, but may be too long for a cell."""
+        """The flow's name, which stays right if flows are sorted, or if too long its number."""
         name = self.flow_names[number]
         return name if len(name) <= limits.NAME_LENGTH else number + 1
 
@@ -114,7 +114,7 @@ class _Writer:
             train = train._replace(phase=PORT * STAGES + RUNNING, lane=lane)
         if train.lane == NO_LANE:
             return row | {"arrival": due, "place": terminal if len(self.network.lanes) else None}
-        if self.network.lanes["link"][train.lane] in self.relaid:
+        if self.network.lanes["link"][train.lane] in self.changed:
             goes_on_h = max(train.due_h, self.snapshot.now_h)
             return row | {"arrival": self.moment(goes_on_h + rest_of_run_h(self.network, train))}
         return row | self._on_line(train.lane, train.status == MOVING) | {"arrival": due}

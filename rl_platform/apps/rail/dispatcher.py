@@ -1,4 +1,4 @@
-"""Orders for a state that comes in a request, where no name may be taken for a file's."""
+"""The `/dispatch` route of a service. Nothing in a request is ever treated as a file's name."""
 
 import dataclasses
 import math
@@ -56,7 +56,7 @@ class Dispatcher:
         self.scenario, self.router_name, self.policy = scenario, router_name, policy
 
     def warm_up(self) -> None:
-        """With a state and without, for each of which `tuned` has a fit."""
+        """Dispatch with and without a state, since `tuned` may have a separate fit for each."""
         self(DispatchRequest(episodes=1))
         if self.scenario.state is None:
             now: Any = {"now": self.scenario.hour_zero or _ANY_DAY}
@@ -97,7 +97,7 @@ def _size(scenario: Scenario, episodes: int) -> tuple[int, float]:
 
 @dataclasses.dataclass(frozen=True)
 class _ServedCase(Case):
-    """Its run's policy is already loaded: a replica may not see the run's folder."""
+    """A case whose policy is already loaded, since a replica may not see the run's folder."""
 
     policy: Policy | None = None
 
@@ -110,6 +110,6 @@ class _ServedCase(Case):
 
 
 def run_behind(router_name: str) -> str | None:
-    """The run that a router's name stands on, or None for a rule."""
+    """The run that a router's name refers to, or None for a rule."""
     base = (router_name.partition(":")[2] or "tuned") if is_lookahead(router_name) else router_name
     return None if base in RULES else base

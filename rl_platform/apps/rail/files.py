@@ -12,7 +12,7 @@ from rlp_common.tables import plain_name
 
 
 def is_override(argument: str) -> bool:
-    """As against a router's or a scenario's name: a path may have '=' in it too."""
+    """Whether an argument is a KEY=VALUE change, and not a path that contains '='."""
     return (
         "=" in argument
         and not argument.startswith("lookahead:")
@@ -21,7 +21,7 @@ def is_override(argument: str) -> bool:
 
 
 def is_scenario(argument: str) -> bool:
-    """As against a router's name. A run's folder may be named like a shipped scenario."""
+    """Whether an argument names a scenario. A run's folder may have a shipped one's name."""
     path = Path(argument[:255])
     if path.is_dir():
         return any(plain_name(each.name) == "flows_csv" for each in path.iterdir())

@@ -103,7 +103,7 @@ def _without(data: Row, *keys: str) -> Row:
 
 
 def _rows(table: Any) -> list[Row]:
-    """An earlier change may have put anything in a table's place."""
+    """A table's rows, or none if an earlier change replaced it with something else."""
     return [row for row in table if isinstance(row, dict)] if isinstance(table, list) else []
 
 
@@ -141,7 +141,7 @@ def _set_in_rows(rows: list[Any], path: str, value: Any) -> None:
 
 
 def _pick_rows(rows: list[Row], path: str) -> tuple[list[Row], str]:
-    """The rows that a path begins with, and its rest: all, one by number, or some by names."""
+    """The rows that the path's start selects (all, by number or by name), and its rest."""
     head, _, rest = path.partition(".")
     if not rows or not path or head in rows[0]:  # a terminal without stocks has nothing to change
         return rows, path
@@ -171,7 +171,7 @@ def _names_of(row: Row) -> list[str]:
 
 
 def _new_value(old: Any, new: Any) -> Any:
-    """No figure is negative, so one with a sign is a change. Dates move by hours."""
+    """A signed value is relative, since no figure is negative. Dates move by hours."""
     if not (isinstance(new, str) and (match := _RELATIVE.fullmatch(new))):
         return copy.deepcopy(new)
     step, is_percent = float(match[1]), bool(match[2])
@@ -192,7 +192,7 @@ def _whole_number(value: Any) -> int:
 
 
 def _resized(scenario: Scenario, count: int) -> Scenario:
-    """Where rows are about particular trains, the last ones go, so that none is renumbered."""
+    """Resize the fleet. If other tables name trains, drop the last, so none is renumbered."""
     names, in_use = (
         scenario.train_names,
         scenario.orders or (scenario.state and scenario.state.trains),
@@ -209,7 +209,7 @@ def _resized(scenario: Scenario, count: int) -> Scenario:
 
 
 def _refit_state(old: Scenario, new: Tables, state: Row) -> None:
-    """Fit the trains' rows to new loops, and refuse a change that gives a cell a new meaning."""
+    """Adapt the state's trains to changed loops. Refuse a change that reinterprets `arrival`."""
     rows, before = _rows(state.get("trains")), old.as_data()["state"]["trains"]
     for was, refitted in zip(before, trains_on_new_track(old, new), strict=True):
         for row in (each for each in rows if each.get("train") == was["train"]):

@@ -92,7 +92,7 @@ def _row(name: str, results: Results, bound_t: float | None, unit: Unit) -> list
 
 
 def _verdicts(ranked: dict[str, Results], decisive: bool, unit: Unit) -> list[str]:
-    """Who won, and how far behind each learned router is. Gaps are paired month by month."""
+    """The winner, and each learned router's gap to it. Gaps are paired month by month."""
     winner, runner_up, *others = ranked
 
     def gap(name: str) -> str:

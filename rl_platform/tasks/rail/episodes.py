@@ -47,7 +47,7 @@ def joined(batches: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
 
 
 def affordable_months(scenario: Scenario, trips: int, work: float, fewest: int, most: int) -> int:
-    """How many months of `trips` each `work` pays for, where 20 million is about a CPU second.
+    """How many months of `trips` trips fit in a budget of `work`. 20 million is about a second.
 
     Work is counted and not timed, so that any machine gives the same answer.
     """

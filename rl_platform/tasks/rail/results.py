@@ -38,7 +38,7 @@ def summarise(results: dict[str, np.ndarray]) -> dict[str, Any]:
 
 
 def bound_that_holds(calm_bound_t: float, *played: Results) -> float | None:
-    """The calm month's bound, or None if luck took a month past it."""
+    """The calm month's bound, or None if some month's value exceeded it."""
     highest_t = max(each["value_t"].max() for each in played)
     return calm_bound_t if highest_t <= calm_bound_t * (1 + 1e-6) + 1e-3 else None
 
@@ -80,7 +80,7 @@ def means_in_words(episodes: int, seed: int, calm: bool = False) -> str:
     return months_in_words(episodes, seed, calm) + (", with 95% intervals" if episodes > 1 else "")
 
 
-def is_clear(differences: np.ndarray) -> bool:
-    """Whether the 95% interval of their mean leaves out zero."""
+def is_significant(differences: np.ndarray) -> bool:
+    """Whether the mean difference is significant: its 95% interval excludes zero."""
     mean, margin = estimate(differences)
     return margin is not None and abs(mean) > margin

@@ -5,7 +5,7 @@ import pytest
 
 from rail_env import Railways, load_scenario
 from rail_env.resizing import with_trains
-from rail_env.work import outset, work_from
+from rail_env.work import initial_conditions, remaining_work
 from rail_scenarios import MONDAY, flow, shuttle, terminals
 from rail_trips import play_out
 from rl_platform.apps.rail.overrides import apply_overrides
@@ -75,8 +75,8 @@ def test_under_a_state_fewer_trains_keep_their_numbers_and_the_user_is_told(caps
 @pytest.mark.parametrize("has_state", [True, False])
 def test_trains_under_way_keep_their_places_when_the_loops_change(loops, has_state):
     def earliest_free_h(scenario):
-        network, _, snapshot = outset(scenario)
-        return work_from(network, snapshot).network.trains["available_h"]
+        network, _, snapshot = initial_conditions(scenario)
+        return remaining_work(network, snapshot).network.trains["available_h"]
 
     line = play_out(Railways(LINE, 1, until_h=50)).as_scenario() if has_state else LINE
     changed = apply_overrides(line, [f"links.loops={loops}", "maintenance=null"])

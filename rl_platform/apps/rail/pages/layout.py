@@ -42,7 +42,7 @@ def figure(traces: Sequence[Any], x_title: str, height: int = 360, **layout: Any
 
 
 def by_row(traces: Sequence[Any], rows: list[str], x_title: str, **layout: Any) -> go.Figure:
-    """A figure as tall as its named rows need. A tall one has its axis where reading begins."""
+    """A figure whose height fits its labelled rows. A tall one has its x axis on top."""
     tall = len(rows) > _MOST_ROOMY_ROWS
     return (
         figure(traces, x_title, 130 + len(rows) * (14 if tall else 24), **layout)

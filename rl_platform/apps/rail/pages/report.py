@@ -1,4 +1,4 @@
-"""The plan's page: the answer first, in a manager's words, and then the charts behind it."""
+"""The plan's HTML page: a plain summary first, and then tables and charts."""
 
 import shlex
 from pathlib import Path

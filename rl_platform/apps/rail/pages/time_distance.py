@@ -21,7 +21,7 @@ _PASSAGES_IN_VIEW = 150  # at least, when the page opens
 
 
 class Line(NamedTuple):
-    """The way from a mine to a port. Distance is in a loaded train's hours."""
+    """The path from a mine to a port. Distance is measured in a loaded train's hours."""
 
     name: str
     ends_h: dict[int, tuple[float, float]]  # by link: how far its `from` and its `to` lie
@@ -44,7 +44,7 @@ def time_distance(calm: Timeline) -> go.Figure | None:
     whole_run_h = calm.first_h + 1.5 * max(lines[0].places_h.values())
     layout.over_time(chart, calm, max(whole_run_h, np.nanmax(entries_h[:_PASSAGES_IN_VIEW])))
     month = layout.times(scenario, [calm.first_h, calm.last_h]).tolist()
-    # A month of trains is only a smear, so the slider looks far below any line's axis.
+    # A whole month of trains is unreadable, so the slider's y range is set to show none.
     no_preview = {"rangemode": "fixed", "range": [-2e6, -1e6]}
     slider = {"thickness": 0.05, "range": month, "autorange": False, "yaxis": no_preview}
     chart.update_xaxes(rangeslider=slider | {"bgcolor": layout.GREY})
@@ -57,7 +57,7 @@ def _section_h(scenario: Scenario, passages: Passages) -> np.ndarray:
 
 
 def _completed(scenario: Scenario, passages: Passages) -> Passages:
-    """With times for the ends that lie before the opening or after the horizon."""
+    """Fill in the passages' times that lie before the plan's start or after the horizon."""
     hours, enter_h, leave_h = (
         _section_h(scenario, passages),
         passages["enter_h"],
@@ -72,7 +72,7 @@ def _completed(scenario: Scenario, passages: Passages) -> Passages:
 
 
 def _free_runs(calm: Timeline) -> Passages:
-    """Where no track has a limit, a train never waits on the line, and its times give its way."""
+    """Passages for a railway without single track, interpolated from each trip's times."""
     scenario, rows = calm.scenario, []
     path = functools.cache(functools.partial(quickest_path, scenario))
     places = [train.start for train in scenario.trains]
@@ -111,7 +111,7 @@ def _free_runs(calm: Timeline) -> Passages:
 
 
 def _busiest_lines(scenario: Scenario, passages: Passages) -> list[Line]:
-    """A few flows' ways, each with the most train hours that those before it leave unshown."""
+    """Greedily pick a few flows' paths that together cover the most train hours."""
     hours = np.nan_to_num(passages["leave_h"] - passages["ready_h"])
     unshown_h = np.bincount(passages["link"], hours, len(scenario.links))
     candidates = [

@@ -1,4 +1,4 @@
-"""A scenario with its router and its running start, which stay the same when it is changed."""
+"""A scenario together with its router."""
 
 import os
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _PROBE_MONTHS = 12
 
 @dataclass(frozen=True)
 class Case:
-    """A what-if is a difference, and a second fit's luck is larger than most differences."""
+    """Variants share the original's fit and warm-up, whose noise would hide a change's effect."""
 
     written: Scenario  # as the user gave it, with any overrides
     original: Scenario  # without them
@@ -38,7 +38,7 @@ class Case:
 
     @cached_property
     def scenario(self) -> Scenario:
-        """What is played. Closures that are over would still sway the routers' features."""
+        """The scenario to simulate, without past closures, which would affect the features."""
         given = self.written.as_variant_of(self.original)
         to_come = [
             each
@@ -49,7 +49,7 @@ class Case:
 
     @property
     def fit_on(self) -> Scenario:
-        """Without what a planner edits from day to day, so that one fit serves the month."""
+        """The scenario to fit `tuned` on. Daily edits are left out, so one fit serves a month."""
         scenario = self.written if self.refit else self.original
         if scenario.state is None:
             return scenario
@@ -73,18 +73,18 @@ class Case:
         return router
 
     @property
-    def quick_router(self) -> Router:
-        """The router for side questions, each of which would take `lookahead` minutes."""
+    def base_router(self) -> Router:
+        """The router without `lookahead`, which is too slow for playing many months."""
         return self.router.base if isinstance(self.router, Lookahead) else self.router
 
     @property
-    def quick_router_name(self) -> str:
+    def base_router_name(self) -> str:
         name = self.router_name
         return (name.partition(":")[2] or "tuned") if is_lookahead(name) else name
 
     @property
     def notes(self) -> list[str]:
-        if self.quick_router_name == "tuned" and not self.refit and self.original != self.written:
+        if self.base_router_name == "tuned" and not self.refit and self.original != self.written:
             return ["'tuned' is fitted to the scenario without the changes. --refit fits it again."]
         return []
 
@@ -102,7 +102,7 @@ class Case:
 
     def _depends_on_missing_stocks(self) -> bool:
         worst, best = (
-            monthly_results(each, self.quick_router, _PROBE_MONTHS, 0)["value_t"]
+            monthly_results(each, self.base_router, _PROBE_MONTHS, 0)["value_t"]
             for each in with_extreme_stocks(self.scenario)
         )
         return bool((worst != best).any())

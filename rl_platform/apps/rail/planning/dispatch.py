@@ -1,4 +1,4 @@
-"""What to dispatch next: each train's order with its reason, and what the month then brings."""
+"""What to dispatch next: each train's order with its reason, and the month's outlook."""
 
 import math
 from typing import NamedTuple
@@ -24,7 +24,7 @@ from rl_platform.tasks.rail.routers.base import Router
 from rl_platform.tasks.rail.routers.rules import Dedicated, Random
 
 _BATCH, _TRIPS_A_BATCH = 128, 1_000_000  # months at a time, and the trips timed in them
-_OUTLOOK_WORK = 5_000_000  # see `affordable_months`: a dispatch is wanted at once
+_OUTLOOK_WORK = 5_000_000  # see `affordable_months`; small, so that a dispatch is quick
 _FEWEST_MONTHS, _MOST_MONTHS = 8, 2000
 
 
@@ -39,7 +39,7 @@ class Change(NamedTuple):
     before: str  # the flows' names
     after: str | None
     reason: str
-    gain_t: Estimate | None  # None if the old order could not stand
+    gain_t: Estimate | None  # None if the old order is no longer possible
 
 
 class Dispatch(NamedTuple):
@@ -47,7 +47,7 @@ class Dispatch(NamedTuple):
     plan: list[Trip]
     orders: dict[int, Order]  # by train from 0, the most urgent first
     outlook: Months  # with these orders, and the router deciding the later ones
-    episodes: int  # behind the ranges
+    episodes: int  # used for the P10 to P90 ranges
     seed: int
     revision: Revision | None
     changes: list[Change]
@@ -84,7 +84,7 @@ def make_dispatch(
 def explain_plan(
     case: Case, plan: list[Trip], months: int, seed: int, revision: Revision | None = None
 ) -> Dispatch:
-    scenario, router = case.scenario, case.quick_router
+    scenario, router = case.scenario, case.base_router
     planned = planned_orders(scenario, plan)
     decisions = next_decisions(scenario, router, planned, seed)
     references = References(scenario)

@@ -1,7 +1,7 @@
-"""What holds a railway back: each likely limit is eased by a step, and the month played again.
+"""Find a railway's bottlenecks: relax each likely limit by one step, and simulate again.
 
-The linear program has no queues and no disturbances, so it misses limits that a railway feels. It
-only helps to draw up the shortlist, with the hours that trains wait in a calm month.
+The linear program has no queues and no disturbances, so it misses some real bottlenecks. It only
+proposes candidates, as do the hours that trains wait in a calm month.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ import numpy as np
 
 from rail_env import Scenario
 from rail_env.references import References
-from rail_env.worth import STEP_T, Worth, binding_limits, ceiling_t
+from rail_env.sensitivity import STEP_T, MarginalGain, binding_limits, upper_bound_t
 from rl_platform.apps.rail.planning.case import Case
 from rl_platform.apps.rail.planning.options import gain_figures
 from rl_platform.apps.rail.planning.plan import Trip, make_plan
@@ -19,7 +19,13 @@ from rl_platform.apps.rail.planning.timeline import Timeline
 from rl_platform.core.errors import UserError
 from rl_platform.core.intervals import Estimate, estimate
 from rl_platform.tasks.rail.episodes import affordable_months, monthly_results
-from rl_platform.tasks.rail.results import Results, Unit, bound_that_holds, is_clear, means_in_words
+from rl_platform.tasks.rail.results import (
+    Results,
+    Unit,
+    bound_that_holds,
+    is_significant,
+    means_in_words,
+)
 
 _MOST_OF_A_KIND = {"train": 3, "terminal": 6, "loop": 4, "stock": 3, "demand": 2}
 _WORK = 250_000_000  # for all the steps together: see `affordable_months`
@@ -35,13 +41,13 @@ class Step(NamedTuple):
 class Limit(NamedTuple):
     step: Step
     gain_t: Estimate
-    binds: bool  # the gain is more than chance
+    binds: bool  # the gain is statistically significant
 
 
 class Limits(NamedTuple):
     tried: list[Limit]  # the largest gain first
     episodes: int
-    in_the_bound: list[Worth]
+    in_the_bound: list[MarginalGain]
     unchanged: Results
 
     @property
@@ -57,15 +63,15 @@ class Limits(NamedTuple):
 
 def find_limits(case: Case, episodes: int | None, seed: int, most_months: int = 200) -> Limits:
     """Without `episodes`, it plays as many months as some seconds allow."""
-    scenario, worths = case.scenario, binding_limits(case.scenario)
-    plan = make_plan(scenario, case.quick_router, seed, calm=True)
-    steps = _shortlist(scenario, plan, worths)
+    scenario, marginal_gains = case.scenario, binding_limits(case.scenario)
+    plan = make_plan(scenario, case.base_router, seed, calm=True)
+    steps = _shortlist(scenario, plan, marginal_gains)
     episodes = episodes or affordable_months(
         scenario, len(plan), _WORK / (1 + len(steps)), _FEWEST_MONTHS, most_months
     )
 
     def played(variant: Case) -> Results:
-        return monthly_results(variant.scenario, variant.quick_router, episodes, seed)
+        return monthly_results(variant.scenario, variant.base_router, episodes, seed)
 
     before, tried = played(case), []
     for step in steps:
@@ -74,15 +80,17 @@ def find_limits(case: Case, episodes: int | None, seed: int, most_months: int = 
         except UserError:  # the step would pass one of a scenario's limits
             continue
         gains_t = played(variant)["value_t"] - before["value_t"]
-        binds = gains_t.mean() > 0 and (episodes == 1 or is_clear(gains_t))
+        binds = gains_t.mean() > 0 and (episodes == 1 or is_significant(gains_t))
         tried.append(Limit(step, estimate(gains_t), bool(binds)))
-    return Limits(sorted(tried, key=lambda each: -each.gain_t.mean), episodes, worths, before)
+    return Limits(
+        sorted(tried, key=lambda each: -each.gain_t.mean), episodes, marginal_gains, before
+    )
 
 
 def limits_in_words(case: Case, episodes: int | None, seed: int) -> tuple[str, dict[str, Any]]:
     """As sentences, and as figures for JSON."""
     scenario, found = case.scenario, find_limits(case, episodes, seed)
-    calm_bound_t = ceiling_t(scenario)
+    calm_bound_t = upper_bound_t(scenario)
     bound_t = bound_that_holds(calm_bound_t, found.unchanged)
     wanted_t = np.dot(scenario.flow_demand_t, [flow.priority for flow in scenario.flows])
     unit = Unit.suited_to(wanted_t)
@@ -95,7 +103,7 @@ def limits_in_words(case: Case, episodes: int | None, seed: int) -> tuple[str, d
         *(f"{each.step.words} adds {each.gain_t:,.0f} t." for each in found.binding),
         *found.slack_in_words,
         "",
-        f"Each step is taken alone, by {case.quick_router_name}, in "
+        f"Each step is taken alone, by {case.base_router_name}, in "
         f"{means_in_words(found.episodes, seed)}. 'rlp rail options' tries others.",
     ]
 
@@ -105,7 +113,7 @@ def limits_in_words(case: Case, episodes: int | None, seed: int) -> tuple[str, d
 
     return "\n".join(sentences), {
         "scenario": scenario.name,
-        "router": case.quick_router_name,
+        "router": case.base_router_name,
         "episodes": found.episodes,
         "seed": seed,
         "bound_t": bound_t,
@@ -119,12 +127,14 @@ def limits_in_words(case: Case, episodes: int | None, seed: int) -> tuple[str, d
     }
 
 
-def _shortlist(scenario: Scenario, plan: list[Trip], worths: list[Worth]) -> list[Step]:
+def _shortlist(
+    scenario: Scenario, plan: list[Trip], marginal_gains: list[MarginalGain]
+) -> list[Step]:
     calm = Timeline(scenario, plan)
 
-    def suspects(kind: str, waiting_h: Any) -> list[int]:
-        """Those that bind the program, by turns with those where trains wait longest."""
-        priced = [each.number for each in worths if each.kind == kind]
+    def candidates(kind: str, waiting_h: Any) -> list[int]:
+        """Alternate between the program's binding limits and the longest waits."""
+        priced = [each.number for each in marginal_gains if each.kind == kind]
         queued = [int(n) for n in np.argsort(-np.array(waiting_h), kind="stable") if waiting_h[n]]
         by_turns = sorted([*enumerate(priced), *enumerate(queued)], key=lambda pair: pair[0])
         return list(dict.fromkeys(number for _, number in by_turns))[: _MOST_OF_A_KIND[kind]]
@@ -142,10 +152,10 @@ def _shortlist(scenario: Scenario, plan: list[Trip], worths: list[Worth]) -> lis
     link_h = calm.line_waiting_h() * [link.loops is not None for link in scenario.links]
     return [
         *_train_steps(scenario),
-        *(_slot_step(scenario, number) for number in suspects("terminal", terminal_h)),
-        *(_loop_step(scenario, number) for number in suspects("loop", link_h)),
-        *(_stock_step(scenario, *stocks[number]) for number in suspects("stock", stock_h)),
-        *(_demand_step(scenario, number) for number in suspects("demand", [])),
+        *(_slot_step(scenario, number) for number in candidates("terminal", terminal_h)),
+        *(_loop_step(scenario, number) for number in candidates("loop", link_h)),
+        *(_stock_step(scenario, *stocks[number]) for number in candidates("stock", stock_h)),
+        *(_demand_step(scenario, number) for number in candidates("demand", [])),
     ]
 
 
@@ -193,18 +203,18 @@ def _demand_step(scenario: Scenario, flow: int) -> Step:
     return Step("demand", words, [f"{key}=+10%" for key in keys])
 
 
-def _bound_step(scenario: Scenario, worth: Worth) -> str:
-    match worth.kind:
+def _bound_step(scenario: Scenario, gain: MarginalGain) -> str:
+    match gain.kind:
         case "train":
-            return f"One more train of {scenario.trains[worth.number].capacity_t:,.0f} t"
+            return f"One more train of {scenario.trains[gain.number].capacity_t:,.0f} t"
         case "terminal":
-            terminal = scenario.terminals[worth.number]
+            terminal = scenario.terminals[gain.number]
             work = "loading" if terminal.kind == "mine" else "unloading"
             return f"One more hour of {work} at {terminal.name}"
         case "stock":
             stocks = [(each, stock) for each in scenario.terminals for stock in each.stocks]
-            terminal, stock = stocks[worth.number]
+            terminal, stock = stocks[gain.number]
             room = "room for " if terminal.kind == "port" else ""
             return f"Another {STEP_T:,.0f} t of {room}{stock.product or 'cargo'} at {terminal.name}"
         case "demand":
-            return f"Another {STEP_T:,.0f} t of demand from {scenario.flow_names[worth.number]}"
+            return f"Another {STEP_T:,.0f} t of demand from {scenario.flow_names[gain.number]}"

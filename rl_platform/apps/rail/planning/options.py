@@ -1,4 +1,4 @@
-"""Several changes against one base, on the same months, each with its gain and its interval."""
+"""Compare several what-ifs with a base case on the same months, with confidence intervals."""
 
 import re
 from collections.abc import Sequence
@@ -12,7 +12,13 @@ from rl_platform.core.errors import UserError
 from rl_platform.core.intervals import Estimate, estimate
 from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.episodes import monthly_results
-from rl_platform.tasks.rail.results import Unit, is_clear, means_in_words, met_in_words, summarise
+from rl_platform.tasks.rail.results import (
+    Unit,
+    is_significant,
+    means_in_words,
+    met_in_words,
+    summarise,
+)
 
 # A key starts with a table or a top-level value. Names and values may hold spaces.
 _KEY = re.compile(r"""["']?[a-z_]+(=|\.[^=]+=)""")
@@ -44,7 +50,7 @@ def compare_variants(
     base: Case, base_label: str, labels: list[str], variants: list[Case], episodes: int, seed: int
 ) -> tuple[Table, dict[str, Any]]:
     """The table is ranked, and the figures for JSON are in the order given."""
-    routers = [case.router for case in (base, *variants)]  # a refusal comes before the long part
+    routers = [case.router for case in (base, *variants)]  # any error comes before the simulation
     before, *after = (
         monthly_results(case.scenario, router, episodes, seed)
         for case, router in zip((base, *variants), routers, strict=True)
@@ -52,7 +58,7 @@ def compare_variants(
     gains_t = np.array([each["value_t"] - before["value_t"] for each in after])  # [variant, month]
     ranked = np.argsort(-gains_t.mean(axis=1), kind="stable").tolist()
     ties = [
-        [other for other in ranked if other != own and not is_clear(gain_t - gains_t[other])]
+        [other for other in ranked if other != own and not is_significant(gain_t - gains_t[other])]
         for own, gain_t in enumerate(gains_t)
     ]
     unit = Unit.suited_to(before["value_t"].mean())
@@ -89,7 +95,7 @@ def compare_variants(
             {
                 "option": label,
                 **gain_figures(estimate(gains_t[own])),
-                "clear": is_clear(gains_t[own]),
+                "clear": is_significant(gains_t[own]),
                 "rank": ranked.index(own) + 1,
                 "tied_with": [labels[other] for other in ties[own]],
                 **summarise(after[own]),
@@ -107,6 +113,6 @@ def gain_figures(gain_t: Estimate | None) -> dict[str, float | None]:
 def _verdict(gains_t: np.ndarray) -> str:
     if not gains_t.any():
         return "makes no difference"
-    if not is_clear(gains_t):
+    if not is_significant(gains_t):
         return "can't be told from chance"
     return "better" if gains_t.mean() > 0 else "worse"

@@ -10,14 +10,14 @@ import numpy as np
 from rail_env import Scenario
 from rail_env.references import References
 from rail_env.snapshot import blank_fills
-from rail_env.work import outset
+from rail_env.work import initial_conditions
 from rl_platform.apps.rail.planning.months import Months
 from rl_platform.apps.rail.planning.plan import COMPLETES, Trip
 from rl_platform.apps.rail.planning.wording import time_in_words, tonnes_in_words
 from rl_platform.core.tables import Table
 from rl_platform.tasks.rail.results import late_t, on_time_share, on_time_t, share_in_words
 
-_NOTICEABLE = 0.005  # of a demand: a smaller mean shortfall is some rare month's
+_NOTICEABLE = 0.005  # of a demand: a smaller mean shortfall comes from rare months
 _SAFE_CHANCE = 0.95  # of being on time, below which a ship or quota is at risk
 _MOST_NAMED = 3
 
@@ -175,7 +175,7 @@ def completion_hours(scenario: Scenario, plan: list[Trip]) -> dict[int, float]:
 
     It is NaN if the plan leaves the row unfilled at the horizon, and absent if it is filled by now.
     """
-    network, _, snapshot = outset(scenario)
+    network, _, snapshot = initial_conditions(scenario)
     fills = snapshot.fills if snapshot else blank_fills(network)
     open_t = fills["demand_t"] - fills["on_time_t"] - fills["late_t"]
     hours = dict.fromkeys(network.demand["row"][open_t > 0.5].tolist(), math.nan)

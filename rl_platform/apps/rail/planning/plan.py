@@ -83,7 +83,7 @@ def first_orders(plan: list[Trip]) -> dict[int, Trip]:
 
 
 def with_dates(scenario: Scenario, trip: Trip) -> Trip:
-    """Rounded, with None for a missing time. A calendar adds a date for each hour."""
+    """A trip for output: rounded, None for missing times, and dates if there is a calendar."""
     tidy = {key: _rounded(value) for key, value in trip.items() if key != COMPLETES}
     if scenario.hour_zero is None:
         return tidy

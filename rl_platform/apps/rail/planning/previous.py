@@ -96,7 +96,7 @@ def is_plan(path: Path) -> bool:
 def still_to_come(
     scenario: Scenario, earlier: list[list[EarlierTrip]], today: list[Trip]
 ) -> list[list[EarlierTrip]]:
-    """Each train's earlier trips that it has not begun, judged by where `today` has it."""
+    """Each train's trips from the earlier plan that it has not begun, judged by `today`."""
     current: dict[int, Trip] = {}
     for trip in today:
         current.setdefault(trip["train"] - 1, trip)
@@ -107,7 +107,7 @@ def still_to_come(
 
 
 def _trips_begun(trips: list[EarlierTrip], current: Trip | None, now_h: float) -> int:
-    """The count that puts the train nearest to its old timetable: it may run late or early."""
+    """How many trips a train has begun: the count that best matches its old timetable."""
     steps_h = np.reshape([trip.steps_h for trip in trips], (len(trips), len(TRIP_TIMES)))
     if not np.isfinite(steps_h).any():  # a plain list of next orders
         return 0
@@ -116,7 +116,7 @@ def _trips_begun(trips: list[EarlierTrip], current: Trip | None, now_h: float) -
         errors_h = np.abs(free_at_h - now_h)
     else:
         now_steps_h = np.array([current[step] for step in TRIP_TIMES])
-        step = np.isfinite(now_steps_h).argmax()  # its next one, which no new closure has moved
+        step = np.isfinite(now_steps_h).argmax()  # its next step, least moved by new closures
         errors_h = np.append(np.nan, np.abs(steps_h[:, step] - now_steps_h[step]))
         errors_h = np.where(np.isnan(errors_h), np.abs(free_at_h - now_steps_h[-1]), errors_h)
         on_another_flow = [False, *(trip.flow != current["flow"] - 1 for trip in trips)]
@@ -164,7 +164,7 @@ class _Reader:
         return self.references.train(given)
 
     def _flow(self, row: dict[str, Any]) -> tuple[int | None, str]:
-        """Names outrank the number, since the flows may have been sorted since."""
+        """Find the flow by its names before its number, since flows may have been reordered."""
         number = row.get("flow", "")
         if "mine" not in row or "port" not in row:
             if not number:

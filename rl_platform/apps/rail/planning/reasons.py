@@ -111,7 +111,7 @@ def next_decisions(
 
 
 def _decisive(railway: Railways, router: Router, decision: Decision) -> frozenset[str]:
-    """The advantages that take the router's choice with them, when the two flows swap them."""
+    """The features that change the router's choice when swapped between its two best flows."""
     if len(decision.preferred) < 2:
         return frozenset()
     first, second = decision.preferred

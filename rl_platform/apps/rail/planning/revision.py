@@ -1,8 +1,8 @@
-"""Keep yesterday's orders, but for those whose change gains more than a threshold.
+"""Keep yesterday's orders, except where a change gains more than a threshold.
 
 Where the router would now choose otherwise, both orders are played out in the same disturbed
 months. The few that look better are tried again on fresh months, one at a time and on top of those
-already taken: the best of many noisy trials flatters itself, and two changes may mend one fault.
+already taken: the best of many noisy estimates is biased, and two changes may fix one problem.
 """
 
 import functools
@@ -27,7 +27,7 @@ from rl_platform.apps.rail.planning.replay import NO_ORDER, Ordered, orders_arra
 from rl_platform.core.errors import UserError
 from rl_platform.core.intervals import Estimate, estimate
 from rl_platform.tasks.rail.episodes import affordable_months, play_out
-from rl_platform.tasks.rail.results import is_clear
+from rl_platform.tasks.rail.results import is_significant
 
 _FIRST_SEED = 2**35  # beyond the months that results are reported on, and those of `lookahead`
 _THRESHOLD_LOADS = 0.25
@@ -44,8 +44,8 @@ class Revision(NamedTuple):
     orders: np.ndarray  # [train, 1]
     gains_t: dict[int, Estimate]  # of the changes that were taken
     threshold_t: float
-    untried: int  # changes that the router would make, but that the work didn't stretch to
-    afresh_changes: int  # were the earlier plan ignored
+    untried: int  # changes that the router would make, but that the budget didn't cover
+    afresh_changes: int  # orders that would change if the earlier plan were ignored
     afresh_gain_t: Estimate | None
 
 
@@ -57,7 +57,7 @@ def earlier_orders(case: Case, source: PlanSource, seed: int) -> np.ndarray:
             f"{earlier.label}: was made with {shlex.join(earlier.made_with)}. Give that to this "
             "command too. If the scenario has it already, or it no longer holds, dispatch again."
         )
-    today = make_plan(case.scenario, case.quick_router, seed, calm=True)
+    today = make_plan(case.scenario, case.base_router, seed, calm=True)
     return _as_orders(still_to_come(case.scenario, earlier.trips, today))
 
 
@@ -79,7 +79,7 @@ def revise(case: Case, source: PlanSource, threshold_t: float | None, seed: int)
     if threshold_t is None:
         threshold_t = _THRESHOLD_LOADS * float(np.mean([t.capacity_t for t in scenario.trains]))
     earlier = read_plan(source, scenario).trips
-    afresh = make_plan(scenario, case.quick_router, seed, calm=True)
+    afresh = make_plan(scenario, case.base_router, seed, calm=True)
     to_come = still_to_come(scenario, earlier, afresh)
     orders = _as_orders(to_come)[:, :1]
 
@@ -94,12 +94,12 @@ def revise(case: Case, source: PlanSource, threshold_t: float | None, seed: int)
     )
     first_seeds, second_seeds = seeds[:months], seeds[months:]
 
-    hopeful = []
+    promising = []
     if tried:
         variants = [orders, *(_with_order(orders, *each) for each in tried)]
         kept_t, *changed_t = _values_t(case, variants, first_seeds)
         first_gains_t = np.array([(each - kept_t).mean() for each in changed_t])
-        hopeful = [tried[n] for n in np.argsort(-first_gains_t) if first_gains_t[n] > threshold_t]
+        promising = [tried[n] for n in np.argsort(-first_gains_t) if first_gains_t[n] > threshold_t]
 
     @functools.cache
     def second_trial_t(flows: tuple[int, ...]) -> np.ndarray:
@@ -109,9 +109,9 @@ def revise(case: Case, source: PlanSource, threshold_t: float | None, seed: int)
         return second_trial_t(tuple(variant.flat)) - second_trial_t(tuple(orders.flat))
 
     gains_t = {}
-    for train, flow in hopeful:
+    for train, flow in promising:
         variant = _with_order(orders, train, flow)
-        if (gained_t := gain_t(variant)).mean() > threshold_t and is_clear(gained_t):
+        if (gained_t := gain_t(variant)).mean() > threshold_t and is_significant(gained_t):
             orders, gains_t[train] = variant, estimate(gained_t)
 
     next_trips = {train: trips[0] for train, trips in enumerate(to_come) if trips}
@@ -136,9 +136,7 @@ def _proposals(case: Case, orders: np.ndarray, seed: int) -> list[tuple[int, int
     """Each train that the router would send elsewhere, and where: the likeliest gains first."""
     found = [
         (decision.hours_lost(kept, decision.preferred[0]), train, decision.preferred[0])
-        for train, decision in next_decisions(
-            case.scenario, case.quick_router, orders, seed
-        ).items()
+        for train, decision in next_decisions(case.scenario, case.base_router, orders, seed).items()
         if (kept := orders[train, 0]) != NO_ORDER
         and decision.allowed[kept]
         and decision.preferred[:1] not in ([], [kept])
@@ -158,7 +156,7 @@ def _values_t(case: Case, variants: list[np.ndarray], seeds: np.ndarray) -> np.n
     for batch in np.array_split(
         variants, min(len(variants), 1 + len(variants) * len(seeds) // _BATCH)
     ):
-        router = Ordered(case.quick_router, batch.repeat(len(seeds), axis=0))
+        router = Ordered(case.base_router, batch.repeat(len(seeds), axis=0))
         railways = router.railways(case.scenario, len(batch) * len(seeds), shaping=False)
         play_out(railways, router, np.tile(seeds, len(batch)))
         values_t.append(railways.results()["value_t"].reshape(len(batch), len(seeds)))

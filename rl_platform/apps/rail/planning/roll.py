@@ -1,4 +1,4 @@
-"""Roll a state forward, so that a planner types only what went otherwise."""
+"""Roll a state forward, so that a planner need only type in what differed from the plan."""
 
 import re
 from datetime import datetime

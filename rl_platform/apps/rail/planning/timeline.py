@@ -99,7 +99,7 @@ class Timeline:
         return np.diff(edges_h.clip(arrival_h, start_h).sum(axis=0)) / np.diff(edges_h)
 
     def stock_curve(self, terminal: Terminal, stock: Stock) -> list[tuple[float, float]]:
-        """The corners of the curve, as hours and tonnes."""
+        """A stock's level as a piecewise-linear curve of (hour, tonnes) points."""
         pace = stock.refill_t_per_h - stock.drain_t_per_h
         limit_t, sign = (stock.capacity_t, -1) if terminal.kind == "mine" else (0.0, 1)
         starts_h = self._known_h[:, _ARRIVAL[terminal.kind] + 1]

@@ -15,7 +15,7 @@ def as_of_in_words(scenario: Scenario) -> str:
 
 
 def tonnes_in_words(tonnes: float) -> str:
-    """A mean to the precision that it has. A round figure, such as a demand, stays as it is."""
+    """Tonnes rounded to about three digits. A multiple of 100, such as a demand, stays exact."""
     if tonnes % 100:
         tonnes = round(tonnes, -3) if abs(tonnes) >= 100_000 else float(f"{tonnes:.3g}")
     return f"{tonnes:,.0f} t"

@@ -15,11 +15,11 @@ Act = Callable[[np.ndarray, np.ndarray], np.ndarray]  # observations and masks t
 
 class Router(ABC):
     parking = True  # whether it keeps to the demand, and parks a train that has none left
-    feature_set = 1  # that it reads
-    usual_months = 200  # to judge it on, unless the user asks for another number
+    feature_set = 1  # the set of features that it observes
+    usual_months = 200  # the default number of evaluation episodes
 
     def railways(self, scenario: Scenario, count: int, **options: Any) -> Railways:
-        """A batch of railways as this router needs to see them."""
+        """A batch of railways with the options that this router needs."""
         options = {"parking": self.parking, "feature_set": self.feature_set} | options
         return Railways(scenario, count, **options)
 
@@ -31,7 +31,7 @@ class Router(ABC):
 
 
 class Scoring(Router):
-    """The allowed flow with the highest score. Of equals, the lowest flow."""
+    """Picks the allowed flow with the highest score. Ties go to the lowest flow."""
 
     def __init__(self, score: Callable[[Railways], np.ndarray], feature_set: int = 1) -> None:
         self._score, self.feature_set = score, feature_set
@@ -65,7 +65,7 @@ def ranked_flows(router: Router, railways: Railways, index: int, count: int) -> 
 
 
 def note(text: str) -> None:
-    """Tell the user once, though a command opens its router again for each what-if."""
+    """Print a note only once, even if each what-if opens the router again."""
     _print_once(f"Note: {text}", sys.stderr)
 
 

@@ -21,13 +21,13 @@ FEATURE_SET = 2
 class ScorerWeights(NamedTuple):
     """A skip scorer as plain arrays, so that using one needs no torch."""
 
-    mean: np.ndarray  # [feature], like the next two
+    mean: np.ndarray  # [feature], as are `deviation` and `linear`
     deviation: np.ndarray
     linear: np.ndarray
     hidden: np.ndarray  # [unit, feature]
-    bias: np.ndarray  # [unit], like the next
+    bias: np.ndarray  # [unit], as is `output`
     output: np.ndarray
-    clip: np.ndarray  # of a standardised feature
+    clip: np.ndarray  # the limit on a standardised feature
 
     def scores(self, railways: Railways) -> np.ndarray:
         return _scores(railways.observation, railways.mask, *self[:-1], self.clip[()])

@@ -1,9 +1,8 @@
-"""The `lookahead` router: try each allowed flow in sampled futures, and let a base router go on.
+"""The `lookahead` router: Monte Carlo rollouts of each allowed flow, under a base router.
 
-One decision moves a month by less than its luck does, so the design is about noise. All flows meet
-the same futures, the weakest are dropped as evidence comes in, and the base's own choice stands
-unless another is clearly better. Futures run to the horizon: cut short and valued by the shaping
-potential, they favour flows that pay now and cost later.
+One decision's effect is smaller than a month's noise. So all flows share the same sampled futures,
+the weakest are dropped after each round, and the base's choice stands unless another is
+significantly better. Rollouts run to the horizon, since truncated ones favour short-term gains.
 """
 
 import copy
@@ -17,11 +16,12 @@ from rl_platform.tasks.rail.routers.base import Learned, Router, Scoring, ranked
 
 FIRST_SEED = 2**34  # beyond the seeds of evaluation, training and `tuned`
 
-# Simulated decisions × (trains + flows), for each real one. Counted, so any machine gives the same.
+# The budget for one decision, in simulated decisions × (trains + flows). It is not a time, so that
+# results are the same on any machine.
 _WORK = 1_800_000
 _CHALLENGERS_KEPT = 3, 1, 1  # after each round
 _FEWEST_FUTURES, _MOST_FUTURES = 4, 200  # for a flow in one round, the most at an effort of 1
-_CLEARLY = 1.5  # standard errors
+_SIGNIFICANCE = 1.5  # standard errors
 _BATCH = 2048
 
 
@@ -64,18 +64,18 @@ class Lookahead(Router):
             gains_t = np.hstack([gains_t, values_t[1:] - values_t[0]])
 
             mean_t = gains_t.mean(axis=1)
-            doubt_t = _CLEARLY * gains_t.std(axis=1, ddof=1) / np.sqrt(gains_t.shape[1])
+            margin_t = _SIGNIFICANCE * gains_t.std(axis=1, ddof=1) / np.sqrt(gains_t.shape[1])
             ranked = np.argsort(-mean_t, kind="stable")
-            hopeful = ranked[(mean_t + doubt_t)[ranked] > 0][:kept]
-            if not hopeful.size:
+            promising = ranked[(mean_t + margin_t)[ranked] > 0][:kept]
+            if not promising.size:
                 return incumbent
-            challengers, gains_t = challengers[hopeful], gains_t[hopeful]
-        return challengers[0] if (mean_t - doubt_t)[hopeful[0]] > 0 else incumbent
+            challengers, gains_t = challengers[promising], gains_t[promising]
+        return challengers[0] if (mean_t - margin_t)[promising[0]] > 0 else incumbent
 
     def try_flows(
         self, railways: Railways, index: int, flows: np.ndarray, seeds: np.ndarray
     ) -> np.ndarray:
-        """[flow, future]: the month's value, were the free train to take each flow."""
+        """[flow, future]: the month's value if the free train takes each flow."""
         base = copy.copy(self.base)  # it may remember the real episodes
         values_t = []
         for batch in np.array_split(seeds, 1 + len(seeds) * len(flows) // _BATCH):
@@ -98,7 +98,7 @@ class Lookahead(Router):
         return np.argsort(idle_h, kind="stable")[:count]
 
     def _trials_a_round(self, railways: Railways, index: int) -> int:
-        """How many futures the effort pays for. Later in the month they are shorter, so more."""
+        """How many rollouts fit in a round's budget. Late in the month they are shorter."""
         scenario = railways.scenario
         trains, left_h = len(scenario.trains), 24 * scenario.horizon_days - railways.now_h[index]
         trip_h = np.median(railways.feature("trip")[index, railways.mask[index]])

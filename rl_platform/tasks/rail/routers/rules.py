@@ -7,7 +7,7 @@ from rl_platform.tasks.rail.routers.base import Router
 
 
 class Dedicated(Router):
-    """Deals the flows out to the trains in turn, once and for all."""
+    """Assigns the flows to the trains round-robin, permanently."""
 
     parking = False
 

@@ -24,7 +24,7 @@ _MOST_NAMED = 5
 
 
 def feature_set_of(spec: PolicySpec) -> int | None:
-    """The set that a policy observes, which its width tells."""
+    """The feature set that a policy observes, judged by the width of its observation."""
     width = spec.spaces.observation_shape[1:]
     return next((key for key, names in FEATURE_SETS.items() if width == (len(names),)), None)
 

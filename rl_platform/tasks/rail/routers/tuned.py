@@ -18,7 +18,7 @@ from rl_platform.core.errors import UserError
 from rl_platform.tasks.rail.episodes import decisions, play_out
 from rl_platform.tasks.rail.routers.base import Router, Scoring
 
-# The features that are weighed, and where the search starts: `lp-guided`, leaning to value.
+# The weighted features, and the search's starting point: `lp-guided` with more weight on value.
 _FIRST_GUESS = {
     "empty_run": -1.0,
     "mine_wait": -1.0,
@@ -40,7 +40,7 @@ _FEWEST_USEFUL_GENERATIONS = 5
 _POPULATION = 40
 _ELITE = 8
 _FIRST_SPREAD = 0.7
-_LEAST_SPREAD = 0.1  # keeps the search from settling on one generation's luck
+_LEAST_SPREAD = 0.1  # a noise floor, against premature convergence
 _MOST_MONTHS = 24
 _SHORTER_DAYS = 30, 20, 15, 10, 7, 5, 3, 2, 1  # horizons to try where the whole costs too much
 _FEWEST_ROUND_TRIPS = 3  # in a shortened horizon
@@ -63,7 +63,7 @@ def can_be_tuned(scenario: Scenario) -> bool:
 
 
 def _cached_weights(scenario: Scenario) -> np.ndarray:
-    """Fit them, which takes some seconds, unless they are cached."""
+    """The weights from the cache, or else from a fit, which takes some seconds."""
     fitted_on = _scenario_to_fit(scenario.without_state())  # one fit serves every day
     if fitted_on is None:
         raise UserError(f"'{scenario.name}' is too large to fit 'tuned' on. Use 'general'.")
@@ -77,7 +77,7 @@ def _cached_weights(scenario: Scenario) -> np.ndarray:
 
 @functools.lru_cache(maxsize=8)
 def _scenario_to_fit(scenario: Scenario) -> Scenario | None:
-    """The scenario, or else the longest of its first days on which the budget pays for a fit."""
+    """The scenario, shortened as far as the fitting budget requires. None if that fails."""
     if _affordable_decisions(scenario) < _FEWEST_USEFUL_GENERATIONS * len(scenario.trains):
         return None  # not even for one decision by each train
     round_trip_days = mean_round_trip_h(build_network(scenario)) / 24
@@ -109,7 +109,7 @@ def fit_weights(scenario: Scenario) -> np.ndarray:
 
 @functools.lru_cache(maxsize=8)
 def _affordable_search(scenario: Scenario) -> tuple[int, int]:
-    """How many generations, and months for each candidate, the budget pays for."""
+    """How many generations, and months for each candidate, fit in the budget."""
     router = _linear_router(np.array([*_FIRST_GUESS.values()]))
     affordable_decisions = _affordable_decisions(scenario)
     episode = decisions(Railways(scenario, 1), router, np.array([_FIRST_SEED]))
@@ -120,7 +120,7 @@ def _affordable_search(scenario: Scenario) -> tuple[int, int]:
 
 
 def _affordable_decisions(scenario: Scenario) -> int:
-    """For each candidate, over all generations."""
+    """The decisions that the budget allows each candidate, over all generations."""
     return _WORK_BUDGET // (_POPULATION * (len(scenario.trains) + len(scenario.flows)))
 
 

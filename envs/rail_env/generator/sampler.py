@@ -7,7 +7,7 @@ import numpy as np
 Row = dict[str, Any]
 
 
-class Dice:
+class Sampler:
     """Draws plain, round numbers, as a planner would write them."""
 
     def __init__(self, seed: int) -> None:

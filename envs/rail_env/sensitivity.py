@@ -1,13 +1,13 @@
-"""What more of each scarce thing would add to the linear program's ceiling."""
+"""Sensitivity analysis: how much more of each scarce resource would raise the upper bound."""
 
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from rail_env.network import Network
-from rail_env.program import Problem, pose_problem
+from rail_env.program import Problem, build_problem
 from rail_env.scenario import Scenario
-from rail_env.work import Work, outset, work_from
+from rail_env.work import Work, initial_conditions, remaining_work
 
 Kind = Literal["train", "terminal", "stock", "demand"]
 
@@ -16,25 +16,25 @@ MOST_OF_A_KIND = 5
 _NEGLIGIBLE_T = 0.5
 
 
-class Worth(NamedTuple):
+class MarginalGain(NamedTuple):
     kind: Kind
     number: int  # of a train that the new one copies, or of the terminal, stock or flow; from 0
     gain_t: float
 
 
-def ceiling_t(scenario: Scenario) -> float:
+def upper_bound_t(scenario: Scenario) -> float:
     network, under_way, secured_t = _open_work(scenario)
-    return secured_t - pose_problem(network, under_way).solve().fun
+    return secured_t - build_problem(network, under_way).solve().fun
 
 
-def binding_limits(scenario: Scenario) -> list[Worth]:
-    """The few of each kind that are worth most, best first.
+def binding_limits(scenario: Scenario) -> list[MarginalGain]:
+    """The most valuable few limits of each kind, best first.
 
     A dual price holds only for a small step, and overstates a gain where two limits bind at once.
-    So prices draw up a shortlist, and the program is solved again for each step on it.
+    So prices only pick candidates, and the program is solved again for each of them.
     """
     network, under_way, _ = _open_work(scenario)
-    problem = pose_problem(network, under_way)
+    problem = build_problem(network, under_way)
     solution = problem.solve()
     row_prices, column_prices = -solution.ineqlin.marginals, -solution.upper.marginals
 
@@ -51,28 +51,28 @@ def binding_limits(scenario: Scenario) -> list[Worth]:
         "demand": shortlist(column_prices, demand, len(network.flows)),
     }
 
-    def eased(kind: Kind, number: int) -> Problem:
+    def relaxed(kind: Kind, number: int) -> Problem:
         if kind == "train":
             trains = np.append(network.trains, network.trains[number])
-            return pose_problem(network._replace(trains=trains), under_way)
+            return build_problem(network._replace(trains=trains), under_way)
         if kind == "demand":
             return problem._replace(most=_raised(problem.most, demand + number, STEP_T))
         row, step = (terminal + number, 1.0) if kind == "terminal" else (stock + number, STEP_T)
         return problem._replace(allowed=_raised(problem.allowed, row, step))
 
-    worths = []
+    marginal_gains = []
     for kind, numbers in candidates.items():
         gains = [
-            Worth(kind, number, solution.fun - eased(kind, number).solve().fun)
+            MarginalGain(kind, number, solution.fun - relaxed(kind, number).solve().fun)
             for number in numbers[: 2 * MOST_OF_A_KIND]
         ]
-        worths += sorted(gains, key=lambda each: -round(each.gain_t))[:MOST_OF_A_KIND]
-    return [each for each in worths if each.gain_t > _NEGLIGIBLE_T]
+        marginal_gains += sorted(gains, key=lambda each: -round(each.gain_t))[:MOST_OF_A_KIND]
+    return [each for each in marginal_gains if each.gain_t > _NEGLIGIBLE_T]
 
 
 def _open_work(scenario: Scenario) -> Work:
-    network, _, snapshot = outset(scenario)
-    return work_from(network, snapshot)
+    network, _, snapshot = initial_conditions(scenario)
+    return remaining_work(network, snapshot)
 
 
 def _earliest_of_each_size(network: Network) -> list[int]:
