@@ -26,13 +26,14 @@ COMPILED: dict[type[Algorithm], type[Algorithm]] = {
     SAC: CompiledSAC,
     MADDPG: CompiledMADDPG,
 }
+GRAPHED: dict[type[Algorithm], type[Algorithm]] = {PPO: GraphedPPO}  # off-policy ones need no class
 
 
 def fastest_algorithm(
     plain: type[Algorithm], policy: Policy, settings: object, learners: int
 ) -> type[Algorithm]:
-    if plain is PPO and can_be_captured(plain, policy, learners):
-        return GraphedPPO
+    if plain in GRAPHED and can_be_captured(plain, policy, learners):
+        return GRAPHED[plain]
     has_own_critic = plain in (SAC, MADDPG) or getattr(settings, "central_critic", False)
     if policy.networks.images and has_own_critic:
         return plain

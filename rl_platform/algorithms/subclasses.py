@@ -3,10 +3,9 @@
 import inspect
 from typing import Any
 
-from rl_platform.algorithms.backends import COMPILED
+from rl_platform.algorithms.backends import COMPILED, GRAPHED
 from rl_platform.algorithms.base import Algorithm
 from rl_platform.algorithms.dqn import DQN
-from rl_platform.algorithms.graphs import GraphedPPO
 from rl_platform.algorithms.ppo import PPO
 from rl_platform.algorithms.recurrent_dqn import RecurrentDQN
 from rl_platform.config.learning import NetworkSettings
@@ -35,7 +34,7 @@ def checked_subclass(
 
 def _uncalled_hook(custom: type[Algorithm], network: NetworkSettings) -> str | None:
     """What would never be called, and the remedy, as the rest of a sentence about the class."""
-    for plain, fast in (*COMPILED.items(), (PPO, GraphedPPO)):
+    for plain, fast in [*COMPILED.items(), *GRAPHED.items()]:
         if issubclass(custom, fast):
             return f"subclasses {fast.__name__}, which skips hooks. Subclass {_path(plain)}."
     for plain, old, new in RENAMED_HOOKS:
