@@ -1,17 +1,17 @@
 """CityLearn districts: a fast engine and the citylearn package behind one interface."""
 
-from citylearn_env.baselines import BASELINES, Baselines
-from citylearn_env.dataset import Dataset, load_dataset
-from citylearn_env.districts import Districts
-from citylearn_env.download import fetch_datasets
+from citylearn_env.controllers.baselines import BASELINES, Baselines
+from citylearn_env.data.dataset import Dataset, load_dataset
+from citylearn_env.data.download import fetch_datasets
+from citylearn_env.environments.gym_env import CityLearnVecEnv
+from citylearn_env.environments.parallel_env import CityLearnParallelEnv
 from citylearn_env.errors import DatasetError
-from citylearn_env.gym_env import CityLearnVecEnv
 from citylearn_env.importer import import_meters
-from citylearn_env.metrics import measure
-from citylearn_env.parallel_env import CityLearnParallelEnv
-from citylearn_env.rollout import Act, MakeAct, Rollout, play
 from citylearn_env.settings import DistrictSettings, Limits, RewardSettings, Split
-from citylearn_env.tariff import Tariff
+from citylearn_env.simulation.districts import Districts
+from citylearn_env.simulation.metrics import measure
+from citylearn_env.simulation.rollout import Act, MakeAct, Rollout, play
+from citylearn_env.tariffs.tariff import Tariff
 
 __all__ = [
     "BASELINES",

@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
-from citylearn_env.schema import Schema
-from citylearn_env.tariff import Strict, Tariff
+from citylearn_env.data.schema import Schema
+from citylearn_env.tariffs.tariff import Strict, Tariff
 
 WEEK_HOURS = 168
 

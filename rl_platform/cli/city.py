@@ -28,14 +28,14 @@ def simulate(
     as_json: options.Json = False,
 ) -> None:
     """Play a whole dataset with one controller, and report CityLearn's KPIs."""
-    from rl_platform.apps.city import simulation
+    from rl_platform.apps.city import files, simulation
     from rl_platform.apps.city.pages.steps import check_destination, write_hourly
-    from rl_platform.tasks.city import datasets
+    from rl_platform.tasks.city.datasets import open_dataset
 
     if hourly:
         check_destination(hourly, "--hourly", force)
-    dataset = datasets.open_dataset(source)
-    overrides = [*datasets.tariff_overrides(tariff), *(overrides or [])]
+    dataset = open_dataset(source)
+    overrides = [*files.tariff_overrides(tariff), *(overrides or [])]
     table, figures, rollout = simulation.simulate(dataset, controller, overrides)
     if hourly:
         write_hourly(rollout, hourly)
@@ -75,12 +75,12 @@ def import_(
     as_json: options.Json = False,
 ) -> None:
     """Build a dataset from your own meter readings, hourly or finer."""
-    from rl_platform.tasks.city import datasets
+    from rl_platform.apps.city import files
 
-    reading = datasets.import_options(
+    reading = files.import_options(
         timezone, stamped_at_end, column or (), cumulative, fill_gaps, step, where or ()
     )
-    lines, figures = datasets.import_dataset(
+    lines, figures = files.import_dataset(
         meters, batteries, out, reading, force, prices=prices, weather=weather, carbon=carbon
     )
     print(json.dumps(figures) if as_json else "\n".join([f"Wrote {out}.", *lines]))
@@ -115,6 +115,6 @@ def pareto(
 @app.command()
 def fetch() -> None:
     """Fetch the public datasets now (78 MB), to use them offline later."""
-    from rl_platform.tasks.city import datasets
+    from rl_platform.apps.city import files
 
-    print(f"The public datasets are in {datasets.fetch().parent}.")
+    print(f"The public datasets are in {files.fetch().parent}.")

@@ -52,9 +52,9 @@ def schedule(
     """The batteries' next set-points in kW, and the day that is expected."""
     import pandas as pd
 
+    from rl_platform.apps.city import files
     from rl_platform.apps.city.pages import steps
     from rl_platform.apps.city.schedule import make_schedule, schedule_table
-    from rl_platform.tasks.city import datasets
 
     if prices and not readings:
         raise UserError("--prices: give --readings too, so that it is known when the day begins.")
@@ -63,10 +63,10 @@ def schedule(
     charges = city.by_building("--soc", soc)
     peaks = city.by_building("--month-peak-kw", month_peak_kw or [])
     dataset, chosen, settings = _open(source, controller, tariff, overrides)
-    reading = datasets.import_options(
+    reading = files.import_options(
         timezone, stamped_at_end, column or (), cumulative, fill_gaps, where=where or ()
     )
-    latest = datasets.open_readings(dataset, readings, prices, reading) if readings else None
+    latest = files.open_readings(dataset, readings, prices, reading) if readings else None
     figures = make_schedule(dataset, chosen.make_act, settings, charges, latest, peaks)
     if out:
         steps.write_steps(pd.DataFrame(figures["steps"]), out, "--out")
@@ -117,13 +117,14 @@ def size(
 
 def _open(source: str, name: str, tariff: Path | None, overrides: list[str] | None) -> Any:
     """Plans are for real batteries, so readings are late on any dataset. A run keeps its own."""
+    from rl_platform.apps.city import files
     from rl_platform.apps.city.controllers import open_controller
-    from rl_platform.tasks.city import datasets
+    from rl_platform.tasks.city.datasets import open_dataset
 
-    dataset = datasets.open_dataset(source)
+    dataset = open_dataset(source)
     controller = open_controller(name, dataset)
     if controller.make_act is None:
         raise UserError(f"--controller: {name} needs to know the future. Use mpc, or a run.")
     late = [] if "delay" in controller.defaults else ["delay=true"]
-    changes = [*late, *datasets.tariff_overrides(tariff), *(overrides or [])]
+    changes = [*late, *files.tariff_overrides(tariff), *(overrides or [])]
     return dataset, controller, controller.settings(changes)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from city_data import write_district
-from citylearn_env import foresight
+from citylearn_env.controllers import foresight
 from rl_platform.cli import main
 
 

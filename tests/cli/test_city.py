@@ -8,7 +8,8 @@ import pytest
 
 from city_data import BATTERY, write_district
 from city_policies import train_briefly
-from citylearn_env import BASELINES, DistrictSettings, download, load_dataset
+from citylearn_env import BASELINES, DistrictSettings, load_dataset
+from citylearn_env.data import download
 from rl_platform import load_policy
 from rl_platform.tasks.city.comparison import score
 from rl_platform.tasks.city.controller import controller

@@ -5,7 +5,7 @@ import pytest
 
 from city_data import BATTERY, write_district
 from city_policies import situations, task_and_policy
-from citylearn_env import columns
+from citylearn_env.data import columns
 
 MESSAGE = (columns.LOAD, columns.SOC, columns.last_action(columns.BATTERY))
 PRIVATE = columns.NET  # the last hour's meter reading is in no message

@@ -6,7 +6,8 @@ import torch
 
 from city_data import BATTERY, COMFORT, PHASE_1, write_district
 from city_policies import situations, task_and_policy
-from citylearn_env import Districts, columns, measure, play
+from citylearn_env import Districts, measure, play
+from citylearn_env.data import columns
 from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.tasks.city.controller import controller, moved_to
 

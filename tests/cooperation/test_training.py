@@ -7,7 +7,8 @@ import pytest
 
 from city_data import BATTERY, COMFORT, write_district
 from city_policies import situations, small_loop, task_and_policy, train_briefly
-from citylearn_env import foresight, load_dataset
+from citylearn_env import load_dataset
+from citylearn_env.controllers import foresight
 from rl_platform import UserError, load_policy
 from rl_platform.apps.city.pages.steps import write_hourly
 from rl_platform.apps.city.simulation import simulate

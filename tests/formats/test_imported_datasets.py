@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from citylearn_env import Baselines, DistrictSettings, columns, load_dataset, measure
-from citylearn_env.known_ahead import without_hindsight
+from citylearn_env import Baselines, DistrictSettings, load_dataset, measure
+from citylearn_env.data import columns
+from citylearn_env.data.known_ahead import without_hindsight
 
 HOURS = np.arange(48)
 PRICES = (10 + HOURS) / 100

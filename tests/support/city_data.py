@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from citylearn_env import Act, Dataset, Districts, columns, import_meters, load_dataset
+from citylearn_env import Act, Dataset, Districts, import_meters, load_dataset
+from citylearn_env.data import columns
 
 PHASE_1 = "citylearn_challenge_2022_phase_1"
 COMFORT = "citylearn_challenge_2023_phase_1"

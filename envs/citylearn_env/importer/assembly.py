@@ -7,6 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from citylearn_env.data.schema import Metering
+from citylearn_env.data.units import spelling
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.balance import balance_of
 from citylearn_env.importer.batteries import normalised_name
@@ -15,8 +17,6 @@ from citylearn_env.importer.series import Series
 from citylearn_env.importer.sources import Source, open_file
 from citylearn_env.importer.timeline import DAY, HOUR, zone_offsets
 from citylearn_env.importer.vocabulary import CONSUMPTION
-from citylearn_env.schema import Metering
-from citylearn_env.units import spelling
 from rlp_common.errors import suggest
 
 FEWEST_HOURS = 46  # two days, less a clock change and a running total's first reading

@@ -8,9 +8,10 @@ from typing import Any
 
 import pandas as pd
 
+from citylearn_env.data.battery import USUAL_EFFICIENCY, plain_battery
+from citylearn_env.data.typed_table import TypedTable
+from citylearn_env.data.units import unit_in
 from citylearn_env.errors import DatasetError
-from citylearn_env.typed_table import TypedTable
-from citylearn_env.units import unit_in
 from rlp_common.errors import suggest
 
 HEADINGS = {
@@ -20,8 +21,6 @@ HEADINGS = {
     "efficiency": r"(round_?trip_)?efficiency(_percent)?|rte",
 }
 REQUIRED = ("building", "capacity_kwh", "power_kw")
-USUAL_EFFICIENCY = 0.9
-USUAL_WEAR = 1e-5  # as in the 2022 datasets
 LARGEST_WITH_NO_UNIT = 1000  # kWh or kW; a larger number may well be in Wh or W
 
 
@@ -101,18 +100,3 @@ def _efficiencies(table: TypedTable) -> pd.Series:
     for line in shares.index[~shares.between(0.1, 1)]:
         raise sheet.error(line, f"{given[line]:g} is not an efficiency. Write it like 0.9 or 90%.")
     return shares
-
-
-def plain_battery(
-    capacity: float, power: float, efficiency: float = USUAL_EFFICIENCY
-) -> dict[str, Any]:
-    """A battery's attributes, with flat curves. citylearn randomises any that are not given."""
-    return {
-        "capacity": capacity,
-        "nominal_power": power,
-        "efficiency": efficiency,
-        "loss_coefficient": 0.0,
-        "capacity_loss_coefficient": USUAL_WEAR,
-        "power_efficiency_curve": [[0, efficiency], [1, efficiency]],
-        "capacity_power_curve": [[0, 1], [1, 1]],
-    }

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from citylearn_env.data.units import spelling, split_unit, unit_in
 from citylearn_env.importer.vocabulary import role_of
-from citylearn_env.units import spelling, split_unit, unit_in
 
 _UNREAD = re.compile(
     r"(?i)\??|-+|–|null|none|#?n/?[ae]|nan|n\.a\.|unavailable|unknown|missing|no data"

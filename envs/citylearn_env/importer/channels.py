@@ -16,6 +16,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from citylearn_env.data.spreadsheet import Sheet
+from citylearn_env.data.units import Unit, spelling, unit_in
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.cells import (
     holds_numbers,
@@ -35,8 +37,6 @@ from citylearn_env.importer.vocabulary import (
     is_generic,
     role_of,
 )
-from citylearn_env.spreadsheet import Sheet
-from citylearn_env.units import Unit, spelling, unit_in
 
 SLOTS_IN_A_DAY = (24, 48, 96, 144, 288)
 MOST_LABELS = 100

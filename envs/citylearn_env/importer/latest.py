@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from citylearn_env.dataset import Dataset
+from citylearn_env.data.dataset import Dataset
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.assembly import clock_shift, read_meters
 from citylearn_env.importer.batteries import normalised_name
@@ -16,7 +16,7 @@ from citylearn_env.importer.series import Series
 from citylearn_env.importer.sources import open_file
 from citylearn_env.importer.timeline import DAY
 from citylearn_env.importer.writing import COLUMNS
-from citylearn_env.outlook import Readings, steps_ahead
+from citylearn_env.mpc.outlook import Readings, steps_ahead
 
 
 def read_latest(

@@ -5,10 +5,10 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
+from citylearn_env.data.spreadsheet import Rows, Sheet, sheet_of
+from citylearn_env.data.units import spelling, unit_in
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.time_columns import has_date
-from citylearn_env.spreadsheet import Rows, Sheet, sheet_of
-from citylearn_env.units import spelling, unit_in
 
 TOP_ROWS = 200  # in which the table must begin
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from citylearn_env.data.spreadsheet import MAX_TITLE_LINES, Rows
+from citylearn_env.data.units import spelling, unit_in
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.channels import Channel, Recording
 from citylearn_env.importer.clocks import NEM_TIME, Clock
-from citylearn_env.spreadsheet import MAX_TITLE_LINES, Rows
-from citylearn_env.units import spelling, unit_in
 
 _ROLES = {"E": "import", "B": "export"}  # by the suffix's letter; the others are reactive or net
 _OPTIONAL_FIELDS = [""] * 5  # which spreadsheets and some retailers drop from a row's end

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
+from citylearn_env.data.schema import Metering
+from citylearn_env.data.units import spelling, unit_in
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.vocabulary import ROLES
-from citylearn_env.schema import Metering
-from citylearn_env.units import spelling, unit_in
 from rlp_common.errors import suggest
 
 STEP_MINUTES = (15, 30, 60)

@@ -4,9 +4,9 @@ import re
 
 import pandas as pd
 
+from citylearn_env.data.units import names_price_unit
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.channels import Channel
-from citylearn_env.units import names_price_unit
 
 MOST_KW = 1e6
 DIRTIEST_KG_PER_KWH = 5

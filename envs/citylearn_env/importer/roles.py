@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from citylearn_env.data.units import price_scale, spelling, unit_in
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer import vocabulary
 from citylearn_env.importer.channels import Channel, Recording
 from citylearn_env.importer.options import Naming
 from citylearn_env.importer.vocabulary import CONSUMPTION, ROLES, is_plain, role_of
-from citylearn_env.units import price_scale, spelling, unit_in
 
 Roles = dict[str, list[Channel]]  # several channels of one role add up
 

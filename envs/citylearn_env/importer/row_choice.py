@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pandas as pd
 
+from citylearn_env.data.units import spelling, unit_in
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.channels import Channel
 from citylearn_env.importer.layout import Export
 from citylearn_env.importer.options import Naming
 from citylearn_env.importer.time_columns import find_times
 from citylearn_env.importer.vocabulary import IDENTITY, role_of
-from citylearn_env.units import spelling, unit_in
 from rlp_common.errors import suggest
 
 

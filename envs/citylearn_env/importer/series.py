@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from citylearn_env.data.units import UNITS, Unit, price_scale
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer import plausibility, registers
 from citylearn_env.importer.channels import Channel
@@ -22,7 +23,6 @@ from citylearn_env.importer.timeline import (
     with_intervals,
 )
 from citylearn_env.importer.vocabulary import CONSUMPTION, ROLES
-from citylearn_env.units import UNITS, Unit, price_scale
 
 LONGEST_INTERPOLATED = 2 * HOUR  # a longer gap is filled from a day nearby, not by a straight line
 # Values with no unit are read as kW or kWh only if they are too small for W and too large for MW.

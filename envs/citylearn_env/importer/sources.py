@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from citylearn_env.data.spreadsheet import read_bytes, read_rows
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.channels import Channel, Recording, recording_of
 from citylearn_env.importer.green_button import is_xml, read_green_button
@@ -18,7 +19,6 @@ from citylearn_env.importer.roles import assign_roles
 from citylearn_env.importer.row_choice import filtered, require_one_series, split_by_meter
 from citylearn_env.importer.series import Series, series_of
 from citylearn_env.importer.vocabulary import ROLES, is_generic
-from citylearn_env.spreadsheet import read_bytes, read_rows
 
 
 @dataclass(frozen=True)

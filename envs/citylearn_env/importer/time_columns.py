@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from citylearn_env.data.spreadsheet import Sheet
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.options import Naming
 from citylearn_env.importer.vocabulary import ENDING, TIME_WORDS, UTC
-from citylearn_env.spreadsheet import Sheet
 from rlp_common import dates
 
 EXAMPLE = "Write every time like 2024-03-31 14:00."

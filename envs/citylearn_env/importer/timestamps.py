@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
+from citylearn_env.data.spreadsheet import Sheet
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer import clocks
 from citylearn_env.importer.clocks import Clock
@@ -22,7 +23,6 @@ from citylearn_env.importer.time_columns import (
     TimeColumns,
 )
 from citylearn_env.importer.vocabulary import ENDING, STARTING, UTC
-from citylearn_env.spreadsheet import Sheet
 from rlp_common import dates
 from rlp_common.errors import FormatError
 

@@ -10,10 +10,10 @@ from typing import Any
 
 import pandas as pd
 
-from citylearn_env import columns
+from citylearn_env.data import columns
+from citylearn_env.data.known_ahead import forecasts
+from citylearn_env.data.schema import Metering
 from citylearn_env.errors import DatasetError
-from citylearn_env.known_ahead import forecasts
-from citylearn_env.schema import Metering
 
 # Format 1 had hourly steps only, and no export prices. Formats 1 and 2 did not record how the
 # meters were read, and their forecasts were what later happened.

@@ -14,8 +14,8 @@ from citylearn_env import (
     Rollout,
     Split,
 )
-from citylearn_env.baselines import RULES
-from citylearn_env.user_controller import by_name, play_users
+from citylearn_env.controllers.baselines import RULES
+from citylearn_env.controllers.user import by_name, play_users
 from rl_platform.config.overrides import apply_overrides, validated
 from rl_platform.core.errors import UserError, suggest
 from rl_platform.core.user_code import import_callable

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from citylearn_env import Dataset, Districts, DistrictSettings, MakeAct, columns
-from citylearn_env.battery import battery_of
-from citylearn_env.engine_choice import beyond_fast_engine
-from citylearn_env.outlook import Outlook, Readings, outlook
+from citylearn_env import Dataset, Districts, DistrictSettings, MakeAct
+from citylearn_env.data import columns
+from citylearn_env.data.battery import battery_of
+from citylearn_env.engines.choice import beyond_fast_engine
+from citylearn_env.mpc.outlook import Outlook, Readings, outlook
 from rl_platform.apps.city.controllers import require_prices
 from rl_platform.core.errors import UserError, suggest
 from rl_platform.core.tables import Table

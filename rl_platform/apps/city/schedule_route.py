@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, model_validator
 
-from citylearn_env import Dataset, DistrictSettings, columns
-from citylearn_env.engine_choice import beyond_fast_engine
-from citylearn_env.outlook import Readings, steps_ahead
+from citylearn_env import Dataset, DistrictSettings
+from citylearn_env.data import columns
+from citylearn_env.engines.choice import beyond_fast_engine
+from citylearn_env.mpc.outlook import Readings, steps_ahead
 from rl_platform.apps.city.schedule import make_schedule
 from rl_platform.apps.city.trained import settings_of_run
 from rl_platform.config.env import CitySettings

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from citylearn_env import Baselines, Dataset, DistrictSettings
-from citylearn_env.billing import bills
-from citylearn_env.foresight import plan_with_foresight
-from citylearn_env.rates import Rates, rates_of
-from citylearn_env.refit import with_batteries
+from citylearn_env.controllers.foresight import plan_with_foresight
+from citylearn_env.data.refit import with_batteries
+from citylearn_env.tariffs.billing import bills
+from citylearn_env.tariffs.rates import Rates, rates_of
 from rl_platform.apps.city.controllers import Controller, require_prices
 from rl_platform.apps.city.pages.sizes import Sizing
 from rl_platform.apps.city.schedule import NO_SPLITS

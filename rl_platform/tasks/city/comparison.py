@@ -15,7 +15,7 @@ from citylearn_env import (
     measure,
     play,
 )
-from citylearn_env.user_controller import play_users
+from citylearn_env.controllers.user import play_users
 from rl_platform.core.tables import Table
 from rl_platform.tasks.city.figures import LABELS, Figures, caveats, cell, extent
 

@@ -1,7 +1,7 @@
 """Run a trained policy in a district, which need not be the one that it was trained in."""
 
 from citylearn_env import Districts, DistrictSettings, MakeAct
-from citylearn_env.mpc import MPC_ACTION
+from citylearn_env.mpc.planner import MPC_ACTION
 from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.config.env import CitySettings
 from rl_platform.config.overrides import validated

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from citylearn_env import Dataset, Districts, columns
+from citylearn_env import Dataset, Districts
+from citylearn_env.data import columns
 from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.core.errors import UserError, suggest
 from rl_platform.policies.district.spec import Batteries, Cooperation, Thermostat

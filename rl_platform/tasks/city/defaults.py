@@ -3,9 +3,9 @@
 from typing import Any
 
 from citylearn_env import DistrictSettings
-from citylearn_env.dataset import load_schema
-from citylearn_env.mpc import MPC_ACTION
-from citylearn_env.schema import Schema
+from citylearn_env.data.dataset import load_schema
+from citylearn_env.data.schema import Schema
+from citylearn_env.mpc.planner import MPC_ACTION
 from rl_platform.config.env import CitySettings
 from rl_platform.config.overrides import validated
 from rl_platform.core.errors import UserError

@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from citylearn_env import Dataset, DatasetError, Districts, DistrictSettings
-from citylearn_env.mpc import CHARGE_VALUE
+from citylearn_env.mpc.planner import CHARGE_VALUE
 from rl_platform.core.errors import as_user_error
 from rl_platform.core.spaces import Spaces
 from rl_platform.experience.envs import Envs

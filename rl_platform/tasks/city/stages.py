@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from citylearn_env import Districts, columns
-from citylearn_env.mpc import MPC_ACTION
-from citylearn_env.rules import action_per_kwh
+from citylearn_env import Districts
+from citylearn_env.controllers.rules import action_per_kwh
+from citylearn_env.data import columns
+from citylearn_env.mpc.planner import MPC_ACTION
 from rl_platform.core.errors import UserError
 from rl_platform.policies.spec import BaseRule, FeatureMap
 

@@ -6,7 +6,7 @@ import numpy as np
 from plotly.graph_objects import Figure
 
 from citylearn_env import Districts
-from citylearn_env.user_controller import by_name
+from citylearn_env.controllers.user import by_name
 from rl_platform.config import Settings
 from rl_platform.config.env import CitySettings
 from rl_platform.core.errors import UserError

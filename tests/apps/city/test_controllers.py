@@ -4,7 +4,7 @@ import pytest
 
 from city_data import BATTERY, district, write_district
 from city_policies import task_and_policy
-from citylearn_env import columns
+from citylearn_env.data import columns
 from rl_platform import UserError
 from rl_platform.apps.city.simulation import simulate
 

@@ -3,7 +3,8 @@ import json
 import pytest
 
 from city_data import COMFORT, PHASE_1, at_random, district, edit_schema, public, write_district
-from citylearn_env import BASELINES, DistrictSettings, foresight, load_dataset, rules
+from citylearn_env import BASELINES, DistrictSettings, load_dataset
+from citylearn_env.controllers import foresight, rules
 from rl_platform.tasks.city.comparison import compare, score
 
 

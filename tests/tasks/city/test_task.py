@@ -5,7 +5,9 @@ import torch
 
 from city_data import BATTERY, COMFORT, edit_schema, write_district
 from city_policies import situations, task_and_policy
-from citylearn_env import columns, play, rules
+from citylearn_env import play
+from citylearn_env.controllers import rules
+from citylearn_env.data import columns
 from rl_platform import UserError
 from rl_platform.config import presets
 from rl_platform.runs.onnx_export import export_onnx

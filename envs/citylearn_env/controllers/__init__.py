@@ -1,0 +1,1 @@
+"""The baselines, and the wrapper for a user's own controller."""

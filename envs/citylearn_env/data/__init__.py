@@ -1,0 +1,1 @@
+"""Reading and checking datasets, and the files that they come in."""

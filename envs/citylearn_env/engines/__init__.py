@@ -1,0 +1,1 @@
+"""The physics of a district: our fast engine, and the citylearn package."""

@@ -1,0 +1,1 @@
+"""A district as a Gymnasium or PettingZoo environment."""

@@ -1,0 +1,1 @@
+"""Episodes on either engine: stepping, rewards, limits and metrics."""

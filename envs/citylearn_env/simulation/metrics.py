@@ -1,0 +1,163 @@
+"""Score a rollout: CityLearn's KPIs as `env.evaluate()` gives them, and our own metrics.
+
+A figure that doesn't apply, or has nothing to be compared with, is None.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from citylearn_env.engine import COMFORT_RANGE
+from citylearn_env.simulation.rollout import Rollout
+
+MONTH_HOURS = 730
+NEGLIGIBLE = 1e-6
+
+Figures = dict[str, float | None]
+
+
+def measure(rollout: Rollout) -> Figures:
+    """Each KPI of a single building is averaged over the buildings to which it applies."""
+    flows = rollout.flows
+    with np.errstate(divide="ignore", invalid="ignore"):
+        by_building = _energy_kpis(flows) | _comfort_kpis(flows) | _supply_kpis(flows)
+        figures = {name: _mean(values) for name, values in by_building.items()}
+        figures |= _load_shape_kpis(rollout) | _other_metrics(rollout)
+    figures = _money_and_power(rollout) | figures
+    figures |= rollout.districts.limit_checker.report(flows)
+    dataset = rollout.districts.dataset
+    if dataset.net_load_only.any():
+        figures["consumption_over_generation"] = math.nan
+    if dataset.schema.is_imported and not dataset.has_carbon:  # citylearn's own KPI would be 1
+        figures["carbon_emissions_total"] = math.nan
+    return {name: _or_none(value) for name, value in figures.items()}
+
+
+def relative_cost(bills: np.ndarray, idle_bills: np.ndarray) -> float | None:
+    """The KPI `cost_total`, from each building's bills."""
+    return _or_none(_mean(_cost_ratios(bills, idle_bills)))
+
+
+def _money_and_power(rollout: Rollout) -> dict[str, float]:
+    """District totals. `total_cost` is money, whereas the KPI `cost_total` is a ratio."""
+    flows, rates, hours = (
+        rollout.flows,
+        rollout.districts.rates,
+        rollout.districts.dataset.step_hours,
+    )
+    bought, sold = flows["net"].clip(0), (-flows["net"]).clip(0)
+    bill, idle_bill = flows["bill"].sum(), flows["idle_bill"].sum()
+    paid, earned = (bought * rates.buy[rollout.rows]).sum(), (sold * rates.sell[rollout.rows]).sum()
+    cars = (
+        {"ev_unmet_kwh": flows["unmet_charge"].sum()} if rollout.districts.dataset.has_cars else {}
+    )
+    return {
+        "total_cost": bill,
+        **cars,
+        "no_battery_cost": idle_bill,
+        "saving": idle_bill - bill,
+        "import_cost": paid,
+        "export_earnings": earned,
+        "demand_charges": max(bill - paid + earned, 0.0) if rates.demand.any() else 0.0,
+        "import_kwh": bought.sum(),
+        "export_kwh": sold.sum(),
+        "peak_kw": flows["net"].sum(1).max(initial=0) / hours,
+        "no_battery_peak_kw": flows["idle_net"].sum(1).max(initial=0) / hours,
+    }
+
+
+def _energy_kpis(flows: np.ndarray) -> dict[str, np.ndarray]:
+    def relative(quantity: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        return _ratio(quantity(flows["net"]).sum(0), quantity(flows["idle_net"]).sum(0))
+
+    carbon = flows["carbon_intensity"]
+    return {
+        "cost_total": _cost_ratios(flows["bill"].sum(0), flows["idle_bill"].sum(0)),
+        "carbon_emissions_total": relative(lambda net: (net * carbon).clip(0)),
+        "electricity_consumption_total": relative(lambda net: net.clip(0)),
+        "zero_net_energy": relative(lambda net: net),
+    }
+
+
+def _cost_ratios(bills: np.ndarray, idle_bills: np.ndarray) -> np.ndarray:
+    """NaN where the no-battery bill is negative, as a ratio would rank controllers backwards."""
+    return np.where(idle_bills < 0, np.nan, _ratio(bills, idle_bills))
+
+
+def _comfort_kpis(flows: np.ndarray) -> dict[str, np.ndarray]:
+    occupied, outage = flows["occupied"] > 0, flows["outage"] > 0
+    uncomfortable = np.maximum(flows["too_hot"], flows["too_cold"]) > COMFORT_RANGE
+    kpis = {
+        "discomfort_proportion": _share(uncomfortable, occupied),
+        "one_minus_thermal_resilience_proportion": _share(uncomfortable, occupied & outage),
+    }
+    for side, degrees in (("cold", flows["too_cold"]), ("hot", flows["too_hot"])):
+        kpis[f"discomfort_{side}_proportion"] = _share(degrees > COMFORT_RANGE, occupied)
+        kpis[f"discomfort_{side}_delta_minimum"] = degrees.min(0)
+        kpis[f"discomfort_{side}_delta_maximum"] = degrees.max(0)
+        kpis[f"discomfort_{side}_delta_average"] = degrees.mean(0)
+    return kpis
+
+
+def _supply_kpis(flows: np.ndarray) -> dict[str, np.ndarray]:
+    def unserved(when: np.ndarray | float) -> np.ndarray:
+        return np.nan_to_num((flows["unserved"] * when).sum(0) / (flows["demand"] * when).sum(0))
+
+    return {
+        "annual_normalized_unserved_energy_total": unserved(1.0),
+        "power_outage_normalized_unserved_energy_total": unserved(flows["outage"]),
+    }
+
+
+def _load_shape_kpis(rollout: Rollout) -> dict[str, float]:
+    actual, idle = (_load_shape(rollout, rollout.flows[key].sum(1)) for key in ("net", "idle_net"))
+    return {name: float(_ratio(actual[name], idle[name])) for name in actual}
+
+
+def _load_shape(rollout: Rollout, load: np.ndarray) -> dict[str, float]:
+    def spans(hours: int) -> list[np.ndarray]:
+        steps = rollout.districts.dataset.steps_in(hours)
+        return np.split(load, range(steps, len(load), steps))
+
+    def unevenness(hours: int) -> float:
+        return _mean(np.array([1 - span.mean() / span.max() for span in spans(hours)]))
+
+    return {
+        "ramping_average": sum(np.diff(load[steps]).clip(0).sum() for steps in rollout.periods),
+        "daily_peak_average": _mean(np.array([day.max() for day in spans(24)])),
+        "all_time_peak_average": load.max(),
+        "daily_one_minus_load_factor_average": unevenness(24),
+        "monthly_one_minus_load_factor_average": unevenness(MONTH_HOURS),
+    }
+
+
+def _other_metrics(rollout: Rollout) -> dict[str, float]:
+    flows = rollout.flows
+    demand = flows["net"].sum(1).clip(0)
+    deviation = (flows["too_hot"] + flows["too_cold"])[flows["occupied"] > 0]
+    return {
+        "consumption_over_generation": (flows["net"] + flows["solar"]).sum() / flows["solar"].sum(),
+        "load_factor": demand.mean() / demand.max(),
+        "comfort_score": _mean((1 - deviation / COMFORT_RANGE).clip(0)),
+        "return": rollout.rewards.sum(0).mean(),
+    }
+
+
+def _ratio(amounts: np.ndarray | float, references: np.ndarray | float) -> np.ndarray:
+    """As in citylearn, 0 / 0 is 1."""
+    ratios = np.where(np.abs(amounts) <= NEGLIGIBLE, 1.0, np.nan)
+    return np.divide(amounts, references, out=ratios, where=np.abs(references) > NEGLIGIBLE)
+
+
+def _share(happened: np.ndarray, when: np.ndarray) -> np.ndarray:
+    return (happened & when).sum(0) / when.sum(0)
+
+
+def _mean(values: np.ndarray) -> float:
+    known = values[~np.isnan(values)]
+    return known.mean() if known.size else math.nan
+
+
+def _or_none(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
