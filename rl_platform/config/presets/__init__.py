@@ -1,12 +1,13 @@
 """Tuned settings, and how a user's file, options and overrides are laid over them."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from rl_platform.config import Settings
 from rl_platform.config.overrides import read_yaml_mapping, validated, with_values
 from rl_platform.config.rllib import IGNORED_BY_RLLIB
+from rl_platform.config.sizing import AUTO, sized
 from rl_platform.core.errors import UserError, suggest
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
@@ -23,9 +24,17 @@ def resolve(
     changes: Mapping[str, Any],
     minutes: float | None = None,
     steps: int | None = None,
+    cluster_cores: Callable[[], int | None] = lambda: None,
 ) -> Settings:
-    """The settings of a preset or a file, with changes by dotted key."""
-    return validated(Settings, combined(read(source), changes, minutes, steps), str(source))
+    """The settings of a preset or a file, with changes by dotted key.
+
+    `cluster_cores` is asked only if the settings are valid, and leave `actors` to it.
+    """
+    data = combined(read(source), changes, minutes, steps)
+    settings = validated(Settings, data, str(source))
+    if data.get("actors") == AUTO and (cores := cluster_cores()):
+        return validated(Settings, sized(data, cores), str(source))
+    return settings
 
 
 def combined(

@@ -1,0 +1,27 @@
+"""What `auto` stands for."""
+
+import pytest
+
+from rl_platform.config import presets, sizing
+
+
+@pytest.mark.parametrize(
+    ("machine", "cluster", "changes", "actors", "envs"),
+    [
+        (1, None, {}, 1, 128),
+        (24, None, {}, 24, 1536),
+        (2, 40, {}, 40, 2560),
+        (24, 4, {}, 4, 256),
+        (2, 5000, {}, 128, 8192),
+        (2, 0, {}, 2, 128),  # a cluster that has yet to grow
+        (2, 40, {"actors": 16}, 16, 1024),
+        (2, 40, {"collect.envs": 96}, 3, 96),
+        (2, 40, {"algorithm.pairs": 8}, 8, 512),
+    ],
+)
+def test_actors_follow_the_cores_and_environments_the_actors(
+    machine, cluster, changes, actors, envs, monkeypatch
+):
+    monkeypatch.setattr(sizing, "usable_cores", lambda: machine)
+    settings = presets.resolve("es-rail", changes, cluster_cores=lambda: cluster)
+    assert (settings.actors, settings.collect.envs) == (actors, envs)
