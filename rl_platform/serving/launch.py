@@ -9,12 +9,12 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
-import uvicorn
-
 from rl_platform.cluster.connection import connected
-from rl_platform.cluster.serve.deployment import Replicas, deployed
+from rl_platform.cluster.serve.deployment import deployed
+from rl_platform.cluster.serve.routing import Replicas
 from rl_platform.core.errors import UserError
 from rl_platform.serving.gateway import Gateway
+from rl_platform.serving.server import http_server
 from rl_platform.serving.source import Source
 
 WATCH_PERIOD_S = 0.5
@@ -34,9 +34,10 @@ def serve(source: Source, host: str, port: int, count: int, follow: bool, dashbo
                 time.sleep(2)
         service = source.load()
         service.warm_up()  # a mistake shows before the cluster starts, and replicas find caches
-        with connected(dashboard, _say):
+        with connected(dashboard, _say) as is_own_cluster:
             _stop_on_sigterm()  # Ray has set a handler of its own
-            with deployed(f"rlp-{socket.gethostname()}-{port}", service, count) as replicas:
+            name = f"rlp-{socket.gethostname()}-{port}"
+            with deployed(name, service, count, is_own_cluster) as replicas:
                 gateway = Gateway(service, replicas.ask, token, count)
                 with _address_errors(host, port):
                     listener.listen()  # only now, so that callers aren't kept waiting
@@ -45,10 +46,7 @@ def serve(source: Source, host: str, port: int, count: int, follow: bool, dashbo
                 place = f"[{host}]" if ":" in host else host
                 _say(f"Serving {source.name}, version {service.version}, at http://{place}:{port}")
                 with _watching(gateway, replicas, source if follow else None):
-                    config = uvicorn.Config(
-                        gateway, lifespan="off", ws="none", log_level="error", access_log=False
-                    )
-                    uvicorn.Server(config).run([listener])
+                    http_server(gateway).run([listener])
 
 
 def _take_token() -> tuple[str, bool]:

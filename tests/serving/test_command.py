@@ -12,7 +12,6 @@ from types import SimpleNamespace
 import numpy as np
 import psutil
 import pytest
-import requests
 from typer.testing import CliRunner
 
 import rl_platform
@@ -20,16 +19,7 @@ from cluster_commands import PATIENCE_S, Command, private_environment, survivors
 from cluster_fixtures import short_folder
 from rl_platform.cli import app
 from rl_platform.runs.policy_file import SavedPolicy
-from served import RELEASED_RUNS
-
-TOKEN = "a-token-to-look-for"
-
-
-def client(token=TOKEN):
-    session = requests.Session()
-    session.trust_env = False  # no proxies
-    session.headers["Authorization"] = f"Bearer {token}"
-    return session
+from served import RELEASED_RUNS, TOKEN, client
 
 
 def await_address(command):

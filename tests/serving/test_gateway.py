@@ -2,14 +2,14 @@
 
 import asyncio
 import socket
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import aiohttp
-import uvicorn
 from gymnasium.spaces import Discrete
 
 from rl_platform.serving import gateway
 from rl_platform.serving.messages import MOST_BYTES
+from rl_platform.serving.server import http_server
 from served import service_for
 
 GOOD = {"observation": 1}
@@ -32,7 +32,7 @@ class Replica:
 async def served():
     replica, listener = Replica(), socket.create_server(("127.0.0.1", 0))
     app = gateway.Gateway(replica.service, replica.ask, "secret", 1)
-    server = uvicorn.Server(uvicorn.Config(app, lifespan="off", ws="none", log_config=None))
+    server = http_server(app)
     running = asyncio.create_task(server.serve([listener]))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     async with aiohttp.ClientSession(url, headers={"Authorization": "Bearer secret"}) as client:
@@ -107,3 +107,28 @@ async def test_overload_a_stall_and_a_lost_replica_get_503_and_pass(monkeypatch)
         assert await post() == 503
         replica.is_lost = False
         assert await post() == 200
+
+
+@in_a_loop
+async def test_headers_that_never_finish_lose_their_connection_and_a_slow_answer_does_not(
+    monkeypatch,
+):
+    monkeypatch.setattr("rl_platform.serving.server.HEADERS_TIMEOUT_S", 0.3)
+    whole, unfinished = b"GET /health HTTP/1.1\r\nHost: a\r\n\r\n", b"POST /act HTTP/1.1\r\nHost"
+
+    async def closes(*parts):
+        reader, writer = await asyncio.open_connection("127.0.0.1", port)
+        for part in parts:
+            writer.write(part)
+            await asyncio.sleep(0.05)
+        with closing(writer):
+            return (await asyncio.wait_for(reader.read(), 60)).count(b"200 OK")
+
+    async with served() as (client, replica, _):
+        async with client.get("/health") as response:
+            port = response.url.port
+        slow = asyncio.create_task(status(client.post("/act", json=GOOD)))
+        answers = await asyncio.gather(closes(), closes(unfinished), closes(whole, unfinished))
+        assert answers == [0, 0, 1]
+        replica.may_answer.set()
+        assert await slow == 200

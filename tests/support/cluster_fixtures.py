@@ -101,11 +101,15 @@ class Cluster:
         with direct.open(request, timeout=60) as response:
             return response.read().decode()
 
-    def actors(self, run: Path) -> dict[str, dict]:
-        """A run's living actors by name, as the dashboard lists them."""
+    def living(self) -> list[dict]:
+        """The living actors, as the dashboard lists them."""
         query = "detail=1&filter_keys=state&filter_predicates=%3D&filter_values=ALIVE"
         found = json.loads(self.get(f"{self.dashboard}/api/v0/actors?{query}"))
-        listed = found["data"]["result"]["result"]
+        return found["data"]["result"]["result"]
+
+    def actors(self, run: Path) -> dict[str, dict]:
+        """Those of one run, by name."""
+        listed = self.living()
         return {a["name"]: a for a in listed if a["ray_namespace"].startswith(f"{run.name}-")}
 
     def actor(self, run: Path, name: str) -> dict:

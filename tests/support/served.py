@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import requests
 import torch
 
 from rl_platform.config.learning import NetworkSettings
@@ -11,6 +12,7 @@ from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
 from rl_platform.serving.service import Service
 
+TOKEN = "a-token-to-look-for"
 RELEASED_RUNS = Path(__file__).parents[1] / "formats" / "0.1.0" / "runs"
 
 
@@ -41,3 +43,10 @@ def ask(service, route="act", **fields):
     body = as_json(fields)
     answer = service.act([body])[0] if route == "act" else service.plan(route, body)
     return answer.status, json.loads(answer.body)
+
+
+def client(token=TOKEN):
+    session = requests.Session()
+    session.trust_env = False  # no proxies
+    session.headers["Authorization"] = f"Bearer {token}"
+    return session

@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import ray
-from ray import serve
 
 from rl_platform.cluster.serve.internals import bind_replica_to_its_node
 
@@ -35,6 +34,7 @@ class Replica:
         service.warm_up()
         self._services = {service.version: service}
         self._planning = ThreadPoolExecutor(1)  # so that actions don't wait behind a plan
+        self._batches: dict[Service, list[tuple[bytes, asyncio.Future]]] = {}
 
     async def __call__(
         self, version: str, route: str, body: bytes, stored: list[ray.ObjectRef] | None = None
@@ -47,14 +47,19 @@ class Replica:
             # The one before is kept for the requests that are already on their way.
             self._services = dict([*self._services.items()][-1:]) | {version: service}
         if route == "act":
-            return await self._act(service, body)  # type: ignore[misc, call-arg]
+            return await self._act(service, body)
         return await asyncio.wrap_future(self._planning.submit(service.plan, route, body))
 
-    # A batch is whatever came in during the one before, so a lone request never waits.
-    @serve.batch(max_batch_size=LARGEST_BATCH, batch_wait_timeout_s=0)  # type: ignore[arg-type]
-    async def _act(self, services: list[Service], bodies: list[bytes]) -> list[Any]:  # type: ignore[misc]
-        answers: dict[int, Any] = {}
-        for service in set(services):
-            places = [place for place, each in enumerate(services) if each is service]
-            answers |= dict(zip(places, service.act([bodies[n] for n in places]), strict=True))
-        return [answers[place] for place in range(len(bodies))]
+    def _act(self, service: Service, body: bytes) -> asyncio.Future:
+        """A batch is whatever came in during the one before, so a lone request never waits."""
+        loop = asyncio.get_running_loop()
+        if service not in self._batches:
+            loop.call_soon(self._answer_batch, service)
+        self._batches.setdefault(service, []).append((body, answer := loop.create_future()))
+        return answer
+
+    def _answer_batch(self, service: Service) -> None:
+        bodies, futures = zip(*self._batches.pop(service), strict=True)
+        for future, answer in zip(futures, service.act(list(bodies)), strict=True):
+            if not future.cancelled():
+                future.set_result(answer)
