@@ -106,16 +106,18 @@ class RayHost:
         """A sweep's trial has a `group`, with a bundle for each of the plan's requests."""
         self.plan, self._run_name, self._announce, self._group = plan, run_name, announce, group
         self._namespace = f"{run_name}-{uuid.uuid4().hex[:6]}"
-        self._lives: Counter[str] = Counter()
+        self._starts: Counter[str] = Counter()
         self._places: dict[Role, dict[str, int]] = defaultdict(dict)  # in each role's bundles
 
     def start(self, role: Role, name: str, make: Callable[[], Any]) -> Worker:
         reservation = self.plan.get(role, Reservation())
-        cpus, life = reservation.cpus, self._lives[name]
-        self._lives[name] += 1
-        if life and not (reservation.explicit or self._group):  # a node may have been lost since
+        cpus, restarts = reservation.cpus, self._starts[name]
+        self._starts[name] += 1
+        if restarts and not (
+            reservation.explicit or self._group
+        ):  # a node may have been lost since
             cpus = min(cpus, max(node.get("CPU", 0) for node in free_by_node()))
-        title = f"{name}.{life}" if life else name
+        title = f"{name}.{restarts}" if restarts else name
         actor = _actor_class(role).options(
             name=title,
             namespace=self._namespace,

@@ -1,6 +1,6 @@
 """Ape-X (Horgan et al., 2018): actors collect while the learner learns.
 
-Each actor has a few tickets. A ticket buys one fragment and comes back once the learner has
+The rollouts in flight are capped for each actor. One counts from its request until the learner has
 learned from it, which bounds the queue and lets the learner set the pace.
 """
 
@@ -18,8 +18,10 @@ from rl_platform.workers.pool import POLL_S
 
 
 class Queued(NamedTuple):
+    """A fragment that has been sent to the learner."""
+
     actor: int
-    life: int  # the actor's restarts when it was asked
+    restarts: int  # of the actor, when it made this fragment
     collecting: Call
     learning: GroupCall
     weights_version: int
@@ -28,33 +30,33 @@ class Queued(NamedTuple):
 class Apex(ActorLearner):
     def __init__(self, settings: ApexSettings, context: Context) -> None:
         super().__init__(settings, context)
-        self.tickets = settings.queue
+        self.max_in_flight = settings.queue
         self.queue: deque[Queued] = deque()
         self._updates = 0
-        self._versions: dict[Call, int] = {}  # the updates in the weights that each call was sent
+        self._versions: dict[Call, int] = {}  # the update count of the weights sent with each call
 
     def advance(self, progress: Progress) -> list[LearnResult]:
-        self._spend_tickets(progress)
+        self._request_rollouts(progress)
         next_result = self.queue[0].learning.calls if self.queue else []
         finished = self.host.wait([*self.pool.pending, *next_result], POLL_S)
         for call in self.pool.due(finished):
             if call in self.pool.pending:  # its actor may just have been replaced
-                self._hand_over(call, progress)
+                self._send_to_learner(call, progress)
         is_due = self.queue and self.queue[0].learning.is_due(finished)
         return self._take_result() if is_due else []
 
-    def settle(self) -> list[LearnResult]:
+    def flush(self) -> list[LearnResult]:
         return [result for _ in range(len(self.queue)) for result in self._take_result()]
 
-    def _spend_tickets(self, progress: Progress) -> None:
-        spent = Counter(self.pool.pending.values())
-        spent.update(queued.actor for queued in self.queue)
+    def _request_rollouts(self, progress: Progress) -> None:
+        in_flight = Counter(self.pool.pending.values())
+        in_flight.update(queued.actor for queued in self.queue)
         for actor in range(len(self.pool)):
-            for _ in range(self.tickets - spent[actor]):
+            for _ in range(self.max_in_flight - in_flight[actor]):
                 call = self.pool.call(actor, "collect", self.weights, progress)
                 self._versions[call] = self._updates
 
-    def _hand_over(self, call: Call, progress: Progress) -> None:
+    def _send_to_learner(self, call: Call, progress: Progress) -> None:
         """The fragment goes straight from its actor to the learner, not through the driver."""
         actor = self.pool.pending[call]
         try:
@@ -63,8 +65,8 @@ class Apex(ActorLearner):
             self._replace(actor, fault)
             return
         learning = self.learners.call("learn", progress, call)
-        life = self.pool.records[actor].restarts
-        self.queue.append(Queued(actor, life, call, learning, self._versions.pop(call)))
+        restarts = self.pool.records[actor].restarts
+        self.queue.append(Queued(actor, restarts, call, learning, self._versions.pop(call)))
 
     def _take_result(self) -> list[LearnResult]:
         queued = self.queue.popleft()
@@ -76,7 +78,7 @@ class Apex(ActorLearner):
             try:
                 queued.collecting.result()
             except WorkerFault as fault:
-                if queued.life == record.restarts:
+                if queued.restarts == record.restarts:
                     self._replace(queued.actor, fault)
                 return []
             raise

@@ -1,4 +1,4 @@
-"""What the driver asks of a schedule, and the parts that `sync` and `apex` share."""
+"""The interface of a schedule, and the parts that `sync` and `apex` share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -30,18 +30,20 @@ class Context(NamedTuple):
     def start_pool(
         self, role: Role, stem: str, make: Callable[[int, bool, int, int], Any]
     ) -> WorkerPool:
-        """A worker for each group of environments, made from the first step, whether it has a
-        GPU, its index and its restarts."""
+        """Start a worker for each group of environments.
+
+        `make` takes the run's first step, whether the worker has a GPU, its index and its restarts.
+        """
         names = [f"{stem}-{index}" for index in range(len(self.factory.env_groups))]
         make_here = partial(make, self.first_step, self.host.has_gpu(role))
         return WorkerPool(self.host, role, names, make_here, self.faults, self.announce)
 
 
 class Schedule(ABC):
-    """A schedule replaces actors itself. A WorkerFault from it means that a learner is gone."""
+    """Replaces its own actors when they fail, and raises WorkerFault only when a learner does."""
 
     pool: WorkerPool
-    finished = False  # by a limit of its own
+    finished = False  # set when it reaches a limit of its own, such as `schedule.orders`
     merges = 0
 
     def __init__(self, settings: Any, context: Context) -> None:
@@ -49,15 +51,16 @@ class Schedule(ABC):
         self.settings, self.context, self.host = settings, context, context.host
 
     @abstractmethod
-    def advance(self, progress: Progress) -> list[LearnResult]: ...
+    def advance(self, progress: Progress) -> list[LearnResult]:
+        """Collect and learn a little. Returns the results of the updates that have finished."""
 
-    def settle(self) -> list[LearnResult]:
-        """Finish the learning under way, so that `state_dict` holds just what was reported."""
+    def flush(self) -> list[LearnResult]:
+        """Wait for pending updates, so that a checkpoint matches the metrics reported so far."""
         return []
 
-    def conclude(self) -> list[LearnResult]:
-        """Settle for the last time, leaving nothing learned out of `networks`."""
-        return self.settle()
+    def final_flush(self) -> list[LearnResult]:
+        """Flush at the end of a run, so that `networks` includes everything that was learned."""
+        return self.flush()
 
     @abstractmethod
     def networks(self) -> NamedWeights: ...

@@ -14,11 +14,11 @@ from rl_platform.core.progress import Progress, Stopwatch
 from rl_platform.experience.fragment import INFO
 from rl_platform.policies.weights import NamedWeights, WeightVector, load_weights, named_weights
 from rl_platform.schedules.base import Context, Schedule
-from rl_platform.workers.evolution_worker import Share
+from rl_platform.workers.evolution_worker import Rollouts
 from rl_platform.workers.learner import LearnResult
 
 # Statistics that kept moving would undo what the weights have learned.
-SETTLED_SAMPLES = 100_000
+NORMALISER_SAMPLES = 100_000
 
 
 class Evolution(Schedule):
@@ -32,22 +32,22 @@ class Evolution(Schedule):
 
     def advance(self, progress: Progress) -> list[LearnResult]:
         algorithm, normaliser = self.algorithm, self.algorithm.policy.features.normaliser
-        sampling = normaliser is not None and bool(normaliser.count < SETTLED_SAMPLES)
-        order = algorithm.updates, self._weights.read(), sampling
-        shares: list[Share] = self.pool.ask_each("play", [order] * len(self.pool))
-        if not all(shares):
+        sampling = normaliser is not None and bool(normaliser.count < NORMALISER_SAMPLES)
+        request = algorithm.updates, self._weights.read(), sampling
+        results: list[Rollouts] = self.pool.ask_each("play", [request] * len(self.pool))
+        if not all(results):
             return []
         stopwatch = Stopwatch()
-        episodes = [episode for share in shares for episode in share.episodes]
+        episodes = [episode for result in results for episode in result.episodes]
         algorithm.anneal(progress.share_of(self.context.factory.settings.stop))
         metrics = algorithm.update(np.reshape([each["return"] for each in episodes], (-1, 2)))
-        self._adapt_features(shares)
+        self._adapt_features(results)
         seconds = Counter(stopwatch.read("learning"))
-        for share in shares:
-            seconds.update(share.seconds)
+        for result in results:
+            seconds.update(result.seconds)
         steps = int(sum(episode["length"] for episode in episodes))
         metrics = {name: float(value) for name, value in metrics.items()}
-        sums = (each for share in shares for each in share.info.items())
+        sums = (each for result in results for each in result.info.items())
         given = [(INFO + name, total, count) for name, (total, count) in sums if count]
         return [LearnResult(steps, 1, episodes, metrics, dict(seconds), given)]
 
@@ -63,7 +63,7 @@ class Evolution(Schedule):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.algorithm.load_state_dict(state["algorithm"])
 
-    def _adapt_features(self, shares: list[Share]) -> None:
-        if samples := [each for share in shares for each in share.samples]:
+    def _adapt_features(self, results: list[Rollouts]) -> None:
+        if samples := [each for result in results for each in result.samples]:
             policy = self.algorithm.policy
             policy.features.adapt(*policy.tensors(*map(np.stack, zip(*samples, strict=True))))

@@ -1,4 +1,8 @@
-"""Model merging: workers train alone on orders, and a master averages what they deliver."""
+"""Model merging: workers train copies of one model separately, and the driver averages them.
+
+A work request, which the settings call an order, asks a worker to train the merged model for some
+episodes and return its weights.
+"""
 
 import math
 from collections.abc import Sequence
@@ -27,15 +31,15 @@ def weighted_average(models: Sequence[NamedWeights], weights: Sequence[float]) -
 
 
 def merge_arrival(
-    master: NamedWeights,
-    delivery: MergeResult,
+    merged: NamedWeights,
+    result: MergeResult,
     staleness: int,
     discount: float,
     others_steps: float,
 ) -> NamedWeights:
-    """The master stands for the experience in the other workers' latest orders."""
-    weight = delivery.steps * discount**staleness
-    return weighted_average([master, delivery.networks], [others_steps, weight])
+    """Average one result into the model, which is weighted by the other workers' latest steps."""
+    weight = result.steps * discount**staleness
+    return weighted_average([merged, result.networks], [others_steps, weight])
 
 
 class Merge(Schedule):
@@ -46,27 +50,31 @@ class Merge(Schedule):
         factory = context.factory
         self.pool = context.start_pool("merge_worker", "worker", factory.merge_worker)
         self.model = named_weights(factory.algorithm(factory.env_groups[0]).networks)
-        self.orders_merged = 0
+        self.requests_merged = 0
         self.latest_steps: list[int | None] = [None] * len(self.pool)
-        self.ordered_at: dict[int, int] = {}  # for each busy worker, the merges before its order
-        self.delivered: dict[int, MergeResult] = {}  # waiting for the rest of the round
+        self.requested_at: dict[
+            int, int
+        ] = {}  # for each busy worker, the merge count at its request
+        self.returned: dict[int, MergeResult] = {}  # waiting for the rest of the round
 
     def advance(self, progress: Progress) -> list[LearnResult]:
         busy = set(self.pool.pending.values())
-        for worker in sorted(set(range(len(self.pool))) - busy - set(self.delivered)):
-            if worker in self.ordered_at:
+        for worker in sorted(set(range(len(self.pool))) - busy - set(self.returned)):
+            if worker in self.requested_at:
                 self.pool.call(worker, "work", progress, None)
-            elif self._orders_left() > len(self.ordered_at) + len(self.delivered):
-                self.ordered_at[worker] = self.merges
+            elif self._requests_left() > len(self.requested_at) + len(self.returned):
+                self.requested_at[worker] = self.merges
                 self.pool.call(worker, "work", progress, self.model)
         return self._poll(self.pool.due(self.host.wait(list(self.pool.pending), POLL_S)))
 
-    def settle(self) -> list[LearnResult]:
+    def flush(self) -> list[LearnResult]:
         return self._poll(list(self.pool.pending))
 
-    def conclude(self) -> list[LearnResult]:
-        results = self.settle()
-        return results + self._poll([self.pool.call(each, "hand_in") for each in self.ordered_at])
+    def final_flush(self) -> list[LearnResult]:
+        results = self.flush()
+        return results + self._poll(
+            [self.pool.call(each, "result_so_far") for each in self.requested_at]
+        )
 
     def networks(self) -> NamedWeights:
         return self.model
@@ -79,60 +87,60 @@ class Merge(Schedule):
         workers = self.pool.ask_each("state_dict", [()] * len(self.pool))
         for worker, record in enumerate(self.pool.records):
             if record.restarts > restarts[worker]:  # its replacement needs the merged model
-                self.ordered_at.pop(worker, None)
+                self.requested_at.pop(worker, None)
         return {
             "model": self.model,
             "merges": self.merges,
-            "orders_merged": self.orders_merged,
+            "orders_merged": self.requests_merged,
             "latest_steps": self.latest_steps,
             "workers": workers,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.model, self.latest_steps = state["model"], state["latest_steps"]
-        self.merges, self.orders_merged = state["merges"], state["orders_merged"]
-        self.finished = not self._orders_left()
+        self.merges, self.requests_merged = state["merges"], state["orders_merged"]
+        self.finished = not self._requests_left()
         self.pool.ask_each("load_state_dict", [(saved,) for saved in state["workers"]])
 
-    def _orders_left(self) -> float:
-        return (self.settings.orders or math.inf) - self.orders_merged
+    def _requests_left(self) -> float:
+        return (self.settings.orders or math.inf) - self.requests_merged
 
     def _poll(self, calls: list[Call]) -> list[LearnResult]:
         learned: list[LearnResult] = []
         for call in calls:
             worker = self.pool.pending[call]
             try:
-                results, delivery = self.pool.result(call)
+                updates, result = self.pool.result(call)
             except WorkerFault as fault:
                 self.pool.replace(worker, fault)
-                del self.ordered_at[worker]
+                del self.requested_at[worker]
                 continue
-            learned += results
-            if delivery:
-                self._receive(worker, delivery)
-        if self.delivered and not self.ordered_at:
-            self.model = weighted_average(*zip(*self.delivered.values(), strict=True))
-            self._count_merge(len(self.delivered))
-            self.delivered.clear()
+            learned += updates
+            if result:
+                self._receive(worker, result)
+        if self.returned and not self.requested_at:
+            self.model = weighted_average(*zip(*self.returned.values(), strict=True))
+            self._count_merge(len(self.returned))
+            self.returned.clear()
         return learned
 
-    def _receive(self, worker: int, delivery: MergeResult) -> None:
-        staleness = self.merges - self.ordered_at.pop(worker)
+    def _receive(self, worker: int, result: MergeResult) -> None:
+        staleness = self.merges - self.requested_at.pop(worker)
         if self.settings.mode == "rounds":
-            self.delivered[worker] = delivery
+            self.returned[worker] = result
             return
-        self.latest_steps[worker] = delivery.steps
-        steps = [delivery.steps if latest is None else latest for latest in self.latest_steps]
+        self.latest_steps[worker] = result.steps
+        steps = [result.steps if latest is None else latest for latest in self.latest_steps]
         self.model = merge_arrival(
             self.model,
-            delivery,
+            result,
             staleness,
             self.settings.staleness_discount,
             sum(steps) - steps[worker],
         )
         self._count_merge(1)
 
-    def _count_merge(self, orders: int) -> None:
+    def _count_merge(self, requests: int) -> None:
         self.merges += 1
-        self.orders_merged += orders
-        self.finished = not self._orders_left()
+        self.requests_merged += requests
+        self.finished = not self._requests_left()

@@ -23,7 +23,7 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
 class Limits(NamedTuple):
-    in_hand: int  # for each replica
+    in_flight: int  # for each replica
     timeout_s: float
 
 
@@ -46,7 +46,7 @@ class Gateway:
         self._methods = dict.fromkeys(posts, "POST") | dict.fromkeys(
             ("health", "metrics", "openapi.json"), "GET"
         )
-        self._in_hand: Counter[str] = Counter()
+        self._in_flight: Counter[str] = Counter()
         self._registry = prometheus.CollectorRegistry()
         self._latency = prometheus.Histogram(
             "rlp_request_seconds",
@@ -82,19 +82,19 @@ class Gateway:
                 return Response(text, media_type=prometheus.CONTENT_TYPE_PLAIN_0_0_4)
             case "openapi.json":
                 return JSONResponse(describe(self.service))
-        return await self._pass_on(route, request)
+        return await self._forward(route, request)
 
     def _has_token(self, request: Request) -> bool:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         is_right = secrets.compare_digest(token.strip().encode("latin-1"), self._token)
         return is_right and scheme.lower() == "bearer"
 
-    async def _pass_on(self, route: str, request: Request) -> Response:
+    async def _forward(self, route: str, request: Request) -> Response:
         """A request counts from before its body is read, which bounds the memory of all."""
         limits = ACTING if route == "act" else PLANNING
-        if self._in_hand[route] >= limits.in_hand * self._replicas:
+        if self._in_flight[route] >= limits.in_flight * self._replicas:
             return self._refusal("The service is overloaded. Try again shortly.", 503)
-        self._in_hand[route] += 1
+        self._in_flight[route] += 1
         try:
             body = await _read_body(request)
             async with asyncio.timeout(limits.timeout_s):
@@ -108,7 +108,7 @@ class Gateway:
         except ConnectionError as error:
             return self._refusal(f"No replica could answer ({error}). Try again shortly.", 503)
         finally:
-            self._in_hand[route] -= 1
+            self._in_flight[route] -= 1
 
     def _refusal(self, error: object, status: int) -> Response:
         return _response(refusal(self.service.version, error, status))

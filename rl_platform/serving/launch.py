@@ -92,7 +92,7 @@ def _watching(gateway: Gateway, replicas: Replicas, followed: Source | None) -> 
         while not done.wait(WATCH_PERIOD_S):
             gateway.running = replicas.running()
             if followed:
-                _take_up_successor(followed, gateway, replicas)
+                _load_newer_policy(followed, gateway, replicas)
 
     thread = threading.Thread(target=watch, daemon=True)
     thread.start()
@@ -103,7 +103,7 @@ def _watching(gateway: Gateway, replicas: Replicas, followed: Source | None) -> 
         thread.join(timeout=5)  # a call into Ray as it shuts down would crash the process
 
 
-def _take_up_successor(source: Source, gateway: Gateway, replicas: Replicas) -> None:
+def _load_newer_policy(source: Source, gateway: Gateway, replicas: Replicas) -> None:
     try:
         if service := source.successor(gateway.service):
             replicas.switch_to(service)

@@ -103,7 +103,7 @@ class Run:
         """Write the run as it stands into another folder, which is then a run's folder too."""
         if self._is_running and not self.ending:
             self._clock = time.monotonic()  # the wait between steps is not training
-            self._take(self.schedule.settle())
+            self._take(self.schedule.flush())
             self._report()
             self._checkpoint()
         self.directory.copy_to(folder)
@@ -229,7 +229,7 @@ class Run:
         if self.schedule.merges != self._merges_saved:
             self._save_latest_policy()
         if seconds >= self._save_at:
-            self._take(self.schedule.settle())
+            self._take(self.schedule.flush())
         if self._due_ending():
             return  # the last row and checkpoint follow
         if seconds >= self._save_at:
@@ -246,7 +246,7 @@ class Run:
         return "budget" if self.budget_spent >= 1 or self.schedule.finished else None
 
     def _conclude(self, ending: Ending) -> None:
-        self._take(self.schedule.conclude())
+        self._take(self.schedule.final_flush())
         if ending in ("budget", "callback"):
             self._validate(is_last=True)
         self._report(done=ending != "stopped")

@@ -22,7 +22,7 @@ SAMPLED_MEMBERS, SAMPLED_STEPS = 8, 256  # one member in so many shows its first
 Sample = tuple[np.ndarray, ...]  # an observation, who is active, and the mask if there is one
 
 
-class Share(NamedTuple):
+class Rollouts(NamedTuple):
     """What came of some members' episodes, in their order."""
 
     episodes: list[Episode]
@@ -48,18 +48,18 @@ class EvolutionWorker:
     def ready(self) -> None:
         """Answers once the worker has been built."""
 
-    def play(self, generation: int, weights: np.ndarray, sampling: bool) -> Share | None:
+    def play(self, generation: int, weights: np.ndarray, sampling: bool) -> Rollouts | None:
         """None if the time is up first. Ask again for the same generation, and it goes on."""
         if generation != self._generation:
             self._weights.write(weights)
-            self._generation, self._share = generation, Share([], [], {}, {})
+            self._generation, self._rollouts = generation, Rollouts([], [], {}, {})
             self._steps = self._play_all(generation, sampling)
         self._stopwatch, deadline = Stopwatch(), time.monotonic() + SLICE_S
         with self.envs.isolated(generation):
             is_unfinished = any(time.monotonic() > deadline for _ in self._steps)
         for activity, seconds in self._stopwatch.read("environment").items():
-            self._share.seconds[activity] = self._share.seconds.get(activity, 0.0) + seconds
-        return None if is_unfinished else self._share
+            self._rollouts.seconds[activity] = self._rollouts.seconds.get(activity, 0.0) + seconds
+        return None if is_unfinished else self._rollouts
 
     def set_env_attributes(self, values: Mapping[str, Any]) -> None:
         self.envs.set_attributes(values)
@@ -100,8 +100,8 @@ class EvolutionWorker:
             tracker.step(action, playing)
             for name, values in envs.info.items():
                 given = values[playing & ~np.isnan(values)]
-                self._share.info.setdefault(name, np.zeros(2))[:] += given.sum(), given.size
+                self._rollouts.info.setdefault(name, np.zeros(2))[:] += given.sum(), given.size
             yield
-        self._share.episodes.extend(tracker.records(used))
+        self._rollouts.episodes.extend(tracker.records(used))
         for steps in samples.values():
-            self._share.samples.extend(steps)
+            self._rollouts.samples.extend(steps)

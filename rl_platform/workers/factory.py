@@ -38,7 +38,9 @@ from rl_platform.workers.merge_worker import MergeWorker
 from rl_platform.workers.replay_learner import OffPolicyLearner
 from rl_platform.workers.validator import Validator
 
-Life = tuple[int, int]  # the step at which a run (re)started, and a worker's restarts since
+# The step at which a run started or resumed, and a worker's restart count since then. It is part
+# of the worker's seed, so that a replacement plays new episodes.
+Restart = tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class WorkerFactory:
         return algorithm
 
     def learner(self, gpu: bool = False, rank: int = 0, envs: range | None = None) -> Learner:
-        """One of the run's group, or with `envs` one that learns alone from just those."""
+        """A member of the run's learner group, or with `envs` a lone learner for those."""
         size = 1 if envs else self.settings.learners
         envs = envs or range(self.settings.collect.envs)
         algorithm = self.algorithm(envs[rank::size], gpu, size)
@@ -103,9 +105,11 @@ class WorkerFactory:
             learner.update = CapturedUpdate(algorithm, learner.update)
         return learner
 
-    def collector(self, numbers: range, life: Life, gpu: bool = False) -> Collector:
+    def collector(self, numbers: range, restart: Restart, gpu: bool = False) -> Collector:
         settings, algorithm = self.settings, self.settings.algorithm
-        seeding, exploring = np.random.default_rng([settings.seed, numbers.start, *life]).spawn(2)
+        seeding, exploring = np.random.default_rng([settings.seed, numbers.start, *restart]).spawn(
+            2
+        )
         ranks = np.array(numbers) / max(1, settings.collect.envs - 1)
         policy, explorer_class = self.policy(gpu), self.algorithm_class.explorer
         explorer = explorer_class(policy, fastest_inference(policy), algorithm, exploring, ranks)

@@ -60,7 +60,7 @@ class Learner(ABC):
         algorithm.anneal(progress.share_of(self.budget))
         self._require_same_fragments(fragments)
         try:
-            with _tiny_numbers_as_zero(), self._repeatable_chance():
+            with _flushing_denormals(), self._seeded_torch_generator():
                 metrics = self._learn(fragments, steps)
             for optimiser in algorithm.optimisers:
                 optimiser.require_finite()
@@ -111,7 +111,7 @@ class Learner(ABC):
             raise WorkerFault("a fragment reached only some of the learners.", lost=True)
 
     @contextmanager
-    def _repeatable_chance(self) -> Iterator[None]:
+    def _seeded_torch_generator(self) -> Iterator[None]:
         """Only a user's code, with dropout for one, draws from torch's generator."""
         with torch.random.fork_rng(devices=[], enabled=self._has_users_code):
             if self._has_users_code:
@@ -156,7 +156,7 @@ def _info_sums(fragments: Sequence[Fragment]) -> list[tuple[str, float, int]]:
 
 
 @contextmanager
-def _tiny_numbers_as_zero() -> Iterator[None]:
+def _flushing_denormals() -> Iterator[None]:
     """Adam's moments for idle units decay into denormal numbers, on which a CPU crawls."""
     torch.set_flush_denormal(True)
     try:

@@ -10,7 +10,7 @@ from rl_platform.experience.collector import Collector
 from rl_platform.policies.weights import NamedWeights
 from rl_platform.workers.learner import Learner, LearnResult
 
-REPORT_EVERY_S = 0.5  # it reports this often, so that the run can be watched and stopped mid-order
+REPORT_EVERY_S = 0.5  # it returns this often, so that metrics and a stop need not wait
 
 
 class MergeResult(NamedTuple):
@@ -19,7 +19,7 @@ class MergeResult(NamedTuple):
 
 
 class MergeWorker:
-    """Only its networks are replaced by an order. Its replay and optimiser carry on."""
+    """A work request replaces only its networks. It keeps its replay and optimiser state."""
 
     def __init__(self, learner: Learner, collector: Collector, settings: MergeSettings) -> None:
         self.learner, self.collector, self.settings = learner, collector, settings
@@ -27,11 +27,14 @@ class MergeWorker:
         self.deadline = 0.0
 
     def work(
-        self, progress: Progress, order: NamedWeights | None
+        self, progress: Progress, model: NamedWeights | None
     ) -> tuple[list[LearnResult], MergeResult | None]:
-        """Trains a little, on a new order or the one in hand. Hands in one done or overdue."""
-        if order is not None:
-            self.learner.load_networks(order)
+        """Train briefly, on a new work request if `model` is given and else on the current one.
+
+        The second value is the request's result, once its episodes are played or its time is up.
+        """
+        if model is not None:
+            self.learner.load_networks(model)
             self.steps = self.episodes = 0
             self.deadline = time.monotonic() + self.settings.order_s
         results, weights = [], self.learner.weights()
@@ -45,13 +48,13 @@ class MergeWorker:
             self.steps += result.steps
             self.episodes += len(result.episodes)
             if self.episodes >= self.settings.games or time.monotonic() >= self.deadline:
-                return results, self.hand_in()[1]
+                return results, self.result_so_far()[1]
             if progress.share_of(self.learner.budget) >= 1:
                 break
         return results, None
 
-    def hand_in(self) -> tuple[list[LearnResult], MergeResult]:
-        """What it has so far, in the form that `work` returns."""
+    def result_so_far(self) -> tuple[list[LearnResult], MergeResult]:
+        """End the current request early. Returns the same form as `work`."""
         return [], MergeResult(self.learner.networks(), self.steps)
 
     def set_env_attributes(self, values: Mapping[str, Any]) -> None:

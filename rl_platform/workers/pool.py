@@ -60,8 +60,8 @@ class WorkerPool:
         self.workers = [host.start(role, name, partial(make, i, 0)) for i, name in enumerate(names)]
         self.pending: dict[Call, int] = {}  # each call's worker
         self._watchdogs: dict[int, Watchdog] = {}  # of the workers that are being waited for
-        self._notices: dict[str, tuple[Any, ...]] = {}
-        self._unconfirmed: list[Call] = []
+        self._broadcasts: dict[str, tuple[Any, ...]] = {}
+        self._pending_broadcasts: list[Call] = []
 
     def __len__(self) -> int:
         return len(self.workers)
@@ -71,15 +71,15 @@ class WorkerPool:
         return sum(record.restarts for record in self.records)
 
     def call(self, index: int, method: str, *args: Any) -> Call:
-        self._confirm_notices()
+        self._check_broadcasts()
         call = self.workers[index].call(method, *args)
         self.pending[call] = index
         return call
 
     def notify(self, method: str, *args: Any) -> None:
         """Tell every worker, and any that replaces one, without waiting for an answer."""
-        self._notices[method] = args
-        self._unconfirmed += [worker.call(method, *args) for worker in self.workers]
+        self._broadcasts[method] = args
+        self._pending_broadcasts += [worker.call(method, *args) for worker in self.workers]
 
     def ask_each(self, method: str, arguments: list[tuple[Any, ...]]) -> list[Any]:
         """Every worker's result. A worker that fails is replaced, and the new one is asked."""
@@ -123,17 +123,17 @@ class WorkerPool:
         self.workers[index].stop()
         make = partial(self.make, index, record.restarts)
         self.workers[index] = self.host.start(self.role, record.name, make)
-        for method, args in self._notices.items():
-            self._unconfirmed.append(self.workers[index].call(method, *args))
+        for method, args in self._broadcasts.items():
+            self._pending_broadcasts.append(self.workers[index].call(method, *args))
 
     def stop(self) -> None:
         for worker in self.workers:
             worker.stop()
 
-    def _confirm_notices(self) -> None:
+    def _check_broadcasts(self) -> None:
         """Raises a worker's UserError. Any other fault shows in its next call too."""
-        for call in self.host.wait(self._unconfirmed, 0) if self._unconfirmed else ():
-            self._unconfirmed.remove(call)
+        for call in self.host.wait(self._pending_broadcasts, 0) if self._pending_broadcasts else ():
+            self._pending_broadcasts.remove(call)
             with suppress(WorkerFault):
                 call.result()
 

@@ -112,7 +112,7 @@ def relay(root, monkeypatch):
     monkeypatch.setattr(uploader, "USUAL_UPLOAD_S", 0.05)
     monkeypatch.setattr(uploader, "RETRY_EVERY_S", 0.02)
     monkeypatch.setattr(lease, "RELEASE_S", 0.05)
-    monkeypatch.setattr(lease, "SETTLING_S", 0)
+    monkeypatch.setattr(lease, "RACE_WINDOW_S", 0)
     base, _, port = root.rpartition("127.0.0.1:")
     with Relay(int(port)) as made:
         made.root = (base + made.address).replace("results", f"outage-{made.server_address[1]}")

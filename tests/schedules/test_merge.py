@@ -68,7 +68,7 @@ def test_workers_lost_as_a_checkpoint_begins_are_replaced_by_ones_with_the_merge
         worker.call = lambda *_: LostCall()
     schedule.state_dict()
     schedule.advance(Progress())
-    schedule.conclude()
+    schedule.final_flush()
     assert schedule.pool.restarts == 2
     assert schedule.merges
     for name, weights in schedule.model.items():
@@ -86,7 +86,7 @@ def test_no_more_than_the_maximum_of_orders_is_given(mode, merges):
     schedule, _ = merging(mode=mode, orders=5)
     while not schedule.finished:
         schedule.advance(Progress())
-    assert (schedule.orders_merged, schedule.merges) == (5, merges)
+    assert (schedule.requests_merged, schedule.merges) == (5, merges)
 
 
 def test_merging_can_start_from_a_base_model_and_saves_the_merged_one(tmp_path):

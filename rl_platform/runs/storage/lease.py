@@ -18,7 +18,7 @@ LEASE = ".lease"
 RENEWAL_S = 5.0
 EXPIRY_S = 30.0
 RELEASE_S = 5.0
-SETTLING_S = 0.3  # for the write of a rival that came at the same moment to land
+RACE_WINDOW_S = 0.3  # for the write of a rival that came at the same moment to land
 
 
 class Lease:
@@ -30,7 +30,7 @@ class Lease:
     def __enter__(self) -> Self:
         await_expiry(self._store)
         self._renew()
-        time.sleep(SETTLING_S)
+        time.sleep(RACE_WINDOW_S)
         if self._taken_over():
             raise _in_use(self._store)
         self._renewer.start()
