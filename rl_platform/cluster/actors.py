@@ -1,4 +1,4 @@
-"""The Ray actor in which any worker lives."""
+"""The Ray actor that wraps a worker of any kind."""
 
 import os
 import socket
@@ -21,7 +21,7 @@ HEARTBEAT, HEARTBEAT_EVERY_S = "heartbeat", 1.0
 
 
 class WorkerActor:
-    """Builds its worker in a call, not in `__init__`, whose errors Ray would turn into a loss."""
+    """Builds its worker in a call, not in `__init__`, whose errors Ray reports as a dead actor."""
 
     def __init__(
         self, name: str, in_trial: bool, niceness: int, folder: Path, status: KeyValues
@@ -68,7 +68,7 @@ def _send_heartbeats(status: KeyValues) -> None:
 
 
 def hide_unreserved_gpus() -> None:
-    """Ray shows every GPU to an actor that reserved none, and trials would take each other's."""
+    """Ray shows every GPU to an actor that reserved none, so it might use another trial's."""
     if not ray.get_gpu_ids():
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
@@ -81,7 +81,7 @@ def missing_package(name: str | None, node: str) -> UserError:
 
 
 def explained(error: BaseException) -> Exception:
-    """The error as one of ours, since the user's might not survive the trip to the driver."""
+    """Convert an error to one of ours, since a user's exception may not unpickle in the driver."""
     if isinstance(error, UserError | RunError | WorkerFault):
         return error
     missing = error if isinstance(error, ModuleNotFoundError) else error.__cause__

@@ -1,4 +1,4 @@
-"""What the cluster's autoscaler, if it has one, is doing. Ray has two, which report differently."""
+"""The status of the cluster's autoscaler, if any. Ray's v1 and v2 report it differently."""
 
 import json
 import time
@@ -25,13 +25,13 @@ def autoscaling() -> Autoscaling:
         types = [node.ray_node_type_name for node in (*status.active_nodes, *status.idle_nodes)]
         launching = bool(status.pending_launches or status.pending_nodes)
     else:
-        report = _first_autoscalers_report()
+        report = _v1_report()
         types = list(report.get("active_nodes", ()))
         launching = bool(report.get("pending_launches") or report.get("pending_nodes"))
     return Autoscaling(any(not name.startswith(UNMANAGED) for name in types), launching)
 
 
-def _first_autoscalers_report() -> dict:
+def _v1_report() -> dict:
     deadline = time.monotonic() + FIRST_REPORT_S
     while not (status := _internal_kv_get(DEBUG_AUTOSCALING_STATUS)):
         if time.monotonic() > deadline:

@@ -22,7 +22,7 @@ from rl_platform.core.user_code import working_in_a_run
 
 @contextmanager
 def connected(dashboard: bool, announce: Callable[[str], None]) -> Iterator[bool]:
-    """Yields whether the cluster was started for the purpose. Leaves Ray as it found it."""
+    """Yields whether it started an embedded cluster. An existing connection is left open."""
     if ray.is_initialized():
         yield False
         return
@@ -40,7 +40,7 @@ def connected(dashboard: bool, announce: Callable[[str], None]) -> Iterator[bool
 
 
 def _existing_cluster() -> str | None:
-    """The one that RAY_ADDRESS names, or that of a `ray start` here, if it still answers."""
+    """The address in RAY_ADDRESS, or that of a local `ray start` if it still answers."""
     named = os.environ.get("RAY_ADDRESS", "")
     if named == "local":
         return None
@@ -67,7 +67,7 @@ def answers(address: str) -> bool:
 
 
 def _is_this_machine(address: str) -> bool:
-    """Ray's note of its last cluster may be old, and its address now someone else's."""
+    """The address that Ray last recorded may be stale, and now belong to another machine."""
     ours = {each.address for card in psutil.net_if_addrs().values() for each in card}
     return address.rpartition(":")[0].strip("[]") in ours
 

@@ -68,7 +68,7 @@ def _environment(variables: Mapping[str, str]) -> Iterator[None]:
 
 
 def make_quiet_home(folder: Path) -> None:
-    """A HOME for a head node, with a cluster's config in it.
+    """Prepare a HOME for a head node, by writing a cluster config in it.
 
     Without one it asks cloud metadata services where it runs, even with usage statistics off.
     """
@@ -76,14 +76,14 @@ def make_quiet_home(folder: Path) -> None:
 
 
 def provide_token() -> None:
-    """From where `ray get-auth-token` looks, which another HOME would hide from the cluster."""
+    """Point Ray at the user's token, creating it if needed, since the cluster gets another HOME."""
     if {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
         return
     path = Path.home() / ".ray" / "auth_token"
     try:
         if not path.exists():
             path.parent.mkdir(exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:  # for its owner alone
+            with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:  # with mode 0600
                 draft.write(secrets.token_hex(32))
                 draft.flush()
                 with suppress(FileExistsError):  # another run came first

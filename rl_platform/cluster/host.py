@@ -34,7 +34,7 @@ CLASS_NAMES: dict[Role, str] = {
     "validator": "Validator",
     "logger": "Logger",
 }
-# The learner sets a run's pace, so an actor on the same core gives way to it.
+# The learner sets a run's pace, so environment actors run at a lower priority.
 NICENESS: dict[Role, int] = {"collector": 10}
 USUAL_START_S = 30
 
@@ -87,7 +87,7 @@ class RayWorker:
         return RayCall(self._actor.address.remote())
 
     def stop(self) -> None:
-        """A worker that is free first releases what it holds, such as subprocesses."""
+        """Kill the actor. An idle one first closes what it holds, such as subprocesses."""
         self._watch.cancel()
         if self.is_ready():
             ray.wait([self._actor.call.remote("close")], timeout=0.1)
@@ -153,14 +153,14 @@ class RayHost:
         set_gauges(self._run_name, metrics)
 
     def _placement(self, role: Role, name: str, reserves: bool) -> Any:
-        """The logger needs the driver's disk. Learner and validator stay near, if there is room."""
+        """The logger must be on the driver's node. Learner and validator prefer it."""
         if self._group and role in self.plan:
             places = self._places[role]
             bundle = first_bundle(self.plan, role) + places.setdefault(name, len(places))
             return PlacementGroupSchedulingStrategy(self._group, bundle)
         if role in ("collector", "merge_worker"):
             return "SPREAD"
-        if reserves:  # an affinity would wait for this node to have room, which the default prefers
+        if reserves:  # Ray's default prefers this node too, but doesn't wait for room on it
             return "DEFAULT"
         here = ray.get_runtime_context().get_node_id()
         return NodeAffinitySchedulingStrategy(here, soft=role != "logger")

@@ -70,7 +70,7 @@ def bundles(workload: Workload, reservations: Plan) -> list[Resources]:
 
 
 def first_bundle(reservations: Plan, role: Role) -> int:
-    """Where a role's requests begin."""
+    """The index of a role's first bundle."""
     earlier = takewhile(lambda other: other != role, reservations)
     return sum(reservations[other].actors for other in earlier)
 
@@ -80,7 +80,7 @@ def total(holdings: list[Resources], kind: str) -> float:
 
 
 def fits(demands: list[Resources], nodes: list[Resources]) -> bool:
-    """Whether the demands find room, when the largest goes first to the first node that has it."""
+    """Whether the demands fit on the nodes, by first-fit decreasing bin packing."""
     rooms = list(map(_Room, nodes))
     largest_first = sorted(demands, key=lambda each: (each["GPU"], each["CPU"]), reverse=True)
     return all(any(room.take(demand) for room in rooms) for demand in largest_first)

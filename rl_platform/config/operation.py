@@ -34,7 +34,7 @@ class EvolutionSettings(Section):
 class MergeSettings(Section):
     name: Literal["merge"] = "merge"
     games: PositiveInt = 20
-    """Episodes in an order."""
+    """Episodes in an order, which is one request to a worker to train the merged model."""
     order_s: PositiveFloat = 10.0
     """Seconds after which a worker returns what it has."""
     orders: PositiveInt | None = None

@@ -1,4 +1,4 @@
-"""Trees of arrays and plain data, as safetensors files, which never hold code."""
+"""Nested arrays and plain data, saved as safetensors files, which never hold code."""
 
 import json
 import zlib

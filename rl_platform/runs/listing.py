@@ -1,4 +1,4 @@
-"""The runs and sweeps in a folder of results, with how each stands."""
+"""The runs and sweeps in a folder of results, with the state of each."""
 
 import json
 from collections.abc import Callable

@@ -35,7 +35,7 @@ class LogPosition(NamedTuple):
 
 
 class Logger:
-    """Each call says where the logs should stand, and whatever lies past that moves to undone.log.
+    """Each write names the position to write at. Anything logged past it moves to undone.log.
 
     So a call can be repeated, and a run can go back to a checkpoint, without doubling a row.
     """

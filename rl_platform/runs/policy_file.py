@@ -28,7 +28,7 @@ class SavedPolicy(NamedTuple):
     @classmethod
     def load(cls, run: str | Path) -> "SavedPolicy":
         """From a policy file, or the best one of a run."""
-        copy = RunDirectory.open(run) if is_uri(run) else None  # lasts as long as this name
+        copy = RunDirectory.open(run) if is_uri(run) else None  # deleted when this is released
         path = copy.path if copy else Path(run).expanduser()
         path = path / "policy.safetensors" if path.is_dir() else path
         if not path.is_file():

@@ -14,7 +14,7 @@ class EventWriter:
     """Writes a new event file after those that a run has, since TensorBoard never rereads one."""
 
     def __init__(self, folder: Path, kept_rows: Sequence[Mapping[str, Any]]) -> None:
-        """What the earlier files hold after `kept_rows` is marked as undone."""
+        """Tells TensorBoard to discard what earlier files hold after `kept_rows`."""
         import_tensorboardx()
         from tensorboardX.proto.event_pb2 import Event, SessionLog
         from tensorboardX.record_writer import RecordWriter
@@ -25,7 +25,7 @@ class EventWriter:
         self._write(Event(file_version="brain.Event:2"))
         if numbers:
             step = kept_rows[-1]["timesteps_total"] + 1 if kept_rows else 0
-            for _ in range(2):  # TensorBoard takes a run's first START for no restart
+            for _ in range(2):  # TensorBoard doesn't treat a run's first START as a restart
                 self._write(Event(step=step, session_log=SessionLog(status=SessionLog.START)))
         else:
             for row in kept_rows:

@@ -1,6 +1,6 @@
-"""Actors each play a share of a generation, and the driver takes a step from their returns.
+"""Actors each evaluate part of a generation, and the driver updates from their returns.
 
-The actors remember nothing, so a run is the same with any number of them, and losing one costs only
+The actors are stateless, so a run is the same with any number of them, and losing one costs only
 its share of one generation.
 """
 
@@ -17,7 +17,7 @@ from rl_platform.schedules.base import Context, Schedule
 from rl_platform.workers.evolution_worker import Rollouts
 from rl_platform.workers.learner import LearnResult
 
-# Statistics that kept moving would undo what the weights have learned.
+# The normaliser is then frozen, as further changes would undo what the weights have learned.
 NORMALISER_SAMPLES = 100_000
 
 

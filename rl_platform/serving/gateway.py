@@ -60,7 +60,7 @@ class Gateway:
         started, route = time.perf_counter(), scope["path"].strip("/")
         response = await self._respond(route, Request(scope, receive))
         await response(scope, receive, send)
-        label = route if route in self._methods else "other"  # or callers could invent series
+        label = route if route in self._methods else "other"  # or callers could add labels at will
         self._latency.labels(label, response.status_code).observe(time.perf_counter() - started)
 
     async def _respond(self, route: str, request: Request) -> Response:
@@ -90,7 +90,7 @@ class Gateway:
         return is_right and scheme.lower() == "bearer"
 
     async def _forward(self, route: str, request: Request) -> Response:
-        """A request counts from before its body is read, which bounds the memory of all."""
+        """A request counts as in flight before its body is read, which bounds total memory."""
         limits = ACTING if route == "act" else PLANNING
         if self._in_flight[route] >= limits.in_flight * self._replicas:
             return self._refusal("The service is overloaded. Try again shortly.", 503)

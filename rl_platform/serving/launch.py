@@ -21,7 +21,7 @@ WATCH_PERIOD_S = 0.5
 
 
 def serve(source: Source, host: str, port: int, count: int, follow: bool, dashboard: bool) -> None:
-    """Until Ctrl-C or SIGTERM, after which the requests in hand are finished."""
+    """Serve until Ctrl-C or SIGTERM, and then finish the requests in flight."""
     if follow and source.run is None:
         raise UserError(f"--follow: '{source.name}' is a rule, which never changes. Name a run.")
     token, is_new = _take_token()
@@ -50,7 +50,7 @@ def serve(source: Source, host: str, port: int, count: int, follow: bool, dashbo
 
 
 def _take_token() -> tuple[str, bool]:
-    """With whether it was made here. It leaves the environment, which Ray's processes inherit."""
+    """Returns the token and whether it is new. Unsets RLP_TOKEN, so Ray can't inherit it."""
     if token := os.environ.pop("RLP_TOKEN", "").strip():
         if not (token.isascii() and token.isprintable()):
             raise UserError("RLP_TOKEN: a header can't carry it. Use ASCII letters and digits.")

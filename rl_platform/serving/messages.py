@@ -21,7 +21,7 @@ class Answer(NamedTuple):
 
 
 def read_request(body: bytes, fields: Collection[str]) -> dict[str, Any]:
-    """NaN gets through, to be refused where its field is known."""
+    """Parse a JSON body. NaN is accepted here, and refused later, where its field is known."""
     try:
         request = json.loads(body, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:

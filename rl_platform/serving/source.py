@@ -35,7 +35,7 @@ class Source:
     ) -> None:
         self.name, self.run, self._network = name, run_behind(name), network
         self._trust = trust
-        self._folder = None  # of a run in a bucket, a copy that lasts as long as this name
+        self._folder = None  # for a URI, this reference keeps the local copy from being deleted
         if self.run and RunDirectory.find(self.run):
             self._folder = RunDirectory.open(self.run)
         env = self._environment()
@@ -99,7 +99,7 @@ class Source:
         return {}
 
     def _current_stamp(self) -> object:
-        """Changes when the policy may have."""
+        """A value that changes whenever the policy's file may have changed."""
         if self.run is None or is_uri(self.run):
             return time.monotonic() // REMOTE_PERIOD_S
         path = self._folder.best_policy if self._folder else Path(self.run).expanduser()

@@ -1,4 +1,4 @@
-"""Why training diverged, as far as the last steps show."""
+"""Suggests why training diverged, from the sizes of recent actions, rewards and observations."""
 
 from collections.abc import Sequence
 

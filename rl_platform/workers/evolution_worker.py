@@ -1,4 +1,4 @@
-"""Plays a share of each generation of evolution strategies."""
+"""A worker that evaluates some of the members of each generation of evolution strategies."""
 
 import itertools
 import time
@@ -15,20 +15,21 @@ from rl_platform.experience.episodes import EpisodeTracker
 from rl_platform.experience.fragment import Episode
 from rl_platform.policies.weights import WeightVector
 
-SLICE_S = 2.0  # of one call, so that long episodes neither look like a hang nor delay a stop
-SAMPLED_MEMBERS, SAMPLED_STEPS = 8, 256  # one member in so many shows its first so many steps
+SLICE_S = 2.0  # the longest call, so that long episodes don't delay a stop
+# The normaliser is fitted on the first 256 steps of every 8th member.
+SAMPLED_MEMBERS, SAMPLED_STEPS = 8, 256
 
 
 Sample = tuple[np.ndarray, ...]  # an observation, who is active, and the mask if there is one
 
 
 class Rollouts(NamedTuple):
-    """What came of some members' episodes, in their order."""
+    """The episodes of one worker's members, in the members' order."""
 
     episodes: list[Episode]
     samples: list[Sample]  # to fit a normaliser by, if they were asked for
     seconds: dict[str, float]
-    info: dict[str, np.ndarray]  # of each of the environments' figures, its total and its count
+    info: dict[str, np.ndarray]  # the sum and count of each info value
 
 
 class EvolutionWorker:
@@ -49,7 +50,7 @@ class EvolutionWorker:
         """Answers once the worker has been built."""
 
     def play(self, generation: int, weights: np.ndarray, sampling: bool) -> Rollouts | None:
-        """None if the time is up first. Ask again for the same generation, and it goes on."""
+        """Returns None after SLICE_S if unfinished. Call again with that generation to go on."""
         if generation != self._generation:
             self._weights.write(weights)
             self._generation, self._rollouts = generation, Rollouts([], [], {}, {})

@@ -1,4 +1,4 @@
-"""Where workers live: the small interface that Ray serves, and its one-process form."""
+"""The interface for starting and calling workers, and its implementation within one process."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -11,12 +11,12 @@ Role = Literal["collector", "merge_worker", "learner", "validator", "logger"]
 
 class Call(Protocol):
     def result(self) -> Any:
-        """Raises the worker's UserError or RunError as it is, and otherwise WorkerFault."""
+        """The return value. Any error but UserError and RunError is raised as WorkerFault."""
 
 
 class Worker(Protocol):
     def call(self, method: str, *args: Any) -> Call:
-        """Calls run in order. A Call among the arguments arrives as its result."""
+        """Start a call. Calls run in order, and a Call argument is replaced by its result."""
 
     def is_ready(self) -> bool:
         """Whether it has been built."""
@@ -34,7 +34,7 @@ class Host(Protocol):
     def start(self, role: Role, name: str, make: Callable[[], Any]) -> Worker: ...
 
     def wait(self, calls: Sequence[Call], timeout: float) -> list[Call]:
-        """Those that have finished, once any has or the time is up."""
+        """Wait until any call has finished or the time is up. Returns the finished calls."""
 
     def has_gpu(self, role: Role) -> bool: ...
 
@@ -45,7 +45,7 @@ class Host(Protocol):
         """A new, empty table that all its workers can reach."""
 
     def publish(self, metrics: Mapping[str, Any]) -> None:
-        """Offer a row of metrics to whatever monitors the machines."""
+        """Export a row of metrics to the cluster's monitoring, if there is any."""
 
 
 @dataclass(eq=False)
@@ -68,7 +68,7 @@ class LocalWorker:
         return True
 
     def heartbeat(self) -> None:
-        """Its calls finish before anyone could wait for them."""
+        """None is needed, as its calls are synchronous."""
 
     def address(self) -> Call:
         return FinishedCall("127.0.0.1")

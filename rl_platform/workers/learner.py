@@ -1,4 +1,4 @@
-"""The learner, which hosts an algorithm and feeds it fragments."""
+"""The learner, which updates an algorithm with the fragments that it receives."""
 
 import time
 from abc import ABC, abstractmethod
@@ -19,22 +19,22 @@ from rl_platform.experience.fragment import INFO, Episode, Fragment
 from rl_platform.policies.weights import NamedWeights, WeightVector, load_weights, named_weights
 from rl_platform.workers.divergence import likely_cause
 
-STEPS_TO_ADAPT_TO = 1024  # of a fragment, at least
+STEPS_TO_ADAPT_TO = 1024  # the fewest steps of a fragment that update the normaliser
 
 
 class LearnResult(NamedTuple):
-    """What came of learning from some fragments."""
+    """The counts and metrics from one call of `Learner.learn`."""
 
     steps: int
     updates: int
     episodes: list[Episode]
     metrics: Metrics
     seconds: dict[str, float]  # by activity, summed over the workers
-    info: Sequence[tuple[str, float, int]] = ()  # a figure's name, a sum of it, and over how many
+    info: Sequence[tuple[str, float, int]] = ()  # the name, sum and count of each info value
 
 
 class Learner(ABC):
-    """One of a group, in which each is handed every fragment and learns from its own shard."""
+    """A data-parallel learner. Each in a group gets every fragment, and trains on its shard."""
 
     def __init__(self, algorithm: Algorithm, budget: Budget, has_users_code: bool) -> None:
         self.algorithm, self.group, self.budget = algorithm, algorithm.group, budget
@@ -52,7 +52,7 @@ class Learner(ABC):
     def learn(
         self, progress: Progress, *fragments: Fragment
     ) -> tuple[LearnResult, np.ndarray] | None:
-        """Also returns the policy's new weights. Only the group's first learner answers."""
+        """Returns the result and the policy's new weights, or None from a rank other than 0."""
         algorithm, updates_before = self.algorithm, self.algorithm.updates
         idle, stopwatch = self._idle_time(fragments), Stopwatch()
         steps = sum(fragment.steps for fragment in fragments)
@@ -87,14 +87,14 @@ class Learner(ABC):
         load_weights(self.algorithm.networks, weights)
 
     def state_dict(self) -> dict[str, Any]:
-        """All hold the same networks, so the others give only their generators."""
+        """All ranks hold the same networks, so all but rank 0 save only their random state."""
         own = self.algorithm.random_state() if self.group.rank else self.algorithm.state_dict()
         return {"algorithm": own, "replay": None, "steps": self.steps}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         fresh = self.algorithm.random_state()
         self.algorithm.load_state_dict(state["algorithm"])
-        if self.group.rank:  # one that the saved run lacked keeps its own new generator
+        if self.group.rank:  # a rank that the saved run didn't have keeps its fresh random state
             saved = state.get("other_learners", [])[self.group.rank - 1 :]
             self.algorithm.load_random_state(saved[0] if saved else fresh)
         self.steps = state["steps"]
@@ -106,20 +106,20 @@ class Learner(ABC):
     def _learn(self, fragments: Sequence[Fragment], steps: int) -> Metrics: ...
 
     def _require_same_fragments(self, fragments: Sequence[Fragment]) -> None:
-        """A fragment that only some learners got would put them out of step for good."""
+        """A fragment that only some learners got would desynchronise them permanently."""
         if self.group.size > 1 and np.ptp(self.group.gather([fragments[0].position])):
             raise WorkerFault("a fragment reached only some of the learners.", lost=True)
 
     @contextmanager
     def _seeded_torch_generator(self) -> Iterator[None]:
-        """Only a user's code, with dropout for one, draws from torch's generator."""
+        """Make a user's code, such as dropout, repeatable. Ours never uses torch's generator."""
         with torch.random.fork_rng(devices=[], enabled=self._has_users_code):
             if self._has_users_code:
                 torch.default_generator.manual_seed(int(self.algorithm.rng.integers(2**63)))
             yield
 
     def _idle_time(self, fragments: Sequence[Fragment]) -> dict[str, float]:
-        """Since the last call: until these fragments were finished, and then until they came."""
+        """Split the time since the last call into waiting for fragments and transferring them."""
         now = time.time()
         finished_at = max(self._free_since, *(fragment.finished_at for fragment in fragments))
         finished_at = min(finished_at, now)  # another machine's clock may run ahead
@@ -140,7 +140,7 @@ class OnPolicyLearner(Learner):
     algorithm: OnPolicy
 
     def _learn(self, fragments: Sequence[Fragment], steps: int) -> Metrics:
-        """The normaliser moves last, so that the update starts from the policy that acted."""
+        """Update the normaliser last, so that the update starts from the behaviour policy."""
         metrics = self.algorithm.update(fragments)
         self._adapt_features(fragments)
         return metrics
@@ -157,7 +157,7 @@ def _info_sums(fragments: Sequence[Fragment]) -> list[tuple[str, float, int]]:
 
 @contextmanager
 def _flushing_denormals() -> Iterator[None]:
-    """Adam's moments for idle units decay into denormal numbers, on which a CPU crawls."""
+    """Adam's moments for idle units decay into denormal numbers, which are slow on a CPU."""
     torch.set_flush_denormal(True)
     try:
         yield

@@ -59,7 +59,7 @@ class LearnerPool:
         return self._watched([self.workers[0].call(method, *args)]).result()
 
     def state_dict(self) -> dict[str, Any]:
-        """As one learner's, whatever their number."""
+        """The group's state with its replay shards joined, so that any number can load it."""
         first, *others = self.call("state_dict").results()
         if others and first["replay"]:
             first["replay"] = shards.joined([each["replay"] for each in (first, *others)])
@@ -76,7 +76,7 @@ class LearnerPool:
         self._rendezvous.clear()
 
     def _call_each(self, method: str, arguments: Sequence[tuple[Any, ...]]) -> GroupCall:
-        if not self._is_connected:  # not before, so that the other workers start meanwhile
+        if not self._is_connected:  # only now, so that the other workers could start meanwhile
             self._is_connected = True
             self._connect()
         pairs = zip(self.workers, arguments, strict=True)

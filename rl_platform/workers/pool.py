@@ -12,14 +12,16 @@ from rl_platform.core.errors import RunError, WorkerFault
 from rl_platform.workers.host import Call, Host, Role
 from rl_platform.workers.watchdog import Hang, Watchdog
 
-POLL_S = 0.25  # the longest that a wait keeps the driver from its other duties
+POLL_S = 0.25  # the longest that one wait blocks the driver
 ERROR_MEMORY_S = 600
-LOSSES_PER_ERROR = 3  # on a troubled cluster, a worker may well be lost again while it starts
+# A lost process is tolerated more often than an error, as an unstable cluster may also lose its
+# replacement.
+LOSSES_PER_ERROR = 3
 
 
 @dataclass
 class FaultRecord:
-    """Tells bad luck, which is worth another try, from a fault that will keep coming."""
+    """Counts a worker's recent faults, to stop replacing one that fails again and again."""
 
     name: str
     tolerated: int
@@ -77,7 +79,7 @@ class WorkerPool:
         return call
 
     def notify(self, method: str, *args: Any) -> None:
-        """Tell every worker, and any that replaces one, without waiting for an answer."""
+        """Call a method of every worker, and of later replacements, without waiting for it."""
         self._broadcasts[method] = args
         self._pending_broadcasts += [worker.call(method, *args) for worker in self.workers]
 
@@ -102,7 +104,7 @@ class WorkerPool:
         return value
 
     def finish(self, call: Call) -> int:
-        """Wait for a call to end, well or not, and return its worker. A hang is a WorkerFault."""
+        """Wait for a call to return or fail, and give its worker's index. Raises on a hang."""
         index = self.pending[call]
         while not self.host.wait([call], POLL_S):
             self._watchdog(index).require_progress()
@@ -131,7 +133,7 @@ class WorkerPool:
             worker.stop()
 
     def _check_broadcasts(self) -> None:
-        """Raises a worker's UserError. Any other fault shows in its next call too."""
+        """Raise any UserError from `notify`. Other faults show in the worker's next call too."""
         for call in self.host.wait(self._pending_broadcasts, 0) if self._pending_broadcasts else ():
             self._pending_broadcasts.remove(call)
             with suppress(WorkerFault):

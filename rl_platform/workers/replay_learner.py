@@ -60,7 +60,7 @@ class OffPolicyLearner(Learner):
         return metrics
 
     def _weigh_among_shards(self, draw: Draw) -> None:
-        """As if the whole batch had been drawn from one replay."""
+        """Correct the importance weights, as if the batch had been drawn from one replay."""
         self.group.samples = float(draw.arrays["valid"].sum())
         if self.replay.exponent:
             own_least, own_total = float(draw.least_priority), self.replay.tree.total

@@ -1,6 +1,6 @@
 """Turns the ranks of `mpirun` or `srun` into a Ray cluster, for the length of one command.
 
-`ray symmetric-run` does the like for one rank on each machine, but tells the head by its address,
+`ray symmetric-run` does the like for one rank on each machine, but identifies the head by address,
 so it can't put several ranks on one.
 """
 

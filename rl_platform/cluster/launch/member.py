@@ -16,7 +16,7 @@ from rl_platform.cluster.launch.nodes import SCRATCH, STARTED
 
 
 def join(address: str, cpus: int, sockets: str) -> None:
-    """`sockets` is a folder of its own. Nodes that start together would pick the same names."""
+    """`sockets` is this node's own folder, or nodes that start together would share names."""
     params = RayParams(
         gcs_address=address,
         node_ip_address=get_node_ip_address(address),

@@ -20,17 +20,17 @@ LONGEST_START_S = 180
 GRACE_S = 3
 # So that several nodes, or several clusters, can share a machine.
 ANY_PORTS = ("--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0")
-# Below those that the system hands out, one of which could be taken before Ray has bound it.
+# Below the ephemeral range, whose ports the system could give away before Ray has bound them.
 CHOSEN_PORTS = range(20_000, 30_000)
 
 
 class Node:
-    """`ray stop` won't do, as it ends every Ray process on the machine."""
+    """Stops only its own processes, unlike `ray stop`, which ends every Ray process here."""
 
     def __init__(self, program: list[str], environment: Mapping[str, str], log: Path) -> None:
         """Starts a `head_program` or `member_program`. `await_start` waits until it is up."""
         self._log = log
-        self._janitor = Janitor(environment.get("RAY_TMPDIR", "/tmp"))  # short, for sockets
+        self._janitor = Janitor(environment.get("RAY_TMPDIR", "/tmp"))  # socket paths are short
         own = self._janitor.environment | {SCRATCH: str(self._janitor.scratch)}
         with log.open("w") as output:
             self.process = psutil.Popen(
@@ -39,7 +39,7 @@ class Node:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                start_new_session=True,  # out of reach of a signal to all, until the run has saved
+                start_new_session=True,  # so that signals to our group spare it
             )
 
     def await_start(self) -> None:

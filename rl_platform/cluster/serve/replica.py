@@ -12,7 +12,7 @@ LARGEST_BATCH = 64
 
 
 class Service(Protocol):
-    """All that a replica knows of its work. Answers are made from the request alone."""
+    """What a replica calls to answer requests. It keeps no state between them."""
 
     @property
     def version(self) -> str: ...
@@ -20,10 +20,10 @@ class Service(Protocol):
     def warm_up(self) -> None: ...
 
     def act(self, bodies: list[bytes]) -> list[Any]:
-        """Quick, and quicker for several at once."""
+        """Answer a batch of requests for actions, which takes milliseconds."""
 
     def plan(self, route: str, body: bytes) -> Any:
-        """May take seconds."""
+        """Answer one request for a plan, which may take seconds."""
 
 
 class Replica:
@@ -39,7 +39,7 @@ class Replica:
     async def __call__(
         self, version: str, route: str, body: bytes, stored: list[ray.ObjectRef] | None = None
     ) -> Any:
-        """None if that version isn't here: call again with it in `stored`."""
+        """Returns None if it lacks that version. Call again with the service in `stored`."""
         if (service := self._services.get(version)) is None:
             if stored is None:
                 return None

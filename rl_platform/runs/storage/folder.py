@@ -1,4 +1,4 @@
-"""A folder of results with one writer: on this machine, or elsewhere behind a local copy."""
+"""A folder of results with one writer: on this machine, or in a store with a local copy."""
 
 import json
 import secrets
@@ -37,7 +37,7 @@ EVENTS = "events.log"
 class Folder:
     """A folder whose files are read and written under `path`.
 
-    If that is a local copy, `publish` sends them on.
+    If that is the local copy of a folder in a store, `publish` uploads them.
     """
 
     kind: ClassVar[str]  # its record is the JSON file of this name
@@ -79,7 +79,7 @@ class Folder:
 
     @classmethod
     def find(cls, location: Location) -> Path | Store | None:
-        """Where the folder is, if there is one. A job finds what `create` moved out of its way."""
+        """Where the folder is, if it exists. In a Ray job, also looks where `create` put it."""
         name = f"{cls.kind}.json"
         for interpret in (located, lasting):
             place = interpret(location)
@@ -178,7 +178,7 @@ class Folder:
         return True
 
     def _is_unused(self) -> bool:
-        """An empty event log is the sign of a start that got no further."""
+        """Whether it is empty, or was left by a start that was killed before it logged anything."""
         store = self._mirror.store if self._mirror else ArrowStore.at(self.path)
         names = set(store.names(deep=False)) - {LOCK, LEASE}
         names -= {name for name in names if name.startswith(".") and name.endswith(".draft")}
@@ -242,7 +242,7 @@ def is_locked(folder: Path) -> bool:
     try:
         with FileLock(folder / LOCK, blocking=False):
             return False
-    except OSError:  # held, or another user's, in which case the record must be believed
+    except OSError:  # held, or owned by another user, in which case we trust its record
         return True
 
 

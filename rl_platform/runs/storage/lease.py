@@ -1,4 +1,4 @@
-"""A claim on a store, which has no locks: a file that its holder keeps renewing."""
+"""A lock for object stores, which have none: a file that expires unless its holder renews it."""
 
 import json
 import os
@@ -18,7 +18,7 @@ LEASE = ".lease"
 RENEWAL_S = 5.0
 EXPIRY_S = 30.0
 RELEASE_S = 5.0
-RACE_WINDOW_S = 0.3  # for the write of a rival that came at the same moment to land
+RACE_WINDOW_S = 0.3  # lets a simultaneous writer's lease arrive before we check ours
 
 
 class Lease:
@@ -67,7 +67,7 @@ def is_leased(store: Store) -> bool:
 
 
 def await_expiry(store: Store) -> None:
-    """Only time tells a holder on another machine that lives from one that was just killed."""
+    """Wait out a killed holder's lease. Raises UserError if the holder proves to be running."""
     first = _read_lease(store)
     deadline = time.monotonic() + EXPIRY_S
     while _is_live(lease := _read_lease(store)) and time.monotonic() < deadline:

@@ -1,4 +1,4 @@
-"""What a path or a URI stands for, and where results go by default."""
+"""Resolves paths and URIs, and says where results go by default."""
 
 import os
 from pathlib import Path
@@ -40,9 +40,9 @@ def located(location: Location) -> Path | Store:
 
 
 def lasting(location: Location) -> Path | Store:
-    """The place, moved out of the cache in which `ray job submit --working-dir` runs a job.
+    """Resolve a location, redirecting one inside a Ray job's working directory to the results root.
 
-    Ray evicts that cache.
+    Ray deletes that directory some time after the job ends.
     """
     place = located(location)
     if (inside := _within_a_job(place)) is None:

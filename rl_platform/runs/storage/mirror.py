@@ -1,4 +1,4 @@
-"""A local copy of a store's folder, which is kept in step with it."""
+"""Synchronises a local folder with a folder in a store."""
 
 import os
 from collections.abc import Callable
@@ -13,7 +13,7 @@ RECORDS = ("run.json", "sweep.json")
 class Mirror:
     def __init__(self, store: Store, folder: Path) -> None:
         self.store, self.folder = store, folder
-        self._synced: dict[str, tuple[int, ...]] = {}  # each file's stamp at its last transfer
+        self._synced: dict[str, tuple[int, ...]] = {}  # inode, size and mtime at the last transfer
 
     def fetch(self, wanted: Callable[[str], bool]) -> None:
         for name in self.store.names():
@@ -27,8 +27,8 @@ class Mirror:
     def send(self) -> None:
         """Upload what has changed, and what the store has lost.
 
-        A record follows the files that it describes, a checkpoint the logs that it counts on, and
-        deletions come last.
+        Records go after the files that they describe, then checkpoints, which refer to the logs,
+        and deletions last. So an interrupted upload leaves a run that can be resumed.
         """
         paths = (path for path in self.folder.rglob("*") if path.is_file())
         names = list(filter(_is_mirrored, (p.relative_to(self.folder).as_posix() for p in paths)))
@@ -48,7 +48,7 @@ class Mirror:
 
 
 def _is_mirrored(name: str) -> bool:
-    """Locks and drafts stay where they are, and no name may lead out of the folder."""
+    """Skip locks and temporary files, and any name that leads out of the folder."""
     path = PurePosixPath(name)
     return not path.is_absolute() and not any(part.startswith(".") for part in path.parts)
 

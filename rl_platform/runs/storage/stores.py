@@ -1,4 +1,4 @@
-"""Folders that may not be on this machine."""
+"""Reads and writes a folder's files, on a disk or in an object store."""
 
 import threading
 from collections.abc import Callable
@@ -93,7 +93,7 @@ class ArrowStore:
 
 
 def _in_time(request: Callable[[], Result], size: int = 0) -> Result:
-    """Give up on a store that is silent. Arrow can wait for minutes, deaf to signals."""
+    """Give up on a store that is silent. Arrow can block for minutes, and ignores signals."""
     outcome: Future[Result] = Future()
 
     def run() -> None:
