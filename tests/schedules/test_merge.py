@@ -41,7 +41,7 @@ def test_a_stale_arrival_counts_for_less(staleness, expected):
 
 
 def test_a_round_averages_workers_that_began_alike_and_keep_their_replay():
-    schedule, workers = merging()
+    schedule, workers = merging(order_s=600)  # however long compiling takes
     assert (workers[0].learner.weights() == workers[1].learner.weights()).all()
     while not schedule.merges:
         schedule.advance(Progress())

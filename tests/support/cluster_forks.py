@@ -26,7 +26,7 @@ class ForkedScript(psutil.Process):
     """An installed script such as `rlp`, run as psutil.Popen would run it."""
 
     def __init__(self, words: list[str], environment: dict[str, str], folder: Path, log: Path):
-        with patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parent)):  # for the preloads
+        with patch.dict(os.environ, PYTHONPATH=environment["PYTHONPATH"]):  # for the preloads
             forkserver.ensure_running()
         self._fork = FORKS.Process(target=_run, args=(words, environment, folder, log))
         self._fork.start()
