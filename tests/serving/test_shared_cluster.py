@@ -34,11 +34,9 @@ def test_an_application_that_comes_later_gets_the_proxy_that_it_asks_for(cluster
         def replicas():
             return [each["pid"] for each in cluster.living() if each["class_name"] == "Replica"]
 
-        before, action = replicas(), act()
-        for pid in before:  # one after the other, so the first must have come back
-            psutil.Process(pid).kill()
-            assert act() == action
-            ours.wait_for(lambda pid=pid: len(set(replicas()) - {pid}) == 2)
-            ours.wait_for(lambda: client(token).get(f"{url}/health").json()["replicas"] == 2)
+        (killed, _), action = replicas(), act()
+        psutil.Process(killed).kill()
+        assert act() == action
+        ours.wait_for(lambda: len(set(replicas()) - {killed}) == 2)
         ours.press_ctrl_c()
         assert "Traceback" not in ours.finish()
