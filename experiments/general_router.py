@@ -23,8 +23,8 @@ from rail_env import Railways
 from rail_env.generator import generate_scenario
 from rl_platform.algorithms.compiled.population import CompiledPopulation
 from rl_platform.algorithms.es import ES, shaped_differences
+from rl_platform.config.cores import usable_cores
 from rl_platform.config.learning import ESSettings, NetworkSettings
-from rl_platform.core.cores import usable_cores
 from rl_platform.policies.normaliser import CLIP
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec

@@ -12,7 +12,7 @@ import numpy as np
 import typer
 
 from citylearn_env import Districts, DistrictSettings, load_dataset
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 
 BATCH_SIZES = (1, 16, 64, 256, 1024)
 

@@ -23,7 +23,7 @@ import yaml
 from harness import RLP
 
 import rl_platform
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 
 SMALL = {
     "evaluation.episodes": 3,

@@ -27,7 +27,7 @@ from citylearn_env import DatasetError
 from citylearn_env.importer import ImportOptions
 from citylearn_env.importer.assembly import read_meters
 from rail_env import ScenarioError, load_scenario, save_scenario
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.serving.source import Source
 
 sys.path.append(str(Path(__file__).parents[2] / "tests" / "support"))

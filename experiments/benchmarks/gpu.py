@@ -18,7 +18,7 @@ import typer
 import rl_platform
 from rl_platform.config import presets as shipped
 from rl_platform.core.progress import Progress
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.training.preparation import make_factory
 

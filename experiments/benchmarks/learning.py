@@ -7,7 +7,7 @@ import typer
 from harness import FIRST_SEED, training
 
 from rl_platform.core.intervals import estimate
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 
 PRESETS = (
     "ppo-cartpole",

@@ -14,7 +14,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 
 ENV, TARGET, CHECK_EVERY_S = "LunarLander-v3", 200, 15
 # From the RL Baselines3 Zoo: each algorithm's environments and arguments.

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from harness import run
 
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 
 WORK = {"dqn-256": "DQN 256×256", "dqn-64": "DQN 64×64", "ppo": "PPO 64×64", "sac": "SAC 256×256"}
 LIBRARIES = ("ours", "SBX", "SB3", "RLlib")

@@ -11,7 +11,7 @@ import typer
 from harness import FIRST_SEED, training
 
 from rl_platform.core.intervals import estimate
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 
 # By name: the run, and the published return. MuJoCo's are the Stable-Baselines3 zoo's, on v3.
 CASES = {

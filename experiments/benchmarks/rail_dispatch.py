@@ -10,7 +10,7 @@ import numpy as np
 
 import rl_platform
 from rail_env import Scenario, limits, load_scenario
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 
 SIZES = ["400x200", "1000x500", "2000x100", "200x1000", "2000x1000"]
 LOAD_T, LOADS_A_TRAIN = 6000, 6

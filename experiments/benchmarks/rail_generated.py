@@ -12,7 +12,7 @@ from harness import FIRST_SEED, training
 
 from rail_env import load_scenario, save_scenario
 from rail_env.generator import generate_scenario
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.rail.comparison import compare
 
 app = typer.Typer()

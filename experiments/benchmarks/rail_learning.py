@@ -10,7 +10,7 @@ import typer
 from harness import FIRST_SEED, training
 
 from rl_platform.core.intervals import estimate
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 
 NOT_UNTUNED = ("learned", "tuned", "general")
 

@@ -11,7 +11,7 @@ import numpy as np
 from rail_env import Railways
 from rl_platform.core.errors import UserError
 from rl_platform.core.intervals import estimate
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.rail.episodes import decisions, monthly_results
 from rl_platform.tasks.rail.routers.lookahead import Lookahead
 from rl_platform.tasks.rail.routers.registry import open_router

@@ -13,7 +13,7 @@ import time
 import numpy as np
 
 from rail_env import Railways, ScenarioError, load_scenario
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.rail.routers.base import Scoring
 from rl_platform.tasks.rail.routers.rules import least_idle
 

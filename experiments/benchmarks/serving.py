@@ -16,7 +16,7 @@ import psutil
 import typer
 from harness import RLP, memory_mb, training
 
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 
 TOKEN, CONNECTIONS = secrets.token_hex(16), 32
 ACT = "/act", {"observation": [0.01, 0.02, 0.03, 0.04]}

@@ -24,7 +24,7 @@ import typer
 
 from rl_platform.cli import options, run_script
 from rl_platform.core.errors import RunError, UserError
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 
 SCRIPT = Path(__file__).parents[1] / "apex_rail.py"
 ACTORS = ("ray::EnvironmentActor", "ray::Learner", "ray::Validator", "ray::Logger")

@@ -33,8 +33,8 @@ def report(
     force: Force = False,
 ) -> None:
     """Write one self-contained page for a run, several runs or a sweep."""
-    from rl_platform.reports.page import write_report
     from rl_platform.reports.paper_table import FORMATS, is_table
+    from rl_platform.reports.report import write_report
     from rl_platform.reports.results import Study
 
     render = FORMATS.get((table or "csv").rpartition(".")[2].lower())

@@ -20,7 +20,7 @@ def runs(
     as_json: options.Json = False,
 ) -> None:
     """List runs and sweeps, with their state and best validation score."""
-    from rl_platform.runs.listing import as_table, list_runs
+    from rl_platform.reports.listing import as_table, list_runs
     from rl_platform.runs.storage.locations import results_root
 
     root = root or results_root()

@@ -14,9 +14,9 @@ import ray
 
 from rl_platform.cluster.forking import start_fork_server
 from rl_platform.cluster.internals import keep_to_loopback
+from rl_platform.cluster.janitor import Janitor
 from rl_platform.cluster.shipping import code_roots
 from rl_platform.core.errors import RunError, UserError
-from rl_platform.core.janitor import Janitor
 
 # Ray would start a worker for each CPU, none of which suits our runtime environment.
 NO_SPARE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}

@@ -19,12 +19,12 @@ from ray.util.scheduling_strategies import (
     PlacementGroupSchedulingStrategy,
 )
 
+from rl_platform.algorithms.key_values import KeyValues
 from rl_platform.cluster.actors import HEARTBEAT, WorkerActor, missing_package
 from rl_platform.cluster.gauges import set_gauges
 from rl_platform.cluster.internals import ClusterKeyValues, free_by_node
 from rl_platform.cluster.plan import Plan, Reservation, first_bundle
 from rl_platform.core.errors import RunError, UserError, WorkerFault
-from rl_platform.core.key_values import KeyValues
 from rl_platform.workers.host import Call, Role, Worker
 
 CLASS_NAMES: dict[Role, str] = {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rl_platform.core.cores import usable_cores
+from rl_platform.config.cores import usable_cores
 
 AUTO = "auto"
 ENVS_AN_ACTOR = 64  # with fewer, Python's share of a step grows

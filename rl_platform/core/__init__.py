@@ -1,1 +1,1 @@
-"""Small things that every layer needs."""
+"""What every layer needs: errors, seeds, spaces, progress and the import of users' code."""

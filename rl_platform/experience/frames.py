@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_platform.core.images import FrameStack
+from rl_platform.core.spaces.images import FrameStack
 from rl_platform.experience.fragment import Fragment
 
 

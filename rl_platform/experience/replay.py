@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rl_platform.config.learning import ReplaySettings
-from rl_platform.core.images import FrameStack
+from rl_platform.core.spaces.images import FrameStack
 from rl_platform.experience.fragment import Fragment
 from rl_platform.experience.frames import restacked
 from rl_platform.experience.sum_tree import SumTree

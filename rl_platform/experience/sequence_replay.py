@@ -3,7 +3,7 @@
 import numpy as np
 
 from rl_platform.config.learning import ReplaySettings, SequenceSettings
-from rl_platform.core.images import FrameStack
+from rl_platform.core.spaces.images import FrameStack
 from rl_platform.experience.replay import STEP_COLUMNS, Draw, Replay
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from rl_platform.core.images import Image
+from rl_platform.core.spaces.images import Image
 
 LARGE_SIDE = 60  # from here on, the first layers are those of Mnih et al. (2015)
 LAST_SIDE = 12  # strides shrink an image until it is no larger

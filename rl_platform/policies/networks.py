@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from rl_platform.config.learning import NetworkSettings
 from rl_platform.core.errors import UserError
-from rl_platform.core.images import Image
+from rl_platform.core.spaces.images import Image
 from rl_platform.policies.cnn import ImageEncoder
 from rl_platform.policies.gru import GRU, History
 from rl_platform.policies.layers import LinearPerAgent, PerAgent, RowEmbedding

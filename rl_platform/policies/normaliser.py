@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from rl_platform.core.images import Image
+from rl_platform.core.spaces.images import Image
 
 CLIP = 10.0  # standard deviations; a feature that has hardly varied yet must not swamp the rest
 ROUNDING = 1e-6  # a deviation under this share of the mean is no variation

@@ -7,10 +7,10 @@ import numpy as np
 from gymnasium import spaces as gym_spaces
 from gymnasium.vector.utils import batch_space, concatenate, create_empty_array, iterate
 
-from rl_platform.core.conformance import checker
 from rl_platform.core.errors import UserError
-from rl_platform.core.masks import find_mask
 from rl_platform.core.spaces import Spaces
+from rl_platform.core.spaces.conformance import checker
+from rl_platform.core.spaces.masks import find_mask
 
 
 class Request:

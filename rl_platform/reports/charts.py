@@ -7,7 +7,7 @@ import numpy as np
 import plotly.graph_objects as go
 from plotly.colors import qualitative
 
-from rl_platform.core.pages import as_text
+from rl_platform.reports.pages import as_text
 from rl_platform.reports.results import Run
 
 Groups = Mapping[str, Sequence[Run]]

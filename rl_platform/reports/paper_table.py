@@ -7,7 +7,7 @@ import pandas as pd
 
 from rl_platform.core.files import starts_with
 from rl_platform.core.intervals import Estimate
-from rl_platform.core.tables import Table, spreadsheet_text
+from rl_platform.reports.tables import Table, spreadsheet_text
 
 LATEX_ESCAPES = {character: f"\\{character}" for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from rl_platform.core.intervals import estimate
-from rl_platform.core.tables import Table, score_format
+from rl_platform.reports.tables import Table, score_format
 from rl_platform.runs.sweep_record import SweepRecord
 
 

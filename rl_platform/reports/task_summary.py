@@ -10,7 +10,7 @@ from plotly.graph_objects import Figure
 
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import save_text
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.runs import files
 
 FILE = "exhibits.json"

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Dict, Space, Tuple, flatdim
 
-from rl_platform.core.space_data import leaves
 from rl_platform.core.spaces import Spaces
+from rl_platform.core.spaces.data import leaves
 
 
 def action_order(spaces: Spaces) -> np.ndarray:

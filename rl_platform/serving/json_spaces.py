@@ -8,9 +8,9 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces import Box, Discrete, MultiBinary, Space
 
-from rl_platform.core.action_layout import ActionLayout
 from rl_platform.core.errors import UserError
-from rl_platform.core.masks import masked_parts
+from rl_platform.core.spaces.action_layout import ActionLayout
+from rl_platform.core.spaces.masks import masked_parts
 
 _LARGEST = float(np.finfo(np.float32).max)
 

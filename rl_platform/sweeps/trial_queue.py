@@ -18,8 +18,8 @@ from rl_platform.config import presets
 from rl_platform.config.operation import StopSettings
 from rl_platform.core.errors import UserError
 from rl_platform.core.progress import Progress
-from rl_platform.core.tables import score_text
 from rl_platform.reports.ranking import as_text
+from rl_platform.reports.tables import score_text
 from rl_platform.runs.directory import RunDirectory, SweepDirectory, trial_name
 from rl_platform.runs.rows import read_rows
 from rl_platform.runs.sweep_record import Outcome, SweepRecord

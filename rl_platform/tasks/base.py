@@ -11,12 +11,12 @@ import numpy as np
 from rl_platform.config import Settings
 from rl_platform.core.errors import UserError
 from rl_platform.core.spaces import Spaces
-from rl_platform.core.tables import Table
 from rl_platform.experience.envs import Envs
 from rl_platform.policies.district.spec import Cooperation
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import BaseRule, FeatureMap, PolicySpec
 from rl_platform.policies.weights import NamedWeights
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.baselines import Comparison
 
 if TYPE_CHECKING:

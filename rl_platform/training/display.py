@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from rl_platform.core.tables import score_text
+from rl_platform.reports.tables import score_text
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.logger import Row
 

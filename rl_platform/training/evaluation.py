@@ -13,8 +13,8 @@ from rl_platform.config import presets
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import replacing, save_json
 from rl_platform.core.seeds import EVALUATION, MAX_EPISODES, VALIDATION
-from rl_platform.core.tables import Table
 from rl_platform.policies.policy import Policy
+from rl_platform.reports.tables import Table
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.trust import code_in, require_trust
@@ -68,7 +68,7 @@ def evaluate_finished_run(
     Where the task has rules, the second table says what training added.
     """
     # These load pandas, which neither the first update nor the workers should wait for.
-    from rl_platform.reports.page import write_report
+    from rl_platform.reports.report import write_report
     from rl_platform.reports.results import Study, read_run
     from rl_platform.reports.task_summary import TaskSummary
 

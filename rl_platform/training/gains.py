@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from rl_platform.core.intervals import estimate
-from rl_platform.core.tables import Table, score_format
 from rl_platform.policies.policy import Policy
+from rl_platform.reports.tables import Table, score_format
 from rl_platform.tasks.base import Task
 from rl_platform.tasks.baselines import Comparison
 

@@ -9,8 +9,8 @@ from rl_platform.config import Settings
 from rl_platform.core.errors import UserError, WorkerFault
 from rl_platform.core.intervals import estimate
 from rl_platform.core.progress import Progress
-from rl_platform.core.tables import score_text
 from rl_platform.policies.spec import PolicySpec
+from rl_platform.reports.tables import score_text
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.schedules.base import Context

@@ -5,7 +5,7 @@ import pytest
 
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import is_page, refuse_overwrite
-from rl_platform.core.pages import write_page
+from rl_platform.reports.pages import write_page
 from rl_platform.reports.paper_table import FORMATS, is_table
 
 SUMMARY = pd.DataFrame(

@@ -12,8 +12,8 @@ import cluster_envs
 from cluster_commands import QUICK, assert_metrics_are_continuous, record, rows, steps, wait_for
 from cluster_fixtures import cluster  # noqa: F401
 from rl_platform import UserError
+from rl_platform.reports.listing import list_runs
 from rl_platform.runs.checkpoints import load_checkpoint
-from rl_platform.runs.listing import list_runs
 from rl_platform.training import launch
 from rl_platform.training.display import Display
 

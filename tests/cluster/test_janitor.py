@@ -11,7 +11,7 @@ from cluster_commands import wait_for
 PROGRAM = """
 import os, subprocess, sys, time
 from pathlib import Path
-from rl_platform.core.janitor import Janitor
+from rl_platform.cluster.janitor import Janitor
 janitor = Janitor(sys.argv[1])
 for name in ("removed", "kept"):
     Path(sys.argv[1], name).mkdir()

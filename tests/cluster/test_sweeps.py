@@ -11,7 +11,7 @@ from cluster_commands import CHECKOUT, SUPPORT, assert_metrics_are_continuous, r
 from cluster_fixtures import cluster  # noqa: F401
 from release_outputs import copy_samples
 from rl_platform.config import presets
-from rl_platform.runs.listing import list_runs
+from rl_platform.reports.listing import list_runs
 
 SMALL = {
     "env.id": "moody:Moody",

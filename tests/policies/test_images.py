@@ -4,7 +4,7 @@ import torch
 from gymnasium.spaces import Box
 
 from rl_platform import UserError, load_policy
-from rl_platform.core.images import ImageLayout
+from rl_platform.core.spaces.images import ImageLayout
 from rl_platform.policies.cnn import ImageEncoder
 from rl_platform.runs.onnx_export import export_onnx
 from tiny_envs import Spot

@@ -7,7 +7,7 @@ import pytest
 
 import rl_platform
 from cluster_commands import CHECKOUT
-from rl_platform.reports.page import write_report
+from rl_platform.reports.report import write_report
 from rl_platform.reports.results import Study
 
 

@@ -14,7 +14,7 @@ from citylearn_env.engines.choice import beyond_fast_engine
 from citylearn_env.mpc.outlook import Outlook, Readings, outlook
 from rl_platform.apps.city.controllers import require_prices
 from rl_platform.core.errors import UserError, suggest
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.city.datasets import explained
 
 ByBuilding = float | Mapping[str, float]  # a single value applies to all buildings

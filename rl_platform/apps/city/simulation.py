@@ -9,7 +9,7 @@ from citylearn_env import (
     measure,
 )
 from rl_platform.apps.city.controllers import open_controller, require_prices
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.city.datasets import explained
 from rl_platform.tasks.city.figures import LABELS, caveats, cell, extent
 

@@ -19,10 +19,10 @@ import ray
 from rl_platform.cluster.connection import answers
 from rl_platform.cluster.embedded import make_quiet_home, provide_token
 from rl_platform.cluster.internals import keep_to_loopback
+from rl_platform.cluster.janitor import Janitor
 from rl_platform.cluster.launch.nodes import Node, free_port, head_program, member_program
 from rl_platform.cluster.launch.ranks import Rank
 from rl_platform.core.errors import RunError, UserError
-from rl_platform.core.janitor import Janitor
 
 JOIN_TIMEOUT_S = 300
 

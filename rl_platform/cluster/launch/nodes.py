@@ -11,8 +11,8 @@ from pathlib import Path
 
 import psutil
 
+from rl_platform.cluster.janitor import Janitor
 from rl_platform.core.errors import RunError
-from rl_platform.core.janitor import Janitor
 
 STARTED = "Ray runtime started"
 SCRATCH = "RLP_NODE_SCRATCH"  # names a folder that is the node's alone

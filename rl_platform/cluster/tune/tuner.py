@@ -10,6 +10,7 @@ from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from rl_platform.cluster.janitor import Janitor
 from rl_platform.cluster.plan import LEAST_CPUS, Resources
 from rl_platform.cluster.tune.trainable import (
     BUDGET_SPENT,
@@ -21,7 +22,6 @@ from rl_platform.cluster.tune.trainable import (
     TrialRegistry,
 )
 from rl_platform.config.sweep import SweepSettings
-from rl_platform.core.janitor import Janitor
 
 TUNE_SWITCHES = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # a run writes Tune's files itself

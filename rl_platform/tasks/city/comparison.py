@@ -16,7 +16,7 @@ from citylearn_env import (
     play,
 )
 from citylearn_env.controllers.user import play_users
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.city.figures import LABELS, Figures, caveats, cell, extent
 
 LEARNED = "learned"

@@ -4,7 +4,7 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from citylearn_env import Dataset, DistrictSettings, MakeAct, Split, play
-from rl_platform.core.pages import as_text
+from rl_platform.reports.pages import as_text
 
 WEEK_HOURS = 168
 MOST_BUILDINGS = 12  # with a line each; more get their mean

@@ -5,7 +5,7 @@ from typing import Any
 
 from rail_env import Railways, Scenario
 from rl_platform.core.intervals import estimate
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.rail.episodes import monthly_results
 from rl_platform.tasks.rail.results import (
     BOUND_NOTE,

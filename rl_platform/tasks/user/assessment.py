@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from rl_platform.core.intervals import Estimate, estimate
-from rl_platform.core.tables import Table
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.episodes import USUAL_LONGEST_EPISODE, play, random_actions
 from rl_platform.experience.fragment import Episode, cost_per_step
 from rl_platform.policies.policy import Policy
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.base import Assessment
 from rl_platform.tasks.baselines import Comparison
 from rl_platform.tasks.user.seed_check import SeedCheck, check_seeds

@@ -9,9 +9,9 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import concatenate, create_empty_array, iterate
 
-from rl_platform.core.conformance import checker
-from rl_platform.core.masks import find_mask
 from rl_platform.core.spaces import Spaces
+from rl_platform.core.spaces.conformance import checker
+from rl_platform.core.spaces.masks import find_mask
 from rl_platform.experience.envs import Envs, MismatchError
 from rl_platform.tasks.user.maker import Maker
 from rl_platform.tasks.user.members import MemberEnvs, not_a_number, set_attributes

@@ -12,8 +12,8 @@ from gymnasium.vector import VectorEnv
 
 from rl_platform.config.env import UserEnvSettings, Wrapper
 from rl_platform.core.errors import UserError
-from rl_platform.core.global_random import Isolation
 from rl_platform.core.user_code import NEEDS_THE_CODE, import_callable, import_module, is_nameless
+from rl_platform.tasks.user.global_random import Isolation
 
 CONSTRUCTION_SEED = 2**32 - 1  # no episode has it
 TURN_BASED = "turn-based games are not supported, only those in which all agents act at once."

@@ -8,11 +8,11 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rl_platform.core.conformance import checker
 from rl_platform.core.errors import UserError
-from rl_platform.core.global_random import Isolation
 from rl_platform.core.spaces import Spaces
+from rl_platform.core.spaces.conformance import checker
 from rl_platform.experience.envs import Envs, MismatchError
+from rl_platform.tasks.user.global_random import Isolation
 from rl_platform.tasks.user.maker import Maker
 from rl_platform.tasks.user.randomness import EpisodeRandom
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from rl_platform.core.errors import UserError
-from rl_platform.core.masks import find_mask
 from rl_platform.core.spaces import Spaces
+from rl_platform.core.spaces.masks import find_mask
 from rl_platform.experience.envs import MismatchError
 from rl_platform.tasks.user.maker import Maker
 from rl_platform.tasks.user.members import NUMBERS, MemberEnvs, not_a_number

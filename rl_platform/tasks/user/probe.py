@@ -12,11 +12,11 @@ from gymnasium.spaces import Box, Dict
 from gymnasium.wrappers import FrameStackObservation, TimeLimit
 
 from rl_platform.core import seeds
-from rl_platform.core.conformance import checker
 from rl_platform.core.errors import UserError
-from rl_platform.core.images import FrameStack
-from rl_platform.core.masks import find_mask
 from rl_platform.core.spaces import Spaces
+from rl_platform.core.spaces.conformance import checker
+from rl_platform.core.spaces.images import FrameStack
+from rl_platform.core.spaces.masks import find_mask
 from rl_platform.experience.episodes import random_actions
 from rl_platform.tasks.user.gymnasium_envs import mask_of
 from rl_platform.tasks.user.maker import TURN_BASED, Maker

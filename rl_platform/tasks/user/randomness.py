@@ -6,7 +6,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from rl_platform.core.global_random import PrivateRandom
+from rl_platform.tasks.user.global_random import PrivateRandom
 
 GENERATORS = np.random.Generator | np.random.RandomState | random.Random
 

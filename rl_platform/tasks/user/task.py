@@ -15,12 +15,12 @@ import numpy as np
 from rl_platform.config import Settings
 from rl_platform.config.env import UserEnvSettings
 from rl_platform.core.errors import UserError
-from rl_platform.core.global_random import Isolation
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.episodes import EpisodeTracker, play
 from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.user.assessment import Assessor
+from rl_platform.tasks.user.global_random import Isolation
 from rl_platform.tasks.user.gymnasium_envs import GymnasiumEnvs, NativeVectorEnvs
 from rl_platform.tasks.user.maker import Maker
 from rl_platform.tasks.user.pettingzoo_envs import PettingZooEnvs

@@ -4,8 +4,8 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tu
 
 from real_world_envs import Panel
 from rl_platform import UserError
-from rl_platform.core.action_layout import ActionLayout
-from rl_platform.core.masks import MaskReader
+from rl_platform.core.spaces.action_layout import ActionLayout
+from rl_platform.core.spaces.masks import MaskReader
 from tiny_runs import Loop, tiny
 
 BOX, i8 = Box(0, 1, (1,)), np.int8

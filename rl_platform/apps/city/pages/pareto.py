@@ -11,8 +11,8 @@ from plotly.subplots import make_subplots
 from citylearn_env import BASELINES
 from rl_platform.core.errors import UserError
 from rl_platform.core.intervals import Estimate, estimate
-from rl_platform.core.pages import as_text, write_page
-from rl_platform.core.tables import Table
+from rl_platform.reports.pages import as_text, write_page
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.city.comparison import HEADINGS, LEARNED, RELATIVE_NOTE
 
 CARBON = "carbon_emissions_total"  # left out where a dataset has no carbon intensities

@@ -6,8 +6,8 @@ from typing import Any
 
 from plotly.graph_objects import Figure
 
-from rl_platform.core.pages import as_text, write_page
-from rl_platform.core.tables import Table
+from rl_platform.reports.pages import as_text, write_page
+from rl_platform.reports.tables import Table
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pandas as pd
 from citylearn_env import Rollout
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import refuse_overwrite, starts_with
-from rl_platform.core.tables import spreadsheet_text
+from rl_platform.reports.tables import spreadsheet_text
 
 FLOWS = {
     "battery_kwh": "battery",

@@ -12,7 +12,7 @@ from rl_platform.apps.rail.planning.months import Months, play_months
 from rl_platform.apps.rail.planning.outlook import flow_outlook
 from rl_platform.apps.rail.planning.plan import Trip, make_plan
 from rl_platform.apps.rail.planning.timeline import LINE_WAIT, Timeline
-from rl_platform.core.pages import as_text
+from rl_platform.reports.pages import as_text
 from rl_platform.tasks.rail.results import on_time_t
 from rl_platform.tasks.rail.routers.base import Router
 

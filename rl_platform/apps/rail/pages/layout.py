@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from rail_env import Scenario
 from rl_platform.apps.rail.planning.timeline import ACTIVITIES, Timeline
-from rl_platform.core.pages import as_text
+from rl_platform.reports.pages import as_text
 
 # Okabe and Ito's colours, which people with colour blindness can tell apart.
 SKY, RED, GREEN, BLUE, ORANGE, GREY = (

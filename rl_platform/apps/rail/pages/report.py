@@ -18,8 +18,8 @@ from rl_platform.apps.rail.planning.previous import PlanSource
 from rl_platform.apps.rail.planning.replay import Ordered
 from rl_platform.apps.rail.planning.revision import earlier_orders
 from rl_platform.apps.rail.planning.wording import as_of_in_words, time_in_words, tonnes_in_words
-from rl_platform.core.pages import Block, Tile, Tiles, write_page
-from rl_platform.core.tables import Table
+from rl_platform.reports.pages import Block, Tile, Tiles, write_page
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.rail.results import late_t, on_time_share, on_time_t, share_in_words
 
 _FIRST_ROWS = 8  # of a long table; the rest unfold

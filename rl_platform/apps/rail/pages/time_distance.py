@@ -11,7 +11,7 @@ from rail_env.references import References
 from rail_env.track import quickest_path
 from rl_platform.apps.rail.pages import layout
 from rl_platform.apps.rail.planning.timeline import Timeline
-from rl_platform.core.pages import as_text
+from rl_platform.reports.pages import as_text
 
 Passages = dict[str, np.ndarray]  # see `Railways.passages`
 

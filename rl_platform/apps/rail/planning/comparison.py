@@ -8,7 +8,7 @@ from rail_env import Scenario
 from rail_env.formats.tables import flatten
 from rl_platform.apps.rail.planning.case import Case
 from rl_platform.apps.rail.planning.options import compare_variants
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.rail.comparison import compare
 from rl_platform.tasks.rail.routers.base import Router
 from rl_platform.tasks.rail.routers.registry import RULES

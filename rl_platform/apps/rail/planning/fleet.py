@@ -10,7 +10,7 @@ from rail_env.resizing import with_trains
 from rl_platform.apps.rail.planning.case import Case
 from rl_platform.apps.rail.planning.months import play_months
 from rl_platform.core.errors import as_user_error
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.rail.results import (
     BOUND_NOTE,
     Unit,

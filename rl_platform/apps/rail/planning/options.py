@@ -10,7 +10,7 @@ import numpy as np
 from rl_platform.apps.rail.planning.case import Case
 from rl_platform.core.errors import UserError
 from rl_platform.core.intervals import Estimate, estimate
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.rail.episodes import monthly_results
 from rl_platform.tasks.rail.results import (
     Unit,

@@ -10,7 +10,7 @@ from rl_platform.apps.rail.planning.outlook import demand_outlook, flow_outlook,
 from rl_platform.apps.rail.planning.plan import MADE_WITH, ship_in_words, with_dates
 from rl_platform.apps.rail.planning.wording import as_of_in_words, time_in_words, trains_in_words
 from rl_platform.core.intervals import estimate
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.rail.results import late_t, months_in_words, on_time_t
 
 

@@ -14,7 +14,7 @@ from rail_env.work import initial_conditions
 from rl_platform.apps.rail.planning.months import Months
 from rl_platform.apps.rail.planning.plan import COMPLETES, Trip
 from rl_platform.apps.rail.planning.wording import time_in_words, tonnes_in_words
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.rail.results import late_t, on_time_share, on_time_t, share_in_words
 
 _NOTICEABLE = 0.005  # of a demand: a smaller mean shortfall comes from rare months

@@ -6,7 +6,7 @@ from rl_platform.apps.rail.planning.case import Case
 from rl_platform.apps.rail.planning.months import Months
 from rl_platform.apps.rail.planning.outlook import demand_outlook, demand_table, due_rows
 from rl_platform.core.intervals import estimate
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 from rl_platform.tasks.rail.results import (
     BOUND_NOTE,
     NO_BOUND_NOTE,

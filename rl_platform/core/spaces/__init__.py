@@ -9,12 +9,12 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces import Box, Space
 
-from rl_platform.core.action_layout import ActionLayout
 from rl_platform.core.errors import UserError
-from rl_platform.core.images import FrameStack, ImageLayout
-from rl_platform.core.masks import MaskReader
-from rl_platform.core.space_data import space_from_data, space_to_data
-from rl_platform.core.space_differences import space_difference
+from rl_platform.core.spaces.action_layout import ActionLayout
+from rl_platform.core.spaces.data import space_from_data, space_to_data
+from rl_platform.core.spaces.differences import space_difference
+from rl_platform.core.spaces.images import FrameStack, ImageLayout
+from rl_platform.core.spaces.masks import MaskReader
 
 MAX_OBSERVATION_SIZE = 1_000_000
 

@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces import Box, Discrete, MultiBinary, Space
 
-from rl_platform.core.space_data import leaves
+from rl_platform.core.spaces.data import leaves
 
 UNBOUNDED_FROM = 1e18  # many environments write "no bound" as the largest float or integer
 

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.spaces import Box, Space
 
-from rl_platform.core.space_data import leaves
+from rl_platform.core.spaces.data import leaves
 
 SMALLEST_SIDE = 3
 

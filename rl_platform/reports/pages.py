@@ -12,7 +12,7 @@ from plotly.offline import get_plotlyjs
 
 from rl_platform.core.errors import RunError, UserError
 from rl_platform.core.files import save_text
-from rl_platform.core.tables import Table
+from rl_platform.reports.tables import Table
 
 
 class Tile(NamedTuple):
@@ -38,7 +38,7 @@ def as_text(name: str) -> str:
 def render_page(title: str, sections: Sections) -> str:
     """Everything is escaped here, but for text inside figures: see `as_text`."""
     templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("rl_platform.core"),
+        loader=jinja2.PackageLoader("rl_platform.reports"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

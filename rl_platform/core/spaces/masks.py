@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Dict, Discrete, MultiBinary, MultiDiscrete, Space, Tuple
 
-from rl_platform.core.action_layout import ActionLayout
 from rl_platform.core.errors import UserError
+from rl_platform.core.spaces.action_layout import ActionLayout
 
 
 def find_mask(observation: Any, info: Mapping[str, Any]) -> Any:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Space, Tuple
 
-from rl_platform.core.action_layout import flat_bounds
+from rl_platform.core.spaces.action_layout import flat_bounds
 
 
 def space_difference(old: Space, new: Space, field: str, bounds: bool = True) -> str | None:

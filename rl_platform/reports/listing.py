@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rl_platform.core.errors import UserError
-from rl_platform.core.tables import Table, score_text
+from rl_platform.reports.tables import Table, score_text
 from rl_platform.runs.storage.folder import is_locked, reaching
 from rl_platform.runs.storage.lease import is_leased
 from rl_platform.runs.storage.locations import joined, lasting

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from rl_platform.core.pages import Block, write_page
-from rl_platform.core.tables import Table
 from rl_platform.reports.charts import AXES, learning_curves, time_spent
+from rl_platform.reports.pages import Block, write_page
 from rl_platform.reports.paper_table import summary_table
 from rl_platform.reports.ranking import ranking_table
 from rl_platform.reports.results import Run, Study, shown
+from rl_platform.reports.tables import Table
 from rl_platform.reports.task_summary import TaskSummary
 
 MOST_TASKS = 6  # whose comparisons and pictures are shown
