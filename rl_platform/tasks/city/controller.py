@@ -27,8 +27,6 @@ def district_settings(env: CitySettings) -> DistrictSettings:
 
 
 def controller(policy: Policy) -> MakeAct:
-    if not isinstance(policy, Policy):  # RLlib's, which only acts on its own dataset
-        return lambda districts: policy.joint_action
     return lambda districts: moved_to(districts, policy).joint_action
 
 
