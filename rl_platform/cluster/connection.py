@@ -39,6 +39,14 @@ def connected(dashboard: bool, announce: Callable[[str], None]) -> Iterator[bool
         yield not address
 
 
+def cluster_cores() -> int | None:
+    """The free cores of the cluster that a run would attach to. None if it would start its own."""
+    if not (ray.is_initialized() or _existing_cluster()):
+        return None
+    with connected(False, lambda line: None):
+        return int(ray.available_resources().get("CPU", 0))
+
+
 def _existing_cluster() -> str | None:
     """The address in RAY_ADDRESS, or that of a local `ray start` if it still answers."""
     named = os.environ.get("RAY_ADDRESS", "")
