@@ -48,9 +48,12 @@ def with_trains(scenario: Scenario, count: int, keep_numbers: bool = False) -> S
 
 def with_shorter_horizon(scenario: Scenario, days: float) -> Scenario:
     """The first `days` of a scenario without a state, with the demand that falls in them."""
-    data, end_h = scenario.as_data() | {"horizon_days": days}, 24 * days
+    data, end_h = scenario.as_data(), 24 * days
+    data["horizon_days"] = days
     for flow in data["flows"]:
-        flow["demand_t"] = flow["demand_t"] and flow["demand_t"] * days / scenario.horizon_days
+        flow["demand_t"] = flow["demand_t"] and round(
+            flow["demand_t"] * days / scenario.horizon_days, 1
+        )
     for row in data["demand"]:
         from_h, due_h = scenario.hour_of(row["from_h"]), scenario.hour_of(row["due_h"])
         if from_h < end_h < due_h:

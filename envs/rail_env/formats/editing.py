@@ -25,6 +25,7 @@ from rail_env.formats.template import example_cell
 from rail_env.references import References
 from rail_env.scenario import Scenario
 from rail_env.schema import Tables
+from rail_env.track import place_numbers
 from rail_env.validation import validate_scenario
 from rlp_common.tables import plain_name, write_csv
 
@@ -75,7 +76,8 @@ def edit_yaml(content: bytes, old: Scenario, new: Scenario) -> bytes:
     """A table that differs is written again, under the comments that it held."""
     source = text.decode_text(content).replace("\r\n", "\n").rstrip("\n") + "\n"
     before, after = text.plain_data(old), text.plain_data(new)
-    keys = [key for key, _ in yaml.compose(source, yaml.SafeLoader).value]
+    root: Any = yaml.compose(source, yaml.SafeLoader)
+    keys = [key for key, _ in root.value]
     starts = [*(key.start_mark.index for key in keys), len(source)]
     comments = _yaml_comments(source)
     blocks = {"": source[: starts[0]]}
@@ -121,7 +123,7 @@ def _edits(
     spare_columns = count(1 + max(map(_width, sheet.rows.values()), default=0))
     edits: Edits = {}
     numbers = []
-    places = [each.name for each in (*old.terminals, *old.junctions)]
+    places = place_numbers(old)
     for number, record in without_totals(find_records(sheet, COLUMNS[table]), places).rows.items():
         examples = [name for name, cell in record.items() if cell == example_cell(table, name)]
         edits |= {(number, columns[name]): None for name in examples}

@@ -22,6 +22,7 @@ from rl_platform.reports.pages import Block, Tile, Tiles, write_page
 from rl_platform.reports.tables import Table
 from rl_platform.tasks.rail.results import late_t, on_time_share, on_time_t, share_in_words
 
+_TILES_IN_A_ROW = 4
 _FIRST_ROWS = 8  # of a long table; the rest unfold
 
 
@@ -54,11 +55,12 @@ def _answer(case: Case, months: Months, limits: Limits) -> list[Block]:
         Tile(tonnes_in_words(on_time_t(results).mean()), f"of {wanted} wanted{on_time}"),
         Tile(share_in_words(on_time_share(results).mean()), f"of demand met{on_time}"),
         *[Tile(tonnes_in_words(late_t(results).mean()), "late")] * int(late_t(results).any()),
-        Tile(f"{len(short):,} of {len(scenario.flows):,}", "flows fall short"),
     ]
     if due := outlook.due_rows(scenario, months):
         missed = outlook.missed_rows(scenario, months)
         tiles.append(Tile(f"{len(missed):,} of {len(due):,}", "ships and quotas at risk"))
+    if len(tiles) < _TILES_IN_A_ROW:
+        tiles.append(Tile(f"{len(short):,} of {len(scenario.flows):,}", "flows fall short"))
     help_most = "None of the changes that were tried clearly adds tonnes."
     if limits.binding:
         step, gain_t, _ = limits.binding[0]

@@ -97,6 +97,8 @@ def _notes(dispatch: Dispatch) -> list[str]:
             f"{months_in_words(dispatch.episodes, dispatch.seed)}.",
             "An order for a train that is still busy is provisional: ask again when it comes free.",
         ]
+    if (played := len(dispatch.outlook.results["value_t"])) < dispatch.episodes:
+        notes.append(f"Tonnes and ships' chances are from {played} months. 'report' plays more.")
     notes += idle_in_words(dispatch)
     if scenario.state is None:
         return [*notes, "There is no 'state' table, so this is the start of the month."]

@@ -191,40 +191,27 @@ def outlook_in_words(scenario: Scenario, months: Months) -> list[str]:
 def demand_table(
     scenario: Scenario, rows: list[DemandOutlook], title: str, plan: list[Trip] | None = None
 ) -> Table:
-    """With a plan, it also says when that fills each row."""
-    filled_h = completion_hours(scenario, plan) if plan is not None else None
+    """With a plan, it says when that fills each row. Without, it gives the mean hours late."""
+    filled_h = completion_hours(scenario, plan or [])
 
-    def expected(row: int) -> list[str]:
-        if filled_h is None:
-            return []
-        return [
-            time_in_words(scenario, filled_h[row], "not in full") if row in filled_h else "done"
-        ]
+    def timing(each: DemandOutlook) -> str:
+        if plan is None:
+            return f"{each.late_h:,.0f}"
+        hour = filled_h.get(each.row - 1)
+        return "done" if hour is None else time_in_words(scenario, hour, "not in full")
 
-    tonnes = ["wanted, t", "on time, t", "late, t", "missing, t"]
+    columns = ["ship or quota", "flow", "due", "hours late" if plan is None else "expected"]
     return Table(
         title,
-        [
-            "ship or quota",
-            "flow",
-            "due",
-            *["expected"] * (plan is not None),
-            "chance in time",
-            *tonnes,
-            "hours late",
-        ],
+        [*columns, "chance in time", "wanted, t", "late, t", "missing, t"],
         [
             [
                 each.name,
                 each.flow_name,
                 time_in_words(scenario, each.due_h),
-                *expected(each.row - 1),
+                timing(each),
                 f"{each.chance_on_time:.0%}",
-                *(
-                    f"{t:,.0f}"
-                    for t in (each.demand_t, each.on_time_t, each.late_t, each.shortfall_t)
-                ),
-                f"{each.late_h:,.0f}",
+                *(f"{t:,.0f}" for t in (each.demand_t, each.late_t, each.shortfall_t)),
             ]
             for each in rows
         ],

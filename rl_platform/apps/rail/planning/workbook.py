@@ -96,7 +96,8 @@ def _every_column(case: Case, plan: list[Trip]) -> Rows:
     records = [with_dates(scenario, trip) for trip in plan]
     if has_names(scenario):
         names = scenario.train_names
-        records = [each | {"train_name": names[each["train"] - 1]} for each in records]
+        first = dict.fromkeys(["trip", "train", "train_name"])
+        records = [first | each | {"train_name": names[each["train"] - 1]} for each in records]
     if records and case.overrides:
         records[0][MADE_WITH] = shlex.join(case.overrides)
     header = list(records[0]) if records else ["trip", "train", "flow"]
