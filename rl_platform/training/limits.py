@@ -56,6 +56,10 @@ def require_memory(settings: Settings, spec: PolicySpec) -> None:
     state = 4 * spec.network.hidden[-1] * spec.has_memory * spaces.agents
     step_bytes = COPIES_OF_STEPS * (bytes_of_a_step(spaces) + state)
     kept = {"collect.envs or collect.fragment": settings.collect.envs * settings.collect.fragment}
+    if getattr(settings.algorithm, "anchor", None):  # each actor keeps its own steps
+        rows = spaces.observation_shape[0] if spec.network.scorer == "context" else 1
+        step_bytes //= max(1, rows // 4)  # of a context scorer, only a few rows are kept
+        kept = {name: steps // max(1, settings.actors) for name, steps in kept.items()}
     if isinstance(algorithm := settings.algorithm, OffPolicySettings):
         replays = max(1, settings.actors) if settings.schedule.name == "merge" else 1
         kept["algorithm.replay.capacity"] = algorithm.replay.capacity * replays

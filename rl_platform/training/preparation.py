@@ -20,6 +20,9 @@ def make_factory(
     """`resumed` is the spec of the policy that a resumed run has saved."""
     ours = algorithm_for(settings.algorithm, settings.network.memory != "none")
     custom = _custom_algorithm(settings, ours)
+    ignores_masked_rows = (
+        resumed.ignores_masked_rows if resumed else _ignores_masked_rows(settings, task)
+    )
     spec = PolicySpec(
         spaces=task.spaces,
         network=settings.network,
@@ -29,7 +32,7 @@ def make_factory(
         base_rule=task.base_rule,
         cooperation=task.cooperation,
         choice_names=task.choice_names,
-        ignores_masked_rows=resumed.ignores_masked_rows if resumed else _is_padded(settings, task),
+        ignores_masked_rows=ignores_masked_rows,
     )
     if settings.cost_limit is not None and not task.reports_cost:
         raise UserError(
@@ -53,9 +56,13 @@ def custom_network(network: NetworkSettings) -> CustomNetwork | None:
     return import_callable(network.custom, "network.custom") if network.custom else None
 
 
-def _is_padded(settings: Settings, task: Task) -> bool:
-    """Whether a scorer's masked rows are padding. Named ones, like a railway's flows, are real."""
-    return settings.network.kind == "scorer" and task.spaces.has_masks and not task.choice_names
+def _ignores_masked_rows(settings: Settings, task: Task) -> bool:
+    """Masked rows are taken for padding, unless they have names, as a railway's flows do."""
+    if settings.network.kind != "scorer":
+        return False
+    if settings.network.scorer == "context":  # it learns badly from their outlying values
+        return True
+    return task.spaces.has_masks and not task.choice_names
 
 
 def _custom_algorithm(settings: Settings, ours: type[Algorithm]) -> type[Algorithm] | None:
