@@ -15,6 +15,7 @@ from rl_platform.core.user_code import reference_to
 
 if TYPE_CHECKING:
     from rail_env import Scenario
+    from rl_platform.cluster.tune.trainable import Trainable
     from rl_platform.policies.networks import CustomNetwork
     from rl_platform.policies.policy import Policy
     from rl_platform.reports.results import Results
@@ -31,6 +32,7 @@ __all__ = [
     "register_rllib_envs",
     "resume",
     "train",
+    "trainable",
 ]
 
 
@@ -62,6 +64,25 @@ def train(
 
     with display.console_display() as console:
         return launch.start(settings, Path(preset).stem, place, console, env, listeners)
+
+
+def trainable(
+    preset: str | os.PathLike[str],
+    overrides: Mapping[str, Any] | None = None,
+    *,
+    minutes: float | None = None,
+    steps: int | None = None,
+    env: Callable[..., Any] | None = None,
+) -> "type[Trainable]":
+    """A class for your own `ray.tune.Tuner`, whose config holds more settings by dotted key.
+
+    A trial reports after each twentieth of its budget, and reserves its own actors and learner.
+    `load_policy` takes the folder of any of its checkpoints.
+    """
+    from rl_platform.sweeps.trainable import trainable_for
+
+    changes = {**(overrides or {}), **_naming(env)}
+    return trainable_for(os.fspath(preset), changes, minutes, steps, env)
 
 
 def resume(

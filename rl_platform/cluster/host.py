@@ -4,7 +4,7 @@ import functools
 import re
 import threading
 import uuid
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,14 +16,13 @@ from ray.exceptions import RayError, RayTaskError, RuntimeEnvSetupError
 from ray.util.placement_group import PlacementGroup
 from ray.util.scheduling_strategies import (
     NodeAffinitySchedulingStrategy,
-    PlacementGroupSchedulingStrategy,
 )
 
 from rl_platform.algorithms.key_values import KeyValues
 from rl_platform.cluster.actors import HEARTBEAT, WorkerActor, missing_package
 from rl_platform.cluster.gauges import set_gauges
 from rl_platform.cluster.internals import ClusterKeyValues, free_by_node
-from rl_platform.cluster.plan import Plan, Reservation, first_bundle
+from rl_platform.cluster.plan import Plan, Reservation
 from rl_platform.core.errors import RunError, UserError, WorkerFault
 from rl_platform.workers.host import Call, Role, Worker
 
@@ -103,11 +102,10 @@ class RayHost:
         announce: Callable[[str], None],
         group: PlacementGroup | None = None,
     ) -> None:
-        """A sweep's trial has a `group`, with a bundle for each of the plan's requests."""
+        """A trial of Ray Tune has a `group`, in which a subclass places the actors."""
         self.plan, self._run_name, self._announce, self._group = plan, run_name, announce, group
         self._namespace = f"{run_name}-{uuid.uuid4().hex[:6]}"
         self._starts: Counter[str] = Counter()
-        self._places: dict[Role, dict[str, int]] = defaultdict(dict)  # in each role's bundles
 
     def start(self, role: Role, name: str, make: Callable[[], Any]) -> Worker:
         reservation = self.plan.get(role, Reservation())
@@ -154,10 +152,6 @@ class RayHost:
 
     def _placement(self, role: Role, name: str, reserves: bool) -> Any:
         """The logger must be on the driver's node. Learner and validator prefer it."""
-        if self._group and role in self.plan:
-            places = self._places[role]
-            bundle = first_bundle(self.plan, role) + places.setdefault(name, len(places))
-            return PlacementGroupSchedulingStrategy(self._group, bundle)
         if role in ("collector", "merge_worker"):
             return "SPREAD"
         if reserves:  # Ray's default prefers this node too, but doesn't wait for room on it

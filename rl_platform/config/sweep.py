@@ -1,6 +1,7 @@
 """The settings of a sweep."""
 
 import math
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, JsonValue, NonNegativeInt, PositiveInt, field_validator, model_validator
@@ -9,6 +10,11 @@ from rl_platform.config.section import Section
 
 MOST_TRIALS = 10_000
 FIXED_IN_PBT = ("network", "algorithm.name", "env.normalise", "init_from")
+# A member keeps its placement group, and all exchange at the same shares of one budget.
+SHARED_IN_PBT = ("actors", "learners", "resources", "schedule.name", "stop")
+
+Point = dict[str, Any]  # a value for each key of the space
+PARENT = "from point"  # in pbt of format 1, the point whose policy a trial starts from
 
 
 class Range(Section):
@@ -41,16 +47,16 @@ class AshaSettings(Section):
 
 
 class PbtSettings(Section):
-    rounds: Annotated[int, Field(ge=2)] = 4
-    """Trials that each member trains for, one after another, each with the whole budget."""
+    rounds: Annotated[int, Field(ge=1)] = 4
+    """Exchanges between the members, evenly spaced over their budget."""
     replaced: Annotated[float, Field(gt=0, le=0.5)] = 0.25
-    """The share of members, and at least one, that take over a leader's policy after a round."""
+    """The share of members, and at least one, that take over a leader's state at an exchange."""
     factor: Annotated[float, Field(gt=1)] = 1.25
     """They multiply or divide the leader's values by this, or take a neighbour in a list."""
 
 
 class SweepSettings(Section):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     """The version of this format."""
     preset: str
     """The preset, or the settings file, that each trial starts from."""
@@ -81,7 +87,15 @@ class SweepSettings(Section):
     def size(self) -> int:
         """In points."""
         lists = (values for values in self.space.values() if isinstance(values, list))
-        return (self.points or math.prod(map(len, lists))) * (self.pbt.rounds if self.pbt else 1)
+        count = self.points or math.prod(map(len, lists))
+        return count * self.pbt.rounds if self.pbt and self.format_version == 1 else count
+
+    @property
+    def milestones(self) -> list[float]:
+        """The shares of the budget at which trials are compared."""
+        if self.pbt and self.seeds == 1:  # in format 1, a point's seeds had to keep its values
+            return [n / (self.pbt.rounds + 1) for n in range(1, self.pbt.rounds + 1)]
+        return self.asha.rungs if self.asha else []
 
     @field_validator("asha", "pbt", mode="before")
     @classmethod
@@ -108,9 +122,23 @@ class SweepSettings(Section):
             raise ValueError("pbt: it needs 'search: random', at least 2 points, and no 'asha'.")
         if self.pbt and (fixed := [key for key in self.space if key.startswith(FIXED_IN_PBT)]):
             raise ValueError(f"space.{fixed[0]}: pbt passes weights on, so this can't vary.")
+        is_tunes_pbt = self.pbt and self.format_version > 1
+        if is_tunes_pbt and (shared := [k for k in self.space if k.startswith(SHARED_IN_PBT)]):
+            raise ValueError(
+                f"space.{shared[0]}: all members of pbt share it. Set it in 'settings'."
+            )
         if self.size * self.seeds > MOST_TRIALS:
             raise ValueError(
                 f"that makes {self.size * self.seeds:,} trials, and the limit is {MOST_TRIALS:,}. "
                 "Use fewer points or seeds."
             )
         return self
+
+
+def trial_name(point: int, repeat: int) -> str:
+    return f"point{point + 1:03}-trial{repeat + 1}"
+
+
+def trial_numbers(name: str) -> tuple[int, int]:
+    point, repeat = re.findall(r"\d+", name)
+    return int(point) - 1, int(repeat) - 1

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from rl_platform.config.sweep import trial_name
 from rl_platform.core.errors import UserError
 from rl_platform.core.intervals import estimate
-from rl_platform.runs.directory import RunDirectory, SweepDirectory, source_of, trial_name
+from rl_platform.runs.directory import RunDirectory, SweepDirectory, source_of
 from rl_platform.runs.rows import read_rows
 from rl_platform.runs.storage.locations import joined
 from rl_platform.runs.sweep_record import SweepRecord

@@ -12,6 +12,7 @@ import yaml
 from rl_platform.config import Settings
 from rl_platform.config.env import EnvSettings, with_stored_timing
 from rl_platform.config.overrides import read_yaml_mapping, validated, with_values
+from rl_platform.config.sweep import trial_name
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import save_text
 from rl_platform.runs import integrity
@@ -117,10 +118,6 @@ class SweepDirectory(Folder):
     @staticmethod
     def _owns(name: str) -> bool:
         return "/" not in name  # its trials are run directories, which look after themselves
-
-
-def trial_name(point: int, repeat: int) -> str:
-    return f"point{point + 1:03}-trial{repeat + 1}"
 
 
 def source_of(env: EnvSettings) -> str:

@@ -6,8 +6,8 @@ from typing import Literal
 from pydantic import BaseModel, JsonValue
 
 from rl_platform.config.overrides import validated
-from rl_platform.config.sweep import SweepSettings
-from rl_platform.runs.directory import SweepDirectory, trial_name
+from rl_platform.config.sweep import SweepSettings, trial_name
+from rl_platform.runs.directory import SweepDirectory
 from rl_platform.runs.storage.locations import joined
 
 
@@ -27,6 +27,10 @@ class SweepRecord(BaseModel):
     @classmethod
     def read(cls, folder: SweepDirectory) -> "SweepRecord":
         return validated(cls, folder.record(), joined(folder.location, "sweep.json"))
+
+    def is_the_same_sweep(self, other: "SweepRecord") -> bool:
+        ours, theirs = (each.sweep.model_dump(exclude={"format_version"}) for each in (self, other))
+        return (ours, self.base) == (theirs, other.base)
 
     def outcomes_at(self, point: int) -> list[Outcome]:
         names = (trial_name(point, repeat) for repeat in range(self.sweep.seeds))

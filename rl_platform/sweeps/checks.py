@@ -1,19 +1,19 @@
 """What is checked before a sweep's trials begin, beyond their settings."""
 
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import closing, suppress
 from pathlib import Path
 
 from rl_platform.config import Settings, presets
 from rl_platform.config.env import EnvSettings
+from rl_platform.core.callbacks import CallbackList
 from rl_platform.core.errors import UserError, suggest
 from rl_platform.runs.directory import RunDirectory, SweepDirectory, source_of
-from rl_platform.runs.rows import Row
 from rl_platform.sweeps.definition import Definition
-from rl_platform.training import launch
 from rl_platform.training.display import Display
-from rl_platform.training.hosting import Hosting
+from rl_platform.training.resolution import Prepared, prepare
+from rl_platform.training.run import Run
 from rl_platform.workers.host import LocalHost
 
 VALIDATED = ("best_validation_return", "validation_return")
@@ -31,7 +31,7 @@ class InputDigests:
                 run = RunDirectory.open(place)
                 self._first.setdefault(_key(run.settings().env), run.record()["inputs"])
 
-    def require_unchanged(self, prepared: launch.Prepared) -> None:
+    def require_unchanged(self, prepared: Prepared) -> None:
         source, inputs = source_of(prepared.settings.env), prepared.task.inputs
         first = self._first.setdefault(_key(prepared.settings.env), inputs)
         if changed := [name for name in first if inputs.get(name) != first[name]]:
@@ -55,7 +55,7 @@ def require_runnable(definition: Definition, digests: InputDigests) -> None:
     prepared, errors = [], []
     for settings in kinds.values():
         try:
-            prepared.append(launch.prepare(settings))
+            prepared.append(prepare(settings))
         except Exception as error:  # the user's environment may raise anything
             errors.append(error)
     if not prepared and not isinstance(errors[0], UserError):
@@ -72,44 +72,30 @@ def require_runnable(definition: Definition, digests: InputDigests) -> None:
 
 def _require_metric(metric: str, kinds: list[Settings]) -> None:
     """Tasks and algorithms add columns of their own, so a short run is asked for those."""
-    built_in = [each for each in kinds if each.algorithm.name != "rllib"]
-    if metric in VALIDATED and not built_in:
-        raise UserError("metric: RLlib runs are not validated. Set 'metric: episode_return_mean'.")
-    if metric in (*VALIDATED, *IN_EVERY_RUN) or len(built_in) < len(kinds):
-        return
     columns = {*VALIDATED, *IN_EVERY_RUN}
-    for settings in built_in:
-        probe = _Probe(metric)
-        probe.run(settings)
-        if metric in probe.columns or not probe.is_complete:
+    for settings in kinds:
+        if metric in columns or settings.algorithm.name == "rllib":  # which needs a cluster
             return
-        columns |= probe.columns
-    raise UserError(f"metric: no figure is called '{metric}'. {suggest(metric, sorted(columns))}")
+        try:
+            columns |= _columns_of_a_short_run(settings, metric)
+        except Exception:  # the trials will fail too, and say why
+            return
+    if metric not in columns:
+        hint = suggest(metric, sorted(columns))
+        raise UserError(f"metric: no figure is called '{metric}'. {hint}")
 
 
-class _Probe(Display):
-    """A run in this process that ends once it has shown the metric, or all that it has."""
-
-    def __init__(self, metric: str) -> None:
-        self.metric, self.is_complete = metric, False
-        self.columns: set[str] = set()
-
-    def run(self, settings: Settings) -> None:
-        here = {"actors": 0, "learners": 1, "stop.target": None, "output.mlflow": False}
-        quick = {"output.metrics_every_s": 0.05, "evaluation.validation_episodes": 1}
-        settings = presets.with_new_budget(
-            presets.changed(settings, here | quick), LONGEST_PROBE_S / 60, None
-        )
-        # If it fails, so will the trials, which say why.
-        with tempfile.TemporaryDirectory(prefix="rlp-") as scratch, suppress(Exception):
-            launch.start_or_resume(launch.prepare(settings), Path(scratch), self, self._hosting)
-
-    def show(self, row: Row, budget_spent: float) -> None:
-        self.columns |= {key for key, value in row.items() if isinstance(value, int | float)}
-        has_learned = row["episodes_total"] and row["updates_total"]
-        self.is_complete = bool(has_learned and row["time_total_s"] >= SHORTEST_PROBE_S)
-
-    @contextmanager
-    def _hosting(self, *_: object) -> Iterator[Hosting]:
-        yield LocalHost(), lambda: self.is_complete or self.metric in self.columns
-        raise InterruptedError  # in place of the final evaluation
+def _columns_of_a_short_run(settings: Settings, metric: str) -> set[str]:
+    """It ends once it has shown the metric, or all that it has."""
+    here = {"actors": 0, "learners": 1, "stop.target": None, "output.metrics_every_s": 0.05}
+    settings = presets.changed(settings, here | {"evaluation.validation_episodes": 1})
+    prepared = prepare(presets.with_new_budget(settings, LONGEST_PROBE_S / 60, None))
+    with tempfile.TemporaryDirectory(prefix="rlp-") as scratch:
+        (directory := RunDirectory(Path(scratch))).begin(prepared.settings, {}, {})
+        with closing(Run(prepared, LocalHost(), directory, Display(), CallbackList())) as run:
+            while not run.ending:
+                row = run.step()
+                has_learned = row["episodes_total"] and row["updates_total"]
+                if metric in row or (has_learned and row["time_total_s"] >= SHORTEST_PROBE_S):
+                    return {key for key, value in row.items() if isinstance(value, int | float)}
+    return {metric}  # it may yet come

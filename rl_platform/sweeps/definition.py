@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from rl_platform.config import Settings, presets
+from rl_platform.config.env import with_stored_timing
 from rl_platform.config.overrides import read_yaml_mapping, validated
-from rl_platform.config.sweep import Range, SweepSettings
+from rl_platform.config.sweep import PARENT, Point, Range, SweepSettings, trial_name, trial_numbers
 from rl_platform.core.errors import UserError
+from rl_platform.runs.storage.locations import joined
+from rl_platform.runs.sweep_record import SweepRecord
 
 FILE_SETTINGS = {".".join(keys) for keys in presets.PATHS}
-
-Point = dict[str, Any]  # a value for each key of the space
-PARENT = "from point"  # in population-based training, the point whose policy it starts from
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,11 @@ class Definition:
         data = read_yaml_mapping(path)
         if isinstance(data.get("space"), dict):
             data["space"] = dict(_dimensions(data["space"], path))
+        if data.get("format_version") == 1:
+            del data["format_version"]  # the file has the same keys
         sweep = validated(SweepSettings, data, str(path))
+        if sweep.pbt and sweep.points:  # each trial is a member, whose values go their own way
+            sweep = sweep.model_copy(update={"points": sweep.points * sweep.seeds, "seeds": 1})
         if clash := next((key for key in changes if key in sweep.space), None):
             raise UserError(f"{path}: the sweep varies {clash}. Change it under 'space'.")
         beside = path.parent / sweep.preset
@@ -47,11 +51,32 @@ class Definition:
             definition.settings(point)
         return definition
 
+    @classmethod
+    def stored(cls, record: SweepRecord, source: str) -> "Definition":
+        base = record.base
+        if record.sweep.format_version == 1:
+            base = with_stored_timing(base)
+            if (
+                isinstance(algorithm := base.get("algorithm"), dict)
+                and algorithm.get("name") == "rllib"
+            ):
+                base = presets.without_what_rllib_ignores(base)
+        return cls(record.sweep, base, source)
+
     def settings(self, point: Point, repeat: int = 0) -> Settings:
         changes = {key: value for key, value in point.items() if key != PARENT}
         data = presets.combined(self.base, changes, None, None)
         settings = validated(Settings, data, self.source)
         return settings.model_copy(update={"seed": settings.seed + repeat})
+
+    def trial_settings(self, point: Point, name: str, sweep_folder: str | Path) -> Settings:
+        """Points share their seeds, so that they compare fairly. Members of pbt have their own."""
+        number, repeat = trial_numbers(name)
+        if parent := point.get(PARENT):
+            point = point | {"init_from": joined(sweep_folder, trial_name(parent - 1, repeat))}
+        return self.settings(
+            point, number * self.sweep.seeds + repeat if self.sweep.pbt else repeat
+        )
 
     def corners(self) -> list[Point]:
         """A grid's points. Otherwise a first point, and that with each other value in turn."""

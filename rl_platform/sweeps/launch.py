@@ -1,21 +1,29 @@
 """Starting and resuming sweeps."""
 
+import secrets
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from rl_platform.cluster.connection import connected
+from rl_platform.cluster.janitor import Janitor
 from rl_platform.cluster.reservations import share_among_trials
-from rl_platform.cluster.tune.tuner import run_trials
+from rl_platform.cluster.tune.schedulers import Space
+from rl_platform.cluster.tune.trainable import DriverNode
+from rl_platform.cluster.tune.tuner import random_points, run_trials, search_space
+from rl_platform.config.sweep import PARENT, Point, trial_name
 from rl_platform.core.errors import RunError, UserError
 from rl_platform.core.files import save_text
 from rl_platform.reports.ranking import ranking_table
-from rl_platform.runs.directory import SweepDirectory, as_yaml, trial_name
+from rl_platform.runs.directory import SweepDirectory, as_yaml
 from rl_platform.runs.storage.locations import joined
+from rl_platform.runs.storage.stores import ArrowStore
 from rl_platform.runs.sweep_record import SweepRecord
 from rl_platform.sweeps.checks import InputDigests, require_runnable
 from rl_platform.sweeps.definition import Definition
-from rl_platform.sweeps.trial_queue import TrialQueue
+from rl_platform.sweeps.recorder import Recorder
+from rl_platform.sweeps.trial import SweepContext, SweepTrial, shares_to_report_at
 from rl_platform.training.hosting import workload
 from rl_platform.training.interruption import deferred_signals
 
@@ -26,8 +34,7 @@ def start(definition: Definition, out: str | None, say: Say) -> None:
     """Start a sweep, or resume it if `out` holds this very sweep."""
     record = SweepRecord(sweep=definition.sweep, base=definition.base)
     if out and SweepDirectory.find(out):
-        begun = SweepRecord.read(SweepDirectory.open(out))
-        if (begun.sweep, begun.base) != (record.sweep, record.base):
+        if not record.is_the_same_sweep(SweepRecord.read(SweepDirectory.open(out))):
             raise UserError(
                 f"--out: {out} holds a sweep with other settings. Name a new folder, "
                 "or continue that sweep with 'rlp resume'."
@@ -50,8 +57,10 @@ def resume(location: str, say: Say) -> None:
     folder = SweepDirectory.open(location)
     with folder.claimed():
         record = SweepRecord.read(folder)
-        definition = Definition(record.sweep, record.base, location)
+        definition = Definition.stored(record, location)
         require_runnable(definition, digests := InputDigests(folder))
+        # A failure may have been the machine's, so those trials are tried again.
+        record.outcomes = {name: o for name, o in record.outcomes.items() if o.state != "failed"}
         _run(folder, definition, record, digests, say)
 
 
@@ -67,27 +76,79 @@ def _run(
         say(line)
 
     sweep, kinds = definition.sweep, list(map(definition.settings, definition.corners()))
+    space = search_space(sweep, definition.takes_whole_numbers)
     announce(f"Sweeping {sweep.size * sweep.seeds} trials, in {folder.location}")
     with folder.running():
         with connected(kinds[0].resources.dashboard, announce) as embedded:
-            at_once, cpus = share_among_trials(
-                list(map(workload, kinds)), sweep.at_once, embedded, announce
-            )
-            trials = TrialQueue(definition, record, digests, folder, cpus, announce)
-            with deferred_signals() as stop_requested:
-                experiment = run_trials(trials, sweep, at_once, stop_requested)
-                save_text(folder.path / "experiment_state-latest.json", experiment)
-                if stop_requested():
-                    announce(
-                        f"Stopped. To continue: rlp resume {shlex.quote(str(folder.location))}"
-                    )
-        table, best = ranking_table(record), record.ranked()[0]
-        save_text(folder.path / "ranking.txt", f"{table}\n")
-        say(f"\n{table}\n")
-        if record.score(best) is None:
-            raise RunError(f"No trial has a score. Their events.log files are in {folder.location}")
-        save_text(folder.path / "best.yaml", as_yaml(definition.settings(record.points[best])))
-    if sweep.pbt:  # its settings changed on the way, so training with the last won't repeat it
+            workloads, driver = list(map(workload, kinds)), DriverNode(is_the_only_node=embedded)
+            at_once, cpus = share_among_trials(workloads, sweep.at_once, embedded, announce)
+            trial = SweepTrial.bound_to(definition, cpus=cpus, report_at=shares_to_report_at(sweep))
+            with deferred_signals() as stopping:
+                for points in points_to_try(definition, record, space):
+                    recorder = Recorder(record, folder, announce)
+                    given = {
+                        "context": SweepContext(folder.location, driver, digests, recorder.ended)
+                    }
+                    with _storage_for_tune(folder, is_shared=bool(sweep.pbt)) as storage:
+                        run_trials(
+                            trial, given, space, points, recorder, at_once, storage, stopping
+                        )
+                    if stopping():
+                        place = shlex.quote(str(folder.location))
+                        announce(f"Stopped. To continue: rlp resume {place}")
+                        break
+        _conclude(folder, definition, record, say)
+
+
+def points_to_try(
+    definition: Definition, record: SweepRecord, space: Space
+) -> Iterator[list[Point]]:
+    """A list for each Tuner, with the recorded points first. Optuna adds its own.
+
+    There is one, but for pbt of format 1, where each round was a new trial for every member.
+    """
+    sweep = definition.sweep
+    if sweep.search == "optuna" and space:
+        yield record.points
+        return
+    count = sweep.points or sweep.size
+    drawn = random_points(space, count, sweep.search_seed) if sweep.points else definition.corners()
+    for end in range(count, sweep.size + 1, count):
+        points = record.points[:end]
+        points += drawn[len(points) :]
+        points += [points[n] | {PARENT: n + 1} for n in range(len(points) - count, end - count)]
+        if end == sweep.size or any(len(record.outcomes_at(n)) < sweep.seeds for n in range(end)):
+            yield points
+
+
+@contextmanager
+def _storage_for_tune(folder: SweepDirectory, is_shared: bool) -> Iterator[tuple[str, str]]:
+    """A parent folder and a name in it. Only PBT has Tune keep checkpoints, which nodes share."""
+    with Janitor() as janitor:
+        parent = folder.location if is_shared else janitor.scratch
+        store = ArrowStore.at(parent).below(name := f".tune-{secrets.token_hex(4)}")
+        if isinstance(parent, Path):
+            janitor.remove(parent / name)
+        yield str(parent), name
+        with suppress(OSError):  # a store that is out of reach must not cost the ranking
+            for file in store.names(deep=False):
+                if file.startswith("experiment_state-") and (state := store.read(file)):
+                    save_text(folder.path / "experiment_state-latest.json", state.decode())
+            store.files.delete_dir(store.root)
+
+
+def _conclude(
+    folder: SweepDirectory, definition: Definition, record: SweepRecord, say: Say
+) -> None:
+    table = ranking_table(record)
+    save_text(folder.path / "ranking.txt", f"{table}\n")
+    say(f"\n{table}\n")
+    if not record.points or record.score(best := record.ranked()[0]) is None:
+        raise RunError(f"No trial has a score. Their events.log files are in {folder.location}")
+    save_text(folder.path / "best.yaml", as_yaml(definition.settings(record.points[best])))
+    if (
+        record.sweep.pbt
+    ):  # its settings changed on the way, so training with the last won't repeat it
         say(f"The best policy is in {folder.place_of(trial_name(best, 0))}")
         return
     is_local = isinstance(folder.location, Path)

@@ -1,76 +1,133 @@
-"""What a trial does, on whichever node Tune gives it."""
+"""A sweep's trial: the trainable, with an ordinary run's folder in the sweep's own."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import math
+import threading
+import time
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from rl_platform.cluster.plan import Plan
-from rl_platform.cluster.tune.trainable import BUDGET_SPENT, Report, TrialContext
-from rl_platform.config import Settings
+from rl_platform.cluster.actors import explained
+from rl_platform.cluster.tune.schedulers import MILESTONE, MILESTONES_PASSED, SCORE, Result
+from rl_platform.cluster.tune.trainable import DriverNode, silence_tune
+from rl_platform.config.sweep import Point, SweepSettings
 from rl_platform.core.errors import UserError, suggest
-from rl_platform.runs.rows import Row
-from rl_platform.runs.storage.locations import Location
+from rl_platform.runs.directory import RunDirectory, SweepDirectory
+from rl_platform.runs.storage.locations import Location, joined
 from rl_platform.runs.storage.stores import ArrowStore
-from rl_platform.training import launch
-from rl_platform.training.display import Display
-from rl_platform.training.hosting import Announce, Hosting, local_host
+from rl_platform.sweeps.checks import VALIDATED, InputDigests
+from rl_platform.sweeps.definition import Definition
+from rl_platform.sweeps.trainable import TWENTIETHS, RunTrainable
+from rl_platform.training.resolution import Prepared, prepare
+
+LONGEST_STEP_S = 1.0  # Tune can stop a trial only between steps
+PREPARING = threading.Lock()  # it seeds torch's one generator, and the driver's node has threads
 
 
-class Reporter(Display):
-    def __init__(self, context: TrialContext) -> None:
-        self.context = context
-        self.latest: Row = {}
+@dataclass(frozen=True)
+class SweepContext:
+    location: str | Path
+    driver: DriverNode
+    digests: InputDigests
+    ended: dict[str, Result]  # the last result of each trial that ended before a resume
 
-    def show(self, row: Row, budget_spent: float) -> None:
-        self.latest = row | {BUDGET_SPENT: budget_spent}
-        if not row["done"]:
-            self.context.report(self.latest)
+
+class SweepTrial(RunTrainable):
+    def setup(self, config: Point, context: Any = None) -> None:
+        super().setup(config)
+        silence_tune()
+        self.context: SweepContext = context
+
+    def step(self) -> Result:
+        if result := self.context.ended.get(self.trial_name):
+            return result  # for Optuna, and for Tune's record of the experiment
+        try:
+            return self._train_towards_milestone()
+        except Exception as error:
+            self._close(error)
+            raise explained(error) from None
+
+    def load_checkpoint(self, checkpoint: Any) -> None:
+        """Its own state is in its folder already."""
+        if RunDirectory(Path(checkpoint)).record()["saved_by"] != self.trial_name:
+            super().load_checkpoint(checkpoint)
+
+    def cleanup(self) -> None:
+        try:
+            if self._is_open:
+                self.run.stop()
+        finally:
+            super().cleanup()
+
+    def _prepare(self, saved: RunDirectory | None) -> tuple[Prepared, Location]:
+        location, driver, name = self.context.location, self.context.driver, self.trial_name
+        arguments = self.definition, self.context.digests, location, name, self.config
+        prepared, place = driver.call(partial(_prepare, *arguments)), joined(location, name)
+        if self.definition.sweep.pbt and not SweepDirectory.find(location):
+            raise UserError(f"--out: pbt needs a folder or URI that every node reaches: {location}")
+        if isinstance(location, Path) and not driver.is_here():
+            return prepared, RelayedStore(driver, ArrowStore.at(location / name))
+        return prepared, place
+
+    def _train_towards_milestone(self) -> Result:
+        sweep, deadline = self.definition.sweep, time.monotonic() + LONGEST_STEP_S
+        if not self._is_open:
+            self._open(None)
+        milestone = self._next(sweep.milestones)
+        validate_at = milestone if sweep.metric in VALIDATED else math.inf
+        while True:
+            result = self._train(validate_at, LONGEST_STEP_S)
+            is_there = self.run.budget_spent >= milestone
+            if is_there or result["done"] or time.monotonic() >= deadline:
+                break
+        if result["done"] and not isinstance(result.get(sweep.metric), int | float):
+            hint = suggest(sweep.metric, result)
+            raise UserError(f"metric: no figure is called '{sweep.metric}'. {hint}")
+        if is_there and sweep.pbt:
+            self.cleanup()  # it may go on in another process, which needs its folder
+        result[SCORE] = result.get(sweep.metric, math.nan)
+        return result | milestone_at(sweep, self.run.budget_spent) if is_there else result
+
+
+def milestone_at(sweep: SweepSettings, budget_spent: float) -> Result:
+    passed = [share for share in sweep.milestones if share <= budget_spent]
+    return {MILESTONE: passed[-1], MILESTONES_PASSED: len(passed)} if passed else {}
+
+
+def shares_to_report_at(sweep: SweepSettings) -> list[float]:
+    """Without a twentieth just before a milestone, whose means would then cover few episodes."""
+    kept = (t for t in TWENTIETHS if not any(0 <= m - t < 0.04 for m in sweep.milestones))
+    return sorted([*kept, *sweep.milestones])
+
+
+def _prepare(
+    definition: Definition, digests: InputDigests, location: str | Path, name: str, point: Point
+) -> Prepared:
+    with PREPARING:
+        prepared = prepare(definition.trial_settings(point, name, location))
+    digests.require_unchanged(prepared)
+    return prepared
 
 
 @dataclass(frozen=True)
 class RelayedStore:
     """A folder of the driver's machine, as a trial on another node reaches it."""
 
-    context: TrialContext
+    driver: DriverNode
     store: ArrowStore
 
     def __str__(self) -> str:
         return str(self.store)
 
     def names(self, deep: bool = True) -> list[str]:
-        return self.context.run_on_drivers_node(partial(self.store.names, deep))
+        return self.driver.call(partial(self.store.names, deep))
 
     def read(self, name: str) -> bytes | None:
-        return self.context.run_on_drivers_node(partial(self.store.read, name))
+        return self.driver.call(partial(self.store.read, name))
 
     def write(self, name: str, content: bytes) -> None:
-        self.context.run_on_drivers_node(partial(self.store.write, name, content))
+        self.driver.call(partial(self.store.write, name, content))
 
     def delete(self, name: str) -> None:
-        self.context.run_on_drivers_node(partial(self.store.delete, name))
-
-
-def train(
-    prepared: launch.Prepared, plan: Plan, location: str | Path, metric: str, context: TrialContext
-) -> Report:
-    """Train a trial, from its last checkpoint if it has one."""
-
-    @contextmanager
-    def host_factory(settings: Settings, run_name: str, announce: Announce) -> Iterator[Hosting]:
-        on_ray = settings.actors or settings.algorithm.name == "rllib"
-        host = context.host(plan, run_name, announce) if on_ray else local_host(settings)
-        yield host, context.stop_requested
-        context.raise_if_stopped()
-
-    reporter = Reporter(context)
-    place: Location = location
-    if isinstance(location, Path) and not context.is_on_drivers_node():
-        place = RelayedStore(context, ArrowStore.at(location))
-    result = launch.start_or_resume(prepared, place, reporter, host_factory)
-    if not isinstance(reporter.latest.get(metric), int | float):
-        raise UserError(
-            f"metric: no figure is called '{metric}'. {suggest(metric, reporter.latest)}"
-        )
-    return reporter.latest | {"unseen_return": result.evaluation["return_mean"]}
+        self.driver.call(partial(self.store.delete, name))

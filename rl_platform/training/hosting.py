@@ -1,7 +1,7 @@
 """Where a run's workers live, and how it hears that it should stop."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 
 import torch
 
@@ -13,7 +13,6 @@ from rl_platform.workers.host import Host, LocalHost, Role
 
 Announce = Callable[[str], None]
 Hosting = tuple[Host, Callable[[], bool]]  # with whether a stop has been asked for
-HostFactory = Callable[[Settings, str, Announce], AbstractContextManager[Hosting]]
 
 
 @contextmanager

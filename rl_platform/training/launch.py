@@ -15,12 +15,12 @@ from rl_platform.core.user_code import NEEDS_THE_CODE, is_nameless
 from rl_platform.runs.directory import RunDirectory, source_of
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.recovery import prepare_to_resume
-from rl_platform.runs.storage.locations import Location, lasting
+from rl_platform.runs.storage.locations import Location
 from rl_platform.runs.trust import code_in, note_as_trusted, require_trust
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.training.device import settle_device, with_device_chosen
 from rl_platform.training.display import Display, announce
-from rl_platform.training.hosting import HostFactory, default_host
+from rl_platform.training.hosting import default_host
 from rl_platform.training.preparation import make_factory
 from rl_platform.training.resolution import MakeEnv, Prepared, prepare
 from rl_platform.training.run import Run
@@ -54,18 +54,7 @@ def start(
         display.say(
             f"Note: to resume or evaluate this run, you will need its code. {NEEDS_THE_CODE}"
         )
-    return _begin(RunDirectory.create(out, label), prepared, display, default_host, callbacks)
-
-
-def start_or_resume(
-    prepared: Prepared, location: Location, display: Display, host_factory: HostFactory
-) -> Result:
-    if not RunDirectory.find(location):
-        return _begin(RunDirectory(lasting(location)), prepared, display, host_factory)
-    run = RunDirectory.open(location)
-    with run.claimed():
-        prepare_to_resume(run, partial(announce, run, display))
-        return _train(run, prepared, display, host_factory)
+    return _begin(RunDirectory.create(out, label), prepared, display, callbacks)
 
 
 def resume(
@@ -103,7 +92,7 @@ def resume(
             task.adopt(saved.build(factory.custom_network))
         start = WarmStart() if run.latest_policy.exists() else warm_start(factory, task)
         run.save_settings(settings)
-        return _train(run, Prepared(task, factory, start), display, default_host, callbacks)
+        return _train(run, Prepared(task, factory, start), display, callbacks)
 
 
 def _saved_policy(run: RunDirectory) -> SavedPolicy | None:
@@ -118,14 +107,12 @@ def _begin(
     run: RunDirectory,
     prepared: Prepared,
     display: Display,
-    host_factory: HostFactory,
     callbacks: CallbackList | None = None,
 ) -> Result:
-    run.path.mkdir(exist_ok=True)
     with run.claimed():
         run.begin(prepared.settings, prepared.task.inputs, prepared.task.keep_inputs(run.path))
         try:
-            return _train(run, prepared, display, host_factory, callbacks)
+            return _train(run, prepared, display, callbacks)
         except UserError:
             if not (run.checkpoints.exists() or (run.path / "result.json").exists()):
                 run.empty()
@@ -156,7 +143,6 @@ def _train(
     directory: RunDirectory,
     prepared: Prepared,
     display: Display,
-    host_factory: HostFactory,
     callbacks: CallbackList | None = None,
 ) -> Result:
     settings, spec, callbacks = (
@@ -166,7 +152,7 @@ def _train(
     )
     say = partial(announce, directory, display)
     with recording(directory, prepared, display, callbacks):
-        hosting = host_factory(with_device_chosen(settings, spec), directory.name, say)
+        hosting = default_host(with_device_chosen(settings, spec), directory.name, say)
         with hosting as (host, stop_requested):
             say(settle_device(host, prepared.factory))
             with closing(Run(prepared, host, directory, display, callbacks, stop_requested)) as run:

@@ -65,6 +65,46 @@ results = tune.Tuner(
 last = [each.metrics for each in results]
 print(json.dumps([[each["episode_return_mean"], each["timesteps_total"]] for each in last]))
 """
+TRAINABLE = """
+from pathlib import Path
+import ray
+from ray import tune
+here = Path.cwd()
+
+class Fragile(Level):
+    def step(self, action):
+        if ray.is_initialized() and self.t == 0:
+            group = ray.get_runtime_context().get_placement_group_id()
+            Path("groups").open("a").write(f"{group}\\n")
+        return super().step(action)
+
+class Crashing(rl_platform.trainable("ppo", SMALL | {"actors": 1}, steps=512, env=Fragile)):
+    def step(self):
+        if self.iteration == 1 and self.config["env.args.level"] == 5 and not (here / "crashed").exists():
+            (here / "crashed").touch()
+            raise OSError
+        return super().step()
+
+pbt = tune.schedulers.PopulationBasedTraining(
+    "training_iteration",
+    perturbation_interval=3,
+    custom_explore_fn=lambda config: config | {"env.args.level": 4},
+    synch=True,
+)
+results = tune.Tuner(
+    Crashing,
+    param_space={"env.args.level": tune.grid_search([5, 1])},
+    tune_config=tune.TuneConfig(
+        metric="best_validation_return", mode="max", scheduler=pbt, reuse_actors=True
+    ),
+    run_config=tune.RunConfig(
+        storage_path=str(here / "tune"), failure_config=tune.FailureConfig(1), verbose=0
+    ),
+).fit()
+policy = rl_platform.load_policy(results.get_best_result().checkpoint.path)
+keys = "best_validation_return", "training_iteration", "iterations_since_restore"
+print(json.dumps([[[each.metrics[key] for key in keys] for each in results], int(policy.act([0]))]))
+"""
 
 
 def last_line(cluster, program, folder):  # noqa: F811
@@ -81,3 +121,11 @@ def test_a_users_own_scheduler_prunes_a_run(cluster, tmp_path):  # noqa: F811
     (good, good_steps), (poor, poor_steps) = last_line(cluster, TUNER, tmp_path)
     assert (good, poor) == (50, 10)
     assert poor_steps < 640 < 1280 <= good_steps
+
+
+def test_the_trainable_survives_a_crash_and_is_trained_by_a_users_pbt(cluster, tmp_path):  # noqa: F811
+    """Every environment notes its placement group, in a file with a relative path."""
+    (leader, member), action = last_line(cluster, TRAINABLE, tmp_path)
+    assert (leader, member, action in (0, 1)) == ([50, 4, 1], [40, 4, 1], True)
+    assert (tmp_path / "crashed").exists()
+    assert "None" not in (tmp_path / "groups").read_text().split()

@@ -3,6 +3,7 @@
 import itertools
 import json
 from contextlib import contextmanager
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -31,17 +32,18 @@ SMALL = {
 }
 
 
-def here(rounds: int):
-    """A venue in this process, where Ctrl-C is pressed after so many rounds."""
+def train_here(settings, out, rounds=10**6):
+    """In this process, with Ctrl-C pressed after so many rounds."""
     asked = itertools.count()
 
     @contextmanager
-    def host_factory(*_):
+    def host(*_):
         yield LocalHost(), lambda: next(asked) >= rounds
         if next(asked) > rounds:
             raise KeyboardInterrupt
 
-    return host_factory
+    with patch.object(launch, "default_host", host):
+        launch.start(settings, "run", out, Display())
 
 
 def learned(run) -> dict:
@@ -58,9 +60,9 @@ def assert_same_run(broken, whole) -> None:
 def whole_and_stopped(settings, folder):
     """The same run twice, both in this process. The second is stopped near its middle."""
     whole, broken = folder / "whole", folder / "broken"
-    launch.start_or_resume(launch.prepare(settings), whole, Display(), here(rounds=10**6))
+    train_here(settings, whole)
     with pytest.raises(KeyboardInterrupt):
-        launch.start_or_resume(launch.prepare(settings), broken, Display(), here(rounds=9))
+        train_here(settings, broken, rounds=9)
     assert 1000 < steps(broken) < 3000
     return whole, broken
 
@@ -130,7 +132,7 @@ def test_a_record_of_a_later_format_is_refused(finished):
 def test_a_finished_run_gets_a_lost_policy_back_from_its_checkpoint(name, fault, tmp_path):
     run, changes = tmp_path / "run", {"actors": 0, "evaluation": SMALL["evaluation"]}
     settings = presets.resolve("ppo-cartpole", changes, steps=2000)
-    launch.start_or_resume(launch.prepare(settings), run, Display(), here(rounds=10**6))
+    train_here(settings, run)
     last, history = SavedPolicy.load(run / "latest.safetensors"), rows(run)
     if fault == "missing":
         (run / name).unlink()

@@ -9,7 +9,6 @@ import yaml
 import cluster_envs
 from cluster_commands import CHECKOUT, SUPPORT, assert_metrics_are_continuous, record, rows, steps
 from cluster_fixtures import cluster  # noqa: F401
-from release_outputs import copy_samples
 from rl_platform.config import presets
 from rl_platform.reports.listing import list_runs
 
@@ -104,13 +103,25 @@ def test_as_a_job_with_trials_that_have_actors_on_both_nodes(cluster, write_swee
     assert (listed["kind"], listed["best_score"]) == ("sweep", pytest.approx(sum(scores) / 2))
 
 
-def test_a_sweep_that_the_release_began_is_finished(cluster, tmp_path):  # noqa: F811
-    out = copy_samples(tmp_path) / "sweep"
-    earlier = [(run / "result.json").read_bytes() for run in sorted(out.glob("point*"))]
+@pytest.mark.parametrize(
+    ("sample", "count"), [("0.1.0/sweep", 3), ("sweeps/optuna", 6), ("sweeps/pbt", 4)]
+)
+def test_a_sweep_that_a_release_began_is_finished(sample, count, cluster, tmp_path):  # noqa: F811
+    out = shutil.copytree(CHECKOUT / "tests/formats" / sample, tmp_path / "sweep")
+    before = json.loads((out / "sweep.json").read_text())
+    kept = {name: (out / name / "result.json").read_bytes() for name in before["outcomes"]}
     with cluster.run("rlp", "resume", out, folder=tmp_path) as sweep:
         output = sweep.finish()
-    assert (output.count("  1 finished"), "Traceback" in output) == (3, False)
-    assert [(run / "result.json").read_bytes() for run in sorted(out.glob("point*"))][:2] == earlier
+    after = json.loads((out / "sweep.json").read_text())
+    assert (len(after["outcomes"]), "failed" in output, "Traceback" in output) == (
+        count,
+        False,
+        False,
+    )
+    assert after["points"][: len(before["points"])] == before["points"]
+    assert {name: after["outcomes"][name] for name in kept} == before["outcomes"]
+    assert {name: (out / name / "result.json").read_bytes() for name in kept} == kept
+    assert "Restored the checkpoint" in "".join(p.read_text() for p in out.glob("*/events.log"))
 
 
 def test_trials_see_only_the_gpus_that_they_reserved(cluster, tmp_path):  # noqa: F811
@@ -127,27 +138,26 @@ def test_trials_see_only_the_gpus_that_they_reserved(cluster, tmp_path):  # noqa
     assert found["seen"] == {"none": ""}
 
 
-def test_a_member_that_is_behind_takes_over_a_leaders_policy(cluster, write_sweep, tmp_path):  # noqa: F811
+def test_a_member_that_is_behind_takes_over_and_none_waits_for_a_failed_one(
+    cluster, write_sweep, tmp_path
+):  # noqa: F811
+    """The draws give two sound members, and a last one whose environment is broken."""
     file = write_sweep(
-        space={"env.args.bonus": {"low": 1, "high": 100}},
-        settings={"env.args.bonus": 0.5, "stop.steps": 256, "actors": 0},
-        search="random",
-        points=2,
-        pbt={"rounds": 2},
-        at_once=1,
+        space={"env.args.bonus": {"low": 1, "high": 100}, "env.args.pause_s": [0, 0, 0, 0, -1]},
+        settings={"env.args.bonus": 0.5, "stop.steps": 768},
+        **{"search": "random", "points": 3, "pbt": {"rounds": 2}, "at_once": 1, "search_seed": 10},
     )
     with cluster.run(
         "rlp", "sweep", file, "--out", out := tmp_path / "out", folder=tmp_path
     ) as run:
-        assert "The best policy is in" in run.finish()
-    points = json.loads((out / "sweep.json").read_text())["points"]
-    first, second = (
-        [point["env.args.bonus"] for point in part] for part in (points[:2], points[2:])
-    )
-    leader = first.index(max(first))
-    assert [point["from point"] for point in points[2:]] == [leader + 1] * 2
-    assert second[leader] == first[leader]
-    varied = [first[leader] / 1.25, min(100, first[leader] * 1.25)]
-    assert second[1 - leader] in map(pytest.approx, varied)
-    events = (out / "point004-trial1/events.log").read_text()
-    assert f"Starting from the policy in {out}/point00{leader + 1}-trial1" in events
+        output = run.finish()
+    assert "point003-trial1 failed: ValueError" in output
+    leader, member = sorted(out.glob("point00[12]*"), key=lambda run: f"{run.name} takes" in output)
+    assert f"Taking over the training state of {leader.name}" in (member / "events.log").read_text()
+    theirs, ours = (presets.resolve(run / "settings.yaml", {}) for run in (leader, member))
+    bonus, leaders_bonus = ours.env.args["bonus"], theirs.env.args["bonus"]
+    assert bonus in map(pytest.approx, [leaders_bonus / 1.25, min(100, leaders_bonus * 1.25)])
+    assert ours.seed != theirs.seed
+    assert 0 <= rows(member)[-1]["best_validation_return"] - 10 * bonus + 1e-3 <= 10.1  # its own
+    assert_metrics_are_continuous(member)
+    assert not list(out.glob(".tune*"))

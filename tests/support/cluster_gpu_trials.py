@@ -2,29 +2,26 @@
 
 import json
 import os
+from pathlib import Path
+
+from ray import tune
 
 from rl_platform import UserError
 from rl_platform.cluster.connection import connected
 from rl_platform.cluster.plan import Workload
 from rl_platform.cluster.reservations import reserve, share_among_trials
-from rl_platform.cluster.tune.tuner import TrialSpec, run_trials
+from rl_platform.cluster.tune.trainable import Trainable, placement_group
 from rl_platform.config.operation import ResourceSettings
-from rl_platform.config.sweep import SweepSettings
 
 
-class Trials:
-    def __init__(self):
-        self.waiting, self.seen, self.total = {"none": 0, "share": 0.6}, {}, 2
+class Trial(Trainable):
+    @classmethod
+    def default_resource_request(cls, config):
+        resources = ResourceSettings(learner_gpus=config["gpus"], learner_cpus=0.1)
+        return placement_group(Workload(0, resources, learns_in_driver=True), None)
 
-    def next_trial(self):
-        def work(context):
-            return {"seen": os.environ.get("CUDA_VISIBLE_DEVICES", "all")}
-
-        name, gpus = self.waiting.popitem()
-        return TrialSpec(name, {}, work, [{"CPU": 0.1, "GPU": gpus}])
-
-    def complete(self, name, report):
-        self.seen[name] = report["seen"]
+    def step(self):
+        return {"seen": os.environ.get("CUDA_VISIBLE_DEVICES", "all"), "done": True}
 
 
 with connected(dashboard=False, announce=print):
@@ -34,5 +31,14 @@ with connected(dashboard=False, announce=print):
         reserve(Workload(3, ResourceSettings(actor_gpus=0.6)), print)
     except UserError as error:
         found["refusal"] = str(error)
-    run_trials(trials := Trials(), SweepSettings(preset=""), 2, lambda: False)
-print(json.dumps(found | {"seen": trials.seen}))
+    results = tune.Tuner(
+        Trial,
+        param_space={"gpus": tune.grid_search([0, 0.6])},
+        run_config=tune.RunConfig(
+            storage_path=str(Path.cwd()),
+            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            verbose=0,
+        ),
+    ).fit()
+seen = dict(zip(("none", "share"), (each.metrics["seen"] for each in results), strict=True))
+print(json.dumps(found | {"seen": seen}))

@@ -21,19 +21,16 @@ def define(folder, preset="ppo-cartpole", changes=None, **sweep):
 
 
 @pytest.mark.parametrize(
-    ("metric", "changes", "message"),
+    ("metric", "message"),
     [
-        ("best_validation_retrun", {}, "Did you mean 'best_validation_return'"),
-        ("entropi", {}, "Did you mean 'entropy'"),
-        ("validation_return", {"algorithm.name": "rllib"}, "RLlib runs are not validated"),
+        ("best_validation_retrun", "Did you mean 'best_validation_return'"),
+        ("entropi", "Did you mean 'entropy'"),
     ],
 )
-def test_a_metric_that_no_trial_would_have_is_named(
-    metric, changes, message, tmp_path, monkeypatch
-):
+def test_a_metric_that_no_trial_would_have_is_named(metric, message, tmp_path, monkeypatch):
     monkeypatch.setattr(checks, "SHORTEST_PROBE_S", 0)
     with pytest.raises(UserError, match=rf"sweep\.yaml: metric: .*{message}"):
-        launch.start(define(tmp_path, changes=changes, metric=metric), str(tmp_path / "out"), print)
+        launch.start(define(tmp_path, metric=metric), str(tmp_path / "out"), print)
     assert not (tmp_path / "out").exists()
 
 

@@ -7,10 +7,12 @@ import pytest
 
 from cluster_commands import CHECKOUT
 from rl_platform import UserError
-from rl_platform.runs.directory import trial_name
+from rl_platform.cluster.tune.schedulers import SCORE
+from rl_platform.cluster.tune.tuner import optuna, search_space
+from rl_platform.config.sweep import trial_name
 from rl_platform.runs.sweep_record import Outcome, SweepRecord
 from rl_platform.sweeps.definition import Definition
-from rl_platform.sweeps.search import Search
+from rl_platform.sweeps.launch import points_to_try
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.tasks.rail.routers.warm_start import candidates
 from rl_platform.training.preparation import make_factory
@@ -28,12 +30,16 @@ def read(tmp_path):
     return read
 
 
-def explore(definition: Definition, score=lambda point: 0.0) -> list[dict]:
-    earlier: list = []
-    for _ in range(definition.sweep.size):
-        point = Search(definition).propose(earlier)  # a new search each time, as after a resume
-        earlier.append((point, score(point)))
-    return [point for point, _ in earlier]
+def explore(definition: Definition, score=lambda point: 0.0, earlier=()) -> list[dict]:
+    sweep, space = definition.sweep, search_space(definition.sweep, definition.takes_whole_numbers)
+    (points,) = points_to_try(definition, SweepRecord(sweep=sweep, base={}, points=earlier), space)
+    if sweep.search != "optuna":
+        return points
+    search, points = optuna(sweep, space, points), []
+    for trial in map(str, range(sweep.size)):
+        points.append(search.suggest(trial))
+        search.on_trial_complete(trial, {SCORE: score(points[-1])})
+    return points
 
 
 @pytest.mark.parametrize("name", ["rail", "citylearn", "lunarlander"])
@@ -71,6 +77,22 @@ def test_optuna_closes_in_where_random_search_does_not(read, mode, sign):
     assert late_miss("optuna") < late_miss("random") / 2
 
 
+@pytest.mark.parametrize("search", ["random", "optuna"])
+def test_a_resumed_search_keeps_its_points_and_repeats_none(read, search):
+    space = f"{{{RATE}: {{low: 0.001, high: 1}}}}"
+    definition = read(f"search: {search}\npoints: 12\nspace: {space}")
+    earlier = explore(definition)[:2]
+    points = explore(definition, earlier=earlier)
+    assert (points[:2], len({point[RATE] for point in points})) == (earlier, 12)
+
+
+def test_members_of_a_population_have_their_own_seeds_and_exchange_evenly(read):
+    definition = read("search: random\npoints: 2\nseeds: 2\npbt: {rounds: 3}")
+    names = [trial_name(number, 0) for number in range(definition.sweep.size)]
+    assert [definition.trial_settings({}, name, "").seed for name in names] == [0, 1, 2, 3]
+    assert definition.sweep.milestones == [0.25, 0.5, 0.75]
+
+
 def test_options_reach_every_trial_and_files_are_found_beside_the_sweep(read, tmp_path):
     (tmp_path / "mine.yaml").touch()
     text = "settings: {env: {name: rail, scenario: mine.yaml}}"
@@ -93,8 +115,9 @@ def test_options_reach_every_trial_and_files_are_found_beside_the_sweep(read, tm
         ("space: {algorithm.gamma: {min: 0, max: 1}}", "Choose from: low, high, log"),
         ("space: {seed: [1, 2]}", "write 'seeds: N' instead"),
         ("search: random", "points: say how many"),
+        ("search: random\npoints: 2\npbt: true\nspace: {actors: [1, 2]}", "members of pbt share"),
         ("seeds: 100000", "the limit is 10,000"),
-        ("format_version: 2", "format_version"),
+        ("format_version: 3", "format_version"),
         ("settings: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
     ],
 )

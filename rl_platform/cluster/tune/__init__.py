@@ -1,1 +1,1 @@
-"""Ray Tune as the scheduler of a sweep's trials."""
+"""Ray Tune, for sweeps and for a user's own Tuner."""

@@ -19,7 +19,11 @@ def is_in_a_trial() -> bool:
         return tune.get_context().get_trial_id() is not None
 
 
+def as_result(row: Mapping[str, Any]) -> dict[str, Any]:
+    ours = {key: value for key, value in row.items() if key not in KEPT_BY_TUNE}
+    return dict.fromkeys(AWAITED, math.nan) | ours
+
+
 class TuneReporter(Callback):
     def on_metrics(self, run: LiveRun, metrics: Mapping[str, Any]) -> None:
-        ours = {key: value for key, value in metrics.items() if key not in KEPT_BY_TUNE}
-        tune.report(dict.fromkeys(AWAITED, math.nan) | ours)
+        tune.report(as_result(metrics))

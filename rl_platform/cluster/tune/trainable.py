@@ -1,141 +1,104 @@
-"""The actor in which Tune runs a trial, and the registry from which it gets its work."""
+"""What a trial needs of Ray: its placement group, its actors' host, and the driver's node."""
 
-import queue
+import logging
+import os
 import signal
-import threading
+from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from pathlib import Path
+from typing import Any, TypeVar
 
 import ray
 from ray import cloudpickle, tune
+from ray.util.scheduling_strategies import (
+    NodeAffinitySchedulingStrategy,
+    PlacementGroupSchedulingStrategy,
+)
 
-from rl_platform.cluster.actors import explained, hide_unreserved_gpus
+from rl_platform.cluster.actors import hide_unreserved_gpus
 from rl_platform.cluster.host import RayHost
-from rl_platform.cluster.plan import Plan
+from rl_platform.cluster.plan import Workload, bundles, first_bundle, plan
+from rl_platform.workers.host import Role
 
-Report = dict[str, Any]
-# Keys of a report, beside a run's own metrics.
-BUDGET_SPENT, FINISHED, FAILURE, REPLAYED = "budget_spent", "finished", "failure", "replayed"
+T = TypeVar("T")
 
-
-class TrialRegistry:
-    """An actor on the driver's node that holds each trial's work, and reaches that node's disk."""
-
-    def __init__(self) -> None:
-        self._work: dict[str, bytes] = {}
-
-    def put(self, name: str, work: bytes) -> None:
-        self._work[name] = work
-
-    def take(self, name: str) -> bytes:
-        return self._work.pop(name)
-
-    def node(self) -> str:
-        return ray.get_runtime_context().get_node_id()
-
-    def run(self, function: Callable[[], Any]) -> Any:
-        return function()
+# For a trial's own process, with its logger and validator, when its actors do all the learning.
+BUNDLE_WITHOUT_CPUS: dict[str, float] = {"memory": 2**20}
 
 
-class Stopped(BaseException):
-    """Tune has ended the trial, to prune it or because the sweep is stopping."""
-
-
-class TrialContext:
-    """What a trial's work sees of Tune."""
-
-    def __init__(self, registry: Any) -> None:
-        self._registry, self._group = registry, ray.util.get_current_placement_group()
-        self.reports: queue.SimpleQueue[Report] = queue.SimpleQueue()
-        self.may_continue = threading.Semaphore(0)
-        self._stopping = threading.Event()
-
-    def report(self, report: Report) -> None:
-        """Returns once Tune has decided whether the trial goes on."""
-        if not self._stopping.is_set():
-            self.reports.put(report | {"done": False})
-            self.may_continue.acquire()
+class Trainable(tune.Trainable):
+    def setup(self, config: dict[str, Any]) -> None:
+        if self.is_actor():
+            hide_unreserved_gpus()
 
     def stop(self) -> None:
-        self._stopping.set()
-        self.may_continue.release()
+        super().stop()
+        if self.is_actor():  # Ray's handler of the SIGTERM that follows would raise in a finaliser
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
-    def stop_requested(self) -> bool:
-        return self._stopping.is_set()
 
-    def raise_if_stopped(self) -> None:
-        if self._stopping.is_set():
-            raise Stopped
+def silence_tune() -> None:
+    """A sweep says itself what happens to its trials."""
+    for name in ("ray.tune", "ray.train"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
 
-    def host(self, plan: Plan, run_name: str, announce: Callable[[str], None]) -> RayHost:
-        return RayHost(plan, run_name, announce, self._group)
 
-    def is_on_drivers_node(self) -> bool:
-        return ray.get(self._registry.node.remote()) == ray.get_runtime_context().get_node_id()
+def placement_group(workload: Workload, cpus: float | None) -> Any:
+    """A bundle for each learner and actor. They share at most `cpus`, or else the cluster's."""
+    reservations = plan(workload, cpus or ray.cluster_resources().get("CPU", 1))
+    wanted = bundles(workload, reservations)
+    return tune.PlacementGroupFactory([each or BUNDLE_WITHOUT_CPUS for each in wanted])
 
-    def run_on_drivers_node(self, function: Callable[[], Any]) -> Any:
+
+class TrialHost(RayHost):
+    """Starts every actor in the trial's placement group, whose bundles hold their CPUs."""
+
+    def __init__(self, workload: Workload, run_name: str, announce: Callable[[str], None]) -> None:
+        group = ray.util.get_current_placement_group()
+        super().__init__(plan(workload, cpus=0), run_name, announce, group)
+        self._places: dict[Role, dict[str, int]] = defaultdict(dict)  # in each role's bundles
+        self._first_bundle = 0 if workload.learns_in_driver else 1
+
+    def _placement(self, role: Role, name: str, reserves: bool) -> Any:
+        if not self._group:  # the trainable is being used without a Tuner
+            return super()._placement(role, name, reserves)
+        if role not in self.plan:
+            return PlacementGroupSchedulingStrategy(self._group, 0)
+        place = self._places[role].setdefault(name, len(self._places[role]))
+        bundle = self._first_bundle + first_bundle(self.plan, role) + place
+        # `tune.with_resources` may have given the trial fewer bundles than it asked for.
+        return PlacementGroupSchedulingStrategy(self._group, bundle % self._group.bundle_count)
+
+
+class DriverNode:
+    """Calls functions on the driver's node, whose files other nodes may not see."""
+
+    def __init__(self, is_the_only_node: bool) -> None:
+        self._id = ray.get_runtime_context().get_node_id()
+        if not is_the_only_node:
+            here = NodeAffinitySchedulingStrategy(self._id, soft=False)
+            caller = ray.remote(DriverNodeCaller).options(
+                num_cpus=0, max_concurrency=1000, scheduling_strategy=here
+            )
+            self._caller: Any = caller.remote(Path.cwd())
+
+    def is_here(self) -> bool:
+        return ray.get_runtime_context().get_node_id() == self._id
+
+    def call(self, function: Callable[[], T]) -> T:
+        if self.is_here():
+            return function()
         try:
-            return ray.get(self._registry.run.remote(function))
+            return cloudpickle.loads(ray.get(self._caller.call.remote(function)))
+        except ray.exceptions.RayTaskError as error:
+            raise error.cause from None
         except ray.exceptions.RayActorError as error:
             raise OSError("the sweep's driver is gone") from error
 
 
-class Trial(tune.Trainable):
-    """The work runs in a thread, so that it can save when Tune stops it between two steps."""
+class DriverNodeCaller:
+    def __init__(self, working_directory: Path) -> None:
+        os.chdir(working_directory)
 
-    @classmethod
-    def default_resource_request(cls, config: dict[str, Any]) -> tune.PlacementGroupFactory:
-        return tune.PlacementGroupFactory(config["bundles"])
-
-    def setup(self, config: dict[str, Any], registry: Any = None) -> None:
-        hide_unreserved_gpus()
-        self._registry = registry
-        self._begin(config)
-
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._end_work()
-        self._begin(new_config)
-        return True
-
-    def step(self) -> Report:
-        if self._thread.ident is None:
-            self._thread.start()
-        else:
-            self._context.may_continue.release()
-        return self._context.reports.get()
-
-    def cleanup(self) -> None:
-        self._end_work()
-        # Ray's SIGTERM follows, and its handler would raise inside whichever finaliser is running.
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)
-
-    def _end_work(self) -> None:
-        self._context.stop()
-        if self._thread.is_alive():
-            self._thread.join()
-
-    def _begin(self, config: dict[str, Any]) -> None:
-        self._context = TrialContext(self._registry)
-        self._thread = threading.Thread(target=self._work, args=[config["trial"]], daemon=True)
-
-    def _work(self, name: str) -> None:
-        try:
-            work = cloudpickle.loads(ray.get(self._registry.take.remote(name)))
-            last = {FINISHED: True} | work(self._context)
-        except Stopped:
-            return
-        except BaseException as error:  # even sys.exit must not leave Tune waiting
-            last = {FAILURE: str(explained(error))}
-        self._context.reports.put(last | {"done": True})
-
-
-def replay_reports(reports: list[Report], context: TrialContext) -> Report:
-    """Repeat the reports of a trial that ended before a resume, for ASHA and the analysis."""
-    for report in reports[:-1]:
-        context.report(report | {REPLAYED: True})
-    return reports[-1] | {REPLAYED: True, FINISHED: reports[-1]["done"]}
-
-
-def fail(reason: str, context: TrialContext) -> Report:
-    """Report the failure of a trial that could not even be prepared."""
-    return {FAILURE: reason, FINISHED: False}
+    def call(self, function: Callable[[], Any]) -> bytes:
+        return cloudpickle.dumps(function())  # through Ray's own, arrays would arrive read-only

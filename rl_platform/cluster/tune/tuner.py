@@ -1,144 +1,164 @@
-"""Run a queue of trials on Tune. What must last is in the sweep's own files, not in Tune's."""
+"""A sweep as a Tuner. What must last is in the sweep's own files, since Tune's are pickles."""
 
+import itertools
 import os
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Protocol
 
+import numpy as np
 import ray
-from ray import cloudpickle, tune
-from ray.tune.schedulers import ASHAScheduler
-from ray.tune.search import Searcher
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+from ray import tune
+from ray.tune.experiment import Trial
+from ray.tune.search import BasicVariantGenerator, Repeater
 
-from rl_platform.cluster.janitor import Janitor
-from rl_platform.cluster.plan import LEAST_CPUS, Resources
-from rl_platform.cluster.tune.trainable import (
-    BUDGET_SPENT,
-    FAILURE,
-    REPLAYED,
-    Report,
-    Trial,
-    TrialContext,
-    TrialRegistry,
-)
-from rl_platform.config.sweep import SweepSettings
+from rl_platform.cluster.tune.schedulers import MILESTONES_PASSED, SCORE, Pbt, Result, Space, asha
+from rl_platform.cluster.tune.trainable import silence_tune
+from rl_platform.config.sweep import Point, Range, SweepSettings, trial_name
 
+MOST_RANDOM_STARTS = 10
 TUNE_SWITCHES = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",  # a run writes Tune's files itself
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",  # the first rows come before any validation
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # ours also covers SIGTERM
-    "TUNE_WARN_THRESHOLD_S": "60",  # preparing a trial takes a moment
-    "TUNE_WARN_SLOW_EXPERIMENT_CHECKPOINT_SYNC_THRESHOLD_S": "600",
     "RAY_AIR_NEW_OUTPUT": "0",
 }
 
 
-class TrialSpec(NamedTuple):
-    name: str
-    config: dict[str, Any]
-    work: Callable[[TrialContext], Report]
-    bundles: list[Resources] | None = None  # None for work that trains nothing
+class Recorder(Protocol):
+    sweep: SweepSettings
+    milestones: dict[str, list[Result]]  # what trials reported at them before a resume
+
+    def begin(self, name: str, points: list[Point], point: Point) -> None: ...
+
+    def end(self, name: str, result: Result) -> None: ...
+
+    def fail(self, name: str, reason: str) -> None: ...
 
 
-class TrialQueue(Protocol):
-    total: int
+def search_space(sweep: SweepSettings, takes_whole_numbers: Callable[[str], bool]) -> Space:
+    def domain(key: str, values: Range | list[Any]) -> Any:
+        if isinstance(values, list):
+            return tune.choice(values)
+        if takes_whole_numbers(key):
+            draw = tune.lograndint if values.log else tune.randint
+            return draw(int(values.low), int(values.high) + 1)
+        return (tune.loguniform if values.log else tune.uniform)(values.low, values.high)
 
-    def next_trial(self) -> TrialSpec | None: ...
+    return {key: domain(key, values) for key, values in sweep.space.items()}
 
-    def complete(self, name: str, report: Report) -> None: ...
+
+def random_points(space: Space, count: int, seed: int) -> list[Point]:
+    rng = np.random.default_rng(seed)
+    return [{k: each.sample(random_state=rng) for k, each in space.items()} for _ in range(count)]
 
 
 def run_trials(
-    trials: TrialQueue, sweep: SweepSettings, at_once: int, stop_requested: Callable[[], bool]
-) -> str:
-    """Returns Tune's record of the experiment, by which ExperimentAnalysis finds the trials."""
+    trainable: type[tune.Trainable],
+    parameters: Mapping[str, Any],
+    space: Space,
+    points: list[Point],
+    recorder: Recorder,
+    at_once: int,
+    storage: tuple[str, str],
+    stop_requested: Callable[[], bool],
+) -> None:
+    """Try `points`, and with Optuna those that it adds. `storage` is Tune's folder and its name."""
+    sweep, scheduler = recorder.sweep, None
+    if sweep.asha:
+        scheduler = asha(sweep.asha, sweep.mode, recorder.milestones)
+    elif sweep.milestones:
+        earlier = itertools.chain(*recorder.milestones.values())
+        passed = max((result[MILESTONES_PASSED] for result in earlier), default=0)
+        scheduler, at_once = Pbt(sweep, space, at_once, passed), 0  # it keeps the limit itself
+    is_adaptive = sweep.search == "optuna" and bool(space)
+    counter, seeds = itertools.count(), sweep.seeds
     os.environ.update(TUNE_SWITCHES)
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    registry_class = ray.remote(TrialRegistry).options(
-        num_cpus=0, max_concurrency=8, scheduling_strategy=here
-    )
-    registry: Any = registry_class.remote()
-    tuning = tune.TuneConfig(
-        search_alg=_QueueSearcher(trials, registry, sweep),
-        scheduler=_ResumableAsha(sweep) if sweep.asha else None,
-        num_samples=trials.total,
-        max_concurrent_trials=at_once,
-        reuse_actors=True,
-        trial_name_creator=_name,
-        trial_dirname_creator=_name,
-    )
-    with Janitor() as janitor:
+    silence_tune()
+    with warnings.catch_warnings(action="ignore"):  # of scores that are still NaN, for one
+        listed = (point for point in points for _ in range(seeds))
+        tuning = tune.TuneConfig(
+            search_alg=optuna(sweep, space, points) if is_adaptive else _Listed(listed, at_once),
+            scheduler=scheduler,
+            num_samples=(sweep.size if is_adaptive else len(points)) * seeds,
+            max_concurrent_trials=at_once if is_adaptive else None,
+            reuse_actors=True,
+            trial_name_creator=lambda _: trial_name(*divmod(next(counter), seeds)),
+            trial_dirname_creator=str,
+        )
         running = tune.RunConfig(
-            name="sweep",
-            storage_path=str(janitor.scratch),
+            storage_path=storage[0],
+            name=storage[1],
             stop=_Stopper(stop_requested),
+            callbacks=[_Recording(recorder)],
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,
         )
-        tune.Tuner(
-            tune.with_parameters(Trial, registry=registry), tune_config=tuning, run_config=running
-        ).fit()
-        ray.kill(registry)
-        return next(janitor.scratch.glob("sweep/experiment_state-*.json")).read_text()
+        trainable = tune.with_parameters(trainable, **parameters)
+        tune.Tuner(trainable, tune_config=tuning, run_config=running).fit()
 
 
-class _QueueSearcher(Searcher):
-    def __init__(self, trials: TrialQueue, registry: Any, sweep: SweepSettings) -> None:
-        super().__init__(sweep.metric, sweep.mode)
-        self._trials, self._registry = trials, registry
-        self._names: dict[str, str] = {}
+def optuna(sweep: SweepSettings, space: Space, earlier: list[Point]) -> Repeater:
+    """It proposes the `earlier` points first, and learns their scores as trials report them."""
+    from optuna import logging, samplers
+    from ray.tune.search.optuna import OptunaSearch
 
-    def suggest(self, trial_id: str) -> dict[str, Any] | None:
-        if (spec := self._trials.next_trial()) is None:
-            return None
-        ray.get(self._registry.put.remote(spec.name, cloudpickle.dumps(spec.work)))
-        self._names[trial_id] = spec.name
-        bundles = spec.bundles or [{"CPU": LEAST_CPUS}]
-        return spec.config | {"trial": spec.name, "bundles": bundles}
+    logging.set_verbosity(logging.ERROR)
+    seed = np.random.SeedSequence(
+        [sweep.search_seed, len(earlier)]
+    )  # or a resume would redraw them
+    random_starts = min(MOST_RANDOM_STARTS, max(2, sweep.size // 3))
+    sampler = samplers.TPESampler(seed=seed.generate_state(1)[0], n_startup_trials=random_starts)
+    search = OptunaSearch(dict(space), SCORE, sweep.mode, list(earlier), sampler)
+    return Repeater(search, sweep.seeds, set_index=False)
 
-    def on_trial_complete(
-        self, trial_id: str, result: Report | None = None, error: bool = False
-    ) -> None:
-        report = {FAILURE: "its process or its node was lost."} if error or not result else result
-        self._trials.complete(self._names[trial_id], report)
+
+class _Listed(BasicVariantGenerator):
+    """Given as `points_to_evaluate`, a value such as {"eval": "..."} would be run as code."""
+
+    def __init__(self, points: Iterable[Point], at_once: int) -> None:
+        super().__init__(max_concurrent=at_once)
+        self._points = list(points)[::-1]
+
+    def next_trial(self) -> Trial | None:
+        if trial := super().next_trial() if self._points else None:
+            trial.set_config(dict(self._points.pop()))
+        return trial
+
+    def is_finished(self) -> bool:
+        """Not while trials may pause, since Tune would then stop reusing their processes."""
+        return super().is_finished() or not (self._points or self._live_trials)
+
+
+class _Recording(tune.Callback):
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
 
     def __getstate__(self) -> dict[str, Any]:
-        return {}  # Tune saves a searcher, but a sweep never resumes from that
+        return {}  # Tune saves its callbacks, but a sweep never resumes from that
 
-    def save(self, checkpoint_path: str) -> None:
-        pass
+    def on_trial_start(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
+        points = [each.config for each in trials[:: self._recorder.sweep.seeds]]
+        self._recorder.begin(str(trial), points, trial.config)
 
+    def on_trial_complete(
+        self, iteration: int, trials: list[Trial], trial: Trial, **_: Any
+    ) -> None:
+        self._recorder.end(str(trial), trial.last_result)
 
-class _ResumableAsha(ASHAScheduler):
-    """ASHA that counts a trial which ended before a resume, but doesn't prune it again."""
-
-    def __init__(self, sweep: SweepSettings) -> None:
-        assert sweep.asha
-        super().__init__(
-            BUDGET_SPENT,
-            sweep.metric,
-            sweep.mode,
-            max_t=1,
-            grace_period=sweep.asha.grace,  # type: ignore[arg-type]
-            reduction_factor=sweep.asha.reduction,
-            stop_last_trials=False,
-        )
-
-    def on_trial_result(self, tune_controller: Any, trial: Any, result: Report) -> str:
-        decision = super().on_trial_result(tune_controller, trial, result)
-        return self.CONTINUE if result.get(REPLAYED) else decision
+    def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
+        error = trial.get_pickled_error()
+        was_raised = isinstance(error, ray.exceptions.RayTaskError)
+        reason = str(error.cause) if was_raised else "its process or its node was lost."
+        self._recorder.fail(str(trial), reason)
 
 
 class _Stopper(tune.Stopper):
     def __init__(self, stop_requested: Callable[[], bool]) -> None:
         self._stop_requested = stop_requested
 
-    def __call__(self, trial_id: str, result: Report) -> bool:
+    def __call__(self, trial_id: str, result: Result) -> bool:
         return False
 
     def stop_all(self) -> bool:
         return self._stop_requested()
-
-
-def _name(trial: Any) -> str:
-    return trial.config["trial"]

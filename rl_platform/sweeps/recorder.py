@@ -1,0 +1,93 @@
+"""Keeps sweep.json up to date as Tune runs the trials, and reads what they did before a resume."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+
+from rl_platform.cluster.tune.schedulers import SCORE, Result
+from rl_platform.cluster.tune.session import as_result
+from rl_platform.config.sweep import Point, trial_numbers
+from rl_platform.core.errors import UserError
+from rl_platform.core.progress import Progress
+from rl_platform.reports.ranking import as_text
+from rl_platform.reports.tables import score_text
+from rl_platform.runs.directory import RunDirectory, SweepDirectory
+from rl_platform.runs.rows import read_rows
+from rl_platform.runs.sweep_record import Outcome, SweepRecord
+from rl_platform.sweeps.trainable import UNSEEN_RETURN
+from rl_platform.sweeps.trial import milestone_at
+
+
+class Recorder:
+    def __init__(
+        self, record: SweepRecord, folder: SweepDirectory, announce: Callable[[str], None]
+    ) -> None:
+        self.record, self.sweep, self.folder, self.announce = record, record.sweep, folder, announce
+        self._begun: set[str] = set()
+        self.ended = {name: {SCORE: o.score, "done": True} for name, o in record.outcomes.items()}
+        self.milestones: dict[str, list[Result]] = {}
+        for name in folder.trial_names():
+            with suppress(UserError):  # it has not begun, or will say itself what is wrong
+                self._read_history(name, RunDirectory.open(folder.place_of(name)))
+
+    def begin(self, name: str, points: list[Point], point: Point) -> None:
+        """`points` are all that Tune has drawn. A paused member of a population begins again."""
+        if name in self.ended:
+            return
+        number, recorded = trial_numbers(name)[0], self.record.points
+        recorded += points[len(recorded) :]
+        values = ", ".join(f"{key}={as_text(value)}" for key, value in point.items())
+        if name not in self._begun:
+            self.announce(f"{name} begins: {values}" if values else f"{name} begins.")
+        elif point != recorded[number]:
+            self.announce(f"{name} takes over from a leader, with {values}")
+        recorded[number] = point
+        self._begun.add(name)
+        self._save()
+
+    def end(self, name: str, result: Result) -> None:
+        if name in self.ended:
+            return
+        if not math.isfinite(score := result[SCORE]):
+            self.fail(name, f"its {self.sweep.metric} is {score}.")
+        elif UNSEEN_RETURN in result:
+            outcome = Outcome(state="finished", score=score, evaluation=result[UNSEEN_RETURN])
+            self._add(name, outcome, f"finished with {score_text(score)}.")
+        else:
+            news = f"was pruned at {result['budget_spent']:.0%} of its budget"
+            self._add(
+                name, Outcome(state="pruned", score=score), f"{news}, with {score_text(score)}."
+            )
+
+    def fail(self, name: str, reason: str) -> None:
+        if name not in self.ended:
+            failure = reason.strip().rpartition("\n")[2]
+            self._add(name, Outcome(state="failed", failure=failure), f"failed: {failure}")
+
+    def _add(self, name: str, outcome: Outcome, news: str) -> None:
+        self.record.outcomes[name] = outcome
+        self._save()
+        total = self.sweep.size * self.sweep.seeds
+        self.announce(f"{name} {news} ({len(self.record.outcomes)} of {total})")
+
+    def _save(self) -> None:
+        best_score = next(map(self.record.score, self.record.ranked()), None)
+        self.folder.amend(**self.record.model_dump(mode="json"), best_score=best_score)
+        self.folder.publish(self.announce)
+
+    def _read_history(self, name: str, run: RunDirectory) -> None:
+        """Up to its last checkpoint, since it will train the rest again."""
+        budget, steps = run.settings().stop, run.record().get("steps", 0)
+        rows = [row for row in read_rows(run.path) if row["timesteps_total"] <= steps]
+        if name in self.ended and rows:
+            self.ended[name] = as_result(rows[-1]) | self.ended[name]
+        if name in self.ended and self.sweep.pbt:
+            return  # it takes no part in further exchanges
+        self.milestones[name], last = [], {}
+        for row in rows:
+            progress = Progress(row["timesteps_total"], row["episodes_total"], row["time_total_s"])
+            if (at := milestone_at(self.sweep, progress.share_of(budget))) != last and not row[
+                "done"
+            ]:
+                self.milestones[name].append(at | {SCORE: row.get(self.sweep.metric, math.nan)})
+                last = at
