@@ -47,7 +47,8 @@ class RunTrainable(Trainable):
     @classmethod
     def bound_to(cls, definition: Definition, **attributes: Any) -> Any:
         """A subclass, which Ray sends to each trial together with these values."""
-        return type("rl_platform", (cls,), {"definition": definition, **attributes})
+        attributes |= {"definition": definition, "working_directory": Path.cwd()}
+        return type("rl_platform", (cls,), attributes)
 
     @classmethod
     def settings_for(cls, config: Point) -> Settings:
@@ -69,7 +70,7 @@ class RunTrainable(Trainable):
     def reset_config(self, new_config: Point) -> bool:
         self.cleanup()
         self._save_after = -math.inf
-        return True
+        return super().reset_config(new_config)
 
     def step(self) -> Result:
         if not self._is_open:

@@ -42,9 +42,12 @@ def write_sweep(tmp_path):
 
 
 def test_it_outlasts_a_failure_and_a_stop_and_still_prunes(cluster, write_sweep, tmp_path):  # noqa: F811
-    """The last trial would be the first at its rung, had the resumed sweep forgotten the others."""
+    """The last trial would be the first at its rung, had the resumed sweep forgotten the others.
+
+    The gate's path is relative, as a user's environment may have it.
+    """
     gate, out = tmp_path / "gate", tmp_path / "sweep"
-    moods = [{"bonus": 5}, {"broken": True}, {"bonus": 9, "gate": str(gate)}, {"bonus": 0}]
+    moods = [{"bonus": 5}, {"broken": True}, {"bonus": 9, "gate": gate.name}, {"bonus": 0}]
     good, broken, best, poor = (out / f"point00{number}-trial1" for number in (1, 2, 3, 4))
     file = write_sweep(
         space={"env.args": moods}, at_once=1, asha=True, metric="episode_return_mean"

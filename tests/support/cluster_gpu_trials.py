@@ -15,6 +15,8 @@ from rl_platform.config.operation import ResourceSettings
 
 
 class Trial(Trainable):
+    working_directory = Path.cwd()
+
     @classmethod
     def default_resource_request(cls, config):
         resources = ResourceSettings(learner_gpus=config["gpus"], learner_cpus=0.1)

@@ -6,7 +6,7 @@ import signal
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import ray
 from ray import cloudpickle, tune
@@ -27,9 +27,21 @@ BUNDLE_WITHOUT_CPUS: dict[str, float] = {"memory": 2**20}
 
 
 class Trainable(tune.Trainable):
+    working_directory: ClassVar[Path]  # the driver's, since an environment may open a relative path
+
     def setup(self, config: dict[str, Any]) -> None:
         if self.is_actor():
             hide_unreserved_gpus()
+        self._leave_tunes_directory()
+
+    def reset_config(self, new_config: dict[str, Any]) -> bool:
+        self._leave_tunes_directory()
+        return True
+
+    def _leave_tunes_directory(self) -> None:
+        """A node that lacks the driver's has the one that Ray gave the job there."""
+        is_here = self.working_directory.is_dir()
+        os.chdir(self.working_directory if is_here else os.environ["TUNE_ORIG_WORKING_DIR"])
 
     def stop(self) -> None:
         super().stop()
