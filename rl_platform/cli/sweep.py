@@ -34,7 +34,7 @@ def sweep(
     launch.start(definition, out, PlainDisplay().say)
 
 
-def resume_if_sweep(location: str, has_new_budget: bool) -> bool:
+def resume_if_sweep(location: str, has_new_budget: bool, trust: bool) -> bool:
     from rl_platform.core.errors import UserError
     from rl_platform.runs.directory import SweepDirectory
 
@@ -48,5 +48,5 @@ def resume_if_sweep(location: str, has_new_budget: bool) -> bool:
     from rl_platform.sweeps import launch
     from rl_platform.training.display import PlainDisplay
 
-    launch.resume(location, PlainDisplay().say)
+    launch.resume(location, PlainDisplay().say, trust)
     return True

@@ -52,7 +52,9 @@ def resume(
     trust: options.Trust = False,
 ) -> None:
     """Continue a run from its last checkpoint, to its own budget or a new total; or a sweep."""
-    if sweep.resume_if_sweep(run, has_new_budget=(minutes, steps, learners, env) != (None,) * 4):
+    if sweep.resume_if_sweep(
+        run, has_new_budget=(minutes, steps, learners, env) != (None,) * 4, trust=trust
+    ):
         return
     from rl_platform.training import display, launch
 

@@ -1,6 +1,7 @@
 """Import the code that a user's settings name."""
 
 import importlib
+import json
 import pkgutil
 import sys
 from collections.abc import Callable
@@ -18,11 +19,20 @@ NEEDS_THE_CODE = (
 
 
 def working_in_a_run() -> bool:
-    """Runs get passed around, and opening one must not run code that came with it."""
+    """Runs and sweeps get passed around, and opening one must not run code that came with it."""
     return any(
-        (folder / "run.json").exists() and (folder / "settings.yaml").exists()
+        ((folder / "run.json").exists() and (folder / "settings.yaml").exists())
+        or _is_a_sweeps_record(folder / "sweep.json")
         for folder in (Path.cwd(), *Path.cwd().parents)
     )
+
+
+def _is_a_sweeps_record(path: Path) -> bool:
+    """Other programs have files of that name too."""
+    try:
+        return {"sweep", "base"} <= json.loads(path.read_bytes()).keys()
+    except (OSError, ValueError, AttributeError):
+        return False
 
 
 def search_working_directory() -> None:

@@ -1,12 +1,13 @@
 """A sweep's record of the points tried and how their trials ended."""
 
+from itertools import starmap
 from statistics import fmean
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, JsonValue, model_validator
 
 from rl_platform.config.overrides import validated
-from rl_platform.config.sweep import SweepSettings, trial_name
+from rl_platform.config.sweep import PARENT, SweepSettings, trial_name
 from rl_platform.runs.directory import SweepDirectory
 from rl_platform.runs.storage.locations import joined
 
@@ -23,6 +24,22 @@ class SweepRecord(BaseModel):
     base: dict[str, JsonValue]
     points: list[dict[str, JsonValue]] = []
     outcomes: dict[str, Outcome] = {}  # by trial
+
+    @model_validator(mode="after")
+    def _points_lie_in_the_space(self) -> Self:
+        """Or a stranger's points could name code that the sweep's own file doesn't."""
+        space = self.sweep.space
+
+        def is_allowed(key: str, value: JsonValue) -> bool:
+            values = space.get(key)
+            return value in values if isinstance(values, list) else isinstance(value, int | float)
+
+        for point in self.points:
+            if point.keys() - {PARENT} != space.keys() or not all(
+                starmap(is_allowed, point.items())
+            ):
+                raise ValueError("points: one is not in the sweep's space. Restore it from a copy.")
+        return self
 
     @classmethod
     def read(cls, folder: SweepDirectory) -> "SweepRecord":

@@ -61,11 +61,17 @@ def code_in(settings: Settings) -> list[CodeCall]:
     return calls
 
 
-def note_as_trusted(folder: Folder, calls: Iterable[CodeCall]) -> None:
+def origin_of(folder: Folder) -> str:
+    """A run is known by when it started, so that it may be moved. A trial shares its sweep's."""
+    record = folder.record()
+    return record.get("origin", record.get("started"))
+
+
+def note_as_trusted(origin: str, calls: Iterable[CodeCall]) -> None:
     """Note that this user allows these calls. If that can't be written, they are asked again."""
     for call in calls:
         with suppress(OSError):
-            note = _note(folder, call)
+            note = _note(origin, call)
             note.parent.mkdir(parents=True, exist_ok=True)
             note.touch()
 
@@ -81,11 +87,12 @@ def require_trust(
 
     `is_given` is `--trust`. `needed` are the calls that will be made, if not all of them.
     """
+    origin = origin_of(folder)
     if is_given:
-        note_as_trusted(folder, calls)
+        note_as_trusted(origin, calls)
         return
     named = set(_strings(changes))
-    unknown = [each for each in calls if not (each.name in named or _note(folder, each).exists())]
+    unknown = [each for each in calls if not (each.name in named or _note(origin, each).exists())]
     to_be_called = {call.name for call in (calls if needed is None else needed)}
     if any(call.name in to_be_called for call in unknown):
         listed = "".join(f"\n  {call}" for call in unknown)
@@ -130,8 +137,7 @@ def _strings(data: Any) -> Iterator[str]:
             yield from _strings(value)
 
 
-def _note(folder: Folder, call: CodeCall) -> Path:
-    """The run is known by when it started, so that it may be moved or copied."""
-    described = json.dumps([folder.record().get("started"), *call], sort_keys=True)
+def _note(origin: str, call: CodeCall) -> Path:
+    described = json.dumps([origin, *call], sort_keys=True)
     digest = hashlib.sha256(described.encode()).hexdigest()
     return user_state_path("rl-platform") / "trusted" / digest

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from pathlib import Path
@@ -14,6 +15,7 @@ from rl_platform.config.sweep import PARENT, Point, Range, SweepSettings, trial_
 from rl_platform.core.errors import UserError
 from rl_platform.runs.storage.locations import joined
 from rl_platform.runs.sweep_record import SweepRecord
+from rl_platform.runs.trust import CodeCall, code_in
 
 FILE_SETTINGS = {".".join(keys) for keys in presets.PATHS}
 
@@ -46,10 +48,7 @@ class Definition:
             raise UserError(f"{path}: preset: {error}") from error
         fixed = {key: _beside(path, key, value) for key, value in _leaves(sweep.settings)}
         base = presets.combined(presets.combined(base, fixed, None, None), changes, minutes, steps)
-        definition = cls(sweep, base, str(path))
-        for point in definition.corners():
-            definition.settings(point)
-        return definition
+        return cls(sweep, base, str(path)).checked()
 
     @classmethod
     def stored(cls, record: SweepRecord, source: str) -> "Definition":
@@ -61,7 +60,12 @@ class Definition:
                 and algorithm.get("name") == "rllib"
             ):
                 base = presets.without_what_rllib_ignores(base)
-        return cls(record.sweep, base, source)
+        return cls(record.sweep, base, source).checked()
+
+    def checked(self) -> "Definition":
+        for point in self.corners():
+            self.settings(point)
+        return self
 
     def settings(self, point: Point, repeat: int = 0) -> Settings:
         changes = {key: value for key, value in point.items() if key != PARENT}
@@ -89,6 +93,13 @@ class Definition:
             return [dict(zip(values, each, strict=True)) for each in combinations]
         first = {key: each[0] for key, each in values.items()}
         return [first, *(first | {key: v} for key, each in values.items() for v in each[1:])]
+
+    def code_at(self, points: list[Point]) -> list[CodeCall]:
+        calls = {}
+        for point in points:
+            with suppress(UserError):  # a trial with wrong settings calls nothing
+                calls |= {str(call): call for call in code_in(self.settings(point))}
+        return list(calls.values())
 
     def takes_whole_numbers(self, key: str) -> bool:
         resolved = self.settings(self.corners()[0]).model_dump()

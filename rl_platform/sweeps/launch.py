@@ -20,6 +20,7 @@ from rl_platform.runs.directory import SweepDirectory, as_yaml
 from rl_platform.runs.storage.locations import joined
 from rl_platform.runs.storage.stores import ArrowStore
 from rl_platform.runs.sweep_record import SweepRecord
+from rl_platform.runs.trust import note_as_trusted, origin_of, require_trust
 from rl_platform.sweeps.checks import InputDigests, require_runnable
 from rl_platform.sweeps.definition import Definition
 from rl_platform.sweeps.recorder import Recorder
@@ -39,12 +40,13 @@ def start(definition: Definition, out: str | None, say: Say) -> None:
                 f"--out: {out} holds a sweep with other settings. Name a new folder, "
                 "or continue that sweep with 'rlp resume'."
             )
-        resume(out, say)
+        resume(out, say, trust=True)  # the user's file names the same code
         return
     require_runnable(definition, digests := InputDigests())
     folder = SweepDirectory.create(out, Path(definition.source).stem)
     with folder.claimed():
         folder.begin_record(**record.model_dump(mode="json"))
+        note_as_trusted(origin_of(folder), definition.code_at(definition.corners()))
         try:
             _run(folder, definition, record, digests, say)
         except UserError:
@@ -53,11 +55,12 @@ def start(definition: Definition, out: str | None, say: Say) -> None:
             raise
 
 
-def resume(location: str, say: Say) -> None:
+def resume(location: str, say: Say, trust: bool = False) -> None:
     folder = SweepDirectory.open(location)
     with folder.claimed():
         record = SweepRecord.read(folder)
         definition = Definition.stored(record, location)
+        require_trust(folder, definition.code_at(definition.corners() + record.points), trust)
         require_runnable(definition, digests := InputDigests(folder))
         # A failure may have been the machine's, so those trials are tried again.
         record.outcomes = {name: o for name, o in record.outcomes.items() if o.state != "failed"}
@@ -82,10 +85,15 @@ def _run(
         with connected(kinds[0].resources.dashboard, announce) as embedded:
             workloads, driver = list(map(workload, kinds)), DriverNode(is_the_only_node=embedded)
             at_once, cpus = share_among_trials(workloads, sweep.at_once, embedded, announce)
-            trial = SweepTrial.bound_to(definition, cpus=cpus, report_at=shares_to_report_at(sweep))
+            trial = SweepTrial.bound_to(
+                definition,
+                origin=origin_of(folder),
+                cpus=cpus,
+                report_at=shares_to_report_at(sweep),
+            )
             with deferred_signals() as stopping:
                 for points in points_to_try(definition, record, space):
-                    recorder = Recorder(record, folder, announce)
+                    recorder = Recorder(definition, record, folder, announce)
                     given = {
                         "context": SweepContext(folder.location, driver, digests, recorder.ended)
                     }

@@ -14,16 +14,22 @@ from rl_platform.reports.tables import score_text
 from rl_platform.runs.directory import RunDirectory, SweepDirectory
 from rl_platform.runs.rows import read_rows
 from rl_platform.runs.sweep_record import Outcome, SweepRecord
+from rl_platform.runs.trust import note_as_trusted, origin_of
+from rl_platform.sweeps.definition import Definition
 from rl_platform.sweeps.trainable import UNSEEN_RETURN
 from rl_platform.sweeps.trial import milestone_at
 
 
 class Recorder:
     def __init__(
-        self, record: SweepRecord, folder: SweepDirectory, announce: Callable[[str], None]
+        self,
+        definition: Definition,
+        record: SweepRecord,
+        folder: SweepDirectory,
+        announce: Callable[[str], None],
     ) -> None:
         self.record, self.sweep, self.folder, self.announce = record, record.sweep, folder, announce
-        self._begun: set[str] = set()
+        self._definition, self._begun = definition, set[str]()
         self.ended = {name: {SCORE: o.score, "done": True} for name, o in record.outcomes.items()}
         self.milestones: dict[str, list[Result]] = {}
         for name in folder.trial_names():
@@ -41,6 +47,7 @@ class Recorder:
             self.announce(f"{name} begins: {values}" if values else f"{name} begins.")
         elif point != recorded[number]:
             self.announce(f"{name} takes over from a leader, with {values}")
+        note_as_trusted(origin_of(self.folder), self._definition.code_at([point]))  # pbt's are new
         recorded[number] = point
         self._begun.add(name)
         self._save()

@@ -1,6 +1,7 @@
 """A run as a Ray Tune trainable."""
 
 import math
+import secrets
 import tempfile
 import time
 import zlib
@@ -22,6 +23,7 @@ from rl_platform.core.errors import UserError
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.recovery import prepare_to_resume
 from rl_platform.runs.storage.locations import Location, lasting
+from rl_platform.runs.trust import code_in, note_as_trusted
 from rl_platform.sweeps.definition import Definition
 from rl_platform.training.display import Display, announce
 from rl_platform.training.hosting import local_host, workload
@@ -40,6 +42,7 @@ class RunTrainable(Trainable):
     """Each `step` trains for a twentieth of the budget. A checkpoint is a run's folder."""
 
     definition: ClassVar[Definition]
+    origin: ClassVar[str]  # by which the driver notes that this user trusts the trials' code
     env: ClassVar[MakeEnv] = None
     cpus: ClassVar[float | None] = None  # the most that a trial reserves, unless its settings say
     report_at: ClassVar[list[float]] = TWENTIETHS
@@ -57,10 +60,13 @@ class RunTrainable(Trainable):
 
     @classmethod
     def default_resource_request(cls, config: Point) -> Any:
+        """Tune calls this in the driver, for each trial."""
         try:
-            return placement_group(workload(cls.settings_for(config)), cls.cpus)
+            settings = cls.settings_for(config)
         except UserError:  # the trial will raise it, and the others go on
             return placement_group(Workload(0, ResourceSettings()), cls.cpus)
+        note_as_trusted(cls.origin, code_in(settings))
+        return placement_group(workload(settings), cls.cpus)
 
     def setup(self, config: Point) -> None:
         super().setup(config)
@@ -119,6 +125,7 @@ class RunTrainable(Trainable):
             directory.begin(settings, task.inputs, task.keep_inputs(directory.path))
         else:
             prepare_to_resume(directory, say)
+        directory.amend(origin=self.origin)
         enter(recording(directory, prepared, display, callbacks))
         on_ray = settings.actors or settings.algorithm.name == "rllib"
         host = (
@@ -155,4 +162,5 @@ def trainable_for(
     settings = validated(Settings, base, preset)
     # A trial's node may have other cores than this one, where its bundles are counted.
     base |= {key: getattr(settings, key) for key in ("actors", "learners")}
-    return RunTrainable.bound_to(Definition(SweepSettings(preset=preset), base, preset), env=env)
+    definition = Definition(SweepSettings(preset=preset), base, preset)
+    return RunTrainable.bound_to(definition, env=env, origin=secrets.token_hex(8))

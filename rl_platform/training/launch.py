@@ -16,7 +16,7 @@ from rl_platform.runs.directory import RunDirectory, source_of
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.recovery import prepare_to_resume
 from rl_platform.runs.storage.locations import Location
-from rl_platform.runs.trust import code_in, note_as_trusted, require_trust
+from rl_platform.runs.trust import code_in, note_as_trusted, origin_of, require_trust
 from rl_platform.tasks.catalogue import open_task
 from rl_platform.training.device import settle_device, with_device_chosen
 from rl_platform.training.display import Display, announce
@@ -126,7 +126,7 @@ def recording(
     """Record in a claimed directory, and tell the callbacks, how the run inside ends."""
     settings, say = prepared.settings, partial(announce, directory, display)
     callbacks.run.path = directory.location
-    note_as_trusted(directory, code_in(settings))
+    note_as_trusted(origin_of(directory), code_in(settings))
     say(f"Training {settings.algorithm.name} on {prepared.task.label}, in {directory.location}")
     if settings.output.mlflow:
         from rl_platform.runs.mlflow_log import MLflowLog

@@ -80,9 +80,10 @@ class Fragile(Level):
 
 class Crashing(rl_platform.trainable("ppo", SMALL | {"actors": 1}, steps=512, env=Fragile)):
     def step(self):
-        if self.iteration == 1 and self.config["env.args.level"] == 5 and not (here / "crashed").exists():
-            (here / "crashed").touch()
+        if self.iteration == 1 and self.config["env.args.level"] == 5 and not self._restored:
             raise OSError
+        if self.iteration == 1 and self._restored:
+            (here / "recovered").touch()
         return super().step()
 
 pbt = tune.schedulers.PopulationBasedTraining(
@@ -127,5 +128,5 @@ def test_the_trainable_survives_a_crash_and_is_trained_by_a_users_pbt(cluster, t
     """Every environment notes its placement group, in a file with a relative path."""
     (leader, member), action = last_line(cluster, TRAINABLE, tmp_path)
     assert (leader, member, action in (0, 1)) == ([50, 4, 1], [40, 4, 1], True)
-    assert (tmp_path / "crashed").exists()
+    assert (tmp_path / "recovered").exists()
     assert "None" not in (tmp_path / "groups").read_text().split()

@@ -141,9 +141,7 @@ def test_trials_see_only_the_gpus_that_they_reserved(cluster, tmp_path):  # noqa
     assert found["seen"] == {"none": ""}
 
 
-def test_a_member_that_is_behind_takes_over_and_none_waits_for_a_failed_one(
-    cluster, write_sweep, tmp_path
-):  # noqa: F811
+def test_a_member_takes_over_and_none_waits_for_a_failed_one(cluster, write_sweep, tmp_path):  # noqa: F811
     """The draws give two sound members, and a last one whose environment is broken."""
     file = write_sweep(
         space={"env.args.bonus": {"low": 1, "high": 100}, "env.args.pause_s": [0, 0, 0, 0, -1]},

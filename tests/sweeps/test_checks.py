@@ -1,11 +1,14 @@
 """What refuses a sweep before any cluster starts."""
 
+import json
+
 import pytest
 import yaml
 
 import rl_platform
 from release_outputs import RAILWAY, copy_samples
 from rl_platform import UserError
+from rl_platform.core.user_code import working_in_a_run
 from rl_platform.runs.directory import SweepDirectory
 from rl_platform.runs.sweep_record import SweepRecord
 from rl_platform.sweeps import checks, launch
@@ -59,3 +62,31 @@ def test_trials_from_before_and_after_an_edit_are_never_mixed(tmp_path, monkeypa
     summary = rl_platform.load_results(before, after).summary
     assert summary["seeds"].tolist() == [1, 1]
     assert summary["setting"].str.startswith("inputs.scenario=").all()
+
+
+@pytest.mark.parametrize(
+    ("where", "message"),
+    [("base", "names code"), ("space", "names code"), ("points", "not in the")],
+)
+def test_a_strangers_sweep_calls_no_code(where, message, tmp_path):
+    folder = copy_samples(tmp_path) / "sweep"
+    record = json.loads((folder / "sweep.json").read_text())
+    planted = {"id": "os:makedirs", "args": {"name": str(tmp_path / "called")}}
+    if where == "base":
+        record["base"]["env"] = planted
+    elif where == "space":
+        record["sweep"]["space"]["env"] = [{"id": "CartPole-v1"}, planted]
+        record["points"] = []
+    else:
+        record["points"][1]["env"] = planted
+    (folder / "sweep.json").write_text(json.dumps(record))
+    with pytest.raises(UserError, match=message):
+        launch.resume(str(folder), print)
+    assert not (tmp_path / "called").exists()
+
+
+def test_modules_in_a_sweeps_folder_are_not_imported(tmp_path, monkeypatch):
+    monkeypatch.chdir(copy_samples(tmp_path) / "sweep")
+    assert working_in_a_run()
+    (tmp_path / "sweep/sweep.json").write_text('{"method": "of another program"}')
+    assert not working_in_a_run()

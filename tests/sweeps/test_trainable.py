@@ -46,7 +46,8 @@ def test_a_restored_trial_goes_on_to_an_evaluated_run_in_its_checkpoint(new_tria
 
     again = new_trial("a")
     again.restore(saved)
-    assert (result := again.train())["timesteps_total"] > results[-1]["timesteps_total"]
+    result = again.train()
+    assert result["timesteps_total"] > results[-1]["timesteps_total"]
     assert result["best_validation_return"] >= results[-1]["best_validation_return"]
     while not result["done"]:
         result = again.train()
@@ -72,7 +73,7 @@ def test_copies_of_one_leader_get_different_seeds_and_keep_them(new_trial, tmp_p
 def test_asha_remembers_the_scores_at_its_rungs_in_a_released_sweep():
     folder = SweepDirectory.open(STORED / "optuna")
     record = SweepRecord.read(folder)
-    earlier = Recorder(record, folder, print).milestones
+    earlier = Recorder(Definition.stored(record, "optuna"), record, folder, print).milestones
     at_grace = next(
         r for r in rows(STORED / "optuna/point001-trial1") if r["timesteps_total"] >= 128
     )
@@ -99,3 +100,17 @@ def test_a_released_population_gets_the_rounds_that_it_had_left():
     assert last[4:] == [record.points[n] | {"from point": n + 1} for n in (2, 3)]
     start = definition.trial_settings(last[5], "point006-trial1", folder).init_from
     assert start == str(folder / "point004-trial1")
+
+
+def test_a_checkpoint_from_another_node_needs_no_trust_in_the_driver(
+    new_trial, tmp_path, monkeypatch
+):
+    with monkeypatch.context() as other_node:
+        other_node.setenv("XDG_STATE_HOME", str(tmp_path / "elsewhere"))
+        (trial := new_trial("a", {"env.max_steps": 5}, "Constant")).train()
+        trial.save(str(tmp_path / "saved"))
+    with pytest.raises(rl_platform.UserError, match="names code"):
+        rl_platform.evaluate(tmp_path / "saved")
+    monkeypatch.setattr(ray, "cluster_resources", lambda: {"CPU": 2})
+    type(trial).default_resource_request(trial.config)
+    assert rl_platform.evaluate(tmp_path / "saved")["episodes"] >= 1
