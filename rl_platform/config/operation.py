@@ -117,7 +117,7 @@ class ResourceSettings(Section):
     threads: PositiveInt = 1
     """Torch's threads in each process. More pay only for wide networks."""
     dashboard: bool = True
-    """Start the dashboard with the embedded cluster."""
+    """Start the dashboard with the embedded cluster. A sweep does only if this is given."""
 
 
 class FaultSettings(Section):

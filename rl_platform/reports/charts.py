@@ -22,6 +22,9 @@ ACTIVITIES = {
     "transfer": "learner",
     "waiting": "learner",
 }
+AXIS = {"gridcolor": "#EBF0F8", "zerolinecolor": "#EBF0F8", "automargin": True}
+# The look of "plotly_white", whose whole template takes most of the time of a run's report.
+TEMPLATE = {"layout": {"xaxis": AXIS, "yaxis": AXIS, "font": {"color": "#2a3f5f"}}}
 
 
 def band(runs: Sequence[Run], x: str, y: str) -> tuple[np.ndarray, np.ndarray] | None:
@@ -84,8 +87,7 @@ def time_spent(groups: Groups) -> go.Figure:
 
 def _figure(traces: list, height: int, x_title: str, **layout: object) -> go.Figure:
     legend = {"orientation": "h", "yanchor": "bottom", "y": 1.02, "traceorder": "normal"}
-    return go.Figure(traces).update_layout(
-        template="plotly_white",
+    return go.Figure(traces, {"template": TEMPLATE}).update_layout(
         height=height,
         margin={"l": 10, "r": 10, "t": 30, "b": 50},
         legend=legend,

@@ -1,5 +1,6 @@
 """Self-contained HTML pages of text, tables and plotly figures. They load nothing from outside."""
 
+import functools
 import html
 import json
 from collections.abc import Mapping, Sequence
@@ -37,6 +38,11 @@ def as_text(name: str) -> str:
 
 def render_page(title: str, sections: Sections) -> str:
     """Everything is escaped here, but for text inside figures: see `as_text`."""
+    return _template().render(title=title, sections=sections)
+
+
+@functools.cache
+def _template() -> jinja2.Template:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("rl_platform.reports"),
         autoescape=True,
@@ -47,8 +53,7 @@ def render_page(title: str, sections: Sections) -> str:
     templates.tests["figure"] = lambda block: isinstance(block, Figure)
     templates.tests["tiles"] = lambda block: isinstance(block, Tiles)
     templates.filters["plain_data"] = lambda figure: json.loads(figure.to_json())
-    page = templates.get_template("page.html")
-    return page.render(title=title, sections=sections, plotly_js=get_plotlyjs())
+    return templates.get_template("page.html", globals={"plotly_js": get_plotlyjs()})
 
 
 def write_page(path: Path, title: str, sections: Sections) -> None:

@@ -80,9 +80,13 @@ def _run(
 
     sweep, kinds = definition.sweep, list(map(definition.settings, definition.corners()))
     space = search_space(sweep, definition.takes_whole_numbers)
+    # It costs as much as several short trials, and has no page for Tune.
+    wants_dashboard = (
+        "dashboard" in kinds[0].resources.model_fields_set and kinds[0].resources.dashboard
+    )
     announce(f"Sweeping {sweep.size * sweep.seeds} trials, in {folder.location}")
     with folder.running():
-        with connected(kinds[0].resources.dashboard, announce) as embedded:
+        with connected(wants_dashboard, announce) as embedded:
             workloads, driver = list(map(workload, kinds)), DriverNode(is_the_only_node=embedded)
             at_once, cpus = share_among_trials(workloads, sweep.at_once, embedded, announce)
             trial = SweepTrial.bound_to(
