@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 
-from rl_platform.cluster.tune.schedulers import SCORE, Result
+from rl_platform.cluster.tune.schedulers import FAILURE, SCORE, Result
 from rl_platform.cluster.tune.session import as_result
 from rl_platform.config.sweep import Point, trial_numbers
 from rl_platform.core.errors import UserError
@@ -55,23 +55,17 @@ class Recorder:
     def end(self, name: str, result: Result) -> None:
         if name in self.ended:
             return
-        if not math.isfinite(score := result[SCORE]):
-            self.fail(name, f"its {self.sweep.metric} is {score}.")
+        score = result.get(SCORE, math.nan)
+        if not math.isfinite(score):
+            reason = result.get(FAILURE, f"its {self.sweep.metric} is {score}.")
+            outcome = Outcome(state="failed", failure=reason.strip().rpartition("\n")[2])
+            news = f"failed: {outcome.failure}"
         elif UNSEEN_RETURN in result:
             outcome = Outcome(state="finished", score=score, evaluation=result[UNSEEN_RETURN])
-            self._add(name, outcome, f"finished with {score_text(score)}.")
+            news = f"finished with {score_text(score)}."
         else:
-            news = f"was pruned at {result['budget_spent']:.0%} of its budget"
-            self._add(
-                name, Outcome(state="pruned", score=score), f"{news}, with {score_text(score)}."
-            )
-
-    def fail(self, name: str, reason: str) -> None:
-        if name not in self.ended:
-            failure = reason.strip().rpartition("\n")[2]
-            self._add(name, Outcome(state="failed", failure=failure), f"failed: {failure}")
-
-    def _add(self, name: str, outcome: Outcome, news: str) -> None:
+            outcome, spent = Outcome(state="pruned", score=score), result["budget_spent"]
+            news = f"was pruned at {spent:.0%} of its budget, with {score_text(score)}."
         self.record.outcomes[name] = outcome
         self._save()
         total = self.sweep.size * self.sweep.seeds

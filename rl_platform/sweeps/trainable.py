@@ -17,6 +17,7 @@ from rl_platform.cluster.tune.trainable import Trainable, TrialHost, placement_g
 from rl_platform.config import Settings, presets
 from rl_platform.config.operation import ResourceSettings
 from rl_platform.config.overrides import validated
+from rl_platform.config.sizing import AUTO
 from rl_platform.config.sweep import Point, SweepSettings
 from rl_platform.core.callbacks import CallbackList
 from rl_platform.core.errors import UserError
@@ -97,6 +98,7 @@ class RunTrainable(Trainable):
 
     def cleanup(self) -> None:
         self._close(KeyboardInterrupt())  # which a run's record calls stopped
+        self._scratch: Any = None  # which removes it
 
     def _prepare(self, saved: RunDirectory | None) -> tuple[Prepared, Location]:
         """The run, and the folder in which it trains."""
@@ -105,7 +107,7 @@ class RunTrainable(Trainable):
             is_own = saved.record().get("saved_by") == self.trial_id
             seed = saved.settings().seed if is_own else zlib.crc32(self.trial_id.encode())
             settings = presets.changed(settings, {"seed": seed})
-        self._scratch = tempfile.TemporaryDirectory(dir=self.logdir)  # which lasts until the next
+        self._scratch = tempfile.TemporaryDirectory(dir=self.logdir)
         return prepare(settings, type(self).env), Path(self._scratch.name, self.trial_id)
 
     def _open(self, saved: RunDirectory | None) -> None:
@@ -161,6 +163,6 @@ def trainable_for(
     base = presets.combined(presets.read(preset), changes, minutes, steps)
     settings = validated(Settings, base, preset)
     # A trial's node may have other cores than this one, where its bundles are counted.
-    base |= {key: getattr(settings, key) for key in ("actors", "learners")}
+    base |= {key: getattr(settings, key) for key in base if base[key] == AUTO}
     definition = Definition(SweepSettings(preset=preset), base, preset)
     return RunTrainable.bound_to(definition, env=env, origin=secrets.token_hex(8))

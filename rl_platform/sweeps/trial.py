@@ -3,13 +3,15 @@
 import math
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rl_platform.cluster.actors import explained
-from rl_platform.cluster.tune.schedulers import MILESTONE, MILESTONES_PASSED, SCORE, Result
+from rl_platform.cluster.tune.schedulers import FAILURE, MILESTONE, MILESTONES_PASSED, SCORE, Result
 from rl_platform.cluster.tune.trainable import DriverNode, silence_tune
 from rl_platform.config.sweep import Point, SweepSettings
 from rl_platform.core.errors import UserError, suggest
@@ -30,7 +32,7 @@ class SweepContext:
     location: str | Path
     driver: DriverNode
     digests: InputDigests
-    ended: dict[str, Result]  # the last result of each trial that ended before a resume
+    ended: dict[str, Result]  # before a resume. Each repeats its result, for Optuna and for Tune
 
 
 class SweepTrial(RunTrainable):
@@ -38,27 +40,38 @@ class SweepTrial(RunTrainable):
         super().setup(config)
         silence_tune()
         self.context: SweepContext = context
+        self._final_result = self.context.ended.get(self.trial_name, {})
+
+    def reset_config(self, new_config: Point) -> bool:
+        super().reset_config(new_config)
+        self._final_result = self.context.ended.get(self.trial_name, {})
+        return True
 
     def step(self) -> Result:
-        if result := self.context.ended.get(self.trial_name):
-            return result  # for Optuna, and for Tune's record of the experiment
-        try:
-            return self._train_towards_milestone()
-        except Exception as error:
-            self._close(error)
-            raise explained(error) from None
+        if not self._final_result:
+            with self._reporting_failure():
+                return self._train_towards_milestone()
+        return self._final_result
 
     def load_checkpoint(self, checkpoint: Any) -> None:
-        """Its own state is in its folder already."""
-        if RunDirectory(Path(checkpoint)).record()["saved_by"] != self.trial_name:
-            super().load_checkpoint(checkpoint)
+        with self._reporting_failure():
+            if RunDirectory(Path(checkpoint)).record()["saved_by"] != self.trial_name:
+                super().load_checkpoint(checkpoint)  # its own state is in its folder already
 
     def cleanup(self) -> None:
-        try:
+        with self._reporting_failure():
             if self._is_open:
                 self.run.stop()
-        finally:
             super().cleanup()
+
+    @contextmanager
+    def _reporting_failure(self) -> Iterator[None]:
+        """As a result, since Tune tells its callbacks only that a trial raised something."""
+        try:
+            yield
+        except Exception as error:
+            self._close(error)
+            self._final_result = {FAILURE: str(explained(error)), "done": True}
 
     def _prepare(self, saved: RunDirectory | None) -> tuple[Prepared, Location]:
         location, driver, name = self.context.location, self.context.driver, self.trial_name

@@ -126,7 +126,8 @@ def test_a_users_own_scheduler_prunes_a_run(cluster, tmp_path):  # noqa: F811
 
 def test_the_trainable_survives_a_crash_and_is_trained_by_a_users_pbt(cluster, tmp_path):  # noqa: F811
     """Every environment notes its placement group, in a file with a relative path."""
-    (leader, member), action = last_line(cluster, TRAINABLE, tmp_path)
-    assert (leader, member, action in (0, 1)) == ([50, 4, 1], [40, 4, 1], True)
+    results, action = last_line(cluster, TRAINABLE, tmp_path)
+    assert sorted(results) == [[40, 5, 2], [50, 5, 2]]  # the member's score is its own
+    assert action in (0, 1)
     assert (tmp_path / "recovered").exists()
     assert "None" not in (tmp_path / "groups").read_text().split()

@@ -14,7 +14,8 @@ Result = dict[str, Any]
 Space = Mapping[str, Any]  # Tune's domains, by dotted key
 
 # Keys of a result. Only a trial that has just reached a milestone reports the last two.
-SCORE, MILESTONE, MILESTONES_PASSED = "score", "milestone", "milestones_passed"
+SCORE, FAILURE = "score", "failure"
+MILESTONE, MILESTONES_PASSED = "milestone", "milestones_passed"
 
 
 def asha(settings: AshaSettings, mode: str, earlier: Mapping[str, list[Result]]) -> ASHAScheduler:

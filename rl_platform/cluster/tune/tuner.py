@@ -7,12 +7,19 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
 import numpy as np
-import ray
 from ray import tune
 from ray.tune.experiment import Trial
 from ray.tune.search import BasicVariantGenerator, Repeater
 
-from rl_platform.cluster.tune.schedulers import MILESTONES_PASSED, SCORE, Pbt, Result, Space, asha
+from rl_platform.cluster.tune.schedulers import (
+    FAILURE,
+    MILESTONES_PASSED,
+    SCORE,
+    Pbt,
+    Result,
+    Space,
+    asha,
+)
 from rl_platform.cluster.tune.trainable import silence_tune
 from rl_platform.config.sweep import Point, Range, SweepSettings, trial_name
 
@@ -32,8 +39,6 @@ class Recorder(Protocol):
     def begin(self, name: str, points: list[Point], point: Point) -> None: ...
 
     def end(self, name: str, result: Result) -> None: ...
-
-    def fail(self, name: str, reason: str) -> None: ...
 
 
 def search_space(sweep: SweepSettings, takes_whole_numbers: Callable[[str], bool]) -> Space:
@@ -147,10 +152,7 @@ class _Recording(tune.Callback):
         self._recorder.end(str(trial), trial.last_result)
 
     def on_trial_error(self, iteration: int, trials: list[Trial], trial: Trial, **_: Any) -> None:
-        error = trial.get_pickled_error()
-        was_raised = isinstance(error, ray.exceptions.RayTaskError)
-        reason = str(error.cause) if was_raised else "its process or its node was lost."
-        self._recorder.fail(str(trial), reason)
+        self._recorder.end(str(trial), {FAILURE: "its process or its node was lost."})
 
 
 class _Stopper(tune.Stopper):
