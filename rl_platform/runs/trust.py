@@ -64,7 +64,7 @@ def code_in(settings: Settings) -> list[CodeCall]:
 def origin_of(folder: Folder) -> str:
     """A run is known by when it started, so that it may be moved. A trial shares its sweep's."""
     record = folder.record()
-    return record.get("origin", record.get("started"))
+    return record.get("origin") or record.get("started", "")
 
 
 def note_as_trusted(origin: str, calls: Iterable[CodeCall]) -> None:

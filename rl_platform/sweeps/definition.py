@@ -95,7 +95,7 @@ class Definition:
         return [first, *(first | {key: v} for key, each in values.items() for v in each[1:])]
 
     def code_at(self, points: list[Point]) -> list[CodeCall]:
-        calls = {}
+        calls: dict[str, CodeCall] = {}
         for point in points:
             with suppress(UserError):  # a trial with wrong settings calls nothing
                 calls |= {str(call): call for call in code_in(self.settings(point))}

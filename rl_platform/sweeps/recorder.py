@@ -84,7 +84,8 @@ class Recorder:
             self.ended[name] = as_result(rows[-1]) | self.ended[name]
         if name in self.ended and self.sweep.pbt:
             return  # it takes no part in further exchanges
-        self.milestones[name], last = [], {}
+        self.milestones[name] = []
+        last: Result = {}
         for row in rows:
             progress = Progress(row["timesteps_total"], row["episodes_total"], row["time_total_s"])
             if (at := milestone_at(self.sweep, progress.share_of(budget))) != last and not row[

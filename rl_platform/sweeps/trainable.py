@@ -154,7 +154,7 @@ class RunTrainable(Trainable):
     def _close(self, error: BaseException | None) -> None:
         """End the workers, and record the error that ended the run, if any."""
         self._is_open = False
-        self._opened.__exit__(error and type(error), error, None)
+        self._opened.__exit__(type(error) if error else None, error, None)
 
 
 def trainable_for(

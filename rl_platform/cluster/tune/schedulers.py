@@ -50,6 +50,7 @@ class Pbt(PopulationBasedTraining):
                 point[key] = type(point[key])(min(max(point[key], span.low), span.high))
             return point
 
+        mutations: Any = sweep.space | {key: space[key] for key in ranges}
         random.seed(sweep.search_seed)  # Tune draws leaders and factors from this generator
         super().__init__(
             MILESTONES_PASSED,
@@ -57,7 +58,7 @@ class Pbt(PopulationBasedTraining):
             sweep.mode,
             perturbation_interval=1,
             burn_in_period=exchanges_past + 1,
-            hyperparam_mutations=sweep.space | {key: space[key] for key in ranges},
+            hyperparam_mutations=mutations,
             quantile_fraction=settings.replaced,
             resample_probability=0,
             perturbation_factors=(settings.factor, 1 / settings.factor),

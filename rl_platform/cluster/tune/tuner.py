@@ -69,7 +69,8 @@ def run_trials(
     stop_requested: Callable[[], bool],
 ) -> None:
     """Try `points`, and with Optuna those that it adds. `storage` is Tune's folder and its name."""
-    sweep, scheduler = recorder.sweep, None
+    sweep = recorder.sweep
+    scheduler: Any = None
     if sweep.asha:
         scheduler = asha(sweep.asha, sweep.mode, recorder.milestones)
     elif sweep.milestones:
