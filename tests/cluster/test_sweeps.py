@@ -1,6 +1,7 @@
 """Sweeps on real Tune: submitted as a job, interrupted, resumed and read back."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -153,7 +154,9 @@ def test_a_member_takes_over_and_none_waits_for_a_failed_one(cluster, write_swee
     ) as run:
         output = run.finish()
     assert "point003-trial1 failed: ValueError" in output
-    leader, member = sorted(out.glob("point00[12]*"), key=lambda run: f"{run.name} takes" in output)
+    takers = re.findall(r"(\S+) takes over", output)
+    assert len(takers) == 2
+    leader, member = sorted(out.glob("point00[12]*"), key=lambda run: run.name == takers[-1])
     assert f"Taking over the training state of {leader.name}" in (member / "events.log").read_text()
     theirs, ours = (presets.resolve(run / "settings.yaml", {}) for run in (leader, member))
     bonus, leaders_bonus = ours.env.args["bonus"], theirs.env.args["bonus"]

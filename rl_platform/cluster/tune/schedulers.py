@@ -81,6 +81,9 @@ class Pbt(PopulationBasedTraining):
             return pending[0]
         running = sum(trial.status == Trial.RUNNING for trial in trials)
         chosen = super().choose_trial_to_run(tune_controller) if running < self._at_once else None
-        if not (chosen or running):  # the member that the others waited for has ended
-            self._next_perturbation_sync += 1
+        waiting = [trial for trial in trials if trial.status == Trial.PAUSED]
+        if waiting and not (chosen or running):  # the member that they waited for has ended
+            due, state = self._next_perturbation_sync, self._trial_state[waiting[0]]
+            self.on_trial_result(tune_controller, waiting[0], state.last_result or {})
+            self._next_perturbation_sync = max(self._next_perturbation_sync, due + 1)
         return chosen
