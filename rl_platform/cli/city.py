@@ -8,7 +8,6 @@ import typer
 
 from rl_platform.cli import city_options as city
 from rl_platform.cli import city_planning, options
-from rl_platform.core.errors import UserError
 
 app = typer.Typer(help="Import, simulate, size and schedule batteries.", no_args_is_help=True)
 app.command()(city_planning.schedule)
@@ -102,8 +101,7 @@ def pareto(
     from rl_platform.core.files import is_page, refuse_overwrite
     from rl_platform.reports.results import Study
 
-    if out and out.suffix.lower() not in (".html", ".htm"):
-        raise UserError(f"--out: this is a web page. Give '{out}' the ending .html.")
+    options.require_writable(out, ".html", ".htm")
     refuse_overwrite(out, force, is_page)
     groups = Study.read(locations).groups
     front = front_of({name: [run.evaluation for run in runs] for name, runs in groups.items()})

@@ -8,10 +8,9 @@ import pytest
 
 from city_data import BATTERY, write_district
 from city_policies import train_briefly
-from citylearn_env import BASELINES, DistrictSettings, load_dataset
+from citylearn_env import BASELINES, DistrictSettings, load_dataset, measure, play
 from citylearn_env.data import download
 from rl_platform import load_policy
-from rl_platform.tasks.city.comparison import score
 from rl_platform.tasks.city.controller import controller
 
 
@@ -40,7 +39,7 @@ def test_a_run_is_scored_under_its_own_settings_and_on_other_buildings(city):
     assert city(training, command="train").status == 0
     figures = json.loads(city("simulate town --controller run --json").out)
     settings = DistrictSettings(also_observe=["forecast"], delay=True, held_out_weeks=[2])
-    expected = score(load_dataset("town"), settings, controller(load_policy("run")), "test")
+    expected = measure(play(load_dataset("town"), settings, controller(load_policy("run")), "test"))
     assert figures["test"]["total_cost"] == pytest.approx(expected["total_cost"])
 
     write_district(Path("village"), batteries=(BATTERY,) * 3)

@@ -102,6 +102,11 @@ class Dataset:
             minutes = steps_into_hour * 60 * self.step_hours % 60
         return (60 * ((hour - 1) % 24) + minutes).to_numpy(int) % (24 * 60)
 
+    def require_buildings(self, names: Iterable[str], setting: str) -> None:
+        known = [building.name for building in self.buildings]
+        for name in (name for name in names if name not in known):
+            raise DatasetError(f"{setting}: {self.name} has no '{name}'. {suggest(name, known)}")
+
     def with_buildings(self, names: Sequence[str]) -> "Dataset":
         return replace(self, buildings=tuple(each for each in self.buildings if each.name in names))
 

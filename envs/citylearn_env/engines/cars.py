@@ -55,9 +55,8 @@ class Chargers:
             car = self._plugged_in.get(charger.charger_id)
             if car is not None and _leaves(charger.charger_simulation, step):
                 del self._undrawn[charger.charger_id]
-                lacking = (
-                    _wanted_kwh(charger, car, step) - car.battery.soc[step] * car.battery.capacity
-                )
+                stored = car.battery.soc[step] * car.battery.capacity
+                lacking = _wanted_kwh(charger, car, step) - stored
                 unmet += float(lacking) if lacking > NEGLIGIBLE_KWH else 0.0
         return unmet
 

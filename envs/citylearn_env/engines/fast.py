@@ -47,10 +47,8 @@ class FastEngine:
         late = [columns.LOAD, columns.SOLAR, *dataset.measured_conditions] if delay else []
         seen = [_observations(each, self.observation_names, late) for each in series]
         self._observations = np.ascontiguousarray(np.stack(seen, axis=1) * shown)
-        self._soc_at, self._net_at = (
-            _feature_index(shown, self.observation_names, name)
-            for name in (columns.SOC, columns.NET)
-        )
+        self._soc_at = _feature_index(shown, self.observation_names, columns.SOC)
+        self._net_at = _feature_index(shown, self.observation_names, columns.NET)
         self._new_cells = np.zeros(len(buildings), CELL)
         self._new_cells["soc"] = self.batteries["initial_soc"].astype(np.float32)
         self._new_cells["capacity"] = self.batteries["capacity"]

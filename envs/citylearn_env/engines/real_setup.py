@@ -109,14 +109,10 @@ class Workspace:
         """Draw outages once for all rows. citylearn would give every window the same ones."""
         model, rows = outages["stochastic_power_outage_model"], self._dataset.steps + 1
         day = self._dataset.steps_in(24)
-        return OUTAGE_MODELS[
-            model["type"]
-        ](
-            **model.get("attributes", {})
-        ).get_signals(
-            math.ceil(rows / day) * day,  # it fails on part of a day
-            seconds_per_time_step=self._dataset.schema.seconds_per_time_step,
-        )[:rows]
+        source = OUTAGE_MODELS[model["type"]](**model.get("attributes", {}))
+        steps = math.ceil(rows / day) * day  # it fails on part of a day
+        seconds = self._dataset.schema.seconds_per_time_step
+        return source.get_signals(steps, seconds_per_time_step=seconds)[:rows]
 
     def _write_table(self, series: pd.DataFrame, kind: str, building: Building) -> str:
         own = kind == "energy_simulation"

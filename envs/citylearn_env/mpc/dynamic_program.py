@@ -57,10 +57,8 @@ def cost_to_go(battery: Any, stages: Any, net: np.ndarray, late: bool) -> np.nda
 
     # Each move is tried from every level: first full power each way, and then the requests.
     requests, hours = np.empty(MOST_REQUESTS), 0.0
-    full_power, stored_after = (
-        np.empty((2, CHARGE_LEVELS), np.float32),
-        np.empty((2, CHARGE_LEVELS)),
-    )
+    full_power = np.empty((2, CHARGE_LEVELS), np.float32)
+    stored_after = np.empty((2, CHARGE_LEVELS))
     later = np.empty((2 + MOST_REQUESTS, CHARGE_LEVELS), np.float32)
     scratch = np.empty((2, 3 * CHARGE_LEVELS), np.float32)
     for index in range(len(stages) - 1, 0, -1):

@@ -14,7 +14,6 @@ from citylearn_env.data.refit import with_attributes
 from citylearn_env.engines.fast import panel_attributes
 from citylearn_env.errors import DatasetError
 from citylearn_env.mpc import forecast
-from rlp_common.errors import suggest
 
 # Prices and weather are copied from the dataset's latest row that matches, trying these in turn.
 MATCH_KEYS = (["month", "day_type", "minute"], ["day_type", "minute"], ["minute"])
@@ -47,7 +46,7 @@ def outlook(dataset: Dataset, readings: Readings | None, soc: Mapping[str, float
     """Extend the readings by a forecast day. Without any, extend the dataset itself."""
     day, ahead = dataset.steps_in(24), steps_ahead(dataset)
     if readings:
-        _require_known(dataset, list(readings.load_kw))
+        dataset.require_buildings(list(readings.load_kw), "readings")
         dataset = dataset.with_buildings(list(readings.load_kw))
     times = readings.times if readings else _times_beyond(dataset)
     wanted = _calendar_beyond(dataset) if times is None else _calendar(times)
@@ -82,11 +81,9 @@ def outlook(dataset: Dataset, readings: Readings | None, soc: Mapping[str, float
             changes[columns.BATTERY] = {"initial_soc": soc[building.name]}
         return with_attributes(replace(building, series=series), changes)
 
-    net_only = (
-        *dataset.schema.metering.net_load_only,
-        *(readings.net_load_only if readings else ()),
-    )
-    metering = dataset.schema.metering.model_copy(update={"net_load_only": net_only})
+    metering = dataset.schema.metering
+    net_only = metering.net_load_only + (readings.net_load_only if readings else ())
+    metering = metering.model_copy(update={"net_load_only": net_only})
     # Its rows are not an import's: they have no dates, and all of the day's prices are known.
     changes = {"first_hour": None, "import_format": None, "metering": metering}
     schema = dataset.schema.model_copy(update=changes)
@@ -96,13 +93,6 @@ def outlook(dataset: Dataset, readings: Readings | None, soc: Mapping[str, float
         prices = np.vstack([prices, prices[-day:]])
         expected = expected.with_price_forecasts(lambda lead: prices[lead:])
     return Outlook(expected, past, None if times is None else times[-ahead:-1])
-
-
-def _require_known(dataset: Dataset, names: list[str]) -> None:
-    known = [building.name for building in dataset.buildings]
-    for name in names:
-        if name not in known:
-            raise DatasetError(f"{dataset.name} has no building '{name}'. {suggest(name, known)}")
 
 
 def _with_forecast(

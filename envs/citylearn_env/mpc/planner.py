@@ -178,10 +178,8 @@ def _write_stage(
     for slot in range(PEAKS):
         stage.peak[slot] = stage.peak_price[slot] = 0.0
     for charge in range(len(peaks_kw)):
-        peak, price = (
-            peaks_kw[charge] * stage.hours,
-            inputs.demand[now + lead, charge] / stage.hours,
-        )
+        peak = peaks_kw[charge] * stage.hours
+        price = inputs.demand[now + lead, charge] / stage.hours
         for slot in range(PEAKS):  # sorted by price, highest first
             if price > stage.peak_price[slot]:
                 peak, stage.peak[slot] = stage.peak[slot], peak

@@ -41,17 +41,11 @@ def relative_cost(bills: np.ndarray, idle_bills: np.ndarray) -> float | None:
 
 def _money_and_power(rollout: Rollout) -> dict[str, float]:
     """District totals. `total_cost` is money, whereas the KPI `cost_total` is a ratio."""
-    flows, rates, hours = (
-        rollout.flows,
-        rollout.districts.rates,
-        rollout.districts.dataset.step_hours,
-    )
+    flows, rates, dataset = rollout.flows, rollout.districts.rates, rollout.districts.dataset
     bought, sold = flows["net"].clip(0), (-flows["net"]).clip(0)
     bill, idle_bill = flows["bill"].sum(), flows["idle_bill"].sum()
     paid, earned = (bought * rates.buy[rollout.rows]).sum(), (sold * rates.sell[rollout.rows]).sum()
-    cars = (
-        {"ev_unmet_kwh": flows["unmet_charge"].sum()} if rollout.districts.dataset.has_cars else {}
-    )
+    cars = {"ev_unmet_kwh": flows["unmet_charge"].sum()} if dataset.has_cars else {}
     return {
         "total_cost": bill,
         **cars,
@@ -62,8 +56,8 @@ def _money_and_power(rollout: Rollout) -> dict[str, float]:
         "demand_charges": max(bill - paid + earned, 0.0) if rates.demand.any() else 0.0,
         "import_kwh": bought.sum(),
         "export_kwh": sold.sum(),
-        "peak_kw": flows["net"].sum(1).max(initial=0) / hours,
-        "no_battery_peak_kw": flows["idle_net"].sum(1).max(initial=0) / hours,
+        "peak_kw": flows["net"].sum(1).max(initial=0) / rates.step_hours,
+        "no_battery_peak_kw": flows["idle_net"].sum(1).max(initial=0) / rates.step_hours,
     }
 
 

@@ -14,11 +14,7 @@ from rlp_common.errors import suggest
 def buildings_of(dataset: Dataset, settings: DistrictSettings, split: Split) -> list[str]:
     names = [building.name for building in dataset.buildings]
     held_out = settings.held_out_buildings
-    for name in held_out:
-        if name not in names:
-            raise DatasetError(
-                f"held_out_buildings: {dataset.name} has no '{name}'. {suggest(name, names)}"
-            )
+    dataset.require_buildings(held_out, "held_out_buildings")
     if split == "all" or not held_out:
         return names
     chosen = [name for name in names if (name in held_out) == (split == "test")]

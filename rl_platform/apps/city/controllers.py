@@ -5,15 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from citylearn_env import (
-    BASELINES,
-    Baselines,
-    Dataset,
-    DistrictSettings,
-    MakeAct,
-    Rollout,
-    Split,
-)
+from citylearn_env import BASELINES, Baselines, Dataset, DistrictSettings, MakeAct, Rollout, Split
 from citylearn_env.controllers.baselines import RULES
 from citylearn_env.controllers.user import by_name, play_users
 from rl_platform.config.overrides import apply_overrides, validated

@@ -3,11 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from citylearn_env import (
-    Dataset,
-    Rollout,
-    measure,
-)
+from citylearn_env import Dataset, Rollout, measure
 from rl_platform.apps.city.controllers import open_controller, require_prices
 from rl_platform.reports.tables import Table
 from rl_platform.tasks.city.datasets import explained

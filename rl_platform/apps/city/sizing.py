@@ -14,7 +14,7 @@ from citylearn_env.tariffs.rates import Rates, rates_of
 from rl_platform.apps.city.controllers import Controller, require_prices
 from rl_platform.apps.city.pages.sizes import Sizing
 from rl_platform.apps.city.schedule import NO_SPLITS
-from rl_platform.core.errors import UserError, suggest
+from rl_platform.core.errors import UserError
 from rl_platform.tasks.city.datasets import explained
 from rl_platform.tasks.city.figures import AT_ONCE_NOTE
 
@@ -31,11 +31,6 @@ class Costs(NamedTuple):
     per_kw: float = 0.0
     fixed: float = 0.0
 
-    def of(self, capacity_kwh: float, power_kw: float) -> float | None:
-        if self.per_kwh is None:
-            return None
-        return self.fixed + self.per_kwh * capacity_kwh + self.per_kw * power_kw
-
 
 @explained
 def size_batteries(
@@ -47,29 +42,27 @@ def size_batteries(
     costs: Costs,
     buildings: Sequence[str] = (),
 ) -> Sizing:
-    names = [building.name for building in dataset.buildings]
-    for name in set(buildings) - set(names):
-        raise UserError(f"--building: {dataset.name} has no '{name}'. {suggest(name, names)}")
+    dataset.require_buildings(buildings, "--building")
     require_prices(dataset, settings)
     grid = [
         (c, p) for c in sorted({*capacities_kwh}) for p in sorted({*powers_kw}) or [c / USUAL_HOURS]
     ]
     if len(grid) > MOST_SIZES:
         raise UserError(f"That makes {len(grid)} sizes, and the limit is {MOST_SIZES}.")
-    dataset, settings = (
-        dataset.with_buildings(buildings or names),
-        settings.model_copy(update=NO_SPLITS),
-    )
+    dataset = dataset.with_buildings(buildings) if buildings else dataset
+    settings = settings.model_copy(update=NO_SPLITS)
     yearly, days_of_year = _yearly_rates(dataset, rates_of(dataset, settings.tariff))
     has_all_seasons = days_of_year >= FEWEST_PAYBACK_DAYS
 
     def appraise(capacity: float, power: float) -> dict[str, Any]:
         fitted = with_batteries(dataset, capacity, power)
         played = controller.play(fitted, settings, "all")
-        flows, investment = played.flows, costs.of(capacity, power)
+        flows = played.flows
+        price = costs.fixed + (costs.per_kwh or 0) * capacity + costs.per_kw * power
+        investment = None if costs.per_kwh is None else price * len(fitted.buildings)
         idle, bill = (bills(yearly, played.rows, flows[key]).sum() for key in ("idle_net", "net"))
         best = plan_with_foresight(Baselines(fitted, settings).play("no-battery"), yearly)
-        saving, investment = float(idle - bill), investment and investment * len(fitted.buildings)
+        saving = float(idle - bill)
         pays_back = has_all_seasons and saving > 0
         return {
             "capacity_kwh": capacity,
@@ -97,10 +90,8 @@ def size_batteries(
         notes.append("Give --cost-per-kwh to see the payback.")
     else:
         notes.append("Payback is the investment over a year's saving, with no interest or ageing.")
-    chosen, days = (
-        [each.name for each in dataset.buildings],
-        dataset.steps * dataset.step_hours / 24,
-    )
+    chosen = [each.name for each in dataset.buildings]
+    days = dataset.steps * dataset.step_hours / 24
     return Sizing(dataset.name, controller.name, chosen, sizes, notes, days, has_all_seasons, late)
 
 

@@ -17,7 +17,7 @@ from citylearn_env import (
 )
 from citylearn_env.controllers.user import play_users
 from rl_platform.reports.tables import Table
-from rl_platform.tasks.city.figures import LABELS, Figures, caveats, cell, extent
+from rl_platform.tasks.city.figures import LABELS, caveats, cell, extent
 
 LEARNED = "learned"
 HEADINGS = {
@@ -39,11 +39,6 @@ RELATIVE_NOTE = (
     "Bill and saving are money."
 )
 LP_NOTE = "'lp' replays a plan made with perfect foresight; 'bound' is that plan's cost on paper."
-
-
-def score(dataset: Dataset, settings: DistrictSettings, make_act: MakeAct, split: Split) -> Figures:
-    """CityLearn's KPIs, our own metrics, and a building's mean `return`, over a whole split."""
-    return measure(play(dataset, settings, make_act, split))
 
 
 def compare(
@@ -89,7 +84,7 @@ def _results(
     own_baselines: Mapping[str, MakeAct],
     split: Split,
 ) -> dict[str, Any]:
-    scores = {name: score(dataset, settings, make_act, split) for name, make_act in learned.items()}
+    scores = {name: measure(play(dataset, settings, act, split)) for name, act in learned.items()}
     baselines, skipped = Baselines(dataset, settings, split), {}
     idle = baselines.play("no-battery")
     plays = {name: partial(baselines.play, name) for name in BASELINES}

@@ -1,11 +1,13 @@
 """A district's graph, batteries and limits, as plain data for a policy's cooperation stages."""
 
+from itertools import chain
+
 import numpy as np
 
 from citylearn_env import Dataset, Districts
 from citylearn_env.data import columns
 from rl_platform.config.cooperation import CooperationSettings
-from rl_platform.core.errors import UserError, suggest
+from rl_platform.core.errors import UserError
 from rl_platform.policies.district.spec import Batteries, Cooperation, Thermostat
 from rl_platform.tasks.city.stages import difference, feature_names
 
@@ -14,17 +16,9 @@ NET_LOAD = (columns.LOAD, columns.SOLAR)
 
 
 def require_known_names(settings: CooperationSettings, dataset: Dataset) -> None:
-    names, graph = [building.name for building in dataset.buildings], settings.neighbours or {}
-    named = {
-        "leader": [] if settings.leader is None else [settings.leader],
-        "neighbours": [*graph, *(name for others in graph.values() for name in others)],
-    }
-    for key, given in named.items():
-        for name in given:
-            if name not in names:
-                raise UserError(
-                    f"env.cooperation.{key}: {dataset.name} has no '{name}'. {suggest(name, names)}"
-                )
+    graph, leader = settings.neighbours or {}, [] if settings.leader is None else [settings.leader]
+    dataset.require_buildings(leader, "env.cooperation.leader")
+    dataset.require_buildings(chain(graph, *graph.values()), "env.cooperation.neighbours")
 
 
 def describe(districts: Districts, settings: CooperationSettings) -> Cooperation | None:

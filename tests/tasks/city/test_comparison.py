@@ -3,9 +3,9 @@ import json
 import pytest
 
 from city_data import COMFORT, PHASE_1, at_random, district, edit_schema, public, write_district
-from citylearn_env import BASELINES, DistrictSettings, load_dataset
+from citylearn_env import BASELINES, DistrictSettings, load_dataset, measure, play
 from citylearn_env.controllers import foresight, rules
-from rl_platform.tasks.city.comparison import compare, score
+from rl_platform.tasks.city.comparison import compare
 
 
 @pytest.fixture(autouse=True)
@@ -14,7 +14,7 @@ def _own_cache(tmp_path, monkeypatch):
 
 
 def test_self_consumption_has_its_known_score_on_phase_1():
-    figures = score(public(PHASE_1), DistrictSettings(), rules.self_consumption, "train")
+    figures = measure(play(public(PHASE_1), DistrictSettings(), rules.self_consumption, "train"))
     assert figures["cost_total"] == pytest.approx(0.683, abs=5e-4)
     assert figures["daily_peak_average"] == pytest.approx(0.821, abs=5e-4)
 
@@ -27,7 +27,7 @@ def test_training_and_held_out_scores_are_labelled_and_ranked():
     for split, label in (("train", "training data"), ("test", "held out")):
         controllers = figures[split]["controllers"]
         assert set(controllers) == {*BASELINES, "mine", "lp (learned)"}
-        assert controllers["mine"] == score(dataset, settings, at_random, split)
+        assert controllers["mine"] == measure(play(dataset, settings, at_random, split))
         costs = [figures[split]["bound"], *controllers.values()]
         assert costs == sorted(costs, key=lambda each: each["total_cost"])
         assert ["mine", label, f"{controllers['mine']['cost_total']:.3f}"] in [

@@ -46,11 +46,8 @@ class Sizing:
             ]
             for size in self.sizes
         ]
-        whose = (
-            self.buildings[0]
-            if len(self.buildings) == 1
-            else f"each of {len(self.buildings)} buildings"
-        )
+        count = len(self.buildings)
+        whose = self.buildings[0] if count == 1 else f"each of {count} buildings"
         title = f"A battery in {whose} of {self.dataset}, run by {self.controller}"
         return Table(title, [heading for heading, _ in forms.values()], rows, self.notes, ())
 

@@ -20,8 +20,6 @@ FLOWS = {
     "bill": "bill",
     "no_battery_bill": "idle_bill",
 }
-
-
 # The header of a table that `--hourly` or `schedule --out` wrote.
 is_steps_table = starts_with(r"step,(time,)?(month,hour,)?building,(action_|battery_kw)")
 
