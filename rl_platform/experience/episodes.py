@@ -180,7 +180,8 @@ def play(
 
     `watch` is called after each reset and step.
     """
-    tracker, episodes = EpisodeTracker(envs), []
+    tracker = EpisodeTracker(envs)
+    episodes: list[Episode] = []
     while batch := list(seeds[len(episodes) : len(episodes) + envs.count]):
         used = np.arange(envs.count) < len(batch)
         with envs.isolated(int(batch[0])) as newly_used_generators:
