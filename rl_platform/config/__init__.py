@@ -81,7 +81,7 @@ class Settings(Section):
 
     @property
     def population(self) -> int:
-        """The members of a generation of es."""
+        """The number of perturbed policies in a generation of evolution strategies."""
         return 2 * (getattr(self.algorithm, "pairs", None) or max(2, self.collect.envs // 2))
 
     @property

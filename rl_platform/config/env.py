@@ -37,8 +37,8 @@ class UserEnvSettings(EnvSettings):
     max_steps: PositiveInt | None = None
     """Truncate episodes here. Replaces a registered limit."""
     native_vector: bool = True
-    """Train on the environment's own vector form, if it has one. Not with wrappers, masks or a
-    cost, or without autoreset."""
+    """Train on the environment's own vector form, if it has one. Not with wrappers, masks, a
+    cost or global random generators, or without autoreset."""
     cost: str | None = None
     """The key under which each step's `info` reports a constraint's cost, to count it in the
     results. With `algorithm.cost_limit` it is `cost` unless given."""
@@ -75,8 +75,8 @@ class CitySettings(EnvSettings):
     correction: Share | None = None
     """Learn a correction to a controller, of at most this share of a battery's range."""
     dead_zone: Annotated[float, Field(ge=0, lt=1)] = 0.0
-    """The share of the network's range, around 0, that makes no correction. A rule that meets the
-    load exactly loses by any small error."""
+    """The share of the network's range, around 0, that makes no correction. Where the rule is
+    already exact, any small correction would cost money."""
     corrects: Literal["self-consumption", "mpc", "auto"] = "self-consumption"
     """That controller. With `mpc`, buildings also observe its forecast. `auto` becomes `mpc` if
     readings are late."""

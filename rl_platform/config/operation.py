@@ -24,7 +24,7 @@ class SyncSettings(Section):
 class ApexSettings(Section):
     name: Literal["apex"] = "apex"
     queue: Annotated[int, Field(gt=0, le=64)] = 2
-    """Fragments that each actor may be ahead of the learner."""
+    """The most fragments that each actor may have in flight to the learner."""
 
 
 class EvolutionSettings(Section):
@@ -36,7 +36,7 @@ class MergeSettings(Section):
     games: PositiveInt = 20
     """Episodes in an order, which is one request to a worker to train the merged model."""
     order_s: PositiveFloat = 10.0
-    """Seconds after which a worker returns what it has."""
+    """Seconds after which a worker returns its model, even with episodes left to play."""
     orders: PositiveInt | None = None
     """The run ends once this many orders, over all workers, are merged."""
     mode: Literal["rounds", "arrival"] = "rounds"
@@ -49,7 +49,7 @@ class CollectSettings(Section):
     envs: Annotated[int, Field(gt=0, le=65536)] = 16
     """Environments in all, divided among the actors. `auto` is 64 for each, and at least 128."""
     fragment: Annotated[int, Field(gt=0, le=65536)] = 32
-    """Steps that each takes before the learner gets them."""
+    """Steps that each environment takes in one rollout fragment."""
     autoreset: bool = True
     """Restart each finished environment at once. Otherwise it waits for its actor's others."""
     processes: Annotated[int, Field(ge=0, le=256)] = 0
@@ -74,8 +74,8 @@ class EvaluationSettings(Section):
     validation_episodes: Episodes = 100
     """Episodes by which the best policy is chosen. Where they would take too long, fewer."""
     validation_share: Annotated[float, Field(gt=0, le=1)] = 0.2
-    """The most of a run that validation takes, but for ten episodes at its end. With no budget in
-    minutes it is counted in steps, so that runs repeat. 1 lifts the limit."""
+    """The largest share of a run that validation takes, beside ten episodes at its end. With no
+    budget in minutes it is counted in steps, so that runs repeat. 1 lifts the limit."""
     greedy: bool = False
     """Always take the most likely action. Otherwise, in your own environment, PPO's and SAC's
     policies sample their actions if validation shows that to be clearly better."""
@@ -115,7 +115,7 @@ class ResourceSettings(Section):
     learner_gpus: Share | None = None
     """Each learner's share of a GPU. By default it takes a free one if its network is large."""
     threads: PositiveInt = 1
-    """Torch's threads in each process. More pay only for wide networks."""
+    """Torch's threads in each process. More help only with wide networks."""
     dashboard: bool = True
     """Start the dashboard with the embedded cluster. A sweep does only if this is given."""
 

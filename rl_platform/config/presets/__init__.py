@@ -11,9 +11,9 @@ from rl_platform.config.sizing import AUTO, sized
 from rl_platform.core.errors import UserError, suggest
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
-USUAL_KINDS = {"env": "user", "algorithm": None, "schedule": "sync"}
+DEFAULT_KINDS = {"env": "user", "algorithm": None, "schedule": "sync"}
 PATHS = (("env", "scenario"), ("env", "dataset"), ("init_from",))
-# No folder shadows these.
+# These names always mean the shipped scenario, even beside a file of the same name.
 SHIPPED_SCENARIOS = {"corridor", "five-lines", "grain-line", "harvest", "national", "single-track"}
 
 Data = dict[str, Any]
@@ -43,11 +43,11 @@ def combined(
     """`minutes` and `steps` replace the whole budget, and `steps` the target too."""
     budget: Data = {}
     if minutes is not None or steps is not None:
-        data = _layered(data, {"stop": {"minutes": None, "steps": None, "episodes": None}})
+        data = _merged(data, {"stop": {"minutes": None, "steps": None, "episodes": None}})
         budget = {"stop.minutes": minutes} if minutes is not None else {}
     if steps is not None:
-        data, budget = _layered(data, {"stop.target": None}), budget | {"stop.steps": steps}
-    return _layered(data, _anchored(with_values({}, {**changes, **budget}), Path.cwd()))
+        data, budget = _merged(data, {"stop.target": None}), budget | {"stop.steps": steps}
+    return _merged(data, _with_absolute_paths(with_values({}, {**changes, **budget}), Path.cwd()))
 
 
 def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
@@ -55,7 +55,7 @@ def changed(settings: Settings, changes: Mapping[str, Any]) -> Settings:
 
 
 def with_new_budget(settings: Settings, minutes: float | None, steps: int | None) -> Settings:
-    """Whoever asks for more training wants it even past the target, or the last order."""
+    """Settings with a new budget, and without the target or order count that ended the run."""
     if minutes is None and steps is None:
         return settings
     limits = ["stop.target", *(["schedule.orders"] if settings.schedule.name == "merge" else [])]
@@ -72,17 +72,17 @@ def read(source: str | Path) -> Data:
         )
     # A section whose lines are all commented out reads as null.
     given = {key: value for key, value in read_yaml_mapping(path).items() if value is not None}
-    data = _anchored(with_values({}, given), path.parent)
+    data = _with_absolute_paths(with_values({}, given), path.parent)
     base = data.pop("preset", None)
     if base is not None and str(base) not in PRESETS:
         raise UserError(f"{source}: preset: unknown '{base}'. {suggest(str(base), PRESETS)}")
-    return data if base is None else _layered(read(base), data)
+    return data if base is None else _merged(read(base), data)
 
 
-def _layered(base: Data, changes: Mapping[str, Any]) -> Data:
-    """A section whose kind changes starts afresh, as another kind has other settings."""
+def _merged(base: Data, changes: Mapping[str, Any]) -> Data:
+    """Apply changes. A section whose `name` changes is reset, since its settings are others."""
     base, nested = dict(base), with_values({}, changes)
-    for key, usual in USUAL_KINDS.items():
+    for key, usual in DEFAULT_KINDS.items():
         old, new = base.get(key), nested.get(key)
         if isinstance(old, dict) and isinstance(new, dict):
             kind = old.get("name", usual)
@@ -107,8 +107,8 @@ def without_what_rllib_ignores(data: Data, under: str = "") -> Data:
     }
 
 
-def _anchored(data: Data, folder: Path) -> Data:
-    """With the files that it names made absolute, if they lie in this folder or the current one."""
+def _with_absolute_paths(data: Data, folder: Path) -> Data:
+    """Make relative paths absolute, where the file exists in this folder or the current one."""
     for *sections, key in PATHS:
         holder = data.get(sections[0]) if sections else data
         if isinstance(holder, dict) and isinstance(name := holder.get(key), str | Path):
