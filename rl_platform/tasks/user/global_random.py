@@ -25,7 +25,7 @@ class _Generator(NamedTuple):
 def _generator(name: str) -> _Generator:
     """Each offsets its seed, or all three would give the same bits."""
     if name == "numpy":  # swapping the bit generator is a hundred times quicker than its state
-        swap = np.random.get_bit_generator, np.random.set_bit_generator
+        swap = np.random.get_bit_generator, np.random.set_bit_generator  # type: ignore[attr-defined]
         return _Generator(*swap, lambda seed: np.random.seed(seed % 2**32), np.random.random)
     if name == "random":
         return _Generator(
