@@ -24,24 +24,24 @@ def generate_scenario(kind: str, seed: int) -> Scenario:
     return Scenario.model_validate({"name": f"{kind}-{seed}"} | KINDS[kind](Sampler(seed)))
 
 
-def _single_track(sampler: Sampler) -> Row:
+def _single_track(rng: Sampler) -> Row:
     """A long line with loops, a possession, a running start and ships."""
-    railway = layouts.long_line(sampler) | {"start": "2026-03-01"}
-    additions.single_track(sampler, railway)
-    additions.possession(sampler, railway)
-    additions.warm_up(sampler, railway)
-    additions.dated_demand(sampler, railway)
+    railway = layouts.long_line(rng) | {"start": "2026-03-01"}
+    additions.single_track(rng, railway)
+    additions.possession(rng, railway)
+    additions.warm_up(rng, railway)
+    additions.dated_demand(rng, railway)
     return railway
 
 
-def _mixed(sampler: Sampler) -> Row:
-    make = sampler.pick(
+def _mixed(rng: Sampler) -> Row:
+    make = rng.pick(
         [layouts.corridor, layouts.harvest, layouts.long_line] * 3 + [layouts.tiny, layouts.large]
     )
-    railway = make(sampler)
+    railway = make(rng)
     for add, chance in _ADDITIONS.items():
-        if sampler.chance(chance):
-            add(sampler, railway)
+        if rng.chance(chance):
+            add(rng, railway)
     return railway
 
 

@@ -17,32 +17,27 @@ _HORIZON_H = 720
 _PRODUCTS = "soy", "corn", "sugar"
 
 
-def corridor(sampler: Sampler, mine_range: Range = (4, 8), port_range: Range = (2, 4)) -> Row:
+def corridor(rng: Sampler, mine_range: Range = (4, 8), port_range: Range = (2, 4)) -> Row:
     """A line from every mine to every port, one kind of train, and no stocks."""
-    mines, ports = (
-        _names("Mine", sampler.whole(*mine_range)),
-        _names("Port", sampler.whole(*port_range)),
-    )
-    load_t, side_h = sampler.between(4000, 8000, 500), sampler.between(35, 55)
-    spot = {
-        name: (sampler.between(0, side_h), sampler.between(0, side_h)) for name in mines + ports
-    }
+    mines, ports = (_names("Mine", rng.whole(*mine_range)), _names("Port", rng.whole(*port_range)))
+    load_t, side_h = rng.between(4000, 8000, 500), rng.between(35, 55)
+    spot = {name: (rng.between(0, side_h), rng.between(0, side_h)) for name in mines + ports}
     links = []
     for mine, port in product(mines, ports):
         hours = max(4, round(math.dist(spot[mine], spot[port])))
         links.append({"from": mine, "to": port, "loaded_h": hours, "empty_h": hours})
     flows = [
-        {"mine": mine, "port": port, "demand_t": load_t * sampler.whole(9, 31)}
-        for mine, port in _pairs(sampler, mines, ports)
+        {"mine": mine, "port": port, "demand_t": load_t * rng.whole(9, 31)}
+        for mine, port in _pairs(rng, mines, ports)
     ]
     railway = {
-        "terminals": [_terminal(sampler, name, flows, 1, (0.6, 0.95)) for name in mines + ports],
+        "terminals": [_terminal(rng, name, flows, 1, (0.6, 0.95)) for name in mines + ports],
         "links": links,
         "flows": flows,
-        "disturbances": _spreads(sampler, "transit_spread", "service_spread"),
+        "disturbances": _spreads(rng, "transit_spread", "service_spread"),
     }
     # Trains that change flows run less empty than shuttles, so scarcity needs a smaller fleet.
-    counts = _shares(_trains_needed(railway, load_t) * sampler.between(0.72, 0.88), len(ports))
+    counts = _shares(_trains_needed(railway, load_t) * rng.between(0.72, 0.88), len(ports))
     fleet = [
         {"count": count, "capacity_t": load_t, "start": port}
         for count, port in zip(counts, ports, strict=True)
@@ -50,102 +45,96 @@ def corridor(sampler: Sampler, mine_range: Range = (4, 8), port_range: Range = (
     return railway | {"fleet": fleet}
 
 
-def harvest(sampler: Sampler, mine_range: Range = (3, 6), port_range: Range = (2, 3)) -> Row:
+def harvest(rng: Sampler, mine_range: Range = (3, 6), port_range: Range = (2, 3)) -> Row:
     """A branching line with products, stocks, a mixed fleet, priorities and outages."""
-    mines, ports = (
-        _names("Mine", sampler.whole(*mine_range)),
-        _names("Port", sampler.whole(*port_range)),
-    )
-    junctions = _names("Junction", sampler.whole(2, 4))
-    products = list(_PRODUCTS[: sampler.whole(2, 3)])
-    grown = {mine: sampler.shuffled(products)[: sampler.pick([1, 1, 2])] for mine in mines}
+    mines, ports = (_names("Mine", rng.whole(*mine_range)), _names("Port", rng.whole(*port_range)))
+    junctions = _names("Junction", rng.whole(2, 4))
+    products = list(_PRODUCTS[: rng.whole(2, 3)])
+    grown = {mine: rng.shuffled(products)[: rng.pick([1, 1, 2])] for mine in mines}
     flows = [
-        {"mine": mine, "port": port, "product": sampler.pick(grown[mine])}
-        | {
-            "demand_t": sampler.between(50e3, 150e3, 6000),
-            "priority": sampler.pick([1] * 6 + [1.5, 2]),
-        }
-        for mine, port in _pairs(sampler, mines, ports)
+        {"mine": mine, "port": port, "product": rng.pick(grown[mine])}
+        | {"demand_t": rng.between(50e3, 150e3, 6000), "priority": rng.pick([1] * 6 + [1.5, 2])}
+        for mine, port in _pairs(rng, mines, ports)
     ]
     terminals = [
-        _terminal(sampler, name, flows, sampler.pick([1, 1, 2]), (0.4, 0.7))
-        | {"release_h": sampler.between(1, 3, 0.5), "stocks": _stocks(sampler, name, flows)}
+        _terminal(rng, name, flows, rng.pick([1, 1, 2]), (0.4, 0.7))
+        | {"release_h": rng.between(1, 3, 0.5), "stocks": _stocks(rng, name, flows)}
         for name in mines + ports
     ]
-    outages = {"outage_every_h": sampler.between(200, 450, 50), "outage_h": sampler.whole(6, 14)}
+    outages = {"outage_every_h": rng.between(200, 450, 50), "outage_h": rng.whole(6, 14)}
     railway = {
         "terminals": terminals,
         "junctions": [{"name": name} for name in junctions],
-        "links": _branching_line(sampler, mines, junctions, ports),
+        "links": _branching_line(rng, mines, junctions, ports),
         "flows": flows,
-        "maintenance": _maintenance(sampler, mines + ports),
-        "disturbances": _spreads(sampler, "transit_spread", "service_spread", "demand_spread")
+        "maintenance": _maintenance(rng, mines + ports),
+        "disturbances": _spreads(rng, "transit_spread", "service_spread", "demand_spread")
         | outages,
     }
-    return railway | {"fleet": _mixed_fleet(sampler, railway, ports)}
+    return railway | {"fleet": _mixed_fleet(rng, railway, ports)}
 
 
-def long_line(sampler: Sampler) -> Row:
+def long_line(rng: Sampler) -> Row:
     """Mines strung along branches, a trunk of days to a group of ports, and unplaced trains."""
-    mines, ports = _names("Mine", sampler.whole(4, 8)), _names("Port", sampler.whole(2, 4))
-    load_t, products = sampler.between(6000, 12000, 500), list(_PRODUCTS[: sampler.whole(1, 3)])
-    loads = {mine: sampler.pick([8, 12, 18, 40]) for mine in mines}
+    mines, ports = _names("Mine", rng.whole(4, 8)), _names("Port", rng.whole(2, 4))
+    load_t, products = rng.between(6000, 12000, 500), list(_PRODUCTS[: rng.whole(1, 3)])
+    loads = {mine: rng.pick([8, 12, 18, 40]) for mine in mines}
     flows = [
-        {"mine": mine, "port": port, "product": sampler.pick(products)}
-        | {"demand_t": load_t * sampler.whole(loads[mine] // 2, loads[mine] * 3 // 2)}
-        | {"priority": sampler.pick([1, 1, 1, 0.5, 1.1, 1.2])}
-        for mine, port in _pairs(sampler, mines, ports)
+        {"mine": mine, "port": port, "product": rng.pick(products)}
+        | {"demand_t": load_t * rng.whole(loads[mine] // 2, loads[mine] * 3 // 2)}
+        | {"priority": rng.pick([1, 1, 1, 0.5, 1.1, 1.2])}
+        for mine, port in _pairs(rng, mines, ports)
     ]
-    junctions = _names("Junction", sampler.whole(2, 4))
-    links = [_link(sampler, near, far, 10, 25) for near, far in pairwise(junctions)]
-    links += [_link(sampler, junctions[-1], port, 3, 6) for port in ports]
-    tips = sampler.shuffled(junctions[:-1] * 2)[:2]
+    junctions = _names("Junction", rng.whole(2, 4))
+    links = [_link(rng, near, far, 10, 25) for near, far in pairwise(junctions)]
+    links += [_link(rng, junctions[-1], port, 3, 6) for port in ports]
+    tips = rng.shuffled(junctions[:-1] * 2)[:2]
     for mine in mines:
-        branch = sampler.whole(0, 1)
-        links.append(_link(sampler, mine, tips[branch], 6, 15))
+        branch = rng.whole(0, 1)
+        links.append(_link(rng, mine, tips[branch], 6, 15))
         tips[branch] = mine
     railway = {
         "terminals": [
-            _terminal(sampler, name, flows, sampler.whole(1, 3), (0.45, 0.9))
-            | {"release_h": sampler.whole(2, 5), "stocks": _stocks(sampler, name, flows)}
+            _terminal(rng, name, flows, rng.whole(1, 3), (0.45, 0.9))
+            | {"release_h": rng.whole(2, 5), "stocks": _stocks(rng, name, flows)}
             for name in mines + ports
         ],
         "junctions": [{"name": name} for name in junctions],
         "links": links,
         "flows": flows,
-        "maintenance": _maintenance(sampler, mines + ports),
-        "disturbances": _spreads(sampler, "transit_spread", "service_spread", "demand_spread")
-        | {"outage_every_h": sampler.between(100, 400, 20), "outage_h": sampler.whole(4, 10)},
+        "maintenance": _maintenance(rng, mines + ports),
+        "disturbances": _spreads(rng, "transit_spread", "service_spread", "demand_spread")
+        | {"outage_every_h": rng.between(100, 400, 20), "outage_h": rng.whole(4, 10)},
     }
-    trains = _trains_needed(railway, load_t) * sampler.between(0.8, 1.15)
-    light = round(trains * sampler.between(0.05, 0.3))
+    trains = _trains_needed(railway, load_t) * rng.between(0.8, 1.15)
+    light = round(trains * rng.between(0.05, 0.3))
     fleet = [
         {"count": round(trains) - light, "capacity_t": load_t},
-        {"count": light, "capacity_t": load_t - sampler.between(1000, 0.4 * load_t, 500)},
+        {"count": light, "capacity_t": load_t - rng.between(1000, 0.4 * load_t, 500)},
     ]
     return railway | {"fleet": fleet}
 
 
-def large(sampler: Sampler) -> Row:
-    if sampler.chance(0.5):
-        return corridor(sampler, mine_range=(15, 48), port_range=(6, 15))
-    return harvest(sampler, mine_range=(12, 30), port_range=(4, 10))
+def large(rng: Sampler) -> Row:
+    if rng.chance(0.5):
+        return corridor(rng, mine_range=(15, 48), port_range=(6, 15))
+    return harvest(rng, mine_range=(12, 30), port_range=(4, 10))
 
 
-def tiny(sampler: Sampler) -> Row:
-    make = corridor if sampler.chance(0.5) else harvest
-    return make(sampler, mine_range=(2, 3), port_range=(1, 2))
+def tiny(rng: Sampler) -> Row:
+    make = corridor if rng.chance(0.5) else harvest
+    return make(rng, mine_range=(2, 3), port_range=(1, 2))
 
 
 def _names(noun: str, count: int) -> list[str]:
     return [f"{noun} {number}" for number in range(1, count + 1)]
 
 
-def _pairs(sampler: Sampler, mines: list[str], ports: list[str]) -> list[tuple[str, str]]:
+def _pairs(rng: Sampler, mines: list[str], ports: list[str]) -> list[tuple[str, str]]:
     """About two flows for each mine, and at least one for every terminal."""
     needed = {(mine, ports[number % len(ports)]) for number, mine in enumerate(mines)}
-    others = sampler.shuffled([pair for pair in product(mines, ports) if pair not in needed])
-    return sorted([*needed, *others[: len(mines) + sampler.whole(-1, 2)]])
+    others = rng.shuffled([pair for pair in product(mines, ports) if pair not in needed])
+    return sorted([*needed, *others[: len(mines) + rng.whole(-1, 2)]])
 
 
 def _kind(name: str) -> str:
@@ -157,75 +146,69 @@ def _wanted_t_per_h(name: str, flows: list[Row]) -> float:
 
 
 def _terminal(
-    sampler: Sampler, name: str, flows: list[Row], slots: int, busy: tuple[float, float]
+    rng: Sampler, name: str, flows: list[Row], slots: int, busy: tuple[float, float]
 ) -> Row:
     """`busy` is the range of the share of its hours that all the demand would take."""
     needed = _wanted_t_per_h(name, flows) / slots
-    rate = max(300, sampler.between(needed / busy[1], needed / busy[0], 10))
+    rate = max(300, rng.between(needed / busy[1], needed / busy[0], 10))
     return {"name": name, "kind": _kind(name), "rate_t_per_h": rate, "slots": slots}
 
 
-def _stocks(sampler: Sampler, name: str, flows: list[Row]) -> list[Row]:
+def _stocks(rng: Sampler, name: str, flows: list[Row]) -> list[Row]:
     pace = "refill_t_per_h" if _kind(name) == "mine" else "drain_t_per_h"
     stocks = []
     for cargo in _PRODUCTS:
         if needed := _wanted_t_per_h(name, [flow for flow in flows if flow["product"] == cargo]):
-            capacity_t = max(25_000, sampler.between(140 * needed, 240 * needed, 5000))
-            initial_t = sampler.between(0.15 * capacity_t, 0.55 * capacity_t, 1000)
+            capacity_t = max(25_000, rng.between(140 * needed, 240 * needed, 5000))
+            initial_t = rng.between(0.15 * capacity_t, 0.55 * capacity_t, 1000)
             stocks.append(
                 {"product": cargo, "initial_t": initial_t, "capacity_t": capacity_t}
-                | {pace: sampler.between(0.9 * needed, 1.25 * needed, 10)}
+                | {pace: rng.between(0.9 * needed, 1.25 * needed, 10)}
             )
     return stocks
 
 
-def _maintenance(sampler: Sampler, terminals: list[str]) -> list[Row]:
+def _maintenance(rng: Sampler, terminals: list[str]) -> list[Row]:
     return [
-        {
-            "terminal": name,
-            "start_h": sampler.between(100, 600, 12),
-            "hours": 12 * sampler.whole(2, 4),
-        }
-        for name in sampler.shuffled(terminals)[: sampler.whole(1, 3)]
+        {"terminal": name, "start_h": rng.between(100, 600, 12), "hours": 12 * rng.whole(2, 4)}
+        for name in rng.shuffled(terminals)[: rng.whole(1, 3)]
     ]
 
 
-def _link(
-    sampler: Sampler, origin: str, destination: str, shortest_h: float, longest_h: float
-) -> Row:
-    loaded_h = sampler.between(shortest_h, longest_h, 0.1)
-    empty_h = sampler.between(0.78 * loaded_h, 0.88 * loaded_h, 0.1)
+def _link(rng: Sampler, origin: str, destination: str, shortest_h: float, longest_h: float) -> Row:
+    loaded_h = rng.between(shortest_h, longest_h, 0.1)
+    empty_h = rng.between(0.78 * loaded_h, 0.88 * loaded_h, 0.1)
     return {"from": origin, "to": destination, "loaded_h": loaded_h, "empty_h": empty_h}
 
 
 def _branching_line(
-    sampler: Sampler, mines: list[str], junctions: list[str], ports: list[str]
+    rng: Sampler, mines: list[str], junctions: list[str], ports: list[str]
 ) -> list[Row]:
     """A trunk of junctions, mines along it, ports off its far end, and one line that skips it."""
     return [
-        *(_link(sampler, mine, sampler.pick(junctions), 6, 24) for mine in mines),
-        *(_link(sampler, junctions[i], junctions[i + 1], 6, 15) for i in range(len(junctions) - 1)),
-        *(_link(sampler, sampler.pick(junctions[-2:]), port, 9, 21) for port in ports),
-        _link(sampler, sampler.pick(mines), sampler.pick(ports), 18, 30),
+        *(_link(rng, mine, rng.pick(junctions), 6, 24) for mine in mines),
+        *(_link(rng, junctions[i], junctions[i + 1], 6, 15) for i in range(len(junctions) - 1)),
+        *(_link(rng, rng.pick(junctions[-2:]), port, 9, 21) for port in ports),
+        _link(rng, rng.pick(mines), rng.pick(ports), 18, 30),
     ]
 
 
-def _mixed_fleet(sampler: Sampler, railway: Row, ports: list[str]) -> list[Row]:
+def _mixed_fleet(rng: Sampler, railway: Row, ports: list[str]) -> list[Row]:
     """Small and large trains, and a few of a middle size that join late."""
-    middle_t, spread_t = sampler.between(5000, 7000, 200), sampler.between(800, 1600, 200)
-    trains = _trains_needed(railway, middle_t) * sampler.between(0.88, 1.02)
-    late = sampler.whole(1, 3)
+    middle_t, spread_t = rng.between(5000, 7000, 200), rng.between(800, 1600, 200)
+    trains = _trains_needed(railway, middle_t) * rng.between(0.88, 1.02)
+    late = rng.whole(1, 3)
     small, large = _shares(max(trains - late, 2), 2)
     return [
-        {"count": large, "capacity_t": middle_t + spread_t, "start": sampler.pick(ports)},
-        {"count": small, "capacity_t": middle_t - spread_t, "start": sampler.pick(ports)},
-        {"count": late, "capacity_t": middle_t, "start": sampler.pick(ports)}
-        | {"available_h": 12 * sampler.whole(1, 6)},
+        {"count": large, "capacity_t": middle_t + spread_t, "start": rng.pick(ports)},
+        {"count": small, "capacity_t": middle_t - spread_t, "start": rng.pick(ports)},
+        {"count": late, "capacity_t": middle_t, "start": rng.pick(ports)}
+        | {"available_h": 12 * rng.whole(1, 6)},
     ]
 
 
-def _spreads(sampler: Sampler, *names: str) -> Row:
-    return {name: sampler.between(0.1, 0.22, 0.05) for name in names}
+def _spreads(rng: Sampler, *names: str) -> Row:
+    return {name: rng.between(0.1, 0.22, 0.05) for name in names}
 
 
 def _trains_needed(railway: Row, load_t: float) -> float:

@@ -63,9 +63,9 @@ class Limits(NamedTuple):
 
 def find_limits(case: Case, episodes: int | None, seed: int, most_months: int = 200) -> Limits:
     """Without `episodes`, it plays as many months as some seconds allow."""
-    scenario, marginal_gains = case.scenario, binding_limits(case.scenario)
+    scenario, gains = case.scenario, binding_limits(case.scenario)
     plan = make_plan(scenario, case.base_router, seed, calm=True)
-    steps = _shortlist(scenario, plan, marginal_gains)
+    steps = _shortlist(scenario, plan, gains)
     episodes = episodes or affordable_months(
         scenario, len(plan), _WORK / (1 + len(steps)), _FEWEST_MONTHS, most_months
     )
@@ -82,9 +82,7 @@ def find_limits(case: Case, episodes: int | None, seed: int, most_months: int = 
         gains_t = played(variant)["value_t"] - before["value_t"]
         binds = gains_t.mean() > 0 and (episodes == 1 or is_significant(gains_t))
         tried.append(Limit(step, estimate(gains_t), bool(binds)))
-    return Limits(
-        sorted(tried, key=lambda each: -each.gain_t.mean), episodes, marginal_gains, before
-    )
+    return Limits(sorted(tried, key=lambda each: -each.gain_t.mean), episodes, gains, before)
 
 
 def limits_in_words(case: Case, episodes: int | None, seed: int) -> tuple[str, dict[str, Any]]:
@@ -127,14 +125,12 @@ def limits_in_words(case: Case, episodes: int | None, seed: int) -> tuple[str, d
     }
 
 
-def _shortlist(
-    scenario: Scenario, plan: list[Trip], marginal_gains: list[MarginalGain]
-) -> list[Step]:
+def _shortlist(scenario: Scenario, plan: list[Trip], gains: list[MarginalGain]) -> list[Step]:
     calm = Timeline(scenario, plan)
 
     def candidates(kind: str, waiting_h: Any) -> list[int]:
         """Alternate between the program's binding limits and the longest waits."""
-        priced = [each.number for each in marginal_gains if each.kind == kind]
+        priced = [each.number for each in gains if each.kind == kind]
         queued = [int(n) for n in np.argsort(-np.array(waiting_h), kind="stable") if waiting_h[n]]
         by_turns = sorted([*enumerate(priced), *enumerate(queued)], key=lambda pair: pair[0])
         return list(dict.fromkeys(number for _, number in by_turns))[: _MOST_OF_A_KIND[kind]]
