@@ -26,11 +26,9 @@ def deferred_signals(unless_stuck: bool = False) -> Iterator[Callable[[], bool]]
     stuck = threading.Event()
 
     def note(number: int, frame: Any) -> None:
-        if stuck.is_set():
-            raise SystemExit(128 + number)
-        if received and number == signal.SIGINT:
-            raise KeyboardInterrupt
         received.append(number)
+        if stuck.is_set() or (len(received) > 1 and number == signal.SIGINT):
+            raise KeyboardInterrupt  # a wait in Ray would lose the status of a SystemExit
         if number == signal.SIGINT:
             _say("\nSaving before stopping. Press Ctrl-C again to stop at once.")
 
@@ -40,7 +38,11 @@ def deferred_signals(unless_stuck: bool = False) -> Iterator[Callable[[], bool]]
                 stack.callback(signal.signal, number, signal.signal(number, note) or signal.SIG_DFL)
             if unless_stuck:
                 stack.enter_context(_watching_after_sigterm(stuck))
-        yield lambda: bool(received)
+        try:
+            yield lambda: bool(received)
+        except KeyboardInterrupt:
+            if not stuck.is_set():
+                raise
     if received:
         raise KeyboardInterrupt if received[0] == signal.SIGINT else SystemExit(128 + received[0])
 
