@@ -57,7 +57,8 @@ def train(
 
     options = {"actors": actors, "seed": seed}
     changes = {**(overrides or {}), **{k: v for k, v in options.items() if v is not None}}
-    settings = presets.resolve(os.fspath(preset), changes | _naming(env), minutes, steps)
+    changes |= _naming(env)
+    settings = presets.resolve(os.fspath(preset), changes, minutes, steps, _cluster_cores)
     listeners, place = _listeners(callbacks), os.fspath(out) if out else None
 
     from rl_platform.training import display, launch
@@ -175,6 +176,12 @@ def register_rllib_envs() -> None:
     from rl_platform.training.rllib import register_envs
 
     register_envs()
+
+
+def _cluster_cores() -> int | None:
+    from rl_platform.cluster.connection import cluster_cores
+
+    return cluster_cores()
 
 
 def _naming(env: Callable[..., Any] | None) -> dict[str, str]:

@@ -21,7 +21,7 @@ State = np.ndarray | None  # `[batch, controller, width]`; None at the start, or
 
 
 class Policy(nn.Module):
-    """Features, a network, a head and action stages. Programs need `act` or `step`, and spaces."""
+    """Features, a network, a head and action stages. To use one, call `act` or `step`."""
 
     def __init__(self, spec: PolicySpec, custom: CustomNetwork | None = None) -> None:
         super().__init__()
@@ -73,7 +73,7 @@ class Policy(nn.Module):
         return request.answer(action), request.next_state(state)
 
     def initial_state(self, count: int = 1) -> State:
-        """For so many episodes. None without memory."""
+        """The zero recurrent state for `count` episodes. None without memory."""
         shape = (count, self.spec.controllers, self.spec.network.hidden[-1])
         return np.zeros(shape, np.float32) if self.spec.has_memory else None
 
@@ -120,7 +120,7 @@ class Policy(nn.Module):
         return self.head(raw, mask)
 
     def finish(self, proposal: Tensor, observation: Tensor) -> Tensor:
-        """The joint action that the controllers' proposal leads to."""
+        """Turn the network's action into the environments': scaling, base rule and shield."""
         if self.features.central:
             proposal = proposal.reshape(-1, self.spaces.agents, self.spaces.action_size)
         if self.stages is None:

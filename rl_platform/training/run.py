@@ -147,7 +147,8 @@ class Run:
 
     def _start(self) -> None:
         settings, faults = self.settings, self.settings.faults
-        self._is_running, self._env_attributes = True, {}
+        self._is_running = True
+        self._env_attributes: Mapping[str, Any] = {}
         state = load_checkpoint(self.directory.checkpoints, self.announce)
         self.progress = Progress(*state["progress"]) if state else Progress()
         self.callbacks.run.steps = steps = self.progress.steps

@@ -96,6 +96,8 @@ class PassThrough(nn.Module):
 class ActorCriticModule(DefaultAPPOTorchRLModule):
     """For PPO, APPO and IMPALA."""
 
+    model_config: Any
+
     def setup(self) -> None:
         policy = self.model_config[MAKE_POLICY]()
         self.encoder = PassThrough(Columns.OBS, for_both=True)
@@ -109,6 +111,8 @@ class ActorCriticModule(DefaultAPPOTorchRLModule):
 
 
 class DQNModule(DefaultDQNTorchRLModule):
+    model_config: Any
+
     def setup(self) -> None:
         config = self.model_config
         self.uses_dueling, self.num_atoms = False, 1  # our own head is the dueling one
@@ -118,6 +122,8 @@ class DQNModule(DefaultDQNTorchRLModule):
 
 
 class SACModule(DefaultSACTorchRLModule):
+    model_config: Any
+
     def setup(self) -> None:
         policy, self.twin_q = self.model_config[MAKE_POLICY](), self.model_config["twin_q"]
         self.pi_encoder, self.pi = PassThrough(Columns.OBS), Actor(policy)
