@@ -37,7 +37,7 @@ from rl_platform.config.sizing import sized
 
 
 class Settings(Section):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     """The version of this format."""
     env: Annotated[UserEnvSettings | RailSettings | CitySettings, Field(discriminator="name")]
     algorithm: Annotated[

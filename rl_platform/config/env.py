@@ -97,13 +97,3 @@ class CitySettings(EnvSettings):
         if not (isinstance(district, dict) and isinstance(district.get("delay"), bool)):
             return given
         return given | {"corrects": "mpc" if district["delay"] else "self-consumption"}
-
-
-def with_stored_timing(stored: dict[str, Any]) -> dict[str, Any]:
-    """Migrate stored settings: a district saved with no `delay` was trained without one."""
-    env = stored.get("env")
-    if not (isinstance(env, dict) and env.get("name") == "citylearn"):
-        return stored
-    if not isinstance(district := env.get("district", {}), dict):
-        return stored
-    return stored | {"env": env | {"district": {"delay": False} | district}}

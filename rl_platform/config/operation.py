@@ -8,7 +8,6 @@ from pydantic import (
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
-    field_validator,
 )
 
 from rl_platform.config.section import Section, Share
@@ -74,7 +73,7 @@ class EvaluationSettings(Section):
     validation_episodes: Episodes = 100
     """Episodes by which the best policy is chosen. Where they would take too long, fewer."""
     validation_share: Annotated[float, Field(gt=0, le=1)] = 0.2
-    """The largest share of a run that validation takes, beside ten episodes at its end. With no
+    """The largest share of a run that validation takes, beside a few episodes at its end. With no
     budget in minutes it is counted in steps, so that runs repeat. 1 lifts the limit."""
     greedy: bool = False
     """Always take the most likely action. Otherwise, in your own environment, PPO's and SAC's
@@ -84,12 +83,7 @@ class EvaluationSettings(Section):
     twentieth of the budget apart instead."""
     max_steps: PositiveInt | None = None
     """Evaluation cuts off episodes here, unless `env.max_steps` is higher. With neither, an episode
-    that passes 250,000 steps is an error. 10000, the default in older runs, counts as unset."""
-
-    @field_validator("max_steps")
-    @classmethod
-    def _old_default_is_no_limit(cls, steps: int | None) -> int | None:
-        return None if steps == 10_000 else steps
+    that passes 250,000 steps is an error."""
 
 
 class OutputSettings(Section):

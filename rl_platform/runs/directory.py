@@ -10,7 +10,8 @@ from pathlib import Path
 import yaml
 
 from rl_platform.config import Settings
-from rl_platform.config.env import EnvSettings, with_stored_timing
+from rl_platform.config.env import EnvSettings
+from rl_platform.config.migrations import upgraded, with_stored_timing
 from rl_platform.config.overrides import read_yaml_mapping, validated, with_values
 from rl_platform.config.sweep import trial_name
 from rl_platform.core.errors import UserError
@@ -55,7 +56,7 @@ class RunDirectory(Folder):
                 f"{joined(self.location, path.name)}: it is {'cut short' if saved else 'missing'}. "
                 "Copy params.json over it, which holds the same settings."
             )
-        return validated(Settings, with_stored_timing(saved), str(path))
+        return validated(Settings, with_stored_timing(upgraded(saved)), str(path))
 
     def require_whole(self) -> None:
         """Refuse a run whose settings, or whose copy of an input, are lost or damaged."""

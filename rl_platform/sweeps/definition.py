@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rl_platform.config import Settings, presets
-from rl_platform.config.env import with_stored_timing
+from rl_platform.config.migrations import with_stored_timing
 from rl_platform.config.overrides import read_yaml_mapping, validated
 from rl_platform.config.sweep import PARENT, Point, Range, SweepSettings, trial_name, trial_numbers
 from rl_platform.core.errors import UserError

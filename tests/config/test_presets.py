@@ -44,7 +44,7 @@ def test_a_file_as_editors_save_it_lays_its_settings_over_a_preset(tmp_path, enc
         ("env: {id: CartPole-v1}", "'algorithm' is missing"),
         ("seed: !!python/object/apply:os.getpid []", "could not determine a constructor"),
         ("a: &a [1]\nb: *a", "aliases are not supported"),
-        ("preset: ppo-cartpole\nformat_version: 2", "format_version"),
+        ("preset: ppo-cartpole\nformat_version: 3", "format_version"),
         ("#" * 300_000, "over the limit"),
     ],
     ids=lambda value: value[:20],

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rl_platform.config import Settings
+from rl_platform.config.migrations import upgraded
 from rl_platform.config.overrides import read_yaml_mapping, validated, with_values
 from rl_platform.config.rllib import IGNORED_BY_RLLIB
 from rl_platform.config.sizing import AUTO, sized
@@ -72,7 +73,7 @@ def read(source: str | Path) -> Data:
         )
     # A section whose lines are all commented out reads as null.
     given = {key: value for key, value in read_yaml_mapping(path).items() if value is not None}
-    data = _with_absolute_paths(with_values({}, given), path.parent)
+    data = _with_absolute_paths(upgraded(with_values({}, given)), path.parent)
     base = data.pop("preset", None)
     if base is not None and str(base) not in PRESETS:
         raise UserError(f"{source}: preset: unknown '{base}'. {suggest(str(base), PRESETS)}")

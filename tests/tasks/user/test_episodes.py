@@ -156,9 +156,11 @@ def test_a_long_episode_is_played_to_its_end_unless_a_limit_is_given(monkeypatch
     assert "cut off" in str(table)
 
 
-def test_the_limit_that_earlier_runs_stored_by_default_is_no_limit():
-    settings = presets.resolve("ppo-cartpole", {"evaluation.max_steps": 10_000})
-    assert settings.evaluation_steps is None
+def test_the_cut_off_that_released_runs_saved_is_no_limit_unless_it_is_given_again(tmp_path):
+    saved = tmp_path / "settings.yaml"
+    saved.write_text("format_version: 1\npreset: ppo-cartpole\nevaluation: {max_steps: 10000}")
+    assert presets.resolve(saved, {}).evaluation_steps is None
+    assert presets.resolve(saved, {"evaluation.max_steps": 10_000}).evaluation_steps == 10_000
 
 
 def test_a_policy_that_is_no_better_than_random_actions_is_told_so():

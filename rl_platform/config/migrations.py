@@ -1,0 +1,27 @@
+"""Settings that an earlier release saved, as they are written today."""
+
+from typing import Any
+
+Data = dict[str, Any]
+
+CUT_OFF_IN_VERSION_1 = 10_000  # its default for evaluation.max_steps, which every run saved
+
+
+def upgraded(saved: Data) -> Data:
+    """Version 2 cuts off no episode unless the user gives a limit."""
+    if saved.get("format_version") != 1:
+        return saved
+    evaluation = saved.get("evaluation")
+    if isinstance(evaluation, dict) and evaluation.get("max_steps") == CUT_OFF_IN_VERSION_1:
+        saved = saved | {"evaluation": evaluation | {"max_steps": None}}
+    return saved | {"format_version": 2}
+
+
+def with_stored_timing(saved: Data) -> Data:
+    """A district's run that was saved with no `delay` was trained without one."""
+    env = saved.get("env")
+    if not (isinstance(env, dict) and env.get("name") == "citylearn"):
+        return saved
+    if not isinstance(district := env.get("district", {}), dict):
+        return saved
+    return saved | {"env": env | {"district": {"delay": False} | district}}
