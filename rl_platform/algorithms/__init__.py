@@ -7,6 +7,7 @@ from rl_platform.algorithms.dqn import DQN
 from rl_platform.algorithms.es import ES
 from rl_platform.algorithms.lagrangian import LagrangianPPO
 from rl_platform.algorithms.maddpg import MADDPG
+from rl_platform.algorithms.paired_rollouts import PairedRollouts
 from rl_platform.algorithms.ppo import PPO
 from rl_platform.algorithms.recurrent_dqn import RecurrentDQN
 from rl_platform.algorithms.rllib import RLlibPolicy
@@ -18,6 +19,7 @@ ALGORITHMS: dict[str, Any] = {
     "sac": SAC,
     "maddpg": MADDPG,
     "es": ES,
+    "improve": PairedRollouts,
     "on-policy": OnPolicy,
     "off-policy": OffPolicy,
     "rllib": RLlibPolicy,
@@ -27,6 +29,8 @@ ALGORITHMS: dict[str, Any] = {
 def algorithm_for(settings: Any, has_memory: bool = False) -> type[Algorithm]:
     """The one place where a name becomes a class."""
     named = ALGORITHMS[settings.name]
+    if named is PairedRollouts and settings.method == "evolution":
+        return ES
     if named is PPO and settings.cost_limit is not None:
         return LagrangianPPO
     return RecurrentDQN if named is DQN and has_memory else named

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from rl_platform.cli import city, cluster, rail, report, runs, serve, sweep, training
+from rl_platform.cli import city, cluster, rail, report, rules, runs, serve, sweep, training
 from rl_platform.core.errors import RunError, UserError
 
 
@@ -17,6 +17,8 @@ def _new_app(**settings: object) -> typer.Typer:
 app = _new_app(help="Reinforcement learning on Ray for operations problems.", no_args_is_help=True)
 for command in (training.train, training.resume, training.evaluate, training.export):
     app.command()(command)
+app.command()(rules.explain)
+app.command()(rules.imitate)
 app.command()(sweep.sweep)
 app.command()(runs.runs)
 app.command()(report.report)

@@ -8,10 +8,11 @@ from pydantic import (
     model_validator,
 )
 
-from rl_platform.config.env import CitySettings, RailSettings, UserEnvSettings
+from rl_platform.config.env import CitySettings, RailSettings, SimulatorSettings, UserEnvSettings
 from rl_platform.config.learning import (
     DQNSettings,
     ESSettings,
+    ImproveSettings,
     MADDPGSettings,
     NetworkSettings,
     OwnOffPolicySettings,
@@ -28,6 +29,7 @@ from rl_platform.config.operation import (
     MergeSettings,
     OutputSettings,
     ResourceSettings,
+    RolloutsSettings,
     StopSettings,
     SyncSettings,
 )
@@ -39,20 +41,25 @@ from rl_platform.config.sizing import sized
 class Settings(Section):
     format_version: Literal[1, 2] = 2
     """The version of this format."""
-    env: Annotated[UserEnvSettings | RailSettings | CitySettings, Field(discriminator="name")]
+    env: Annotated[
+        UserEnvSettings | SimulatorSettings | RailSettings | CitySettings,
+        Field(discriminator="name"),
+    ]
     algorithm: Annotated[
         DQNSettings
         | PPOSettings
         | SACSettings
         | MADDPGSettings
         | ESSettings
+        | ImproveSettings
         | OwnOffPolicySettings
         | OwnOnPolicySettings
         | RLlibSettings,
         Field(discriminator="name"),
     ]
     schedule: Annotated[
-        SyncSettings | ApexSettings | MergeSettings | EvolutionSettings, Field(discriminator="name")
+        SyncSettings | ApexSettings | MergeSettings | EvolutionSettings | RolloutsSettings,
+        Field(discriminator="name"),
     ] = SyncSettings()
     network: NetworkSettings = NetworkSettings()
     collect: CollectSettings = CollectSettings()
@@ -93,15 +100,31 @@ class Settings(Section):
     def _name_the_usual_kinds(cls, data: Any) -> Any:
         for key, name in (("env", "user"), ("schedule", "sync")):
             if isinstance(data, dict) and isinstance(data.get(key), dict):
-                data = data | {key: {"name": name} | data[key]}
+                kind = "simulator" if "simulator" in data[key] else name
+                data = data | {key: {"name": kind} | data[key]}
         return data
 
     @model_validator(mode="before")
     @classmethod
-    def _give_es_its_schedule(cls, data: Any) -> Any:
+    def _give_a_simulator_its_network(cls, data: Any) -> Any:
+        env, network = (
+            (data.get("env"), data.get("network", {})) if isinstance(data, dict) else ({}, {})
+        )
+        if not (isinstance(env, dict) and "simulator" in env and isinstance(network, dict)):
+            return data
+        rowwise = {"kind": "scorer", "scorer": "rowwise"}
+        return data | {"network": rowwise | network}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _give_es_and_improve_their_schedules(cls, data: Any) -> Any:
         algorithm = data.get("algorithm") if isinstance(data, dict) else None
-        is_es = isinstance(algorithm, dict) and algorithm.get("name") == "es"
-        return {"schedule": {"name": "evolution"}} | data if is_es else data
+        if not isinstance(algorithm, dict):
+            return data
+        if algorithm.get("name") == "improve":  # the schedule follows the method
+            evolves = algorithm.get("method") == "evolution"
+            return data | {"schedule": {"name": "evolution" if evolves else "rollouts"}}
+        return {"schedule": {"name": "evolution"}} | data if algorithm.get("name") == "es" else data
 
     @model_validator(mode="before")
     @classmethod
@@ -119,7 +142,9 @@ class Settings(Section):
             raise ValueError(f"{name} learns from fresh steps only. Set schedule.name=sync.")
         if is_on_policy and self.collect.envs * self.collect.fragment < 8:
             raise ValueError(f"{name} compares a round's steps. Set collect.fragment=64 or more.")
-        if (self.algorithm.kind == "evolutionary") != (self.schedule.name == "evolution"):
+        if name != "improve" and self.schedule.name == "rollouts":
+            raise ValueError("only improve has the rollouts schedule. Leave schedule.name out.")
+        if name != "improve" and (name == "es") != (self.schedule.name == "evolution"):
             raise ValueError("es and the evolution schedule go together. Leave schedule.name out.")
         if self.algorithm.kind == "evolutionary" and self.actors > self.population:
             raise ValueError(
@@ -131,6 +156,8 @@ class Settings(Section):
                 f"{self.actors} actors can't share {self.collect.envs} environments. "
                 f"Set collect.envs={self.actors} or more."
             )
+        if self.env.name == "simulator":
+            self._require_parts_to_suit_a_simulator()
         if self.learners > 1:
             self._require_work_for_learners()
         orders = self.schedule.orders if isinstance(self.schedule, MergeSettings) else None
@@ -139,6 +166,18 @@ class Settings(Section):
                 "the run has no budget. Set stop.minutes, stop.steps or stop.episodes."
             )
         return self
+
+    def _require_parts_to_suit_a_simulator(self) -> None:
+        network = self.network
+        if (network.kind, network.scorer, network.custom) != ("scorer", "rowwise", None):
+            raise ValueError(
+                "a simulator's candidates vary in number, so each is rated alone. Leave out "
+                "network.kind, network.scorer and network.custom."
+            )
+        if self.evaluation.max_steps:
+            raise ValueError(
+                "a simulator's total comes at its end. Leave out evaluation.max_steps."
+            )
 
     def _require_work_for_learners(self) -> None:
         if self.schedule.name not in ("sync", "apex") or self.algorithm.kind == "rllib":

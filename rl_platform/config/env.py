@@ -18,6 +18,8 @@ class Wrapper(Section):
 class EnvSettings(Section):
     normalise: bool = False
     """Standardise observations by running statistics, which are saved in the policy."""
+    baselines: list[str] = []
+    """Your own rules, each `module:callable`, to play the same episodes as the policy."""
 
 
 class UserEnvSettings(EnvSettings):
@@ -52,6 +54,16 @@ class UserEnvSettings(EnvSettings):
         return self
 
 
+class SimulatorSettings(EnvSettings):
+    name: Literal["simulator"] = "simulator"
+    simulator: str
+    """`module:callable`, your own `simulate(choose, seed)`, which returns the episode's total."""
+    args: dict[str, JsonValue] = {}
+    """Keyword arguments for the environment."""
+    features: Annotated[list[str], Field(min_length=1)] | None = None
+    """The keys of the candidates and the context that the policy reads; `null` for all."""
+
+
 class RailSettings(EnvSettings):
     name: Literal["rail"] = "rail"
     scenario: str = "corridor"
@@ -83,8 +95,6 @@ class CitySettings(EnvSettings):
     paired: bool = False
     """Learn from the reward less what that controller earns in the same hours, which is far less
     noisy. Only on the fast engine."""
-    baselines: list[str] = []
-    """Your own controllers, each `module:callable`, to score beside the built-in ones."""
     cooperation: CooperationSettings = CooperationSettings()
 
     @model_validator(mode="before")

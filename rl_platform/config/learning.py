@@ -13,9 +13,10 @@ class NetworkSettings(Section):
     kind: Literal["mlp", "scorer", "cnn"] = "mlp"
     """`scorer` rates each row of a `[choice, feature]` observation with one small network. `cnn`
     puts convolutions, sized to each image, before the hidden layers."""
-    scorer: Literal["pooled", "skip"] = "pooled"
+    scorer: Literal["pooled", "skip", "rowwise"] = "pooled"
     """A `pooled` scorer also sees the mean of all rows. A `skip` one adds a linear term to its
-    hidden layers, and has far fewer weights."""
+    hidden layers, and has far fewer weights. A `rowwise` one, for simulators, is a `skip` one
+    for any number of rows."""
     memory: Literal["none", "gru"] = "none"
     """`gru` adds a recurrent core, as wide as the last hidden layer, for PPO and DQN."""
     hidden: Annotated[list[Annotated[int, Field(gt=0, le=16384)]], Field(min_length=1)] = [64, 64]
@@ -196,5 +197,34 @@ class ESSettings(Section):
     """The step size, in deviations of the noise."""
     final_rate_share: Share = 0.0
     """The learning rate falls in a line to this share of itself as the budget is spent."""
+    momentum: Annotated[float, Field(ge=0, lt=1)] = 0.8
+    """The share of each step that carries on into the next."""
+
+
+class ImproveSettings(Section):
+    kind: ClassVar[Kind] = "evolutionary"  # like es, it searches for a greedy policy with no critic
+    name: Literal["improve"] = "improve"
+    method: Literal["auto", "rollouts", "evolution"] = "auto"
+    """`auto` takes paired rollouts if the environment can be copied."""
+    chooses_network: bool = True
+    """Fit the `network` settings that have their defaults to the spaces and the method."""
+    learning_rate: PositiveFloat | None = None
+    """`null` is 0.003 for rollouts, and 0.2 deviations of the noise for evolution."""
+    final_rate_share: Share = 0.0
+    """The learning rate falls in a line to this share of itself as the budget is spent."""
+    max_gradient_norm: PositiveFloat | None = 10.0
+    """Longer gradients are scaled down to this."""
+    batch: Annotated[int, Field(gt=1)] = 256
+    """Rollouts: the states tried for each update."""
+    candidates: Annotated[int, Field(gt=1, le=64)] = 4
+    """Rollouts: the most actions tried at a state."""
+    horizon: PositiveInt | None = None
+    """Rollouts: their most steps. `null` measures how long an action matters, up to 1,024."""
+    logit_penalty: NonNegativeFloat = 0.004
+    """Rollouts: keeps the policy from becoming certain too soon."""
+    pairs: Annotated[int, Field(gt=1, le=65536)] | None = None
+    """Evolution: as for `es`. `null` is 16, or four for each actor."""
+    noise: PositiveFloat | None = None
+    """Evolution: as for `es`. `null` takes what changes 15% of the start's decisions."""
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.8
     """The share of each step that carries on into the next."""

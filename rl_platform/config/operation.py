@@ -30,6 +30,10 @@ class EvolutionSettings(Section):
     name: Literal["evolution"] = "evolution"
 
 
+class RolloutsSettings(Section):
+    name: Literal["rollouts"] = "rollouts"
+
+
 class MergeSettings(Section):
     name: Literal["merge"] = "merge"
     games: PositiveInt = 20

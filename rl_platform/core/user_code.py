@@ -4,6 +4,7 @@ import importlib
 import json
 import pkgutil
 import sys
+import traceback
 from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
@@ -50,6 +51,15 @@ def reference_to(code: Callable[..., Any]) -> str:
 
 def is_nameless(reference: str) -> bool:
     return reference.startswith("<")
+
+
+def describe_error(error: BaseException) -> str:
+    """An exception from a user's code in one line, with the place that first raised it."""
+    while type(error.__cause__) is type(error):  # SimPy raises a copy of a process's exception
+        error = error.__cause__ or error
+    frames = traceback.extract_tb(error.__traceback__)
+    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if len(frames) > 1 else ""
+    return f"{type(error).__name__}: {str(error).rstrip('.')}{place}"
 
 
 def import_module(name: str, setting: str) -> ModuleType:

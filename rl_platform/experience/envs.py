@@ -48,6 +48,14 @@ class Envs(ABC):
     @abstractmethod
     def step(self, action: np.ndarray, where: np.ndarray) -> None: ...
 
+    def original(self, env: int, agent: int) -> tuple[Any, Any]:
+        """An agent's observation and mask as the environment gave them, for a user's rule."""
+        raise NotImplementedError
+
+    def copy(self, source: int, targets: np.ndarray, seed: int) -> None:
+        """Make `targets` copies of one environment, all on the random numbers of `seed`."""
+        raise NotImplementedError
+
     def isolated(self, seed: int) -> AbstractContextManager[set[str]]:
         """For a stretch of steps: keeps the environments off the caller's global generators.
 

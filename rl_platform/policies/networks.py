@@ -57,7 +57,8 @@ class NetworkFactory:
             hidden = self.layers([features, *self.settings.hidden], first=True)
             terms = self.linear(features, 1, gain), hidden, self.linear(width, 1, gain)
             value = self.linear(width, values, gain) if values else None
-            scorer = SkipScorer if self.settings.scorer == "skip" else ContextScorer
+            scorer = ContextScorer if self.settings.scorer == "context" else SkipScorer
+            choices = 1 if self.settings.scorer == "rowwise" else choices  # all share one offset
             return scorer(choices, *terms, value, gives_scores=scores > 0)
         if self.settings.kind == "scorer":
             return Scorer(self, shape, scores, values, gain)

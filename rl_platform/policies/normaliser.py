@@ -9,6 +9,8 @@ from rl_platform.core.spaces.images import Image
 
 CLIP = 10.0  # standard deviations; a feature that has hardly varied yet must not swamp the rest
 ROUNDING = 1e-6  # a deviation under this share of the mean is no variation
+# Policy search stops adapting at this count, since moving statistics would undo what it learned.
+SETTLED_SAMPLES = 100_000
 
 
 class Normaliser(nn.Module):

@@ -1,6 +1,7 @@
 """A policy: from all agents' raw observations to their joint action."""
 
-from functools import partial
+from collections.abc import Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from gymnasium import spaces as gym_spaces
 from torch import Tensor, nn
 
 from rl_platform.core.errors import UserError
+from rl_platform.policies.candidates import Chooser, Numbers, candidate_rows
 from rl_platform.policies.district.channels import informed_network
 from rl_platform.policies.district.stages import DistrictStages
 from rl_platform.policies.heads import make_head
@@ -71,6 +73,24 @@ class Policy(nn.Module):
         state = request.checked_state(state, self.initial_state(len(request.observation)))
         action, state = self.joint_step(request.observation, request.mask, state)
         return request.answer(action), request.next_state(state)
+
+    def choose(
+        self,
+        candidates: Sequence[Numbers],
+        context: Numbers | None = None,
+        *,
+        now: float | None = None,
+        total: float | None = None,
+    ) -> int:
+        """The index of the best candidate. Pass this as `choose` to the simulator it trained on."""
+        if (features := self.spec.candidate_features) is None:
+            raise UserError("This policy was not trained on an env.simulator. Call policy.act.")
+        return self._chooser(candidate_rows(features, candidates, context))
+
+    @cached_property
+    def _chooser(self) -> Chooser:
+        network: Any = self.network
+        return Chooser(network, self.features.normaliser, self.spec.network.activation)
 
     def initial_state(self, count: int = 1) -> State:
         """The zero recurrent state for `count` episodes. None without memory."""

@@ -43,6 +43,7 @@ class PolicySpec(Section):
     base_rule: BaseRule | None = None
     cooperation: Cooperation | None = None
     choice_names: list[str] | None = None  # by which a task can match them in another scenario
+    candidate_features: list[str] | None = None  # the keys that `choose` reads, in order
     ignores_masked_rows: bool = False  # a scorer's; those saved in format 1 count them
     sampled: bool = False  # whether it draws its actions, or takes the most likely
 

@@ -31,7 +31,8 @@ def write_report(study: Study, path: Path) -> None:
     for name, run in _best_of_each_task(study):
         if summary := TaskSummary.load(run.directory.path):
             whose = [] if alone else [f"The best run on this task: {run.directory.name}, {name}."]
-            sections["Result"] += [*whose, summary.comparison, *filter(None, [summary.gains])]
+            own = summary.comparison, summary.gains, summary.departures
+            sections["Result"] += [*whose, *filter(None, own)]
             rules += filter(None, [summary.rule])
             for title, picture in summary.pictures.items():
                 pictures.setdefault(title, []).extend([*whose, picture])

@@ -21,6 +21,7 @@ class TaskSummary(NamedTuple):
     pictures: Mapping[str, Figure]
     gains: Table | None = None  # what training added
     rule: tuple[str, float] | None = None  # the best, and its return on the validation episodes
+    departures: Table | None = None  # where the policy departs from the user's rule
 
     def save(self, folder: Path) -> None:
         document = {
@@ -28,6 +29,7 @@ class TaskSummary(NamedTuple):
             "comparison": asdict(self.comparison),
             "gains": self.gains and asdict(self.gains),
             "rule": self.rule,
+            "departures": self.departures and asdict(self.departures),
             "pictures": {
                 title: json.loads(each.to_json()) for title, each in self.pictures.items()
             },
@@ -42,7 +44,10 @@ class TaskSummary(NamedTuple):
             document = json.loads(path.read_bytes())
             version, comparison = document["format_version"], Table(**document["comparison"])
             pictures = {k: Figure(v, skip_invalid=True) for k, v in document["pictures"].items()}
-            gains = Table(**document["gains"]) if document.get("gains") else None
+            gains, departures = (
+                Table(**document[key]) if document.get(key) else None
+                for key in ("gains", "departures")
+            )
             name, score = document.get("rule") or (None, 0)
             rule = None if name is None else (str(name), float(score))
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
@@ -50,4 +55,4 @@ class TaskSummary(NamedTuple):
                 f"{path}: can't be read ({error}). 'rlp resume' rewrites it."
             ) from error
         files.require_known_version(path, version)
-        return cls(comparison, pictures, gains, rule)
+        return cls(comparison, pictures, gains, rule, departures)

@@ -22,7 +22,7 @@ from rl_platform.runs.storage.locations import joined
 from rl_platform.runs.storage.stores import Store
 
 PACKAGES = ("rl-platform", "ray", "torch", "numpy", "numba", "gymnasium", "pettingzoo", "citylearn")
-SOURCE_KEYS = ("id", "scenario", "dataset")
+SOURCE_KEYS = ("id", "simulator", "scenario", "dataset")
 KEPT_INPUTS = {"env.scenario": "scenario.yaml"}
 
 

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from rl_platform.core.errors import RunError, require_extra
 from rl_platform.core.files import replacing
 from rl_platform.core.spaces import Spaces, padded
+from rl_platform.policies.candidates import POSITION
 from rl_platform.policies.policy import Policy
 from rl_platform.runs.onnx_columns import action_order, column_names, is_composite
 
@@ -83,12 +84,16 @@ def export_onnx(policy: Policy, path: Path) -> list[str]:
         )
     assert program
     names = column_names(spaces)
+    if features := policy.spec.candidate_features:
+        names["candidate_columns"] = json.dumps([*features, POSITION])
     program.model.metadata_props.update(names, sampled=json.dumps(policy.sampled))
     runs = CHECKED_SAMPLES if policy.sampled else 1
     with replacing(path) as draft:
         draft.write_bytes(program.model_proto.SerializeToString())
         _require_same_actions(draft, inputs, [_own_actions(policy, joint) for _ in range(runs)])
     lines = ["The model samples its actions, as the policy does."] if policy.sampled else []
+    if features:
+        lines.append(f"Each candidate is a row, with the columns {names['candidate_columns']}.")
     if is_composite(*spaces.actions):
         lines.append(f"The columns of its action are {names['action_columns']}.")
     return lines

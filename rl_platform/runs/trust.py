@@ -51,10 +51,14 @@ def code_in(settings: Settings) -> list[CodeCall]:
     reward = getattr(env, "district", {}).get("reward")
     names = {
         "env.district.reward.function": isinstance(reward, dict) and reward.get("function"),
+        "env.simulator": getattr(env, "simulator", None),
         "network.custom": settings.network.custom,
         "algorithm.custom": getattr(algorithm, "custom", None),
     }
-    arguments = {"algorithm.custom": getattr(algorithm, "args", {})}
+    arguments = {
+        "algorithm.custom": getattr(algorithm, "args", {}),
+        "env.simulator": getattr(env, "args", {}),
+    }
     calls += [CodeCall(k, str(name), arguments.get(k, {})) for k, name in names.items() if name]
     if any(_strings(config := getattr(algorithm, "config", {}))):  # RLlib imports classes by name
         calls.append(CodeCall("algorithm.config", "AlgorithmConfig", config))

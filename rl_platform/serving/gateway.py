@@ -91,7 +91,7 @@ class Gateway:
 
     async def _forward(self, route: str, request: Request) -> Response:
         """A request counts as in flight before its body is read, which bounds total memory."""
-        limits = ACTING if route == "act" else PLANNING
+        limits = ACTING if route in ("act", "choose") else PLANNING
         if self._in_flight[route] >= limits.in_flight * self._replicas:
             return self._refusal("The service is overloaded. Try again shortly.", 503)
         self._in_flight[route] += 1

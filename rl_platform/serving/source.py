@@ -17,6 +17,7 @@ from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.storage.locations import is_uri
 from rl_platform.runs.trust import trusted_network
+from rl_platform.serving.choosing import Choosing
 from rl_platform.serving.service import Planner, Service
 from rl_platform.tasks.rail.scenarios import open_scenario
 
@@ -94,6 +95,8 @@ class Source:
     def _planners(self, policy: Policy | None) -> dict[str, Planner]:
         if self._scenario is not None:
             return {"dispatch": Dispatcher(self._scenario, self.name, policy)}
+        if policy and policy.spec.candidate_features:
+            return {"choose": Choosing(policy)}
         if self._district and policy:
             return {"schedule": Scheduler(*self._district, policy)}
         return {}

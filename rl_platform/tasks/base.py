@@ -1,7 +1,7 @@
 """The interface between training and a task."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -11,7 +11,9 @@ import numpy as np
 from rl_platform.config import Settings
 from rl_platform.core.errors import UserError
 from rl_platform.core.spaces import Spaces
+from rl_platform.core.spaces.columns import column_names
 from rl_platform.experience.envs import Envs
+from rl_platform.experience.rules import Rule
 from rl_platform.policies.district.spec import Cooperation
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import BaseRule, FeatureMap, PolicySpec
@@ -34,6 +36,26 @@ class Assessment(NamedTuple):
     def verdict(self) -> str | None:
         """A sentence if the policy is no better than random actions."""
         return self.figures.get("verdict")
+
+    @property
+    def conclusions(self) -> list[str]:
+        """The notes that a run ends with: the verdict, and the outcome against each user's rule."""
+        rules = self.figures.get("baselines", {}).items()
+        outcomes = [Comparison.from_figures(each).outcome(name) for name, each in rules]
+        return [*filter(None, [self.verdict]), *outcomes]
+
+    def with_baselines(self, rules: Mapping[str, Comparison]) -> "Assessment":
+        """Adds the user's rules. The winner is None if the policy and the best of them tie."""
+        if not rules:
+            return self
+        best = max(rules, key=lambda name: rules[name].baseline_return.mean)
+        winner = best if rules[best].baseline_is_better else None
+        figures = {
+            "baselines": {name: each.figures() for name, each in rules.items()},
+            "winner": "learned" if rules[best].policy_is_better else winner,
+        }
+        notes = [*self.table.notes, *(each.outcome(name) for name, each in rules.items())]
+        return Assessment(replace(self.table, notes=notes), figures | self.figures)
 
     def with_verdict(self, against_random: Comparison) -> "Assessment":
         """Adds the verdict to the figures and, if there is one, to the table's notes."""
@@ -59,11 +81,14 @@ class Task(ABC):
     training_envs: Callable[[int], Envs]
     validation_envs: Callable[[int], Envs]
     inputs: Mapping[str, str] = {}  # the SHA-256 of each input file or dataset
+    rules: Mapping[str, Rule] = {}  # those of `env.baselines` that can play in its `Envs`
     solved: float | None = None
     feature_map: FeatureMap | None = None
     base_rule: BaseRule | None = None
     cooperation: Cooperation | None = None
     choice_names: list[str] | None = None
+    candidate_features: list[str] | None = None
+    given_names: Sequence[str] = ()  # for `feature_names`
     supports_memory = False  # whether `assess` can run a recurrent policy
     has_warm_start = False
     reports_cost = False  # of a constraint, in `Envs.cost`
@@ -86,6 +111,19 @@ class Task(ABC):
     def pictures(self, policy: Policy) -> dict[str, "Figure"]:
         """Charts of the policy's behaviour for the run's report, by title."""
         return {}
+
+    @property
+    def feature_names(self) -> list[str]:
+        """Of the observation's values, or of a row's if it has one for each action."""
+        if self.spaces.has_rows:
+            usual = [f"feature {i}" for i in range(self.spaces.observation_shape[1])]
+        else:
+            usual = column_names(self.spaces.observations[0], "observation")
+        return list(map(str, self.given_names)) if len(self.given_names) == len(usual) else usual
+
+    def obstacle_to_copying(self) -> str | None:
+        """Why its training environments have no `Envs.copy`, as a clause. None if they have."""
+        return "this task's episodes can't be copied"
 
     def cuts(self, settings: Settings) -> dict[str, int]:
         """Lower settings, by dotted key, for any that are too large for this simulator."""

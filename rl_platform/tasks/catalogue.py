@@ -23,6 +23,10 @@ def open_task(settings: Settings, make_env: Callable[..., Any] | None = None) ->
         from rl_platform.tasks.rail.task import RailTask
 
         return RailTask(env)
+    if env.name == "simulator":
+        from rl_platform.tasks.simulator.task import SimulatorTask
+
+        return SimulatorTask(env, settings)
     if env.name == "citylearn":
         from rl_platform.tasks.city.task import CityTask
 

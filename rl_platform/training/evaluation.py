@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from rl_platform.apps.pictures import run_pictures
-from rl_platform.config import presets
+from rl_platform.config import Settings, presets
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import replacing, save_json
 from rl_platform.core.seeds import EVALUATION, MAX_EPISODES, VALIDATION
@@ -20,11 +20,14 @@ from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.trust import code_in, require_trust
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.catalogue import open_task
+from rl_platform.training.explanation import Explanation, can_explain, explain
 from rl_platform.training.gains import gains_table
+from rl_platform.training.improve import best_rule
 from rl_platform.training.preparation import custom_network
 from rl_platform.training.resolution import Prepared
 
 CHANGEABLE = ("env", "evaluation.episodes", "evaluation.max_steps", "network.custom", "resources")
+SAME_EPISODES = {"env.id", "env.simulator", "env.baselines"}  # these settings only name code
 FASTEST_GIF_MS = 20  # browsers slow down anything shorter
 
 
@@ -38,26 +41,25 @@ def evaluate(
     trust: bool = False,
 ) -> Assessment:
     """`path` is a run, or one of the policy files in it."""
-    for key in changes:
-        if not key.startswith(CHANGEABLE) or key == "env.normalise":
-            remedy = "Use --seed." if key == "seed" else "Only the environment's settings can."
-            raise UserError(f"{key}: it can't change in an evaluation. {remedy}")
     if not (0 < (1 if episodes is None else episodes) <= MAX_EPISODES and seed in EVALUATION):
         raise UserError(
             f"episodes must be from 1 to {MAX_EPISODES:,}, and seed from 0 to {EVALUATION[-1]:,}."
         )
-    file = Path(path) if Path(path).is_file() else None
-    run = RunDirectory.open(file.parent if file else path)
-    settings = presets.changed(run.with_kept_inputs(run.settings()), changes)
-    needed = [call for call in code_in(settings) if not call.setting.startswith("algorithm")]
-    require_trust(run, code_in(run.settings()), trust, changes, needed)
-    torch.set_num_threads(settings.resources.threads)
-    task = open_task(settings, env)
-    task.is_as_trained = not any(key.startswith("env") and key != "env.id" for key in changes)
-    policy = task.adopt(SavedPolicy.load(file or run.path).build(custom_network(settings.network)))
+    settings, task, policy = _open(path, changes, env, trust)
     if gif:
         _record(task, policy, seed, gif)
     return task.assess(policy, episodes or settings.evaluation.episodes, seed)
+
+
+def explain_run(path: str, changes: Mapping[str, Any], trust: bool) -> Explanation:
+    settings, task, policy = _open(path, changes, None, trust)
+    if settings.env.name == "citylearn":
+        raise UserError(f"{path}: a district's policy can't be explained. See its report's week.")
+    if not task.rules:
+        raise UserError(
+            f"{path}: the run has no rule to compare with. Add env.baselines=[module:callable]."
+        )
+    return explain(task, policy, best_rule(task), settings)
 
 
 def evaluate_finished_run(
@@ -91,11 +93,32 @@ def evaluate_finished_run(
     if rule:
         count = len(saved["best"].returns) or prepared.settings.evaluation.validation_episodes
         rule_line = rule, float(task.returns_of(rule, count, VALIDATION.start).mean())
-    TaskSummary(table, run_pictures(prepared.settings, task, policy), gains, rule_line).save(
-        run.path
-    )
+    departures = None
+    if task.rules and can_explain(task):
+        departures = explain(task, policy, best_rule(task), prepared.settings).table
+    pictures = run_pictures(prepared.settings, task, policy)
+    TaskSummary(table, pictures, gains, rule_line, departures).save(run.path)
     write_report(Study([read_run(run, "finished")]), run.path / "report.html")
     return Assessment(table, figures), gains
+
+
+def _open(
+    path: str, changes: Mapping[str, Any], env: Callable[..., Any] | None, trust: bool
+) -> tuple[Settings, Task, Policy]:
+    for key in changes:
+        if not key.startswith(CHANGEABLE) or key == "env.normalise":
+            remedy = "Use --seed." if key == "seed" else "Only the environment's settings can."
+            raise UserError(f"{key}: it can't change in an evaluation. {remedy}")
+    file = Path(path) if Path(path).is_file() else None
+    run = RunDirectory.open(file.parent if file else path)
+    settings = presets.changed(run.with_kept_inputs(run.settings()), changes)
+    needed = [call for call in code_in(settings) if not call.setting.startswith("algorithm")]
+    require_trust(run, code_in(run.settings()), trust, changes, needed)
+    torch.set_num_threads(settings.resources.threads)
+    task = open_task(settings, env)
+    task.is_as_trained = not any(key.startswith("env") for key in changes.keys() - SAME_EPISODES)
+    policy = task.adopt(SavedPolicy.load(file or run.path).build(custom_network(settings.network)))
+    return settings, task, policy
 
 
 def _record(task: Task, policy: Policy, seed: int, path: Path) -> None:

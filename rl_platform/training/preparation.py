@@ -32,6 +32,7 @@ def make_factory(
         base_rule=task.base_rule,
         cooperation=task.cooperation,
         choice_names=task.choice_names,
+        candidate_features=task.candidate_features,
         ignores_masked_rows=ignores_masked_rows,
     )
     if settings.cost_limit is not None and not task.reports_cost:
@@ -83,8 +84,7 @@ def _require_network_to_suit_spaces(spec: PolicySpec) -> None:
         )
     if network.custom and network.agents == "tagged":
         raise UserError("network.agents: a custom network can't be tagged. Use shared or separate.")
-    a_row_for_each_choice = len(shape) == 2 and spaces.choices == shape[:1] and not spaces.box_size
-    if network.kind == "scorer" and not (a_row_for_each_choice and network.agents != "central"):
+    if network.kind == "scorer" and not (spaces.has_rows and network.agents != "central"):
         raise UserError(
             "network.kind: a scorer needs an observation with a row for each discrete action, "
             f"and this one has shape {shape}. Set network.kind=mlp."

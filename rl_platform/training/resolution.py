@@ -10,6 +10,7 @@ from rl_platform.schedules import SCHEDULES
 from rl_platform.schedules.base import Schedule
 from rl_platform.tasks.base import Task
 from rl_platform.tasks.catalogue import open_task, with_dataset_defaults
+from rl_platform.training import improve
 from rl_platform.training.preparation import make_factory
 from rl_platform.training.warm_start import WarmStart, inherited_settings, warm_start
 from rl_platform.workers.factory import WorkerFactory
@@ -51,8 +52,28 @@ class Prepared:
 
 def prepare(settings: Settings, env: MakeEnv = None) -> Prepared:
     """Raises UserError for whatever can be known to be wrong before a run starts."""
+    noise_is_open = getattr(settings.algorithm, "noise", 0) is None
+    settings, task, choice = resolve(settings, env)
+    factory = make_factory(settings, task)
+    if settings.algorithm.name == "rllib":
+        from rl_platform.cluster.rllib.algorithm import configure
+
+        configure(factory)
+    start = warm_start(factory, task)
+    if noise_is_open and start.networks and settings.schedule.name == "evolution":
+        factory = improve.with_noise_calibrated(factory, start.networks)
+    note = " ".join(filter(None, [choice, start.note]))
+    return Prepared(task, factory, start._replace(note=note))
+
+
+def resolve(settings: Settings, env: MakeEnv = None) -> tuple[Settings, Task, str | None]:
+    """The settings as they suit their task, and a note of any choice that was made."""
     settings = with_dataset_defaults(settings)
     task = open_task(settings, env)
+    choice = None
+    if settings.algorithm.name == "improve":
+        chosen, choice = improve.settings_for(settings, task)
+        task = open_task(settings := presets.changed(settings, chosen), env)
     if inherited := inherited_settings(settings, task):
         settings = presets.changed(settings, inherited)
         task = open_task(settings, env)
@@ -60,9 +81,4 @@ def prepare(settings: Settings, env: MakeEnv = None) -> Prepared:
         raise UserError("env.single_instance: RLlib can't share it with validation. Use ppo.")
     if cuts := task.cuts(settings):
         settings = presets.changed(settings, cuts)
-    factory = make_factory(settings, task)
-    if settings.algorithm.name == "rllib":
-        from rl_platform.cluster.rllib.algorithm import configure
-
-        configure(factory)
-    return Prepared(task, factory, warm_start(factory, task))
+    return settings, task, choice

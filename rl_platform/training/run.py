@@ -131,13 +131,13 @@ class Run:
         self.close()
         notes = self.selection.notes()
         assessment, gains = evaluate_finished_run(self.prepared, self.directory, notes)
-        notes = [note for note in assessment.table.notes if note != assessment.verdict]
+        notes = [note for note in assessment.table.notes if note not in assessment.conclusions]
         self.display.say(f"\n{replace(assessment.table, notes=notes)}\n")
         if gains:
             self.display.say(f"{gains}\n")
         self.display.say(f"The run, with its report.html, is in {self.directory.location}")
-        if assessment.verdict:
-            self.display.say(assessment.verdict)
+        for line in assessment.conclusions:
+            self.display.say(line)
         self.callbacks.evaluation = assessment.figures
         return assessment.figures
 
@@ -253,8 +253,8 @@ class Run:
         self._report(done=ending != "stopped")
         self._checkpoint()
         if ending == "budget" and not self.metrics.last_row["updates_total"]:
-            is_es = self.settings.algorithm.kind == "evolutionary"
-            stage = "its first generation" if is_es else "algorithm.warm_up"
+            stages = {"evolution": "its first generation", "rollouts": "its first batch"}
+            stage = stages.get(self.settings.schedule.name, "algorithm.warm_up")
             self.announce(f"Note: nothing was learned, as the run ended within {stage}.")
         if ending == "budget" and self.settings.cost_limit is not None and not self.selection.best:
             self.announce("Note: no policy kept to algorithm.cost_limit, so the last one is saved.")

@@ -12,6 +12,7 @@ from rl_platform.policies.spec import PolicySpec
 from rl_platform.policies.weights import NamedWeights, load_weights, named_weights
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.tasks.base import Task
+from rl_platform.training.improve import imitate_best_rule
 from rl_platform.workers.factory import WorkerFactory
 
 ARGMAX_HEADS = ("q", "dueling-q", "categorical")
@@ -41,6 +42,8 @@ def warm_start(factory: WorkerFactory, task: Task) -> WarmStart:
     """From `init_from`, or else from a rule that the task offers."""
     if (source := factory.settings.init_from) is not None:
         return WarmStart(_saved_networks(factory, source), f"Starting from the policy in {source}.")
+    if factory.settings.algorithm.name == "improve" and task.rules:
+        return WarmStart(*imitate_best_rule(factory, task))
     if not task.has_warm_start:
         return WarmStart()
     algorithm = factory.algorithm(factory.env_groups[0])
@@ -89,6 +92,8 @@ def _difference_in_meaning(old: PolicySpec, new: PolicySpec) -> str | None:
     """Why weights of the right shapes would still be misread, in words. None if they wouldn't."""
     if old.choice_names or new.choice_names:  # a router's features are scaled to each scenario
         return None
+    if old.candidate_features and old.candidate_features == new.candidate_features:
+        return None  # the number of rows doesn't matter
     is_shared = old.network.agents == new.network.agents == "shared"
     if not (old.feature_map and new.feature_map):
         spaces = replace(old.spaces, has_masks=new.spaces.has_masks)

@@ -18,8 +18,10 @@ from rl_platform.algorithms.backends import (
 from rl_platform.algorithms.base import Algorithm, OffPolicy
 from rl_platform.algorithms.es import ES
 from rl_platform.algorithms.graphs import CapturedUpdate
+from rl_platform.algorithms.horizon import span_ends
+from rl_platform.algorithms.paired_rollouts import most_candidates
 from rl_platform.config import Settings
-from rl_platform.config.learning import OffPolicySettings
+from rl_platform.config.learning import ImproveSettings, OffPolicySettings
 from rl_platform.config.operation import MergeSettings
 from rl_platform.core.errors import UserError
 from rl_platform.experience.collector import Collector
@@ -36,6 +38,7 @@ from rl_platform.workers.evolution_worker import EvolutionWorker
 from rl_platform.workers.learner import Learner, OnPolicyLearner
 from rl_platform.workers.merge_worker import MergeWorker
 from rl_platform.workers.replay_learner import OffPolicyLearner
+from rl_platform.workers.rollout_worker import RolloutWorker
 from rl_platform.workers.validator import Validator
 
 # The step at which a run started or resumed, and a worker's restart count since then. It is part
@@ -140,6 +143,15 @@ class WorkerFactory:
         envs = self._envs(groups[index][: len(members)])
         population, max_steps = fastest_population(algorithm.policy), self.settings.evaluation_steps
         return EvolutionWorker(algorithm, population, envs, members, max_steps)
+
+    def rollout_worker(
+        self, first_step: int, gpu: bool, index: int, restarts: int
+    ) -> RolloutWorker:
+        own = cast(ImproveSettings, self.settings.algorithm)
+        width = most_candidates(self.spec.spaces, own.candidates)
+        envs = self.training_envs(len(self.env_groups[index]) * (1 + width))
+        rng = np.random.default_rng([self.settings.seed, index, first_step, restarts, 1])
+        return RolloutWorker(self.policy(), envs, width, span_ends(own.horizon), rng)
 
     def validator(self, index: int = 0, restarts: int = 0) -> Validator:
         return Validator(self.policy(), self.validation_envs, self.settings, self.side_by_side)

@@ -40,7 +40,8 @@ class CompiledPopulation:
             members["hidden.0.bias"],
             members["output.weight"][:, 0],
         )
-        self.offsets = members["rows.offsets"][..., 0]
+        shape = len(weights), self.policy.spaces.choices[0]
+        self.offsets = np.broadcast_to(members["rows.offsets"][..., 0], shape).copy()
 
     def act(
         self, observation: np.ndarray, mask: np.ndarray | None, playing: np.ndarray

@@ -86,10 +86,11 @@ def _merged(base: Data, changes: Mapping[str, Any]) -> Data:
     for key, usual in DEFAULT_KINDS.items():
         old, new = base.get(key), nested.get(key)
         if isinstance(old, dict) and isinstance(new, dict):
-            kind = old.get("name", usual)
-            if new.get("name", "user" if "id" in new else kind) != kind:
-                base[key] = {"normalise": old["normalise"]} if "normalise" in old else {}
-                if "es" in (kind, new.get("name")):  # it has a schedule of its own
+            kind = old.get("name", "simulator" if "simulator" in old else usual)
+            implied = "user" if "id" in new else "simulator" if "simulator" in new else kind
+            if new.get("name", implied) != kind:
+                base[key] = {name: old[name] for name in ("normalise", "baselines") if name in old}
+                if {"es", "improve"} & {kind, str(new.get("name"))}:  # each has its own schedule
                     base.pop("schedule", None)
                 if new.get("name") == "rllib":
                     base = without_what_rllib_ignores(base)

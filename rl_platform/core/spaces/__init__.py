@@ -114,6 +114,17 @@ class Spaces:
         """How many options each discrete part of the action has."""
         return tuple(self._own_choices.max(axis=0).tolist())
 
+    @property
+    def has_rows(self) -> bool:
+        """Whether the observation has a row for each option of the action, as a scorer needs."""
+        shape = self.observation_shape
+        return len(shape) == 2 and self.choices == shape[:1] and not self.box_size
+
+    @cached_property
+    def first_options(self) -> np.ndarray:
+        """Where each discrete part's options begin in a mask."""
+        return np.cumsum((0, *self.choices))[:-1]
+
     @cached_property
     def full_mask(self) -> np.ndarray | None:
         """`[agent, option]`: true for each option that isn't padding. None if nothing is masked."""

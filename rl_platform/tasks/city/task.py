@@ -13,6 +13,7 @@ from rl_platform.core.errors import UserError
 from rl_platform.core.user_code import import_callable
 from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
+from rl_platform.tasks.baselines import Comparison
 from rl_platform.tasks.city import cooperation, stages
 from rl_platform.tasks.city.comparison import LEARNED, compare
 from rl_platform.tasks.city.controller import controller, district_settings, moved_to
@@ -75,7 +76,12 @@ class CityTask(Task):
         scored = figures.get("test", figures["train"])
         own = scored["controllers"][LEARNED]
         headline = {"return_mean": own["return"], "scored_on": scored["label"]}
-        return Assessment(table, headline | own | figures)
+        rules = {
+            name: Comparison.paired([own["return"]], [scored["controllers"][name]["return"]])
+            for name in self._baselines
+            if name in scored["controllers"]  # one that failed is named in the notes
+        }
+        return Assessment(table, headline | own | figures).with_baselines(rules)
 
     def pictures(self, policy: Policy) -> dict[str, Figure]:
         return {

@@ -107,4 +107,4 @@ def _verdicts(ranked: dict[str, Results], decisive: bool, unit: Unit) -> list[st
 def _titled(name: str) -> str:
     if name in RULES:
         return f"the rule '{name}'"
-    return f"'{name}'" if is_lookahead(name) else f"the trained router '{name}'"
+    return f"'{name}'" if is_lookahead(name) or ":" in name else f"the trained router '{name}'"

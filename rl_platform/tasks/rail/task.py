@@ -18,8 +18,9 @@ from rl_platform.tasks.rail.comparison import compare
 from rl_platform.tasks.rail.envs import RailEnvs
 from rl_platform.tasks.rail.episodes import monthly_results
 from rl_platform.tasks.rail.routers import warm_start
-from rl_platform.tasks.rail.routers.registry import RULES, open_router
+from rl_platform.tasks.rail.routers.registry import open_router
 from rl_platform.tasks.rail.routers.trained import feature_set_of, moved_to, router_from_policy
+from rl_platform.tasks.rail.routers.user_rule import RailRule
 from rl_platform.tasks.rail.scenarios import open_scenario
 
 LEARNED = "learned"
@@ -34,26 +35,31 @@ class RailTask(Task):
         self.training_envs = self.validation_envs = partial(RailEnvs, self.scenario, settings)
         probe = self.training_envs(1)
         probe.reset(np.zeros(1, np.int64), np.ones(1, bool))  # compiles once, not in each actor
-        self.spaces = probe.spaces
+        self.spaces, self.given_names = probe.spaces, probe.railways.feature_names
+        self.rules = rules = {name: RailRule(name, self.spaces) for name in settings.baselines}
+        self._own_routers = {name: rule.router() for name, rule in rules.items()}
+        for rule in rules.values():
+            rule.try_out(self.validation_envs)
         self.inputs = {
             "scenario": hashlib.sha256(self.scenario.model_dump_json().encode()).hexdigest()
         }
 
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
-        learned = {LEARNED: router_from_policy(policy)}
-        table, figures = compare(self.scenario, learned, episodes, seed, self.calm)
+        entrants = {LEARNED: router_from_policy(policy), **self._own_routers}
+        table, figures = compare(self.scenario, entrants, episodes, seed, self.calm)
         own = figures["routers"][LEARNED]
         returns = {"return_mean": own["value_t"], "return_margin": own["margins"]["value_t"]}
         ours, random = (self.returns_of(player, episodes, seed) for player in (policy, "random"))
-        assessment = Assessment(table, returns | own | figures)
+        rules = {k: Comparison.paired(ours, self.returns_of(k, episodes, seed)) for k in self.rules}
+        assessment = Assessment(table, returns | own | figures).with_baselines(rules)
         return assessment.with_verdict(Comparison.paired(ours, random))
 
     def best_rule(self, figures: Mapping[str, Any]) -> str:
-        return next(name for name in figures["routers"] if name in RULES)  # they are ranked
+        return next(name for name in figures["routers"] if name != LEARNED)  # they are ranked
 
     def returns_of(self, player: Policy | str, episodes: int, seed: int) -> np.ndarray:
         if isinstance(player, str):
-            router = open_router(player, self.scenario)
+            router = self._own_routers.get(player) or open_router(player, self.scenario)
         else:
             router = router_from_policy(player)
         return monthly_results(self.scenario, router, episodes, seed, self.calm)["value_t"]

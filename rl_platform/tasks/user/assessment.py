@@ -1,6 +1,6 @@
 """Scores a policy on a user's environment, beside random actions on the same episodes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from statistics import fmean
@@ -9,6 +9,7 @@ from rl_platform.core.intervals import Estimate, estimate
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.episodes import USUAL_LONGEST_EPISODE, play, random_actions
 from rl_platform.experience.fragment import Episode, cost_per_step
+from rl_platform.experience.rules import Rule
 from rl_platform.policies.policy import Policy
 from rl_platform.reports.tables import Table
 from rl_platform.tasks.base import Assessment
@@ -29,6 +30,8 @@ class Assessor:
     cost_limit: float | None
     is_as_trained: bool  # whether the environment has the settings that it had in training
     solved: float | None
+    rules: Mapping[str, Rule]
+    played: dict[tuple[Policy | str, range], list[Episode]]  # it adds the policy's and the rules'
 
     def assess(self, policy: Policy, seeds: range) -> Assessment:
         with ExitStack() as stack:
@@ -40,7 +43,13 @@ class Assessor:
             policy.seed(seeds.start)
             learned = play(envs, policy.joint_step, seeds, self.max_steps)
             random = self._play_randomly(envs, seeds, learned)
-        assessment = self._report(policy, learned, random, check, seeds.start)
+            rules = {
+                name: play(envs, rule.acting_in(envs), seeds, self.max_steps)
+                for name, rule in self.rules.items()
+            }
+        self.played.update({(k, seeds): v for k, v in rules.items()} | {(policy, seeds): learned})
+        assessment = self._report(policy, learned, random, rules, check, seeds.start)
+        assessment = assessment.with_baselines({k: _compare(learned, v) for k, v in rules.items()})
         if self._is_within_limit(learned) and not self._is_within_limit(random):
             assessment.figures["verdict"] = None  # random actions gain by breaking the limit
             return assessment
@@ -68,6 +77,7 @@ class Assessor:
         policy: Policy,
         learned: list[Episode],
         random: list[Episode],
+        rules: Mapping[str, list[Episode]],
         check: SeedCheck,
         seed: int,
     ) -> Assessment:
@@ -90,6 +100,7 @@ class Assessor:
             columns + ["cost per step"] * has_cost,
             [
                 _row("learned", learned, not is_one_episode),
+                *(_row(k, v[: len(learned)], not is_one_episode) for k, v in rules.items()),
                 _row("random", random, not is_one_episode),
             ],
             [note for note in notes if note],

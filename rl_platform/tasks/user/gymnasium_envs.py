@@ -49,7 +49,12 @@ class GymnasiumEnvs(MemberEnvs):
             if terminated or truncated:
                 self.active[i], self.terminated[i] = False, terminated
 
+    def original(self, env: int, agent: int) -> tuple[Any, Any]:
+        observation, info = self.given[env, agent]
+        return observation, mask_of(self.members[env], observation, info)
+
     def _observe(self, i: int, observation: Any, info: dict[str, Any]) -> None:
+        self.given[i, 0] = observation, info
         if fault := self.checks[0](observation):
             raise MismatchError(fault, i)
         self.spaces.encode_observation(0, observation, self.observation[i, 0])

@@ -29,6 +29,7 @@ class MemberEnvs(Envs):
         self.cost_key, self.cost = cost_key, np.zeros_like(self.reward) if cost_key else None
         self.members = [make() for _ in range(count)]
         self.checks = [checker(space) for space in spaces.observations]
+        self.given: dict[tuple[int, int], tuple[Any, Any]] = {}  # each agent's observation and info
         self._isolation = Isolation(set(make.global_generators))
         self.randomness = [EpisodeRandom(env, self._isolation.used) for env in self.members]
 

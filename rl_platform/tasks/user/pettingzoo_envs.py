@@ -67,6 +67,10 @@ class PettingZooEnvs(MemberEnvs):
         if self._steps[i] == self.make.max_steps:
             self.active[i] = False
 
+    def original(self, env: int, agent: int) -> tuple[Any, Any]:
+        observation, info = self.given[env, agent]
+        return observation, find_mask(observation, info)
+
     def _write_rewards(self, i: int, rewards: Mapping[Any, Any]) -> None:
         for name, agent in self._numbers.items():
             try:
@@ -81,7 +85,7 @@ class PettingZooEnvs(MemberEnvs):
         for name, agent in self._numbers.items():
             was_active, self.active[i, agent] = self.active[i, agent], name in present
             if name in observations:
-                seen, info = observations[name], infos.get(name, {})
+                self.given[i, agent] = seen, info = observations[name], infos.get(name, {})
                 if fault := self.checks[agent](seen):
                     raise MismatchError(f"{name} {fault}", i)
                 self.spaces.encode_observation(agent, seen, self.observation[i, agent])

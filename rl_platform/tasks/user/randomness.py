@@ -25,9 +25,9 @@ class EpisodeRandom:
     def reset(self, seed: int) -> Any:
         """Also seeds the generators that the instance's constructor made."""
         for number, generator in enumerate(self._attributes, start=1):
-            _reseed(generator, seed + (number << 40))
+            reseed(generator, seed + (number << 40))
         if self._np_random is not None and self._unwrapped.np_random is self._np_random:
-            _reseed(self._np_random, seed)
+            reseed(self._np_random, seed)
         self.private.seed(seed)
         with self.private:
             return self._env.reset(seed=seed)
@@ -37,7 +37,7 @@ class EpisodeRandom:
             return self._env.step(action)
 
 
-def _reseed(generator: Any, seed: int) -> None:
+def reseed(generator: Any, seed: int) -> None:
     """In place, since other objects may hold the generator too."""
     if isinstance(generator, np.random.Generator):
         generator.bit_generator.state = type(generator.bit_generator)(seed).state

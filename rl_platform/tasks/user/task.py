@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -17,9 +17,12 @@ from rl_platform.config.env import UserEnvSettings
 from rl_platform.core.errors import UserError
 from rl_platform.experience.envs import Envs
 from rl_platform.experience.episodes import EpisodeTracker, play
+from rl_platform.experience.fragment import Episode
+from rl_platform.experience.rules import Rule
 from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.user.assessment import Assessor
+from rl_platform.tasks.user.copies import CopyableEnvs, obstacle_to_copying
 from rl_platform.tasks.user.global_random import Isolation
 from rl_platform.tasks.user.gymnasium_envs import GymnasiumEnvs, NativeVectorEnvs
 from rl_platform.tasks.user.maker import Maker
@@ -33,6 +36,7 @@ LONGEST_FRAGMENT = 4096
 
 class UserTask(Task):
     supports_memory = True
+    rule_class = Rule
     cut_reason = "this environment allows one instance"
 
     def __init__(
@@ -49,11 +53,28 @@ class UserTask(Task):
         self._probe(settings.network.has_cnn)
         self.training_envs = self._envs(self.make)
         self.validation_envs = self._envs(self.make_for_evaluation)
+        self.rules = {name: self.rule_class(name, self.spaces) for name in env.baselines}
+        self._played: dict[tuple[Policy | str, range], list[Episode]] = {}
+        for rule in self.rules.values():
+            rule.try_out(self.validation_envs)
         wants_native = env.native_vector and settings.collect.autoreset and not self.cost_key
         # ES and RLlib reset each environment with its own seed, and a vector form has only one.
         wants_native &= settings.algorithm.kind not in ("evolutionary", "rllib")
         if wants_native and NativeVectorEnvs.suits(self.make, self.spaces):
             self.training_envs = partial(NativeVectorEnvs, self.make, self.spaces)
+        if settings.schedule.name == "rollouts":
+            self.training_envs = partial(CopyableEnvs, self.make, self.spaces)
+
+    @property
+    def side_by_side(self) -> int:
+        return SIDE_BY_SIDE if self.sharing == "nothing" else 1
+
+    def obstacle_to_copying(self) -> str | None:
+        if not self.is_single_agent:
+            return "it has several agents"
+        if self.sharing != "nothing":
+            return "the settings allow one environment"
+        return obstacle_to_copying(self.make, self.spaces)
 
     def cuts(self, settings: Settings) -> dict[str, int]:
         collect = settings.collect
@@ -67,14 +88,34 @@ class UserTask(Task):
         assessor = Assessor(
             self.label,
             self.validation_envs,
-            SIDE_BY_SIDE if self.sharing == "nothing" else 1,
+            self.side_by_side,
             self.max_steps,
             self.make.max_steps,
             self.cost_limit,
             self.is_as_trained and self.make == self.make_for_evaluation,
             self.solved,
+            self.rules,
+            self._played,
         )
         return assessor.assess(policy, range(seed, seed + episodes))
+
+    def best_rule(self, figures: Mapping[str, Any]) -> str | None:
+        rules = figures.get("baselines", {})
+        return max(rules, key=lambda name: rules[name]["return_mean"], default=None)
+
+    def returns_of(self, player: Policy | str, episodes: int, seed: int) -> np.ndarray:
+        seeds = range(seed, seed + episodes)
+        played = self._played.get((player, seeds)) or self._play(player, seeds)
+        return np.array([episode["return"] for episode in played])
+
+    def _play(self, player: Policy | str, seeds: range) -> list[Episode]:
+        with closing(self.validation_envs(min(len(seeds), self.side_by_side))) as envs:
+            if isinstance(player, str):
+                act = self.rules[player].acting_in(envs)
+            else:
+                player.seed(seeds.start)
+                act = player.joint_step
+            return play(envs, act, seeds, self.max_steps)
 
     def film(self, policy: Policy, seed: int) -> tuple[list[np.ndarray], float]:
         frames: list[np.ndarray] = []
@@ -103,7 +144,8 @@ class UserTask(Task):
             self.is_single_agent = isinstance(probe, gymnasium.Env)
             with isolated(0):
                 self.spaces = examine(probe, self.label, self.cost_key, has_images)
-            self.inputs = _source_hash(getattr(probe, "unwrapped", probe))
+            self.given_names = getattr(getattr(probe, "unwrapped", probe), "feature_names", ())
+            self.inputs = source_hash(type(getattr(probe, "unwrapped", probe)))
             if self.sharing != "instance":
                 require_second_instance(make, probe)
             if other != make:
@@ -126,8 +168,8 @@ class UserTask(Task):
         return partial(kind, make, self.spaces, cost_key=self.cost_key)
 
 
-def _source_hash(env: Any) -> dict[str, str]:
+def source_hash(code: Any) -> dict[str, str]:
     with suppress(TypeError, OSError):  # a class from a notebook has no file
-        source = Path(inspect.getfile(type(env))).read_bytes()
+        source = Path(inspect.getfile(code)).read_bytes()
         return {"environment code": hashlib.sha256(source).hexdigest()}
     return {}

@@ -1,0 +1,1 @@
+"""A simulator that owns its loop, and calls a function for each decision."""
