@@ -79,7 +79,7 @@ class Algorithm(ABC):
 
     @contextmanager
     def counted_update(self) -> Iterator[None]:
-        """Count an update whose code did not, so that `after_update` is never skipped."""
+        """Call `count_update` after this block, unless the code inside already has."""
         before = self.updates
         yield
         if self.updates == before:

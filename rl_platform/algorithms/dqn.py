@@ -28,7 +28,7 @@ def epsilon(settings: EpsilonSettings, progress: Progress) -> float:
 
 
 def q_target(r_t: Tensor, discount_t: Tensor, q_t: Tensor, q_t_selector: Tensor) -> Tensor:
-    """The double Q-learning target, from masked next values. Pass one set twice for plain Q."""
+    """The double Q-learning target. For plain Q-learning, pass `q_t` as the selector too."""
     return r_t + discount_t * q_t.gather(-1, q_t_selector.argmax(-1, keepdim=True)).squeeze(-1)
 
 
@@ -121,7 +121,7 @@ class DQN(OffPolicy):
 
     @torch.no_grad()
     def td_target(self, batch: Batch) -> Tensor:
-        """The value that Q of each action taken should have, `[batch, agent]`."""
+        """The TD target for the Q-value of each action taken, `[batch, agent]`."""
         q_t = q_t_selector = self.q_values(batch.next_observation, batch.next_mask, target=True)
         if self.target and self.settings.double:
             q_t_selector = self.q_values(batch.next_observation, batch.next_mask)

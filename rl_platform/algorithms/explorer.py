@@ -1,4 +1,4 @@
-"""How a policy behaves while it collects experience."""
+"""Exploration: the behaviour policy that collects experience."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -68,7 +68,7 @@ class Explorer(ABC):
         return Decision(proposal, action, extras, state)
 
     def held(self, fresh: np.ndarray) -> np.ndarray:
-        """Noise that persists: each agent keeps its last with probability `persistence`."""
+        """Temporally correlated noise: an agent keeps its last with probability `persistence`."""
         if self.settings.persistence:
             if self._noise is not None:
                 keeps = self.rng.random((*fresh.shape[:2], 1)) < self.settings.persistence

@@ -24,7 +24,7 @@ class CapturedUpdate:
         self._calls, self._graph = 0, torch.cuda.CUDAGraph()
 
     def __call__(self) -> Metrics:
-        """The metrics are overwritten by the next call."""
+        """Make one update. The next call overwrites the metrics that this returns."""
         self._calls += 1
         if self._calls <= WARM_UP_UPDATES:
             return self.update()
@@ -42,7 +42,7 @@ class CapturedUpdate:
 
 
 class GraphedPPO(PPO):
-    """A graph needs the same memory and shapes each time, so minibatches are padded."""
+    """PPO with its minibatch update as a CUDA graph. Minibatches are padded to a fixed shape."""
 
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)

@@ -80,7 +80,7 @@ class MADDPG(OffPolicy):
 
     @torch.no_grad()
     def td_target(self, batch: Batch) -> Tensor:
-        """The value that Q of each action taken should have, `[batch, agent]`."""
+        """The TD target for the Q-value of each action taken, `[batch, agent]`."""
         x_t = self.policy.features(batch.next_observation)
         acting_t = acting_next(batch.discount, batch.next_valid)
         inputs_t = critic_input(x_t, self.target_actor.network(x_t).tanh(), acting_t)

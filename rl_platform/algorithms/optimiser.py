@@ -25,7 +25,7 @@ class DivergenceError(UserError):
 
 
 class Adam:
-    """Its gradient and moments are flat buffers. The parameters stay where they are."""
+    """Adam with its gradient and moments in flat buffers. The parameters stay where they are."""
 
     def __init__(
         self,
@@ -98,7 +98,7 @@ class Adam:
 
 
 class FusedAdam(Adam):
-    """Never synchronises with the GPU, so that an update can be captured as a CUDA graph."""
+    """Torch's fused Adam. It never synchronises with the GPU, so a CUDA graph can capture it."""
 
     _last_rate = 0.0
 

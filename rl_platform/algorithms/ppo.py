@@ -47,7 +47,7 @@ class Samples(NamedTuple):
 
 
 class PPO(OnPolicy):
-    """With images or memory, the critic shares the policy's encoder and core."""
+    """Clipped PPO. With images or memory, the critic shares the policy's encoder and core."""
 
     explorer = Sampler
     supports_memory = True

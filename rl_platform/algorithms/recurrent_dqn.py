@@ -35,7 +35,7 @@ class RecurrentDQN(DQN):
         return super().learn(steps)
 
     def _run(self, network: nn.Module, observation: Tensor, mask: Tensor | None) -> Tensor:
-        """Each network is unrolled once per update, for the steps and their outcomes together."""
+        """A network's outputs for these steps. It is unrolled once per update, and cached."""
         rows = next((rows for known, rows in self._rows if known is observation), None)
         if rows is None:
             raise UserError(

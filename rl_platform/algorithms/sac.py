@@ -84,7 +84,7 @@ class SAC(OffPolicy):
 
     @torch.no_grad()
     def td_target(self, batch: Batch) -> Tensor:
-        """The value that Q of each action taken should have, `[batch, agent]`."""
+        """The soft TD target for the Q-value of each action taken, `[batch, agent]`."""
         x_t = self.policy.features(batch.next_observation)
         a_t, log_p_t = self.sample(x_t)
         soft_value_t = self.target.network(x_t, a_t).amin(-1) - self._alpha() * log_p_t

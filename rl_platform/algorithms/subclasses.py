@@ -18,7 +18,7 @@ LOSS_HOOKS = ("td_target", "update_minibatch")  # each algorithm's `update` call
 def checked_subclass(
     found: Any, reference: str, ours: type[Algorithm], network: NetworkSettings
 ) -> type[Algorithm]:
-    """The class to train with, where `ours` is the one that the settings would otherwise give."""
+    """Check and return a user's algorithm class. `ours` is the built-in one that it replaces."""
     base = DQN if ours is RecurrentDQN else ours
     if not (isinstance(found, type) and issubclass(found, base)):
         raise UserError(
@@ -33,7 +33,7 @@ def checked_subclass(
 
 
 def _uncalled_hook(custom: type[Algorithm], network: NetworkSettings) -> str | None:
-    """What would never be called, and the remedy, as the rest of a sentence about the class."""
+    """Describe a hook of this class that would never be called, with the remedy, or return None."""
     for plain, fast in [*COMPILED.items(), *GRAPHED.items()]:
         if issubclass(custom, fast):
             return f"subclasses {fast.__name__}, which skips hooks. Subclass {_path(plain)}."

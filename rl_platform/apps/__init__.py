@@ -1,1 +1,1 @@
-"""What planners and engineers do with a policy, once it is trained."""
+"""Applications for planners and engineers, built on trained policies and rules."""

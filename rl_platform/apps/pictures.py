@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 def run_pictures(settings: Settings, task: Task, policy: Policy) -> dict[str, "Figure"]:
-    """A rail run shows the planner's own charts. Other tasks draw theirs."""
+    """The charts for a run's report: the plan's charts for rail, and otherwise the task's own."""
     if settings.env.name != "rail":
         return task.pictures(policy)
     from rl_platform.apps.rail.pages.charts import router_charts

@@ -38,7 +38,7 @@ Force = Annotated[bool, typer.Option("--force", help="Replace a file that is alr
 
 
 def require_writable(path: Path | None, *endings: str) -> None:
-    """Before any work is done for it."""
+    """Refuse an output path that can't be written or has the wrong ending, before any work."""
     if path and endings and path.suffix.lower() not in endings:
         raise UserError(f"Give '{path}' the ending {endings[0]}.")
     if path and (path.is_dir() or not os.access(path.parent, os.W_OK)):

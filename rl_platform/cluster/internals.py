@@ -25,7 +25,7 @@ class ClusterKeyValues:
 
 
 def free_by_node() -> list[dict[str, float]]:
-    """The public `available_resources` gives only the cluster's total."""
+    """Each node's free resources. The public `available_resources` gives only their total."""
     return list(state.available_resources_per_node().values())
 
 

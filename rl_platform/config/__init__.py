@@ -81,7 +81,7 @@ class Settings(Section):
 
     @property
     def evaluation_steps(self) -> int | None:
-        """Where evaluation cuts off an episode. None if no limit was given, and it may not end."""
+        """The step limit of an evaluation episode. None for a user's environment with no limit."""
         if not isinstance(self.env, UserEnvSettings):  # a built-in task's episodes always end
             return self.evaluation.max_steps or sys.maxsize
         return max(self.evaluation.max_steps or 0, self.env.max_steps or 0) or None

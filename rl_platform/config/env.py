@@ -100,7 +100,7 @@ class CitySettings(EnvSettings):
     @model_validator(mode="before")
     @classmethod
     def _resolve_auto(cls, given: Any) -> Any:
-        """Where `delay` is not given, `auto` stays until the dataset is known."""
+        """Resolve `corrects=auto` from `delay`. Without `delay`, it waits for the dataset."""
         if not (isinstance(given, dict) and given.get("corrects") == "auto"):
             return given
         district = given.get("district")

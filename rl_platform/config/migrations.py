@@ -8,7 +8,7 @@ CUT_OFF_IN_VERSION_1 = 10_000  # its default for evaluation.max_steps, which eve
 
 
 def upgraded(saved: Data) -> Data:
-    """Version 2 cuts off no episode unless the user gives a limit."""
+    """Migrate settings from version 1 to 2, which has no default limit on evaluation episodes."""
     if saved.get("format_version") != 1:
         return saved
     evaluation = saved.get("evaluation")
@@ -18,7 +18,7 @@ def upgraded(saved: Data) -> Data:
 
 
 def with_stored_timing(saved: Data) -> Data:
-    """A district's run that was saved with no `delay` was trained without one."""
+    """Set `delay: false` in a district's saved settings that lack it, as the run was trained so."""
     env = saved.get("env")
     if not (isinstance(env, dict) and env.get("name") == "citylearn"):
         return saved

@@ -21,7 +21,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def parse_yaml(text: str, source: str) -> Any:
-    """Aliases are refused, since an override of one use would change the others too."""
+    """Parse YAML. Aliases are refused, since overriding one use would change the others too."""
     try:
         return load_yaml(text, typed=True, aliases=False)
     except FormatError as error:

@@ -20,34 +20,34 @@ class LiveRun:
         self._is_stopping = True
 
     def set_env_attr(self, name: str, value: Any) -> None:
-        """In every training environment, from its next fragment on. Evaluation's are left alone."""
+        """Set an attribute in every training environment, from its next fragment on."""
         self._env_attributes = self._env_attributes | {name: value}
 
 
 class Callback:
-    """Override what you need."""
+    """The base class of callbacks. Override the hooks that you need."""
 
     def on_metrics(self, run: LiveRun, metrics: Mapping[str, Any]) -> None:
-        """A row of progress.csv."""
+        """Called with each new row of progress.csv."""
 
     def on_episode(self, run: LiveRun, episode: Mapping[str, float]) -> None:
-        """A training episode, with its `return` and `length`."""
+        """Called for each training episode, with its `return` and `length`."""
 
     def on_validation(self, run: LiveRun, score: float) -> None:
-        """The mean return of a policy on validation episodes."""
+        """Called with a policy's mean return on the validation episodes."""
 
     def on_checkpoint(self, run: LiveRun) -> None:
-        """A checkpoint has been saved under `run.path`."""
+        """Called after a checkpoint has been saved under `run.path`."""
 
     def on_end(self, run: LiveRun, evaluation: Mapping[str, Any] | None) -> None:
-        """The final evaluation, or None if the run was interrupted or failed."""
+        """Called with the final evaluation, or None if the run was interrupted or failed."""
 
 
 MetricsFunction = Callable[[LiveRun, Mapping[str, Any]], object]
 
 
 class CallbackList:
-    """Tells each of a run's callbacks, and holds what they have asked for."""
+    """Calls each of a run's callbacks, and holds their requests, such as to stop."""
 
     def __init__(self, callbacks: Iterable[Callback | MetricsFunction] = ()) -> None:
         self.callbacks = list(map(_as_callback, callbacks))
@@ -60,7 +60,7 @@ class CallbackList:
 
     @property
     def env_attributes(self) -> Mapping[str, Any]:
-        """A new object after each change."""
+        """The attributes to set on training environments. Each change makes a new mapping."""
         return self.run._env_attributes
 
     def tell(self, event: str, *args: Any) -> None:

@@ -60,7 +60,7 @@ def writing(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which then takes the path's place in one step."""
+    """Yield a temporary path to write, which then atomically replaces `path`."""
     draft = path.with_name(f".{path.name}.draft")
     with writing(path):
         try:

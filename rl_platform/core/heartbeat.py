@@ -4,7 +4,7 @@ import sys
 import threading
 import traceback
 
-# These can take long between two beats, but always come to an end.
+# Time spent in these modules counts as progress: they can be slow, but always finish.
 COMPILING_OR_SAVING = {"numba.core.dispatcher", "rl_platform.runs.files"}
 
 _beats = 0

@@ -20,7 +20,7 @@ NEEDS_THE_CODE = (
 
 
 def working_in_a_run() -> bool:
-    """Runs and sweeps get passed around, and opening one must not run code that came with it."""
+    """Whether the working directory is inside a run or sweep, whose code must not be imported."""
     return any(
         ((folder / "run.json").exists() and (folder / "settings.yaml").exists())
         or _is_a_sweeps_record(folder / "sweep.json")
@@ -29,7 +29,7 @@ def working_in_a_run() -> bool:
 
 
 def _is_a_sweeps_record(path: Path) -> bool:
-    """Other programs have files of that name too."""
+    """Whether this sweep.json is ours, since other programs use that name too."""
     try:
         return {"sweep", "base"} <= json.loads(path.read_bytes()).keys()
     except (OSError, ValueError, AttributeError):

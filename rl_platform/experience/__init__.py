@@ -1,1 +1,1 @@
-"""Steps of experience: how they are collected, valued and replayed."""
+"""Collecting experience, computing returns and advantages, and replay."""

@@ -181,7 +181,7 @@ class _RolloutBuffer:
                 self.arrays[name][slot] = array
 
     def add_sparse(self, slot: int, name: str, array: np.ndarray) -> None:
-        """A slot for which nothing is added holds NaN."""
+        """Record a value that only some steps have. The other slots hold NaN."""
         if name not in self.arrays:
             self.arrays[name] = np.full((self.length, *array.shape), np.nan)
         self.arrays[name][slot] = array

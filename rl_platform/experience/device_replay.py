@@ -15,7 +15,7 @@ BOOKKEEPING_BYTES = 56  # of a step in replay: its outcome's row, its age and it
 
 
 def bytes_of_a_step(spaces: Spaces) -> int:
-    """In any replay buffer, for all agents. Of stacked frames, only the newest is stored."""
+    """The bytes that one step of all agents takes in replay. Stacked frames count once."""
     values = math.prod(spaces.observation_shape) // (spaces.frame_stack or [1])[0]
     observation = values * np.dtype(spaces.observation_dtype).itemsize
     action, mask, reward_discount_and_valid = 8 * spaces.action_size, sum(spaces.choices), 9
@@ -54,7 +54,7 @@ class RunningSum:
 
 
 class DeviceReplay(Replay):
-    """Samples with the device's own generator. Only its bookkeeping stays on the host."""
+    """Replay on a GPU, sampled with the device's generator. Only bookkeeping is on the host."""
 
     def __init__(self, device: torch.device, *arguments: Any) -> None:
         super().__init__(*arguments)

@@ -57,10 +57,10 @@ class Envs(ABC):
         raise NotImplementedError
 
     def isolated(self, seed: int) -> AbstractContextManager[set[str]]:
-        """For a stretch of steps: keeps the environments off the caller's global generators.
+        """A context that keeps the environments from using the caller's global random generators.
 
-        Afterwards the yielded set names those that they were first seen to use. From then on, each
-        episode has its own stream of each. Until then, they share one that follows from `seed`.
+        It yields a set that, on exit, names the generators they were newly seen to use. From then
+        on each episode gets its own stream of those. Until then, all share one seeded by `seed`.
         """
         return nullcontext(set())
 
@@ -72,7 +72,7 @@ class Envs(ABC):
         raise UserError("set_env_attr: only an environment of your own has attributes to set.")
 
     def state_dict(self) -> dict[str, Any] | None:
-        """None if the environments can't be saved, so that a resumed run starts new episodes."""
+        """The state to save, or None if there is none: a resumed run then starts new episodes."""
         return None
 
     def load_state_dict(self, state: dict[str, Any]) -> None:

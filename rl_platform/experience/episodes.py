@@ -53,7 +53,7 @@ class EpisodeTracker:
         self._require_finite("observation", self.envs.spaces.unpacked(self.envs.observation))
 
     def step(self, action: np.ndarray, where: np.ndarray) -> np.ndarray:
-        """Returns the rewards, also of agents that have left, and 0 where there was no step."""
+        """Step the environments. Returns all agents' rewards, with 0 where no step was taken."""
         heartbeat.beat()
         envs, acted = self.envs, self.envs.active.copy()
         try:
@@ -87,7 +87,7 @@ class EpisodeTracker:
                 f"{LONGEST_EPISODE:,} steps, so it has no return. Set env.max_steps to the most "
                 "steps that an episode may take."
             )
-        # Only one unusually long episode goes on at a time, so that the error comes soon.
+        # Unusually long episodes continue one at a time, so that an endless one is found soon.
         self._longest_ended = self.lengths[used & ~playing].max(initial=self._longest_ended)
         waiting = playing & (self.lengths >= max(USUAL_LONGEST_EPISODE, 2 * self._longest_ended))
         waiting[waiting.argmax()] = False
@@ -202,7 +202,7 @@ def play(
 
 
 def random_actions(spaces: Spaces, seed: int, alike: bool = False) -> Act:
-    """Uniform over what is allowed. An unbounded action stays within -1 to 1.
+    """Act uniformly at random among allowed actions, within -1 to 1 where they are unbounded.
 
     With `alike`, all environments get the same random numbers.
     """

@@ -8,10 +8,10 @@ from rl_platform.experience.replay import STEP_COLUMNS, Draw, Replay
 
 
 class SequenceReplay(Replay):
-    """A drawn row begins a sequence. Its window adds the burn-in before it and n slots after.
+    """Samples windows: a burn-in, a sequence to learn from, and n more slots to bootstrap from.
 
-    Arrays come one time step after another, with time and batch as one axis. `now` and `then`
-    give each step's place in the windows, and its outcome's.
+    Time and batch are flattened into one axis, time-major. `now` indexes each learned step in the
+    windows, and `then` its n-step outcome.
     """
 
     def __init__(

@@ -15,7 +15,7 @@ class History(NamedTuple):
 
 
 class GRU(nn.Module):
-    """Built from the run's own linear layers, so that agents may share it or not."""
+    """A GRU built from the run's own linear layers, so that agents may share weights or not."""
 
     def __init__(self, linear: Callable[[int, int], nn.Module], width: int) -> None:
         super().__init__()

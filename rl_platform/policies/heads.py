@@ -69,7 +69,7 @@ class Categorical(Head):
         return torch.stack([part.argmax(-1) for part in outputs.split(self.choices, -1)], dim=-1)
 
     def draw(self, outputs: Tensor, noise: Tensor) -> Tensor:
-        """By the Gumbel-max trick."""
+        """Sample by the Gumbel-max trick."""
         uniform = (0.5 + 0.5 * torch.erf(noise / math.sqrt(2))).clamp(1e-7, 1 - 1e-7)
         return self.best(outputs - (-uniform.log()).log())
 
@@ -136,7 +136,7 @@ class Mixed(Head):
 
 
 class Deterministic(Head):
-    """One action, squashed into -1 to 1."""
+    """A deterministic action, squashed into -1 to 1."""
 
     def __init__(self, size: int) -> None:
         super().__init__()

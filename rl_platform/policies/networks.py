@@ -31,7 +31,7 @@ class NetworkFactory:
     ignores_masked_rows: bool = False
 
     def arguments(self, network: nn.Module, x: Tensor, mask: Tensor | None) -> tuple[Tensor, ...]:
-        """What to call one of these networks with, so that rows of padding have no effect."""
+        """The arguments to call `network` with. Masked rows are zeroed if they are padding."""
         if not self.ignores_masked_rows:
             return (x,)
         mask = torch.ones_like(x[..., 0], dtype=torch.bool) if mask is None else mask
@@ -122,7 +122,7 @@ class Network(nn.Module):
         return self.output(self.embed(x, history))
 
     def embed(self, x: Tensor, history: History | None = None) -> Tensor:
-        """With memory, the batch axis is time-major sequences, whose states are in `history`."""
+        """Run the encoder and any recurrent core. With a core, `x` holds time-major sequences."""
         encoded = self.encoder(x)
         if self.core is None:
             return encoded
@@ -196,7 +196,7 @@ class CentralCritic(nn.Module):
     def forward(
         self, x: Tensor, present: Tensor | None = None, as_others_see: Tensor | None = None
     ) -> Tensor:
-        """With `as_others_see`, each agent is valued as if it alone had changed to `x`."""
+        """Each agent's value. With `as_others_see`, the other agents' inputs come from there."""
         own = self.encode(x)
         seen = own if as_others_see is None else self.encode(as_others_see)
         if present is None:

@@ -33,7 +33,7 @@ class Normaliser(nn.Module):
         return self.standardise(x).clamp(-CLIP, CLIP)
 
     def standardise(self, x: Tensor) -> Tensor:
-        """Without clipping, as value targets need."""
+        """Standardise without clipping, as value targets need."""
         return (x - self.mean) / self.scale
 
     def undo(self, x: Tensor) -> Tensor:
@@ -67,7 +67,7 @@ class ImageNormaliser(Normaliser):
             self.deviation[image.start : image.stop] = image.highest
 
     def update(self, samples: Tensor) -> None:
-        """The highest value seen replaces the one that the space declares."""
+        """Update the statistics. An image's scale becomes the highest value seen in it."""
         is_first, before = not self.count, self.deviation.clone()
         super().update(samples)
         for image in self.images if len(samples) else ():

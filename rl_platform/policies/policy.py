@@ -44,7 +44,7 @@ class Policy(nn.Module):
 
     @property
     def observation_space(self) -> gym_spaces.Space:
-        """With several agents, a Dict by their names."""
+        """The observation space. With several agents, it is a Dict by their names."""
         return self._by_name(self.spaces.observations)
 
     @property
@@ -109,7 +109,7 @@ class Policy(nn.Module):
     def advance(
         self, observation: Tensor, mask: Tensor | None, state: Tensor | None
     ) -> tuple[Tensor, Tensor | None]:
-        """`forward`, with the state before and after."""
+        """As `forward`, but takes and returns the recurrent state."""
         outputs, state = self.outputs_and_state(self.features(observation), mask, state)
         return self.finish(self.propose(outputs), observation), state
 

@@ -38,7 +38,7 @@ def band(runs: Sequence[Run], x: str, y: str) -> tuple[np.ndarray, np.ndarray] |
 
 
 def learning_curves(groups: Groups, x: str, rules: Sequence[tuple[str, float]] = ()) -> go.Figure:
-    """`rules` become level lines, at their returns on the validation episodes."""
+    """Learning curves by group. Each of `rules` is a horizontal line at its validation return."""
     traces = []
     for (name, runs), colour in zip(groups.items(), cycle(qualitative.D3)):
         look = {"legendgroup": name, "name": as_text(name), "line_color": colour}
@@ -65,7 +65,7 @@ def learning_curves(groups: Groups, x: str, rules: Sequence[tuple[str, float]] =
 
 
 def time_spent(groups: Groups) -> go.Figure:
-    """Means over the seeds. A bar for the actors, summed over them, and one for the learner."""
+    """Stacked bars of mean time by activity, for all the actors together and for the learner."""
 
     def seconds(runs: Sequence[Run], column: str) -> float:
         totals = [run.curves[column].iloc[-1] for run in runs if column in run.curves]

@@ -37,7 +37,7 @@ def as_text(name: str) -> str:
 
 
 def render_page(title: str, sections: Sections) -> str:
-    """Everything is escaped here, but for text inside figures: see `as_text`."""
+    """Render a page. All text is escaped, except inside figures, where `as_text` is needed."""
     return _template().render(title=title, sections=sections)
 
 

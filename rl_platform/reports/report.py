@@ -47,7 +47,7 @@ def write_report(study: Study, path: Path) -> None:
 
 
 def _best_of_each_task(study: Study) -> list[tuple[str, Run]]:
-    """By a sweep's ranking, and then by validation. The final evaluation plays no part."""
+    """The best run on each task, by sweep rank and then validation score, never by evaluation."""
     best: dict[str, tuple[tuple[int, float], str, Run]] = {}
     for name, runs in study.groups.items():
         for run in (run for run in runs if run.evaluation):

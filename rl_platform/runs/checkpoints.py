@@ -38,6 +38,6 @@ def load_checkpoint(folder: Path, warn: Callable[[str], None]) -> dict[str, Any]
 
 
 def checkpoint_paths(folder: Path) -> list[Path]:
-    """Oldest first."""
+    """The checkpoints' paths, oldest first."""
     paths = [path for path in folder.glob("*.safetensors") if path.stem.isdecimal()]
     return sorted(paths, key=lambda path: int(path.stem))

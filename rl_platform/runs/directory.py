@@ -38,7 +38,7 @@ class RunDirectory(Folder):
         self.checkpoints = self.path / "checkpoints"
 
     def begin(self, settings: Settings, inputs: Mapping[str, str], kept: Mapping[str, str]) -> None:
-        """`kept` names, by setting, the copies of input files that lie in this folder."""
+        """Write a new run's settings and record. `kept` names the copied inputs, by setting."""
         self.require_no_record()
         self.save_settings(settings)
         hashes = {name: integrity.content_hash(self.path / name) for name in kept.values()}

@@ -48,7 +48,7 @@ def content_hash(path: Path) -> str:
 
 
 def is_unchanged(path: Path, record: Mapping[str, Any]) -> bool:
-    """Whether a run's copy of an input is what its record says."""
+    """Whether a run's copy of an input file still has the hash in its record."""
     try:
         found = content_hash(path)  # which also refuses YAML that is too large to load
         if "kept_sha256" in record:

@@ -13,7 +13,7 @@ from rl_platform.core.spaces.data import leaves
 
 
 def action_order(spaces: Spaces) -> np.ndarray:
-    """`[agent, column]`: each column's place in a policy's row, which has its choices first.
+    """`[agent, column]`: for each exported column, its index in the policy's action row.
 
     Columns follow the action space's own order. A smaller action is padded at the end.
     """

@@ -130,7 +130,7 @@ def _starts(spaces: Spaces) -> np.ndarray:
 
 
 def _require_same_actions(path: Path, inputs: dict[str, np.ndarray], own: list[np.ndarray]) -> None:
-    """`own` holds the policy's actions from each of several runs, whose means must agree."""
+    """Check that the model's mean actions match the policy's. `own` has one array per repeat."""
     import onnxruntime
 
     model = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])

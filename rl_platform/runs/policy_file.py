@@ -27,7 +27,7 @@ class SavedPolicy(NamedTuple):
 
     @classmethod
     def load(cls, run: str | Path) -> "SavedPolicy":
-        """From a policy file, or the best one of a run."""
+        """Load a policy file, or a run's best policy."""
         copy = RunDirectory.open(run) if is_uri(run) else None  # deleted when this is released
         path = copy.path if copy else Path(run).expanduser()
         path = path / "policy.safetensors" if path.is_dir() else path

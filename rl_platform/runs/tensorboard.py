@@ -14,7 +14,7 @@ class EventWriter:
     """Writes a new event file after those that a run has, since TensorBoard never rereads one."""
 
     def __init__(self, folder: Path, kept_rows: Sequence[Mapping[str, Any]]) -> None:
-        """Tells TensorBoard to discard what earlier files hold after `kept_rows`."""
+        """Start a file that tells TensorBoard to discard earlier files' data after `kept_rows`."""
         import_tensorboardx()
         from tensorboardX.proto.event_pb2 import Event, SessionLog
         from tensorboardX.record_writer import RecordWriter
@@ -47,7 +47,7 @@ class EventWriter:
 
 
 def import_tensorboardx() -> None:
-    """Keep it from importing torch, which would be most of the logger's start and memory."""
+    """Import tensorboardX without torch, which would dominate the logger's start and memory."""
     if hides_torch := "torch" not in sys.modules:
         sys.modules["torch"] = None  # type: ignore[assignment]
     try:

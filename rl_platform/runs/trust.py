@@ -38,7 +38,7 @@ class CodeCall(NamedTuple):
     args: Mapping[str, Any] = {}
 
     def __str__(self) -> str:
-        """Escaped, so that a terminal shows all of it."""
+        """The call as text, with control characters escaped so that none of it can be hidden."""
         args = ", ".join(f"{key}={value!r}" for key, value in self.args.items())
         return f"{self.setting}: {self.name}({args})".encode("unicode_escape").decode()
 
@@ -66,7 +66,7 @@ def code_in(settings: Settings) -> list[CodeCall]:
 
 
 def origin_of(folder: Folder) -> str:
-    """A run is known by when it started, so that it may be moved. A trial shares its sweep's."""
+    """A run's identity for trust: its start time, which survives a move, or its sweep's."""
     record = folder.record()
     return record.get("origin") or record.get("started", "")
 

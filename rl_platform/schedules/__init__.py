@@ -1,4 +1,4 @@
-"""Who collects and who learns, and when."""
+"""Schedules, which decide when actors collect and learners learn."""
 
 from rl_platform.schedules.apex import Apex
 from rl_platform.schedules.base import Schedule

@@ -63,7 +63,7 @@ class Source:
         return Service(f"{saved.steps}-{digest.hexdigest()[:8]}", policy, self._planners(policy))
 
     def successor(self, current: Service) -> Service | None:
-        """A policy saved since, if there is one. A bad file raises UserError once."""
+        """The service for a newly saved policy, if any. A bad file raises UserError once."""
         if self._stamp == self._current_stamp():
             return None
         new = self.load()

@@ -24,7 +24,7 @@ from rl_platform.tasks.baselines import Comparison
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-# What a task's environments share. Unless it is nothing, episodes are played one at a time.
+# What a task's environments share. If they share anything, episodes run one at a time.
 Sharing = Literal["nothing", "simulator", "instance"]
 
 
@@ -105,7 +105,7 @@ class Task(ABC):
         return None
 
     def returns_of(self, player: Policy | str, episodes: int, seed: int) -> np.ndarray:
-        """With `best_rule`: each episode's return, for a policy or for a rule by its name."""
+        """Each episode's return, for a policy or a named rule. Needed only with `best_rule`."""
         raise NotImplementedError
 
     def pictures(self, policy: Policy) -> dict[str, "Figure"]:
@@ -134,7 +134,7 @@ class Task(ABC):
         raise NotImplementedError
 
     def settings_for(self, spec: PolicySpec) -> dict[str, Any]:
-        """Changes to the settings, by dotted key, that give the observations of a saved policy."""
+        """The changes to the settings, by dotted key, that a saved policy's observations need."""
         return {}
 
     def keep_inputs(self, folder: Path) -> dict[str, str]:

@@ -1,1 +1,1 @@
-"""A run from start to end: the driver, and what it calls on."""
+"""The driver of a training run: preparing, stepping, validating and evaluating it."""

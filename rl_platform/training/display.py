@@ -24,7 +24,7 @@ FIGURES = {
 
 
 class Display:
-    """Silent, for a trial in a sweep."""
+    """Shows a run's progress. This base class shows nothing, as a sweep's trials need."""
 
     def say(self, line: str) -> None:
         pass

@@ -1,4 +1,4 @@
-"""Judging a saved run on episodes that it has never seen."""
+"""Evaluates a saved run on unseen episodes."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -40,7 +40,7 @@ def evaluate(
     env: Callable[..., Any] | None = None,
     trust: bool = False,
 ) -> Assessment:
-    """`path` is a run, or one of the policy files in it."""
+    """Evaluate a run's best policy, or the policy file that `path` names within a run."""
     if not (0 < (1 if episodes is None else episodes) <= MAX_EPISODES and seed in EVALUATION):
         raise UserError(
             f"episodes must be from 1 to {MAX_EPISODES:,}, and seed from 0 to {EVALUATION[-1]:,}."

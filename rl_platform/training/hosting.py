@@ -1,4 +1,4 @@
-"""Where a run's workers live, and how it hears that it should stop."""
+"""Starts a run's host, local or Ray, and the signal handling that asks the run to stop."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ Hosting = tuple[Host, Callable[[], bool]]  # with whether a stop has been asked 
 
 @contextmanager
 def default_host(settings: Settings, run_name: str, announce: Announce) -> Iterator[Hosting]:
-    """This process or a Ray cluster, until a signal comes."""
+    """Yield the host, local or Ray, and a function that says whether a signal asked for a stop."""
     with (
         _host(settings, run_name, announce) as host,
         deferred_signals(unless_stuck=True) as stop_requested,

@@ -16,7 +16,7 @@ STUCK_AFTER_S = 10.0
 
 @contextmanager
 def deferred_signals(unless_stuck: bool = False) -> Iterator[Callable[[], bool]]:
-    """Yields whether a signal has come. It takes its usual effect when the block ends.
+    """Defer Ctrl-C and SIGTERM to the block's end. Yields a function that says if one has come.
 
     A second Ctrl-C takes effect at once. With `unless_stuck`, so does SIGTERM once this process's
     heartbeat has stopped.

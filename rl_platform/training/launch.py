@@ -96,7 +96,7 @@ def resume(
 
 
 def _saved_policy(run: RunDirectory) -> SavedPolicy | None:
-    """Any that can be read. A lost one is replaced from the checkpoint."""
+    """The first of a run's policy files that can be read, or None."""
     for path in (run.best_policy, run.latest_policy, run.start_policy):
         with suppress(UserError):
             return SavedPolicy.load(path)
@@ -123,7 +123,7 @@ def _begin(
 def recording(
     directory: RunDirectory, prepared: Prepared, display: Display, callbacks: CallbackList
 ) -> Iterator[None]:
-    """Record in a claimed directory, and tell the callbacks, how the run inside ends."""
+    """Mark the run as running, and on exit record how it ended and tell the callbacks."""
     settings, say = prepared.settings, partial(announce, directory, display)
     callbacks.run.path = directory.location
     note_as_trusted(origin_of(directory), code_in(settings))

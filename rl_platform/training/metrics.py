@@ -52,9 +52,9 @@ class MetricsAggregator:
             self._seconds[activity] = self._seconds.get(activity, 0.0) + seconds
 
     def write_row(self, progress: Progress, extras: Row, is_interim: bool = False) -> Row:
-        """Means are over all since the last row that was not interim.
+        """Make a row of metrics, with means since the last row that was not interim.
 
-        With no new episode, the last means still stand.
+        A mean with no new data keeps its last value.
         """
         elapsed = max(progress.seconds - self.reported.seconds, 1e-9)
         self._latest |= {name: total / count for name, (total, count) in self._sums.items()}
@@ -89,7 +89,7 @@ class MetricsAggregator:
         return row
 
     def state_dict(self) -> dict[str, Any]:
-        """Complete only just after a row."""
+        """The state to checkpoint. Call it just after `write_row`, or recent counts are lost."""
         means = {"latest": self._latest, "sums": self._sums}
         return {"mark": self._mark, "row": self.last_row, "reported": self.reported, **means}
 

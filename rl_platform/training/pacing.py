@@ -19,7 +19,7 @@ FEWEST_EPISODES = 3  # for each of the start, the greedy candidate and the sampl
 # With no time limit, a poor greedy policy may walk into a wall for ever. It is given up on after
 # this many times the mean length of the training episodes.
 ENDLESS_FACTOR, SHORTEST_ENDLESS = 20, 10_000
-LAST_VALIDATION_S = 1.0  # allowed even in a run too short to earn it
+LAST_VALIDATION_S = 1.0  # the last validation gets this long, however short the run
 
 
 class Pacing:
@@ -46,7 +46,7 @@ class Pacing:
         return needed <= self._unspent(progress)
 
     def begin(self, progress: Progress, is_last: bool) -> Limit:
-        """The last validation may have all that is left of the share."""
+        """Start a validation and return its budget. The last gets all that is left to spend."""
         self.last = progress
         allowed = self._unspent(progress) if is_last else self._longest(progress)
         endless_from = None

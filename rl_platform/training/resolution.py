@@ -45,13 +45,13 @@ class Prepared:
 
     @property
     def waits_for_validation(self) -> bool:
-        """So that a run repeats, or because training and validation share a simulator."""
+        """Whether training pauses to validate: to be repeatable, or as they share a simulator."""
         is_in_step = self.settings.schedule.name not in ("apex", "merge")
         return (is_in_step and self.settings.stop.minutes is None) or self.task.sharing != "nothing"
 
 
 def prepare(settings: Settings, env: MakeEnv = None) -> Prepared:
-    """Raises UserError for whatever can be known to be wrong before a run starts."""
+    """Open the task and resolve the settings. Raises UserError for any mistake it can find."""
     noise_is_open = getattr(settings.algorithm, "noise", 0) is None
     settings, task, choice = resolve(settings, env)
     factory = make_factory(settings, task)

@@ -1,4 +1,4 @@
-"""Has candidates validated, and keeps the best policy so far on disk."""
+"""Sends candidate policies to the validator, and keeps the best so far on disk."""
 
 import math
 from collections.abc import Callable
@@ -23,7 +23,7 @@ PATIENCE = 10  # a validation is many episodes, so it may take this many fragmen
 
 
 class PolicySelector:
-    """The first policy to beat is the one that training started from."""
+    """Keeps the best validated policy. The first to beat is the one that training started from."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class PolicySelector:
         waits: bool,
         on_score: Callable[[float], None],
     ) -> None:
-        """If it `waits` for each score, a run's course doesn't depend on the clock."""
+        """With `waits`, training blocks on each validation, so that timing can't change the run."""
         self.host, self.directory = context.host, directory
         self._waits, self._on_score = waits, on_score
         factory, faults = context.factory, context.faults
@@ -70,12 +70,12 @@ class PolicySelector:
                 self._ask(candidate, incumbent, limit)
 
     def keep_until_validated(self, policy: SavedPolicy) -> None:
-        """So that a run has a policy from its first moment."""
+        """Save an unvalidated policy as the best, so that a new run always has a policy file."""
         if self.best is None:
             policy.save(self.directory.best_policy)
 
     def has_reached(self, target: float) -> bool:
-        """With a margin for the chance in this score, and in that of the next evaluation."""
+        """Whether the best score is past `target` by enough that a new evaluation should be too."""
         if not self.best or len(self.best.returns) < self._enough_episodes:
             return False
         mean, margin = estimate(self.best.returns)
@@ -87,7 +87,7 @@ class PolicySelector:
         return means | {"time_validation_s": self.pacing.spent.seconds}
 
     def notes(self) -> list[str]:
-        """What the final evaluation, which is of the best policy alone, doesn't show."""
+        """Notes for the final report: which policy was kept, and how the last one compared."""
         best, last = self.best, self.latest
         if not (best and last):
             return []
@@ -104,7 +104,7 @@ class PolicySelector:
         ]
 
     def _start(self) -> SavedPolicy | None:
-        """None in a run of an earlier release, or if the file is damaged."""
+        """The policy that training started from. None if its file is missing or damaged."""
         with suppress(UserError):
             return SavedPolicy.load(self.directory.start_policy)
         return None
@@ -134,7 +134,7 @@ class PolicySelector:
 
 
 def _modes(settings: Settings, spec: PolicySpec) -> list[bool]:
-    """Whether each way of acting to be tried samples. Greedy actions win a tie."""
+    """The action modes to validate: False is greedy, True is sampled. Greedy wins a tie."""
     # Routers and battery controllers give plans, which must be the same when asked for again.
     is_trained_by_sampling = spec.is_stochastic and settings.algorithm.kind != "evolutionary"
     may_sample = is_trained_by_sampling and settings.env.name == "user"

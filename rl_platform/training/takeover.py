@@ -20,7 +20,7 @@ def can_share_replay(own: Settings, leaders: Settings) -> bool:
 
 
 def taken_over(own: Any, leaders: Any, with_replay: bool) -> Any:
-    """The leader's state of a schedule, with the parts of a fresh one that can't be shared."""
+    """Copy a leader's schedule state, but keep our own random state and any unshareable replay."""
     if isinstance(own, list) and isinstance(leaders, list) and len(own) == len(leaders):
         return [taken_over(*pair, with_replay) for pair in zip(own, leaders, strict=True)]
     if not (isinstance(own, dict) and isinstance(leaders, dict)):

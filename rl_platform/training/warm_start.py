@@ -39,7 +39,7 @@ def inherited_settings(settings: Settings, task: Task) -> dict[str, Any]:
 
 
 def warm_start(factory: WorkerFactory, task: Task) -> WarmStart:
-    """From `init_from`, or else from a rule that the task offers."""
+    """The initial weights: from `init_from`, or else from a rule that the task offers."""
     if (source := factory.settings.init_from) is not None:
         return WarmStart(_saved_networks(factory, source), f"Starting from the policy in {source}.")
     if factory.settings.algorithm.name == "improve" and task.rules:

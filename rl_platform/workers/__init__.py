@@ -1,1 +1,1 @@
-"""The plain classes that collect, learn and validate, and what builds and hosts them."""
+"""Collectors, learners and the validator, with the factory and hosts that start them."""

@@ -46,7 +46,7 @@ class GPUTrial:
         return None
 
     def learn(self, gpu: bool) -> int:
-        """Returns the number of updates made."""
+        """Run a few rounds of collecting and learning. Returns the number of updates made."""
         learner = self.factory.learner(gpu)
         collector = self.factory.collector(range(self.factory.settings.collect.envs), (0, 0))
         for _ in range(MOST_ROUNDS):

@@ -123,7 +123,7 @@ class Validator:
         self.envs.close()
 
     def _is_ruled_out(self, candidate: Candidate, incumbent: Candidate | None) -> bool:
-        """Only by its return, since a few episodes may overstate its cost."""
+        """Whether a candidate's return is clearly worse. Its cost is still too noisy to use."""
         if incumbent is None or not incumbent.is_eligible:
             return False
         mean, margin = candidate.lead_over(incumbent)
@@ -146,7 +146,7 @@ class Validator:
             candidate.is_eligible = ends and self._is_within_cost_limit(played)
 
     def _is_within_cost_limit(self, episodes: list[Episode]) -> bool:
-        """With a margin for the chance in these episodes, and in those of the evaluation."""
+        """Whether the cost is under the limit by enough that a new evaluation's should be too."""
         if (limit := self.cost_limit) is None:
             return True
         excess = estimate([each["constraint_cost"] - limit * each["length"] for each in episodes])

@@ -6,7 +6,7 @@ from rl_platform.core import heartbeat
 from rl_platform.core.errors import WorkerFault
 from rl_platform.workers.host import Worker
 
-LONGEST_START_S = 600  # room for a node to boot, imports and compiling
+LONGEST_START_S = 600  # allows for booting a node, imports and compiling
 CHECK_EVERY_S = 0.5
 LONGEST_GAP_S = 5.0  # between checks. A longer one may mean that the whole run was suspended
 
@@ -27,7 +27,7 @@ class Watchdog:
         self._has_hung = False
 
     def has_hung(self) -> bool:
-        """Call this often while waiting."""
+        """Whether the workers have stopped making progress. Call this often while waiting."""
         if (gap_s := time.monotonic() - self._checked_at) >= CHECK_EVERY_S:
             self._checked_at += gap_s
             self._silent_s += min(gap_s, LONGEST_GAP_S)

@@ -16,7 +16,7 @@ PADDING = -1
 
 
 class Convolution(Dense):
-    """Always a first layer. Larger images need several, for which torch is just as fast."""
+    """A network's first layer. Larger images need several convolutions, and are left to torch."""
 
     torch_class = nn.Conv2d
 

@@ -9,7 +9,7 @@ from rl_platform.core.jit import compiled
 
 
 class CompiledCentralCritic:
-    """The agents of one step are consecutive samples."""
+    """`CentralCritic`, compiled. The agents of one step are consecutive samples."""
 
     def __init__(self, critic: Any, agents: int, gradients: Gradients) -> None:
         self.agents = agents

@@ -37,7 +37,7 @@ def head_outputs(
 def _head_outputs(
     y: np.ndarray, mask: np.ndarray, scores: int, temperature: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """A row of `y` past the scores is a dueling head's value."""
+    """Mask the scores. If `y` has one more row, it is a dueling head's state value."""
     outputs = np.empty((y.shape[1], scores), np.float32)
     probabilities, sharpness = np.zeros_like(outputs), np.float32(1 / temperature)
     for i in range(len(outputs)):

@@ -88,7 +88,7 @@ class Dense:
         _activation_backward(d_y, self.y, self.relu, self.tanh, d_bias)
 
     def multiply_backward(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
-        """Nothing needs the gradient of a network's input, so the first layer skips it."""
+        """Backpropagate through the matrix product. A first layer skips its input's gradient."""
         (sparse_product if self.relu else product)(d_y, self.x.T, self.d_weight)
         if is_first:
             return d_y

@@ -27,7 +27,7 @@ class CompiledPopulation:
         self.policy = policy
 
     def load(self, weights: np.ndarray) -> None:
-        """Biases that all rows share are left out, as they change no choice."""
+        """Load the members' weights, except biases that all rows share, which change no choice."""
         members = named_members(self.policy, weights)
         features = members["linear.weight"].shape[-1]
         scaling = np.zeros(features, np.float32), np.ones(features, np.float32), np.float32(np.inf)

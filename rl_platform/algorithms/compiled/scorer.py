@@ -20,7 +20,7 @@ from rl_platform.policies.networks import Scorer
 
 
 class CompiledScorer:
-    """Its outputs are `[output, sample]`, like those of the other compiled networks."""
+    """`Scorer`, compiled. Its outputs are `[output, sample]`, as in the other compiled networks."""
 
     def __init__(self, scorer: Scorer, gradients: Gradients) -> None:
         if [type(each) for each in scorer.encode][1:-1] != [RowEmbedding]:
@@ -41,7 +41,7 @@ class CompiledScorer:
             self.value = Stack(scorer.value, gradients)
 
     def forward(self, x: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
-        """It may overwrite masked rows of `x`."""
+        """Score each choice. This may overwrite masked rows of `x`."""
         (samples, choices, _), outputs = x.shape, []
         self._shares = None  # of each row in the mean, unless all count alike
         if self._ignores_masked_rows and mask is not None:
@@ -89,7 +89,7 @@ class RowLayer(Dense):
         return product(self.x, self.weight.T.copy(), y).reshape(*x.shape[:2], -1)
 
     def activate(self, y: np.ndarray, bias: np.ndarray) -> np.ndarray:
-        """The bias may differ by sample or by choice."""
+        """Add the bias, which may differ by sample or by choice, and apply the activation."""
         self.y = y
         _add(y, bias, self.relu)
         if self.tanh:
@@ -111,7 +111,7 @@ def _flat(rows: np.ndarray) -> np.ndarray:
 
 @compiled
 def _add(rows: np.ndarray, addend: np.ndarray, relu: bool) -> None:
-    """An axis of `addend` with one entry is broadcast."""
+    """Add `addend` to `rows` in place, broadcasting its axes of size 1, and apply any ReLU."""
     floor, (samples, choices, _) = ZERO if relu else np.float32(-np.inf), addend.shape
     for sample in range(rows.shape[0]):
         for choice in range(rows.shape[1]):

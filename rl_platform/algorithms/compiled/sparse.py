@@ -15,7 +15,7 @@ CACHE_LINE = 64
 
 
 def sparse_product(sparse: np.ndarray, dense: np.ndarray, out: np.ndarray) -> np.ndarray:
-    """Each matrix may be stored by rows or by columns. Shapes that don't suit go to BLAS."""
+    """`out = sparse @ dense`, in row- or column-major order. Unsuitable shapes go to BLAS."""
     (rows, inner), columns = sparse.shape, dense.shape[1]
     suits = rows >= FEWEST_ROWS and inner % SPAN == columns % STRIP == 0
     suits = suits and all(m.flags.forc and m.dtype == np.float32 for m in (sparse, dense, out))
@@ -63,7 +63,7 @@ def _multiply(
     out: np.ndarray,
     transposed: bool,
 ) -> None:
-    """Takes `b` a tile at a time, small enough to stay in the first-level cache."""
+    """`out = a @ b`, skipping zeros of `a`, with `b` in tiles that fit the first-level cache."""
     if a_transposed:
         stored, a = a, _empty(a.shape[1], a.shape[0])
         _transpose(stored, 0, 0, a)

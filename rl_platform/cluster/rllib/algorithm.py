@@ -26,8 +26,8 @@ from rl_platform.policies.weights import NamedWeights
 from rl_platform.workers.factory import WorkerFactory
 
 ENV_NAME = "rl-platform-task"
-SHARED = "shared"  # under the default name, RLlib would take the agents for one
-# RLlib's settings that would have no effect on our network or environments, with ours to use.
+SHARED = "shared"  # the module's id; with the default id, RLlib assumes a single agent
+# RLlib settings that our networks and environments ignore, by the setting to use instead.
 REPLACED = {
     "network": "model model_config rl_module_spec hiddens noisy num_atoms vf_share_layers "
     "policy_model_config q_model_config",
@@ -113,20 +113,20 @@ class RLlibAlgorithm:
         }
 
     def set_policy_weights(self, weights: NamedWeights) -> None:
-        """In the policy and in its target network. The critics share its features."""
+        """Load weights into the policy, its target network, and the critics' shared features."""
         names = {name: name.partition(".")[2].removeprefix("policy.") for name in self._weights()}
         shared = {k: v for k, v in names.items() if ".policy." in k or v.startswith("features.")}
         self._set_weights({name: weights[ours] for name, ours in shared.items() if ours in weights})
 
     def state_dict(self) -> dict[str, Any]:
-        """Like RLlib's own checkpoints, this leaves out the replay buffer."""
+        """Weights and optimiser state. As in RLlib's own checkpoints, replay is left out."""
         state = self._learners.get_state(components=f"{COMPONENT_LEARNER}/{COMPONENT_OPTIMIZER}")
         optimisers = state[COMPONENT_LEARNER][COMPONENT_OPTIMIZER]
         moments = {name: list(each["state"]["state"].items()) for name, each in optimisers.items()}
         return {"weights": self._weights(), "moments": moments}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """The optimisers keep this run's own learning rates."""
+        """Restore weights and optimiser state, but keep this run's learning rates."""
         ours = self._learners.get_state(components=f"{COMPONENT_LEARNER}/{COMPONENT_OPTIMIZER}")
         optimisers = ours[COMPONENT_LEARNER][COMPONENT_OPTIMIZER]
         for name, moments in state["moments"].items():

@@ -26,7 +26,7 @@ _observed: deque[Observed] = deque(maxlen=1000)
 
 
 def register_flat(name: str, maker_for: Callable[[dict[str, Any]], MakeEnvs]) -> None:
-    """For RLlib's default modules. `maker_for` gets RLlib's `env_config`."""
+    """Register an environment for RLlib's default modules. `maker_for` gets the `env_config`."""
     register_env(name, lambda config: _wrapped(FlatEnv(maker_for(dict(config))(1))))
 
 
@@ -75,7 +75,7 @@ class FlatEnv:
         return seen.reshape(len(seen), -1) / np.float32(255 if seen.dtype == np.uint8 else 1)
 
     def _action(self, proposal: np.ndarray) -> np.ndarray:
-        """RLlib's default modules take no masks, so the first legal choice may stand in."""
+        """Convert RLlib's action. Its modules ignore masks, so an illegal choice is replaced."""
         spaces, mask = self.envs.spaces, self._tracker.mask()
         if spaces.continuous:
             low, high = spaces.bounds
@@ -91,7 +91,7 @@ class FlatEnv:
 
 
 class PolicyEnv(FlatEnv):
-    """For the modules in modules.py. An agent observes its raw values, its mask and its index."""
+    """The environment for our RLModules. An agent observes its raw values, mask and index."""
 
     def __init__(self, envs: Envs, policy: Policy) -> None:
         super().__init__(envs)
@@ -145,7 +145,7 @@ class SharedSpacesEnv(MultiAgentEnv):
         return observations, {}
 
     def step(self, action_dict: dict) -> Any:
-        """An agent that has left is told so only at the end, as it may still be rewarded."""
+        """Step all agents. One that left early is marked done at the end, as rewards may follow."""
         envs = self._env.envs
         self._has_acted |= envs.active[0]
         idle = np.zeros(envs.spaces.action_size)

@@ -29,7 +29,7 @@ class AgentNetwork(nn.Module):
         self.spaces = policy.spaces
 
     def unpack(self, rows: Tensor) -> tuple[Tensor, Tensor | None, Tensor]:
-        """Each row's observation and mask, given to every agent, and the agent that it is of."""
+        """Split rows into observation, mask and agent index, repeating the first two per agent."""
         spaces, size = self.spaces, math.prod(self.spaces.observation_shape)
         joint = rows[:, None].expand(-1, spaces.agents, -1)
         seen = joint[..., :size].reshape(*joint.shape[:2], *spaces.observation_shape)
@@ -39,7 +39,7 @@ class AgentNetwork(nn.Module):
 
 
 class Actor(AgentNetwork):
-    """Gives Q-values, or the inputs of RLlib's action distribution."""
+    """Our policy as an RLlib network. It gives Q-values or action distribution inputs."""
 
     def __init__(self, policy: Policy) -> None:
         super().__init__(policy)

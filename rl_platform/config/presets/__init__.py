@@ -29,7 +29,7 @@ def resolve(
 ) -> Settings:
     """The settings of a preset or a file, with changes by dotted key.
 
-    `cluster_cores` is asked only if the settings are valid, and leave `actors` to it.
+    `cluster_cores` is called only if the settings are valid and `actors` is `auto`.
     """
     data = combined(read(source), changes, minutes, steps)
     settings = validated(Settings, data, str(source))
@@ -41,7 +41,7 @@ def resolve(
 def combined(
     data: Data, changes: Mapping[str, Any], minutes: float | None, steps: int | None
 ) -> Data:
-    """`minutes` and `steps` replace the whole budget, and `steps` the target too."""
+    """Apply changes. `minutes` or `steps` replaces the budget, and `steps` clears the target."""
     budget: Data = {}
     if minutes is not None or steps is not None:
         data = _merged(data, {"stop": {"minutes": None, "steps": None, "episodes": None}})
@@ -65,7 +65,7 @@ def with_new_budget(settings: Settings, minutes: float | None, steps: int | None
 
 
 def read(source: str | Path) -> Data:
-    """A file may name a preset to start from, under `preset`."""
+    """Read a preset or a settings file, merged over any preset that it names under `preset`."""
     path = PRESETS.get(str(source), Path(source).expanduser())
     if not path.exists() and not path.suffix:
         raise UserError(
@@ -81,7 +81,7 @@ def read(source: str | Path) -> Data:
 
 
 def _merged(base: Data, changes: Mapping[str, Any]) -> Data:
-    """Apply changes. A section whose `name` changes is reset, since its settings are others."""
+    """Apply changes. A section whose `name` changes is reset, since it then has other keys."""
     base, nested = dict(base), with_values({}, changes)
     for key, usual in DEFAULT_KINDS.items():
         old, new = base.get(key), nested.get(key)

@@ -25,7 +25,7 @@ def space_difference(old: Space, new: Space, field: str, bounds: bool = True) ->
 
 
 def _meaning(space: Space, bounds: bool) -> Any:
-    """A type's width means nothing, except that bytes are scaled as pixels."""
+    """What matters to a policy about a space. Of its dtype, only float, integer or uint8 counts."""
     if isinstance(space, Box):
         is_whole, is_bytes = not np.issubdtype(space.dtype, np.floating), space.dtype == np.uint8
         ends = flat_bounds([space.low, space.high]).tolist() if bounds else None

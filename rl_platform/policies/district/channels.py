@@ -68,7 +68,7 @@ class LeaderFirst(nn.Module):
     follows: Tensor
 
     def __init__(self, spec: PolicySpec, own: int, inputs: int, make: MakeNetwork) -> None:
-        """The last of an agent's `own` features are its base rule's action."""
+        """`own` counts an agent's own features, which end with its base rule's action."""
         super().__init__()
         assert spec.cooperation
         leader, self.size = spec.cooperation.leader, spec.spaces.action_size

@@ -38,7 +38,7 @@ def summarise(results: dict[str, np.ndarray]) -> dict[str, Any]:
 
 
 def bound_that_holds(calm_bound_t: float, *played: Results) -> float | None:
-    """The calm month's bound, or None if some month's value exceeded it."""
+    """The upper bound for a calm month, or None if a month that was played exceeded it."""
     highest_t = max(each["value_t"].max() for each in played)
     return calm_bound_t if highest_t <= calm_bound_t * (1 + 1e-6) + 1e-3 else None
 
@@ -57,7 +57,7 @@ def on_time_share(results: Results) -> np.ndarray:
 
 
 def share_in_words(share: float) -> str:
-    """A share that falls short is never rounded up to 100%."""
+    """Format a share as a percentage, never rounding up to 100%."""
     return f"{min(share, 0.999) if share < 1 - 1e-9 else share:.1%}"
 
 

@@ -38,7 +38,7 @@ class Assessor:
             envs = stack.enter_context(closing(self.make_envs(min(len(seeds), self.side_by_side))))
             check = check_seeds(envs, seeds)
             if check.has_duplicates and not check.repeatable and envs.count > 1:
-                # Every instance goes through the same episodes, which would each count many times.
+                # All instances would repeat the same episodes, so use only one.
                 envs = stack.enter_context(closing(self.make_envs(1)))
             policy.seed(seeds.start)
             learned = play(envs, policy.joint_step, seeds, self.max_steps)
@@ -56,7 +56,7 @@ class Assessor:
         return assessment.with_verdict(_compare(learned, random))
 
     def _play_randomly(self, envs: Envs, seeds: range, learned: list[Episode]) -> list[Episode]:
-        """The first episodes, and the rest too unless the policy is far ahead on those."""
+        """Play random actions on a few seeds, and on the rest unless the policy is far ahead."""
         act, limit = random_actions(envs.spaces, seeds.start), self._random_limit(learned)
         random = play(envs, act, seeds[:FEWEST_RANDOM_EPISODES], limit)
         gain = _compare(learned, random).gain
@@ -65,7 +65,7 @@ class Assessor:
         return random
 
     def _random_limit(self, learned: list[Episode]) -> int:
-        """Random actions may never reach an end that the policy finds."""
+        """The step limit for random episodes, which may never end by themselves."""
         longest = int(max(_column(learned, "length")))
         return self.max_steps or max(USUAL_LONGEST_EPISODE, RANDOM_LENGTH_RATIO * longest)
 
@@ -125,7 +125,7 @@ class Assessor:
     def _describe(
         self, check: SeedCheck, are_few: bool, is_one_episode: bool, seed: int
     ) -> tuple[str, str | None]:
-        """What the episodes are, for the title, and a note if they may not be unseen ones."""
+        """A title that describes the episodes, and a caveat if training may have seen them."""
         trained_on = ", the one trained on" if self.is_as_trained else ""
         if is_one_episode:
             return (

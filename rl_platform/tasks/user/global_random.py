@@ -23,7 +23,7 @@ class _Generator(NamedTuple):
 
 @cache
 def _generator(name: str) -> _Generator:
-    """Each offsets its seed, or all three would give the same bits."""
+    """Access to one global generator. Each offsets its seed, so that their streams differ."""
     if name == "numpy":  # swapping the bit generator is a hundred times quicker than its state
         swap = np.random.get_bit_generator, np.random.set_bit_generator  # type: ignore[attr-defined]
         return _Generator(*swap, lambda seed: np.random.seed(seed % 2**32), np.random.random)
@@ -83,7 +83,7 @@ class Isolation:
 
     @contextmanager
     def __call__(self, seed: int) -> Iterator[set[str]]:
-        """Afterwards the yielded set names the generators that were used for the first time."""
+        """Seed the generators for a block. On exit, the yielded set names those newly used."""
         if "torch" in sys.modules:
             self._private.names.add("torch")
         # A swap of NumPy's bit generator drops the normal deviate that it holds in reserve.

@@ -79,7 +79,7 @@ class Maker:
             return gymnasium.make_vec(self.source, count, "vector_entry_point", **self.args | limit)
 
     def _make(self) -> Any:
-        """Seeded alike, so that a constructor that draws a map gives every instance the same."""
+        """Make an instance under a fixed seed, so that a random constructor gives all the same."""
         with Isolation()(CONSTRUCTION_SEED):
             return self._construct()
 

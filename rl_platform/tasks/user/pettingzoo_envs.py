@@ -18,7 +18,7 @@ ALL = "__all__"  # the key by which RLlib's environments end every agent
 
 
 class PettingZooEnvs(MemberEnvs):
-    """Agents may leave, and join late. An absent one sees zeros, and may still be rewarded."""
+    """Batched PettingZoo environments. An absent agent sees zeros, and may still be rewarded."""
 
     def __init__(self, make: Maker, spaces: Spaces, count: int, cost_key: str | None) -> None:
         super().__init__(make, spaces, count, cost_key)

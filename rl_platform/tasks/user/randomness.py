@@ -38,7 +38,7 @@ class EpisodeRandom:
 
 
 def reseed(generator: Any, seed: int) -> None:
-    """In place, since other objects may hold the generator too."""
+    """Reseed a generator in place, since other objects may hold it too."""
     if isinstance(generator, np.random.Generator):
         generator.bit_generator.state = type(generator.bit_generator)(seed).state
     else:

@@ -53,7 +53,7 @@ class Lookahead(Router):
         if len(allowed) > (most := trials // _FEWEST_FUTURES):
             allowed = self._shortlist(railways, index, incumbent, most)
         challengers = allowed[allowed != incumbent]
-        # The futures depend on the count of decisions alone, not on the month's seed.
+        # The rollouts' seeds depend only on the decision count, not on the month's seed.
         generator = np.random.default_rng(self._round)
         gains_t = np.empty((len(challengers), 0))  # over the incumbent, by future
         for kept in _CHALLENGERS_KEPT:
@@ -90,7 +90,7 @@ class Lookahead(Router):
         return np.hstack(values_t)
 
     def _shortlist(self, railways: Railways, index: int, incumbent: int, count: int) -> np.ndarray:
-        """The incumbent and the base's next choices. A base with no ranking goes by idle hours."""
+        """The `count` flows to try: the base router's favourites, or else the least idle."""
         if isinstance(self.base, Scoring | Learned):
             return np.array(ranked_flows(self.base, railways, index, count))
         idle_h = np.where(railways.mask[index], railways.feature("idle")[index], np.inf)

@@ -54,7 +54,7 @@ def tuned_router(scenario: Scenario) -> Router:
 
 
 def tuned_weights(scenario: Scenario) -> np.ndarray:
-    """One for each of `FEATURES`."""
+    """The fitted weight of each of `FEATURES`."""
     return _by_feature(_cached_weights(scenario))[:, 0]
 
 
