@@ -8,5 +8,5 @@ points: 12
 asha: {grace: 0.25, reduction: 2}
 space:
   algorithm.learning_rate: {low: 0.0003, high: 0.01, log: true}
-  algorithm.n_step: {low: 10, high: 80}
-  network.hidden: [[32], [64], [32, 32]]  # each is wide enough to hold the warm start
+  algorithm.anchor.horizon: {low: 0.5, high: 4.0, log: true}
+  network.hidden: [[32], [64], [128]]  # each is wide enough to hold the warm start

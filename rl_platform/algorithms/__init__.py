@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rl_platform.algorithms.anchored_dqn import AnchoredDQN
 from rl_platform.algorithms.base import Algorithm, OffPolicy, OnPolicy
 from rl_platform.algorithms.dqn import DQN
 from rl_platform.algorithms.es import ES
@@ -33,4 +34,6 @@ def algorithm_for(settings: Any, has_memory: bool = False) -> type[Algorithm]:
         return ES
     if named is PPO and settings.cost_limit is not None:
         return LagrangianPPO
+    if named is DQN and settings.anchor:
+        return AnchoredDQN
     return RecurrentDQN if named is DQN and has_memory else named

@@ -3,7 +3,10 @@
 The fast ones apply only to our exact classes, so a subclass or an unknown layer runs eagerly.
 """
 
+from rl_platform.algorithms.anchored_dqn import AnchoredDQN
 from rl_platform.algorithms.base import Algorithm
+from rl_platform.algorithms.compiled.anchored_dqn import CompiledAnchoredDQN
+from rl_platform.algorithms.compiled.context_scorer import CompiledContextScorer
 from rl_platform.algorithms.compiled.dqn import CompiledDQN
 from rl_platform.algorithms.compiled.inference import CompiledInference
 from rl_platform.algorithms.compiled.maddpg import CompiledMADDPG
@@ -34,6 +37,8 @@ def fastest_algorithm(
 ) -> type[Algorithm]:
     if plain in GRAPHED and can_be_captured(plain, policy, learners):
         return GRAPHED[plain]
+    if plain is AnchoredDQN:
+        return CompiledAnchoredDQN if CompiledContextScorer.suits(policy) else plain
     has_own_critic = plain in (SAC, MADDPG) or getattr(settings, "central_critic", False)
     if policy.networks.images and has_own_critic:
         return plain

@@ -1,8 +1,16 @@
 """Settings that say what learns, and how."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from rl_platform.config.section import Section, Share
 
@@ -13,10 +21,10 @@ class NetworkSettings(Section):
     kind: Literal["mlp", "scorer", "cnn"] = "mlp"
     """`scorer` rates each row of a `[choice, feature]` observation with one small network. `cnn`
     puts convolutions, sized to each image, before the hidden layers."""
-    scorer: Literal["pooled", "skip", "rowwise"] = "pooled"
+    scorer: Literal["pooled", "skip", "context", "rowwise"] = "pooled"
     """A `pooled` scorer also sees the mean of all rows. A `skip` one adds a linear term to its
-    hidden layers, and has far fewer weights. A `rowwise` one, for simulators, is a `skip` one
-    for any number of rows."""
+    hidden layers, and has far fewer weights. A `context` one is a `skip` one that sees the mean,
+    and a `rowwise` one, for simulators, is a `skip` one for any number of rows."""
     memory: Literal["none", "gru"] = "none"
     """`gru` adds a recurrent core, as wide as the last hidden layer, for PPO and DQN."""
     hidden: Annotated[list[Annotated[int, Field(gt=0, le=16384)]], Field(min_length=1)] = [64, 64]
@@ -57,7 +65,7 @@ class ReplaySettings(Section):
     kind: Literal["prioritized", "uniform", "none"] = "uniform"
     """`none` learns from the newest steps alone."""
     capacity: PositiveInt = 100_000
-    """Steps kept."""
+    """Steps kept. With `anchor`, the draws that are held back to mix with later ones."""
     priority_exponent: Share = 0.6
     """How strongly errors decide what is drawn (α)."""
     importance_exponent: Share = 0.4
@@ -102,8 +110,30 @@ class SequenceSettings(Section):
     """The steps before them, which only refresh the state that was stored while acting."""
 
 
+class AnchorSettings(Section):
+    horizon: PositiveFloat = 20.0
+    """Giving `anchor`, even as `{}`, turns on [anchored Q-learning](rail-training.md#method), which
+    ignores `n_step`, `persistence` and the other `dqn` settings. Its returns look this many rounds
+    ahead, 1 / (1 - λ). A round is one step, or on a railway one for each train."""
+    temperature: PositiveFloat = 0.3
+    """Actions are drawn from a softmax of their scores over this (T)."""
+    candidates: Annotated[int, Field(gt=1)] = 4
+    """How many of the best actions that softmax covers."""
+    strength: PositiveFloat = 0.05
+    """How firmly scores are held to those that acted (τ), in deviations of the advantage."""
+    entropy_weight: NonNegativeFloat = 0.01
+    """The first bonus for entropy (β), in the same unit. It falls to 0 as the budget is spent."""
+    plays: PositiveInt = 1
+    """Environments that play each episode's seed, so that its luck can be subtracted."""
+    batch_growth: PositiveInt = 1
+    """The batch doubles after 256, 512, 1,024... updates, up to this many times `batch`."""
+    critic_every: PositiveInt = 8
+    """The critic learns from one step in so many, in batches of half the size."""
+
+
 class DQNSettings(OffPolicySettings):
     name: Literal["dqn"] = "dqn"
+    anchor: AnchorSettings | None = None
     epsilon: EpsilonSettings = EpsilonSettings()
     sequence: SequenceSettings = SequenceSettings()
     double: bool = True
@@ -117,6 +147,12 @@ class DQNSettings(OffPolicySettings):
     """Updates between copies to the target network; `null` for no target network."""
     loss: Literal["huber", "mse"] = "huber"
     """The loss on each error."""
+
+    @model_validator(mode="after")
+    def _anchor_has_no_hooks(self) -> Self:
+        if self.anchor and self.custom:
+            raise ValueError("custom can't extend anchored Q-learning. Set algorithm.anchor=null.")
+        return self
 
 
 class ActorCriticSettings(OffPolicySettings):

@@ -5,16 +5,16 @@ from typing import Any
 from rl_platform.config.cores import usable_cores
 
 AUTO = "auto"
-ENVS_AN_ACTOR = 64  # with fewer, Python's share of a step grows
-FEWEST_ENVS_AN_ACTOR = 32
+ENVS_PER_ACTOR = 64  # with fewer, Python's share of a step grows
+FEWEST_ENVS_PER_ACTOR = 32
 MOST_ACTORS = 128  # beyond which the driver or the learner can't keep up
 MOST_LEARNERS = 4  # beyond which a share of a batch costs less than its exchange
 
 
 def sized(data: dict[str, Any], cores: int | None = None) -> dict[str, Any]:
-    """With a number for each `auto`, for so many cores or else for this machine's.
+    """Replace each `auto` with a number, for so many cores or else for this machine's.
 
-    Any other mistake is left for the settings to name.
+    Other mistakes are left for validation to report.
     """
     collect, actors = data.get("collect"), data.get("actors", 0)
     collect = collect if isinstance(collect, dict) else {}
@@ -24,17 +24,17 @@ def sized(data: dict[str, Any], cores: int | None = None) -> dict[str, Any]:
         data = data | {"actors": actors}
     actors = actors if isinstance(actors, int) else 0
     if envs == AUTO:
-        data = data | {"collect": collect | {"envs": ENVS_AN_ACTOR * max(actors, 2)}}
+        data = data | {"collect": collect | {"envs": ENVS_PER_ACTOR * max(actors, 2)}}
     if data.get("learners") == AUTO:
         data = data | {"learners": min(max(actors // 2, 1), MOST_LEARNERS)}
     return data
 
 
 def _most_actors(envs: Any, algorithm: Any) -> int:
-    """That the environments, and a generation of es, give work to."""
+    """The most actors that the environments, and a generation of es, have work for."""
     limits = [MOST_ACTORS]
     if isinstance(envs, int):
-        limits.append(envs // FEWEST_ENVS_AN_ACTOR)
+        limits.append(envs // FEWEST_ENVS_PER_ACTOR)
     if isinstance(algorithm, dict) and isinstance(pairs := algorithm.get("pairs"), int):
         limits.append(pairs)
     return min(limits)

@@ -56,7 +56,7 @@ class Fragment:
         return int(np.count_nonzero(self.valid.any(axis=2)))
 
     def shard(self, rank: int, size: int) -> "Fragment":
-        """The environments whose numbers leave this remainder."""
+        """The part of the fragment for the environments whose number % size is `rank`."""
         if size == 1:
             return self
         ours = slice((rank - self.envs.start) % size, None, size)

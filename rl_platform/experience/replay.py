@@ -109,14 +109,14 @@ class Replay:
         self.size = int(np.count_nonzero(self._drawable))
 
     def _note_gaps(self, fragment: Fragment, env: np.ndarray) -> None:
-        """After a lost fragment, returns and stacks reach back to slots that never came."""
+        """After a lost fragment, mark the rows whose returns or frame stacks would span the gap."""
         reach = 0 if fragment.age is None else fragment.age[0].clip(max=self._lags.size - 1)
         is_gap = self._due[env] != fragment.position
         self._joined_at[env[is_gap]] = (self.written[env] + reach)[is_gap]
         self._due[env] = fragment.position + len(fragment.valid)
 
     def _choose(self, count: int, rng: np.random.Generator) -> Any:
-        """One row from each of `count` equal bands of priority; without replay, each new row."""
+        """Stratified sampling by priority. With replay.kind=none, all the new rows."""
         if self.settings.kind == "none":
             return np.flatnonzero(self._drawable)
         return self.tree.spread(rng.random(count))
@@ -139,7 +139,7 @@ class Replay:
         return restacked(frames, rows, age, len(self.envs), self.stack, self._lag_array())
 
     def _importance(self, rows: Any) -> tuple[Any, Any]:
-        """Weights that undo the drawing's bias, scaled so that the least likely row has 1."""
+        """Importance-sampling weights, scaled so that the largest is 1."""
         if not self.exponent:
             return np.ones(len(rows), np.float32), 1.0
         drawn = self.tree.weights[rows].astype(np.float32)

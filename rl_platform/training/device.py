@@ -78,6 +78,8 @@ def work_of_a_step(spec: PolicySpec) -> int:
 def _is_large(settings: Settings, spec: PolicySpec) -> bool:
     if not isinstance(algorithm := settings.algorithm, AlgorithmSettings):  # it has no gradients
         return False
+    if getattr(algorithm, "anchor", None) and spec.network.scorer == "context":
+        return False  # it rates only a few rows of each step, and its optimiser runs on the host
     return work_of_a_step(spec) * algorithm.batch >= LEAST_WORK_FOR_A_GPU
 
 

@@ -9,6 +9,8 @@ import torch
 from threadpoolctl import threadpool_limits
 
 from rl_platform.algorithms import algorithm_for
+from rl_platform.algorithms.anchored_acting import AnchoredActor
+from rl_platform.algorithms.anchored_dqn import AnchoredDQN
 from rl_platform.algorithms.backends import (
     can_be_captured,
     fastest_algorithm,
@@ -34,6 +36,8 @@ from rl_platform.experience.subprocesses import SubprocessEnvs
 from rl_platform.policies.networks import CustomNetwork
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
+from rl_platform.workers.anchored_collector import AnchoredCollector, FragmentLimit
+from rl_platform.workers.anchored_learner import AnchoredLearner
 from rl_platform.workers.evolution_worker import EvolutionWorker
 from rl_platform.workers.learner import Learner, OnPolicyLearner
 from rl_platform.workers.merge_worker import MergeWorker
@@ -44,6 +48,7 @@ from rl_platform.workers.validator import Validator
 # The step at which a run started or resumed, and a worker's restart count since then. It is part
 # of the worker's seed, so that a replacement plays new episodes.
 Restart = tuple[int, int]
+AnyCollector = Collector | AnchoredCollector
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,8 @@ class WorkerFactory:
             self.settings.stop,
             bool(self.custom_network or self.custom_algorithm),
         )
+        if isinstance(algorithm, AnchoredDQN):
+            return AnchoredLearner(algorithm, budget, has_users_code)
         if not isinstance(algorithm, OffPolicy):
             return OnPolicyLearner(algorithm, budget, has_users_code)
         replay = self._replay(algorithm, envs, envs[rank::size])
@@ -108,11 +115,12 @@ class WorkerFactory:
             learner.update = CapturedUpdate(algorithm, learner.update)
         return learner
 
-    def collector(self, numbers: range, restart: Restart, gpu: bool = False) -> Collector:
+    def collector(self, numbers: range, restart: Restart, gpu: bool = False) -> AnyCollector:
         settings, algorithm = self.settings, self.settings.algorithm
-        seeding, exploring = np.random.default_rng([settings.seed, numbers.start, *restart]).spawn(
-            2
-        )
+        rng = np.random.default_rng([settings.seed, numbers.start, *restart])
+        seeding, exploring = rng.spawn(2)
+        if self.algorithm_class is AnchoredDQN:
+            return self._anchored_collector(numbers, exploring, gpu)
         ranks = np.array(numbers) / max(1, settings.collect.envs - 1)
         policy, explorer_class = self.policy(gpu), self.algorithm_class.explorer
         explorer = explorer_class(policy, fastest_inference(policy), algorithm, exploring, ranks)
@@ -122,7 +130,9 @@ class WorkerFactory:
             window = ReturnWindow(algorithm.n_step, algorithm.gamma, algorithm.reward_scale, trace)
         return Collector(self._envs(numbers), numbers, explorer, settings.collect, seeding, window)
 
-    def pooled_collector(self, first_step: int, gpu: bool, index: int, restarts: int) -> Collector:
+    def pooled_collector(
+        self, first_step: int, gpu: bool, index: int, restarts: int
+    ) -> AnyCollector:
         return self.collector(self.env_groups[index], (first_step, restarts), gpu)
 
     def merge_worker(self, first_step: int, gpu: bool, index: int, restarts: int) -> MergeWorker:
@@ -155,6 +165,14 @@ class WorkerFactory:
 
     def validator(self, index: int = 0, restarts: int = 0) -> Validator:
         return Validator(self.policy(), self.validation_envs, self.settings, self.side_by_side)
+
+    def _anchored_collector(
+        self, numbers: range, rng: np.random.Generator, gpu: bool
+    ) -> AnchoredCollector:
+        envs, algorithm = self._envs(numbers), cast(AnchoredDQN, self.algorithm(numbers, gpu))
+        actor = AnchoredActor(algorithm, envs.count, envs.round_steps, rng)
+        limit = FragmentLimit.of(self.settings)
+        return AnchoredCollector(envs, numbers, actor, algorithm.settings, limit)
 
     def _replay(self, algorithm: OffPolicy, envs: range, shard: range) -> Replay:
         settings: Any = algorithm.settings

@@ -8,6 +8,7 @@ from rl_platform.config.operation import MergeSettings
 from rl_platform.core.progress import Progress
 from rl_platform.experience.collector import Collector
 from rl_platform.policies.weights import NamedWeights
+from rl_platform.workers.anchored_collector import AnchoredCollector
 from rl_platform.workers.learner import Learner, LearnResult
 
 REPORT_EVERY_S = 0.5  # it returns this often, so that metrics and a stop need not wait
@@ -21,7 +22,9 @@ class MergeResult(NamedTuple):
 class MergeWorker:
     """A work request replaces only its networks. It keeps its replay and optimiser state."""
 
-    def __init__(self, learner: Learner, collector: Collector, settings: MergeSettings) -> None:
+    def __init__(
+        self, learner: Learner, collector: Collector | AnchoredCollector, settings: MergeSettings
+    ) -> None:
         self.learner, self.collector, self.settings = learner, collector, settings
         self.steps = self.episodes = 0
         self.deadline = 0.0

@@ -1,23 +1,19 @@
-# One decision barely moves the month's total, and shows its effect a few trips later. So returns
-# are long, data is fresh, and exploration tries near ties, where there is something to learn.
+# One decision barely moves the month's total, and its effect shows when the trains come round
+# again. So Q is anchored to the router that acted, returns are long, and data is fresh.
 env: {name: rail, scenario: corridor, normalise: true, features: 2, warm_start: best}
-network: {kind: scorer, hidden: [32]}
+network: {kind: scorer, scorer: context, hidden: [64]}
 algorithm:
   name: dqn
+  anchor: {horizon: 2, plays: 8, batch_growth: 8}
   gamma: 1.0
-  n_step: 20
-  trace: 0.92
-  loss: mse
-  learning_rate: 0.002
+  learning_rate: 0.003
   final_rate_share: 0
-  batch: 512
-  samples_per_insert: 1
-  warm_up: 20000
-  target_every: 50
-  replay: {kind: prioritized, capacity: 75000, priority_exponent: 0.2, importance_exponent: 1}
-  epsilon: {start: 0.9, end: 0.9, ladder: 5, temperature: 0.15}
+  batch: 1024
+  samples_per_insert: 0.3
+  warm_up: 100000
+  replay: {kind: prioritized, capacity: 4096, priority_exponent: 1, importance_exponent: 1}
 schedule: {name: apex}
 actors: auto
-collect: {envs: 256, fragment: 64}
+collect: {envs: auto, fragment: 1024}
 stop: {minutes: 4}
-evaluation: {episodes: 200, validation_episodes: 320, every_s: 15}
+evaluation: {episodes: 200, validation_episodes: 320, validation_share: 0.1, every_s: 15}

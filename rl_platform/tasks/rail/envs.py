@@ -28,6 +28,7 @@ class RailEnvs(Envs):
         super().__init__(rail_spaces(rail), count)
         self.observation, self.mask = rail.observation[:, None], rail.mask[:, None]
         self.reward, self.terminated = rail.reward[:, None], rail.done[:, None]
+        self.round_steps = len(scenario.trains)
 
     def reset(self, seeds: np.ndarray, where: np.ndarray) -> None:
         self.railways.reset(seeds, where)

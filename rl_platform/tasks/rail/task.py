@@ -66,10 +66,10 @@ class RailTask(Task):
 
     def first_weights(self, policy: Policy) -> FirstWeights:
         wanted = self.settings.warm_start
-        if not (names := warm_start.candidates(policy, wanted)):
+        if not (names := warm_start.candidates(policy, wanted, self.scenario)):
             return FirstWeights(
                 None,
-                f"Note: this network can't start as a router (env.warm_start={wanted}), so it "
+                f"Note: this network can't start as a router here (env.warm_start={wanted}), so it "
                 "starts from random weights.",
             )
         name = warm_start.best_of(names, self.scenario, self.calm)

@@ -12,6 +12,7 @@ from tiny_runs import Loop, factory_for, tiny
 
 RAIL = {"actors": 0, "collect": {"envs": 8, "fragment": 32}, "env.scenario": "five-lines"}
 RAIL_DQN = RAIL | {"algorithm.warm_up": 100, "algorithm.n_step": 5, "algorithm.batch": 64}
+RAIL_DQN |= {"algorithm.anchor": None, "network.scorer": "pooled"}
 DEEP = {"network.hidden": [16, 8], "env.normalise": True}
 CNN = {"network.kind": "cnn", "algorithm.learning_rate": 0.001}
 PADDED = DEEP | {"env.id": "padded_envs:Offers", "network.kind": "scorer"}

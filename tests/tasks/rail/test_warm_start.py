@@ -56,7 +56,7 @@ def test_general_beats_the_best_rule_that_needs_no_fit(scenario):
     assert ours > rival
 
 
-@pytest.mark.parametrize("preset", ["es-rail", "apex-rail"])
+@pytest.mark.parametrize("preset", ["es-rail", "apex-rail", "ppo-rail"])
 @pytest.mark.parametrize("name", ["tuned", "general"])
 def test_a_warm_start_chooses_as_its_router_does(preset, name):
     scenario = load_scenario("harvest")

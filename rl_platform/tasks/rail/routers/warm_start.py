@@ -12,25 +12,28 @@ from rl_platform.tasks.rail.routers.general import (
     general_router,
     general_weights,
 )
-from rl_platform.tasks.rail.routers.tuned import tuned_router, tuned_weights
+from rl_platform.tasks.rail.routers.tuned import can_be_tuned, tuned_router, tuned_weights
 
 SETTLED_COUNT = 1e12  # of a normaliser, so that no later samples move it from under the weights
 TRIAL_MONTHS = 48
 # Choices don't depend on the scale of the scores, but learning does.
 TUNED_NORM = 2.5  # which the noise of es then disturbs about as much as it does `general`
 VALUE_PER_SCORE = 0.1  # in loads, for a network whose scores are advantages
+LOGIT_PER_SCORE = 4.0  # for one that draws from a softmax, so that it mostly follows the rule
 
 
-def candidates(policy: Policy, wanted: str) -> list[str]:
-    """Those of the wanted routers that the policy's network can express."""
+def candidates(policy: Policy, wanted: str, scenario: Scenario) -> list[str]:
+    """Those of the wanted routers that the policy's network can express, and that can be had."""
     network, width = policy.spec.network, policy.spaces.observation_shape[-1]
     is_plain = network.agents == "shared" and network.activation == "relu" and not network.custom
-    most_layers = 1 if network.scorer == "skip" else 2
+    most_layers = 2 if network.scorer == "pooled" else 1
     if not (network.kind == "scorer" and is_plain and policy.spec.normalise):
         return []
-    spare_units = min(network.hidden) - (0 if network.scorer == "skip" else 2)
+    spare_units = min(network.hidden) - (2 if network.scorer == "pooled" else 0)
     units, features = general_weights().hidden.shape
     needs = {"general": units if width == features else np.inf, "tuned": 0}
+    if not can_be_tuned(scenario):
+        del needs["tuned"]
     fitting = [name for name in needs if needs[name] <= spare_units and wanted in (name, "best")]
     return fitting if len(network.hidden) <= most_layers else []
 
@@ -58,7 +61,11 @@ def with_scorer(policy: Policy, rule: ScorerWeights) -> NamedWeights:
     for key, value in normaliser.items():
         weights[f"features.normaliser.{key}"][...] = value
     network = {key.removeprefix("network."): array for key, array in weights.items()}
-    (_write_skip if policy.spec.network.scorer == "skip" else _write_pooled)(network, rule)
+    if policy.spec.network.scorer != "pooled":
+        _write_skip(network, rule)
+    else:
+        scale = LOGIT_PER_SCORE if policy.spec.is_stochastic else VALUE_PER_SCORE
+        _write_pooled(network, rule, scale)
     return weights
 
 
@@ -78,7 +85,7 @@ def _write_skip(network: NamedWeights, rule: ScorerWeights) -> None:
     network["output.weight"][0, :units] = rule.output
 
 
-def _write_pooled(network: NamedWeights, rule: ScorerWeights) -> None:
+def _write_pooled(network: NamedWeights, rule: ScorerWeights, scale: float) -> None:
     """Two units carry the linear term, one for each sign. The next layer passes all through."""
     hidden = np.vstack([rule.linear, -rule.linear, rule.hidden])
     units, lengths = len(hidden), np.linalg.norm(hidden, axis=1)
@@ -89,6 +96,4 @@ def _write_pooled(network: NamedWeights, rule: ScorerWeights) -> None:
         network[key][:units] = 0
     network["own.weight"][:units] = np.eye(units, network["own.weight"].shape[1])
     network["score.1.weight"][0] = 0
-    network["score.1.weight"][0, :units] = (
-        VALUE_PER_SCORE * lengths * np.append([1, -1], rule.output)
-    )
+    network["score.1.weight"][0, :units] = scale * lengths * np.append([1, -1], rule.output)
