@@ -1,4 +1,4 @@
-"""Copies of environments, and a simulator's threads, work in Ray actors too."""
+"""Copies of environments, and a simulator's greenlets, work in Ray actors too."""
 
 import json
 

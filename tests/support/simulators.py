@@ -1,9 +1,10 @@
 """Simulators that own their loops, some of them faulty."""
 
 import random
-import threading
+import time
 
-release = threading.Event()
+from greenlet import greenlet
+
 shared_total = 0.0
 
 
@@ -23,7 +24,7 @@ def market(choose, seed, most=4, fault=None):
 
 FAULTS = {
     "exception": lambda offers: 1 / 0,
-    "hang": lambda offers: release.wait(),
+    "hang": lambda offers: time.sleep(1000),
     "missing": lambda offers: offers[0].pop("price"),
     "nan": lambda offers: offers[0].update(worth=float("nan")),
     "text": lambda offers: offers[0].update(worth="3"),
@@ -44,6 +45,11 @@ def with_global_total(choose, seed):
 def with_global_random(choose, seed):
     random.seed(seed)
     return sum(random.random() * choose([{"x": 1}, {"x": 2}]) for _ in range(5))
+
+
+def with_greenlets(choose, seed):
+    """As salabim does, it asks from a greenlet of its own."""
+    return greenlet(lambda: market(choose, seed)).switch()
 
 
 def cheapest(candidates, context):

@@ -1,7 +1,6 @@
 """A simulator that calls `choose` is trained as it stands, and takes the policy back."""
 
 import json
-import threading
 
 import numpy as np
 import pytest
@@ -86,11 +85,9 @@ def test_choose_is_served(run):
     ],
 )
 def test_a_fault_is_named_with_its_seed_and_decision(fault, message):
-    changes = {"faults.timeout_s": 2} if fault == "hang" else {}
-    simulators.release.clear()
+    changes = {"faults.timeout_s": 1} if fault == "hang" else {}
     with pytest.raises(UserError, match=f"simulators:market, seed 0, {message}"):
         open_task(settings_for(changes=changes, fault=fault))
-    simulators.release.set()
 
 
 def test_a_faulty_rule_is_named_with_its_seed_and_decision():
@@ -98,11 +95,12 @@ def test_a_faulty_rule_is_named_with_its_seed_and_decision():
         open_task(settings_for(changes={"env.baselines": ["simulators:past_the_end"]}))
 
 
-@pytest.mark.parametrize(("name", "envs"), [("with_global_total", 1), ("with_global_random", 16)])
+@pytest.mark.parametrize(
+    ("name", "envs"), [("with_global_total", 1), ("with_global_random", 16), ("with_greenlets", 16)]
+)
 def test_episodes_that_share_state_are_played_one_at_a_time(name, envs):
     prepared = prepare(settings_for(name, "ppo"))
     policy = prepared.factory.policy()
     assert prepared.settings.collect.envs == envs
     expected = [getattr(simulators, name)(policy.choose, seed) for seed in range(4)]
     assert prepared.task.returns_of(policy, 4, 0) == pytest.approx(expected)
-    assert not [each for each in threading.enumerate() if each.name == f"simulators:{name}"]

@@ -1,17 +1,19 @@
-"""One call of a user's `simulate(choose, seed)`, which waits in a thread at each decision."""
+"""One call of a user's `simulate(choose, seed)`, which waits in a greenlet at each decision."""
 
 import math
-from collections.abc import Callable
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from queue import Empty, SimpleQueue
-from threading import Thread
 from typing import Any, NamedTuple
+
+from greenlet import GreenletExit, getcurrent, greenlet
 
 from rl_platform.core.errors import UserError
 from rl_platform.core.user_code import describe_error
 
 MOST_DECISIONS = 1_000_000
-UNWINDING_S = 1.0
 
 
 @dataclass(frozen=True)
@@ -27,30 +29,28 @@ class Decision(NamedTuple):
     now: Any
 
 
-class Abandoned(BaseException):
-    """Unwinds a simulation whose end nobody needs. `except Exception` lets it through."""
+class Hang(BaseException):
+    """Interrupts a simulation. `except Exception` lets it through."""
 
 
 class Episode:
-    """The simulation and its caller take turns, so they never run at once."""
+    """Greenlets take turns in a microsecond, where threads would wait for the system each time."""
 
     def __init__(self, simulator: Simulator, seed: int) -> None:
         self.simulator, self.seed = simulator, seed
         self.decision: Decision | None = None  # None once it is over
-        self.decisions, self.total = 0, 0.0
-        self._events: SimpleQueue[tuple[Decision | None, Any]] = SimpleQueue()
-        self._answers: SimpleQueue[int | None] = SimpleQueue()
-        self._thread = Thread(target=self._simulate, name=simulator.name, daemon=True)
-        self._thread.start()
-        self._wait()
+        self.decisions, self.total, self._is_closed = 0, 0.0, False
+        # A simulator with greenlets of its own, such as salabim, asks from one of those.
+        self._simulation = self._asker = greenlet(self._simulate)
+        self._resume()
 
     def answer(self, index: int) -> None:
-        self._answers.put(index)
-        self._wait()
+        self._resume(index)
 
     def close(self) -> None:
-        self._answers.put(None)
-        self._thread.join(UNWINDING_S)
+        self._is_closed = True
+        with suppress(Hang), _time_limit(self.simulator.timeout_s):
+            self._simulation.throw()
 
     def fault(self, what: object, when: str = "at") -> UserError:
         place = f"{when} decision {self.decisions:,}" if self.decisions else "before decision 1"
@@ -58,28 +58,29 @@ class Episode:
             place += f" (now={self.decision.now})"
         return UserError(f"env.simulator: {self.simulator.name}, seed {self.seed}, {place}: {what}")
 
-    def _simulate(self) -> None:
+    def _simulate(self) -> tuple[None, Any]:
         try:
-            self._events.put((None, self.simulator.simulate(self._choose, self.seed)))
-        except BaseException as error:
-            self._events.put((None, error))
+            return None, self.simulator.simulate(self._choose, self.seed)
+        except (Exception, SystemExit) as error:
+            return None, error
 
     def _choose(
         self, candidates: Any, context: Any = None, *, now: Any = None, total: Any = None
     ) -> int:
-        self._events.put((Decision(candidates, context, now), total))
-        if (index := self._answers.get()) is None:
-            self._answers.put(None)  # for a simulation that catches it and asks again
-            raise Abandoned
-        return index
+        if self._is_closed:
+            raise GreenletExit
+        self._asker = getcurrent()
+        return self._caller.switch(Decision(candidates, context, now), total)
 
-    def _wait(self) -> None:
+    def _resume(self, *answer: int) -> None:
+        self._caller = getcurrent()
         try:
-            decision, total = self._events.get(timeout=self.simulator.timeout_s)
-        except Empty:
+            with _time_limit(seconds := self.simulator.timeout_s):
+                decision, total = self._asker.switch(*answer)
+        except Hang:
             raise self.fault(
-                f"it hangs: it has not called choose or returned for {self.simulator.timeout_s:g} "
-                "s. If it is only slow, raise faults.timeout_s.",
+                f"it hangs: it has not called choose or returned for {seconds:g} s. If it is only "
+                "slow, raise faults.timeout_s.",
                 "after",
             ) from None
         if isinstance(total, BaseException):
@@ -94,6 +95,25 @@ class Episode:
                 raise self.fault(f"total is {total!r:.40}. Give a finite number.")
             raise self.fault(f"it returned {total!r:.40}. Return the episode's total.", "after")
         self.total = float(total)
+
+
+@contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    """Raises Hang, even from a sleep or a lock. Python gives signals to its main thread alone."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGALRM, _raise_hang)
+    timer = signal.setitimer(signal.ITIMER_REAL, seconds, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *timer)
+        signal.signal(signal.SIGALRM, handler or signal.SIG_DFL)
+
+
+def _raise_hang(*_: object) -> None:
+    raise Hang
 
 
 def _is_finite(value: Any) -> bool:
