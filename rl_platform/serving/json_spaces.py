@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.spaces import Box, Discrete, MultiBinary, Space
+from gymnasium.spaces import Box, MultiBinary, Space
 
 from rl_platform.core.errors import UserError
 from rl_platform.core.spaces.action_layout import ActionLayout
+from rl_platform.core.spaces.conformance import integer_range
 from rl_platform.core.spaces.masks import masked_parts
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -28,7 +29,7 @@ def from_json(space: Any, value: Any, field: str) -> Any:
         return tuple(from_json(part, value[n], f"{field}[{n}]") for n, part in enumerate(space))
     array = numbers(value, space.shape, field, are_flags=_holds_flags(space))
     if space.dtype.kind != "f":
-        low, high = _whole_range(space)
+        low, high = integer_range(space)
         if ((array < low) | (array > high) | (array != np.rint(array))).any():
             raise UserError(f"{field}: should hold whole numbers that lie in {space}.")
     return array.astype(space.dtype)[()]
@@ -65,7 +66,7 @@ def schema_of(space: Any) -> dict[str, Any]:
         return array_schema((len(space),), {}) | {"prefixItems": list(map(schema_of, space))}
     if space.dtype.kind == "f":
         return array_schema(space.shape, {"type": "number"}) | {"description": str(space)}
-    low, high = _whole_range(space)
+    low, high = integer_range(space)
     kinds = ["integer", "boolean"] if _holds_flags(space) else "integer"
     cell = {"type": kinds, "minimum": int(np.min(low)), "maximum": int(np.max(high))}
     return array_schema(space.shape, cell)
@@ -106,15 +107,6 @@ def _holds_flags(space: Space) -> bool:
     if isinstance(space, Box):
         return bool((space.low == 0).all() and (space.high == 1).all())
     return isinstance(space, MultiBinary)
-
-
-def _whole_range(space: Any) -> tuple[Any, Any]:
-    if isinstance(space, MultiBinary) or space.dtype.kind == "b":
-        return 0, 1
-    if isinstance(space, Box):
-        limits = np.iinfo(str(space.dtype))
-        return limits.min, limits.max
-    return space.start, space.start + (space.n if isinstance(space, Discrete) else space.nvec) - 1
 
 
 def _depth(value: Any) -> int:

@@ -141,7 +141,7 @@ class Task(ABC):
         """Copy small inputs into a run's folder. Returns their file names, by setting."""
         return {}
 
-    def film(self, policy: Policy, seed: int) -> tuple[list[np.ndarray], float]:
+    def render_episode(self, policy: Policy, seed: int) -> tuple[list[np.ndarray], float]:
         """The rendered frames of one episode, and the frames per second."""
         raise UserError(f"--gif: {self.label} draws no pictures. Leave the option out.")
 

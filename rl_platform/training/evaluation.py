@@ -124,7 +124,7 @@ def _open(
 def _record(task: Task, policy: Policy, seed: int, path: Path) -> None:
     from PIL import Image
 
-    frames, per_second = task.film(policy, seed)
+    frames, per_second = task.render_episode(policy, seed)
     first, *rest = map(Image.fromarray, frames)
     duration = max(FASTEST_GIF_MS, round(1000 / per_second))
     with replacing(path) as draft:

@@ -11,7 +11,7 @@ from rl_platform.config import Settings
 from rl_platform.core.progress import Progress
 from rl_platform.workers.validator import Limit, ValidationResult
 
-MARKS = 20  # with no budget in minutes, the most validations in a run
+MOST_VALIDATIONS = 20  # in a run with no budget in minutes
 FEWEST_STEPS_APART = 5000
 FEWEST_VALIDATIONS = 4  # each is limited so that this many fit in the share
 SAFETY_FACTOR = 1.25  # validation's steps cost more than training's, and its last round may overrun
@@ -77,8 +77,8 @@ class Pacing:
         if not self.is_repeatable:
             return progress.seconds >= self.last.seconds + self.every_s
         before, now = self.last.share_of(self.budget), progress.share_of(self.budget)
-        is_past_a_mark = int(MARKS * now) > int(MARKS * before) or not now
-        return is_past_a_mark and progress.steps - self.last.steps >= FEWEST_STEPS_APART
+        is_next_stretch = int(MOST_VALIDATIONS * now) > int(MOST_VALIDATIONS * before) or not now
+        return is_next_stretch and progress.steps - self.last.steps >= FEWEST_STEPS_APART
 
     def _cost(self, progress: Progress) -> float:
         return progress.steps if self.is_repeatable else progress.seconds

@@ -103,7 +103,7 @@ class Run:
         """Write the run as it stands into another folder, which is then a run's folder too."""
         if self._is_running and not self.ending:
             self._clock = time.monotonic()  # the wait between steps is not training
-            self._take(self.schedule.flush())
+            self._count_results(self.schedule.flush())
             self._report()
             self._checkpoint()
         self.directory.copy_to(folder)
@@ -210,7 +210,7 @@ class Run:
             if is_there := has_new_row if until is None else self.budget_spent >= until:
                 self._report()
             if is_there or time.monotonic() >= deadline:
-                self._take([])  # counts the time spent since the last round
+                self._count_results([])  # counts the time spent since the last round
                 return
             self._advance()
         self._conclude(ending)
@@ -220,7 +220,7 @@ class Run:
         if (wanted := self.callbacks.env_attributes) and wanted is not self._env_attributes:
             self.schedule.pool.notify("set_env_attributes", wanted)
             self._env_attributes = wanted
-        self._take(self.schedule.advance(self.progress))
+        self._count_results(self.schedule.advance(self.progress))
         seconds = self.progress.seconds
         self.selection.poll()
         is_asked_for = self.budget_spent >= self._validate_at
@@ -230,7 +230,7 @@ class Run:
         if self.schedule.merges != self._merges_saved:
             self._save_latest_policy()
         if seconds >= self._save_at:
-            self._take(self.schedule.flush())
+            self._count_results(self.schedule.flush())
         if self._due_ending():
             return  # the last row and checkpoint follow
         if seconds >= self._save_at:
@@ -247,7 +247,7 @@ class Run:
         return "budget" if self.budget_spent >= 1 or self.schedule.finished else None
 
     def _conclude(self, ending: Ending) -> None:
-        self._take(self.schedule.final_flush())
+        self._count_results(self.schedule.final_flush())
         if ending in ("budget", "callback"):
             self._validate(is_last=True)
         self._report(done=ending != "stopped")
@@ -265,7 +265,7 @@ class Run:
         self.directory.amend(ending=ending)
         self.announce(f"{ENDINGS[ending]} after {steps:,} steps and {seconds:,.0f} s of training.")
 
-    def _take(self, results: list[LearnResult]) -> None:
+    def _count_results(self, results: list[LearnResult]) -> None:
         """Count what the schedule has learned from, and the time since the last count."""
         for result in results:
             self.metrics.add(result)
@@ -312,7 +312,7 @@ class Run:
         self.callbacks.tell("on_checkpoint")
 
     def _saved_parts(self) -> dict[str, Any]:
-        """By their keys in a checkpoint."""
+        """The objects whose state a checkpoint holds, by their keys in it."""
         pacing = self.selection.pacing
         return {"schedule": self.schedule, "journal": self.metrics, "selection": pacing}
 

@@ -79,13 +79,15 @@ def _array_fault(space: Space, value: Any) -> str | None:
         return None
     if array.dtype.kind == "f" and np.any(fractional := array != np.round(array)):
         return f"the fraction {array[fractional].flat[0]:g}"
-    low, high = _range(space)
+    low, high = integer_range(space)
     outside = (array.ravel() < np.ravel(low)) | (array.ravel() > np.ravel(high))
     return f"the value {array.ravel()[outside][0]:g}" if outside.any() else None
 
 
-def _range(space: Space) -> tuple[Any, Any]:
+def integer_range(space: Space) -> tuple[Any, Any]:
     """The lowest and highest integer that can be stored in this space without changing."""
+    if isinstance(space, Discrete):
+        return space.start, space.start + space.n - 1
     if isinstance(space, MultiDiscrete):
         return space.start, space.start + space.nvec - 1
     if isinstance(space, MultiBinary) or space.dtype == bool:

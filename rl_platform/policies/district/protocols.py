@@ -54,7 +54,7 @@ class Consensus(nn.Module):
         return pro_rata(plan.room, mean_net - plan.allowance, mean_room)
 
 
-class FollowersYield(nn.Module):
+class LeaderFollower(nn.Module):
     """The leader's action is kept, and the followers reduce their loads pro rata."""
 
     follows: Tensor
@@ -82,9 +82,9 @@ class Market(nn.Module):
 
     def accounts(self, plan: Plan) -> dict[str, Tensor]:
         """The price (the highest losing bid), and each agent's trade from an equal share."""
-        cuts = self(plan)
-        price = (plan.worth * (cuts > 0)).amax(dim=1, keepdim=True).expand_as(cuts)
-        net = plan.net - cuts
+        reductions = self(plan)
+        price = (plan.worth * (reductions > 0)).amax(dim=1, keepdim=True).expand_as(reductions)
+        net = plan.net - reductions
         bought = (net - net.mean(dim=1, keepdim=True)) * (plan.excess > 0)
         return {"market_price": price, "bought_kwh": bought, "market_payment": price * bought}
 
@@ -96,6 +96,6 @@ def make_protocol(cooperation: Cooperation) -> nn.Module | None:
         case "consensus":
             return Consensus(cooperation)
         case "leader-follower":
-            return FollowersYield(cooperation)
+            return LeaderFollower(cooperation)
         case "market":
             return Market()

@@ -117,7 +117,7 @@ class UserTask(Task):
                 act = player.joint_step
             return play(envs, act, seeds, self.max_steps)
 
-    def film(self, policy: Policy, seed: int) -> tuple[list[np.ndarray], float]:
+    def render_episode(self, policy: Policy, seed: int) -> tuple[list[np.ndarray], float]:
         frames: list[np.ndarray] = []
         steps = min(self.max_steps or MOST_FRAMES, MOST_FRAMES)
         make_envs = self._envs(self.make_for_evaluation.changed({"render_mode": "rgb_array"}))
@@ -134,7 +134,7 @@ class UserTask(Task):
         except (TypeError, NotImplementedError, gymnasium.error.Error) as error:
             raise UserError(f"--gif: {self.label} can't draw an 'rgb_array' ({error}).") from error
         if not all(isinstance(frame, np.ndarray) for frame in frames):
-            return super().film(policy, seed)
+            return super().render_episode(policy, seed)
         return frames, camera.metadata.get("render_fps", 30)
 
     def _probe(self, has_images: bool) -> None:

@@ -61,8 +61,8 @@ def _scores(
     return scores
 
 
-def general_weights(path: Path = WEIGHTS_FILE) -> ScorerWeights:
-    saved = json.loads(path.read_bytes())
+def general_weights() -> ScorerWeights:
+    saved = json.loads(WEIGHTS_FILE.read_bytes())
     return ScorerWeights(*(np.array(saved[name], np.float32) for name in ScorerWeights._fields))
 
 
