@@ -34,7 +34,7 @@ class Moves(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """Rows of `use @ trips <= allowed`."""
+    """Linear constraints of the form `use @ trips <= allowed`."""
 
     use: sparse.coo_array
     allowed: np.ndarray

@@ -43,12 +43,12 @@ class Engine:
         self._arguments = network, program, guide, rules, scales, *working
 
     def advance(self, selected: np.ndarray, inputs: np.ndarray, command: int) -> None:
-        """See `kernel.batch`. Nothing is checked: the arrays are contiguous, of bool and int64."""
+        """Run `kernel.batch.advance`, unchecked: pass contiguous arrays of bool and int64."""
         self._kernel(*self._arguments, selected, inputs, command)
 
     @functools.cached_property
     def _kernel(self) -> Callable[..., None]:
-        """Bound to its argument types, since numba's own dispatch costs ten times a step."""
+        """The kernel compiled for these argument types, as numba's dispatch costs ten steps."""
         arguments = *self._arguments, np.zeros(1, bool), np.zeros(1, np.int64), 0
         return advance.compile(tuple(map(typeof, arguments)))
 

@@ -261,7 +261,7 @@ class Railways:
 
 @functools.lru_cache(maxsize=8)
 def _prepare(scenario: Scenario) -> tuple[Network, Program, float]:
-    """Features use the whole month's linear program, as in training, even under a `state`."""
+    """The network, program and bound. The program is the whole month's, as in training."""
     network, running_start, _ = initial_conditions(scenario)
     program = solve_program(*remaining_work(network, running_start)[:2])
     lanes = with_traffic(network.lanes, program.link_h / network.horizon_h, len(network.trains))

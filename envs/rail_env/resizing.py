@@ -62,7 +62,7 @@ def with_shorter_horizon(scenario: Scenario, days: float) -> Scenario:
 
 
 def trains_on_new_track(old: Scenario, new: Tables) -> list[dict[str, Any]]:
-    """The state's trains, where any on a link whose loops changed is given by its arrival."""
+    """The state's trains. One on a link whose loops changed is placed by its arrival time."""
     rows = old.as_data()["state"]["trains"]
     if not (old.state and (changed := changed_links(old, new))):
         return rows

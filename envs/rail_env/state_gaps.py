@@ -20,7 +20,7 @@ _MOST_NAMED = 8
 def require_complete_state(
     scenario: Scenario, original: Scenario | None = None, check_stocks: bool = True
 ) -> None:
-    """Refuse a state with gaps. Trains and stocks that `original` lacks are a what-if's own."""
+    """Refuse a state with gaps, except for trains and stocks that were added since `original`."""
     if not (scenario.state and scenario.now_h):
         return
     original, gaps = original or scenario, []

@@ -34,7 +34,7 @@ class Tracer:
             counts[:] = 0
 
     def passages(self, index: int) -> dict[str, np.ndarray]:
-        """In order of entry."""
+        """One railway's passages through sections, in order of entry."""
         records = [*self._records[index], self._unfinished(index)]
         train, passages = map(np.concatenate, zip(*records, strict=True))
         entered_h = np.where(np.isnan(passages["ready_h"]), -np.inf, passages["enter_h"])

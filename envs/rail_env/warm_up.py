@@ -75,7 +75,7 @@ def _pace_t_per_h(network: Network) -> np.ndarray:
 
 
 def _leads_to_orders(network: Network, number: int) -> np.ndarray:
-    """[flow]: whether a train could reach its first order from there."""
+    """[flow]: whether the train could reach its first order after a trip on that flow."""
     train = network.trains[number]
     if train["first_order"] == train["stop_order"]:
         return np.ones(len(network.flows), bool)

@@ -46,7 +46,7 @@ _OFFSET = re.compile(r"(?:UTC|GMT)? ?([+-])(\d\d?):?(\d\d)?")
 
 
 class Day(NamedTuple):
-    """Its midnight in each order of writing. None where the text doesn't fit that order."""
+    """A date as read in each order of day, month and year. None where the text doesn't fit."""
 
     day_first: datetime | None = None
     month_first: datetime | None = None

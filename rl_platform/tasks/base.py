@@ -114,7 +114,7 @@ class Task(ABC):
 
     @property
     def feature_names(self) -> list[str]:
-        """Of the observation's values, or of a row's if it has one for each action."""
+        """The names of the observation's values, or of one row's if it has a row per action."""
         if self.spaces.has_rows:
             usual = [f"feature {i}" for i in range(self.spaces.observation_shape[1])]
         else:
@@ -122,7 +122,7 @@ class Task(ABC):
         return list(map(str, self.given_names)) if len(self.given_names) == len(usual) else usual
 
     def obstacle_to_copying(self) -> str | None:
-        """Why its training environments have no `Envs.copy`, as a clause. None if they have."""
+        """Why its training environments can't be copied, as a clause. None if they can."""
         return "this task's episodes can't be copied"
 
     def cuts(self, settings: Settings) -> dict[str, int]:

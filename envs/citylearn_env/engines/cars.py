@@ -25,7 +25,7 @@ class Chargers:
         self.on_arrival_kwh = 0.0  # the kWh that it draws in this step, at nominal efficiency
 
     def begin_step(self) -> dict[str, float]:
-        """By name, the actions that bring each car to its target charge as soon as possible."""
+        """Start a step. Returns the named actions that charge each car to its target soonest."""
         step, actions = self._building.time_step, {}
         self._plugged_in, self.on_arrival_kwh = {}, 0.0
         for charger in self._chargers:

@@ -104,7 +104,7 @@ class RealEngine:
     def _advance(
         self, district: int, actions: np.ndarray, control_cars: bool
     ) -> list[tuple[float, float]]:
-        """Returns, by building, the kWh that control added to car charging, and the unmet kWh."""
+        """Step one district. Returns each building's extra and unmet kWh of car charging."""
         env, chargers = self._envs[district], self._chargers[district]
         step = env.time_step
         for own, each in zip(actions, chargers, strict=True):

@@ -22,7 +22,7 @@ RENDER_MODES = ["ansi", "human"]
 
 
 class SingleDistrict(ABC):
-    """Unless `settings` are given, an episode is the whole dataset, as in citylearn."""
+    """One district. Without `settings`, an episode is the whole dataset, as in citylearn."""
 
     def __init__(
         self,
@@ -62,14 +62,14 @@ class SingleDistrict(ABC):
     def _define_spaces(self) -> None: ...
 
     def _begin(self, seed: int | None) -> np.ndarray:
-        """Returns the observation, [buildings, features]."""
+        """Start an episode. Returns the observation, [buildings, features]."""
         if seed is not None:
             self._seeds, _ = np_random(seed)
         self._recorder.reset(self._seeds.integers(2**31) if seed is None else seed)
         return self.districts.observation[0].copy()
 
     def _advance(self, actions: np.ndarray) -> tuple[np.ndarray, np.ndarray, bool]:
-        """Returns the observation, the buildings' rewards, and whether time has run out."""
+        """Take a step. Returns the observation, the rewards, and whether time has run out."""
         districts = self.districts
         self._recorder.step(actions[None], np.ones(1, bool))
         if self.render_mode == "human":

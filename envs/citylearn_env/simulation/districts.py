@@ -139,7 +139,7 @@ class Districts:
         return self._billing.peak_kw(self.rows)
 
     def charges_from_other_split(self, rows: np.ndarray) -> np.ndarray:
-        """[rows, buildings]: their share of the no-battery peaks set in the other split's weeks."""
+        """[rows, buildings]: these rows' share of demand charges from peaks in the other split."""
         if self.split == "all" or not self.settings.held_out_weeks:
             return np.zeros((len(rows), len(self.building_names)))
         load, solar = self.metered()
@@ -189,7 +189,7 @@ class Districts:
         }
 
     def _mask(self, where: ArrayLike | None) -> np.ndarray:
-        """`where` as a new array, since callers pass `done`, which is about to change."""
+        """A checked copy of `where`. Callers may pass `done`, which is about to change."""
         mask = np.ones(self.count, bool) if where is None else np.array(where, bool)
         if mask.shape != (self.count,):
             raise ValueError(f"`where` must be {self.count} flags, not shaped {mask.shape}.")

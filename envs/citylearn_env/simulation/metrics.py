@@ -18,7 +18,7 @@ Figures = dict[str, float | None]
 
 
 def measure(rollout: Rollout) -> Figures:
-    """Each KPI of a single building is averaged over the buildings to which it applies."""
+    """All metrics of a rollout. A per-building KPI is averaged over the buildings that have it."""
     flows = rollout.flows
     with np.errstate(divide="ignore", invalid="ignore"):
         by_building = _energy_kpis(flows) | _comfort_kpis(flows) | _supply_kpis(flows)
@@ -75,7 +75,7 @@ def _energy_kpis(flows: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def _cost_ratios(bills: np.ndarray, idle_bills: np.ndarray) -> np.ndarray:
-    """NaN where the no-battery bill is negative, as a ratio would rank controllers backwards."""
+    """Bill over no-battery bill. NaN where that is negative, as it would reverse the ranking."""
     return np.where(idle_bills < 0, np.nan, _ratio(bills, idle_bills))
 
 
@@ -139,7 +139,7 @@ def _other_metrics(rollout: Rollout) -> dict[str, float]:
 
 
 def _ratio(amounts: np.ndarray | float, references: np.ndarray | float) -> np.ndarray:
-    """As in citylearn, 0 / 0 is 1."""
+    """Divide, taking 0 / 0 as 1 as citylearn does."""
     ratios = np.where(np.abs(amounts) <= NEGLIGIBLE, 1.0, np.nan)
     return np.divide(amounts, references, out=ratios, where=np.abs(references) > NEGLIGIBLE)
 

@@ -39,7 +39,7 @@ class Episodes:
         return len(self._spans)
 
     def choose(self, seeds: np.ndarray) -> np.ndarray:
-        """[seeds, 2]. Windows are drawn at random; whole periods are taken in turn."""
+        """An episode for each seed, [seeds, 2]: a random window, or the whole periods in turn."""
         draws = _hash(seeds) if self._random else seeds
         return self._spans[draws % len(self)]
 

@@ -109,7 +109,7 @@ def check_order_references(scenario: Tables) -> None:
 
 
 def check_orders(scenario: Tables, network: Network, positions: list[Position]) -> None:
-    """Each train can make its orders in turn, from where it next comes free."""
+    """Check that each train can carry out its orders in sequence, from where it next comes free."""
     references, origins = References(scenario), [train.origin for train in positions]
     for row, order in enumerate(scenario.orders, 1):
         train, flow = references.train(order.train), references.flow(order.flow)

@@ -9,7 +9,7 @@ from rail_env.network import Network
 
 
 def make_guide(network: Network, under_way: np.ndarray) -> Guide:
-    """`network` holds the trains as they next come free, and `under_way` the trips before that."""
+    """Solve the fluid model for the trains as they next come free, after the trips `under_way`."""
     model = build_model(network, under_way)
     plan, loads = solve(model), network.load_t / model.load_t
     begun = np.bincount(under_way["flow"], under_way["load_t"], len(network.flows)) / model.load_t
@@ -29,7 +29,7 @@ def make_guide(network: Network, under_way: np.ndarray) -> Guide:
 
 
 def _least_overshoots(loads: np.ndarray) -> np.ndarray:
-    """By amount wanted: the least that any mix of whole loads carries beyond it."""
+    """A table, by amount wanted, of the least excess that any mix of whole loads delivers."""
     sizes = np.maximum(np.round(loads * OVERSHOOT_STEPS_A_LOAD), 1).astype(int)
     overshoot = np.zeros(OVERSHOOT_LOADS * OVERSHOOT_STEPS_A_LOAD)
     for wanted in range(1, len(overshoot)):

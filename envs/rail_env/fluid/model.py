@@ -54,7 +54,7 @@ class _Trips(NamedTuple):
 
 
 def build_model(network: Network, under_way: np.ndarray) -> Model:
-    """`network` holds the trains as they next come free, and `under_way` the trips before that."""
+    """Build the model for the trains as they next come free, after the trips `under_way`."""
     return _Builder(network).model(under_way)
 
 
@@ -109,7 +109,7 @@ class _Builder:
         return lanes[lanes_along(lanes, self.network.routes, place, terminal)]
 
     def _runs(self, hours: np.ndarray, places: np.ndarray, terminals: np.ndarray) -> np.ndarray:
-        """The steps that runs take, with the meets to expect."""
+        """Convert running hours to time steps, adding the expected waits for opposing trains."""
         if len(self.network.lanes):
             meets_h = np.vectorize(lambda *run: self.lanes_of(*run)["meeting_h"].sum(), [float])
             hours = hours + meets_h(places, terminals)
@@ -147,7 +147,7 @@ class _Builder:
         return sparse.csr_array(((overlap * rate[trip])[kept], where), shape)
 
     def _site_use(self, trips: _Trips) -> sparse.csr_array:
-        """A terminal's is in services of a mean load, and a link's in pairs of trains."""
+        """Each trip's use of terminals, in mean services, and of links, in pairs of trains."""
         ends = self.network.flows["terminal"]
         mines, ports = (
             self._spread(len(self.mean_service), owner, start, length, 1 / self.mean_service[owner])
@@ -182,7 +182,7 @@ class _Builder:
         return np.array([rate * self._open_share(site, hours) for site, rate, hours in sites])
 
     def _open_share(self, site: np.void, overrun_h: float) -> np.ndarray:
-        """[step]. A service that has begun runs on into a window, for `overrun_h`."""
+        """The share of each step that a site is open. A service may overrun by `overrun_h`."""
         windows = self.network.windows[site["first_window"] : site["stop_window"]]
         start_h = np.minimum(windows["start_h"] + overrun_h, windows["end_h"])
         edges_h = self.step_h * np.arange(self.steps + 1)[:, None]

@@ -35,7 +35,7 @@ _UNCALCULATED = re.compile(r'<c r="([A-Z]+\d+)"([^>]*)>(<f[^>]*?(?:/>|>[^<]*</f>
 
 
 def edit_workbook(content: bytes, old: Scenario, new: Scenario) -> bytes:
-    """Only the cells that differ are written, so formulas elsewhere stay formulas."""
+    """Update a workbook. Only cells that differ are written, so other formulas are kept."""
     import openpyxl  # slow to import, and most scenarios do without it
 
     found = sheets.read_workbook(content, functools.partial(tables.pick_tables, noun="sheet"))
@@ -52,7 +52,7 @@ def edit_workbook(content: bytes, old: Scenario, new: Scenario) -> bytes:
 
 
 def edit_folder(files: Mapping[str, bytes], old: Scenario, new: Scenario) -> dict[str, bytes]:
-    """Every cell of the tables is written again, so that all numbers have the same notation."""
+    """Update a folder of CSV files. Every cell is rewritten, so that numbers share one notation."""
     edited = dict(files)
     names = {plain_name(name[:-4]): name for name in files if name.lower().endswith(".csv")}
     for table, grid in flatten(new).items():
@@ -73,7 +73,7 @@ def edit_folder(files: Mapping[str, bytes], old: Scenario, new: Scenario) -> dic
 
 
 def edit_yaml(content: bytes, old: Scenario, new: Scenario) -> bytes:
-    """A table that differs is written again, under the comments that it held."""
+    """Update a YAML file. A table that differs is rewritten, below the comments that it had."""
     source = text.decode_text(content).replace("\r\n", "\n").rstrip("\n") + "\n"
     before, after = text.plain_data(old), text.plain_data(new)
     root: Any = yaml.compose(source, yaml.SafeLoader)
@@ -93,7 +93,7 @@ def edit_yaml(content: bytes, old: Scenario, new: Scenario) -> bytes:
     with contextlib.suppress(ScenarioError):
         if new != old and validate_scenario(text.read_yaml(edited)) == new:
             return edited
-    # A plain conversion asks for the standard form, and anchors may rule out editing by table.
+    # Rewrite the whole file if nothing changed (a conversion), or if anchors broke the edit.
     return "".join(comments.values()).encode() + text.write_yaml(after)
 
 
@@ -116,7 +116,7 @@ def _yaml_comments(source: str) -> dict[int, str]:
 def _edits(
     table: str, sheet: sheets.Sheet, old: Scenario, new: Scenario, every_cell: bool
 ) -> Edits:
-    """A row stays where it is, beside the planner's notes on it. One that goes is left blank."""
+    """The cell edits that update a sheet. Rows keep their places, and a removed one is blanked."""
     (names, *before), (_, *after) = flatten(old)[table], flatten(new)[table]
     header_row, indices = find_header(sheet, COLUMNS[table]) if sheet.rows else (1, {})
     columns = {name: index + 1 for name, index in indices.items()}
@@ -159,7 +159,7 @@ def _width(cells: list[Any]) -> int:
 
 
 def _matching_rows(table: str, old: Scenario, new: Scenario) -> dict[int, int]:
-    """For the rows of the new table that the old one has too, the old row. Both count from 0."""
+    """Map each row of the new table to the same row in the old one, if any. Both count from 0."""
     if table in _ROW_KEYS:  # the order of these rows has no meaning
         old_keys, new_keys = (
             _ROW_KEYS[table](each, References(each)) if each.state else [] for each in (old, new)
@@ -203,7 +203,7 @@ _ROW_KEYS: dict[str, Callable[[Tables, References], list[Any]]] = {
 
 
 def _with_formula_results(book: Any, results: Any) -> bytes:
-    """Save a workbook. openpyxl drops the formulas' results, without which it can't be read."""
+    """Save a workbook with its formulas' cached results, which openpyxl drops and readers need."""
     from openpyxl.utils.datetime import to_excel
 
     def restore(sheet: Any, match: re.Match[str]) -> str:

@@ -30,7 +30,7 @@ class _InertUnpickler(pickle.Unpickler):
 
 
 def read_dill(content: bytes) -> Any:
-    """One of our own files, which hold plain data, or a RailroadDES model."""
+    """Read a `.dill` file: one of ours, which holds plain data, or a RailroadDES model."""
     unpickler = _InertUnpickler(content)
     try:
         _check_opcodes(content)

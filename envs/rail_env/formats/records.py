@@ -39,7 +39,7 @@ class Records(NamedTuple):
     rows: dict[int, Record]  # by row number, without blank cells
 
     def texts(self, notation: Notation) -> list[str]:
-        """The cells that are written in this notation."""
+        """The text of the cells in the columns that use this notation (numbers or dates)."""
         kinds = self.columns.items()
         columns = {name for name, kind in kinds if notation in _NOTATIONS.get(kind, ())}
         cells = (
@@ -121,7 +121,7 @@ def _unit_of(column: str) -> str:
 
 
 def _holds_units(row: Record, columns: Columns) -> bool:
-    """Only the columns' own units pass, so a row that says kt or minutes is refused later."""
+    """Whether a row only gives the columns' expected units. Other units, such as kt, fail later."""
     return any(columns[name] in _NOTATIONS for name in row) and all(
         re.fullmatch(rf"[\[(]?({_unit_of(name)}|[-–%]|date)[\])]?", str(cell), re.IGNORECASE)
         for name, cell in row.items()
@@ -166,7 +166,7 @@ def _check_headed(sheet: Sheet, number: int, header: Cells) -> None:
 
 
 def typed_rows(own: Records, everything: Collection[Records]) -> dict[int, Record]:
-    """Parse the cells. An ambiguous one follows its sheet, or else those with its delimiter."""
+    """Parse the cells. Ambiguous numbers and dates follow their sheet, or else similar sheets."""
 
     @functools.cache
     def convention(notation: Notation) -> int | None:

@@ -60,7 +60,7 @@ def read_csv(label: str, content: bytes, headings_in: Callable[[Cells], int]) ->
 
 
 def read_workbook(content: bytes, pick: Callable[[list[str]], dict[str, str]]) -> dict[str, Sheet]:
-    """`pick` is given the sheets' titles, and returns those to read, each under a key."""
+    """Read the sheets that `pick` chooses. It gets all titles, and returns {key: title}."""
     import openpyxl  # slow to import, and most scenarios do without it
 
     try:
@@ -127,7 +127,7 @@ def _fill_merged(rows: dict[int, list[Any]], source: bytes) -> None:
 
 
 def add_sheet(book: Any, title: str, rows: Sequence[Cells], notes: Sequence[str]) -> None:
-    """The first row is the header, and `notes` holds a comment for each heading."""
+    """Add a sheet whose first row is the header. `notes` holds a comment for each heading."""
     import openpyxl
 
     sheet = book.create_sheet(title)

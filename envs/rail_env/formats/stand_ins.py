@@ -39,5 +39,5 @@ class StandIn:
 
 
 def stand_in_for(name: str) -> type[StandIn]:
-    """A fresh class, known by its last name since modules move."""
+    """A new stand-in class, named without its module since modules may have moved."""
     return type(name.rpartition(".")[2], (StandIn,), {})

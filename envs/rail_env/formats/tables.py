@@ -66,7 +66,7 @@ _NAMING_A_PLACE = "from", "to", "mine", "port", "start", "terminal", "place"
 
 
 def flatten(scenario: Scenario) -> dict[str, list[list[Any]]]:
-    """Every table under its header. Empty ones are kept, so that the result is a template."""
+    """The scenario as tables of rows, header first. Empty tables are kept, as a template."""
     data = scenario.as_data()
     state = data["state"]
     stocks = [
@@ -103,7 +103,7 @@ def write_workbook(scenario: Scenario) -> bytes:
 
 
 def add_sheet(book: Any, table: str, grid: list[list[Any]]) -> None:
-    """With a note on every heading, and a row of examples if the table is empty."""
+    """Add a table's sheet, with a note on each heading, and example cells if it is empty."""
     if len(grid) == 1:
         examples = (example_cell(table, column) for column in COLUMNS[table])
         grid = [*grid, [each and sheets.Example(each) for each in examples]]
@@ -134,7 +134,7 @@ def read_workbook(content: bytes, name: str) -> Scenario:
 
 
 def read_csv_files(files: Mapping[str, tuple[str, bytes]], name: str) -> Scenario:
-    """`files` holds each table's file name and content."""
+    """Read a scenario from CSV files, given as {table: (file name, content)}."""
     found = {
         table: sheets.read_csv(*file, functools.partial(headings_in, COLUMNS[table]))
         for table, file in files.items()

@@ -20,7 +20,7 @@ def plain_data(scenario: Tables) -> dict[str, Any]:
 
 
 def read_yaml(content: bytes) -> Any:
-    """Values are left as text for the tables to read."""
+    """Parse YAML, leaving values as text for the tables' own types to convert."""
     try:
         return load_yaml(
             decode_text(content),

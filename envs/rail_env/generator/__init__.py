@@ -25,7 +25,7 @@ def generate_scenario(kind: str, seed: int) -> Scenario:
 
 
 def _single_track(rng: Sampler) -> Row:
-    """A long line with loops, a possession, a running start and ships."""
+    """A long single-track line with loops, a closure, a warm-up and ships."""
     railway = layouts.long_line(rng) | {"start": "2026-03-01"}
     additions.single_track(rng, railway)
     additions.possession(rng, railway)

@@ -75,7 +75,7 @@ def harvest(rng: Sampler, mine_range: Range = (3, 6), port_range: Range = (2, 3)
 
 
 def long_line(rng: Sampler) -> Row:
-    """Mines strung along branches, a trunk of days to a group of ports, and unplaced trains."""
+    """Mines along branches, a main line that takes days to the ports, and trains with no start."""
     mines, ports = _names("Mine", rng.whole(4, 8)), _names("Port", rng.whole(2, 4))
     load_t, products = rng.between(6000, 12000, 500), list(_PRODUCTS[: rng.whole(1, 3)])
     loads = {mine: rng.pick([8, 12, 18, 40]) for mine in mines}
@@ -148,7 +148,7 @@ def _wanted_t_per_h(name: str, flows: list[Row]) -> float:
 def _terminal(
     rng: Sampler, name: str, flows: list[Row], slots: int, busy: tuple[float, float]
 ) -> Row:
-    """`busy` is the range of the share of its hours that all the demand would take."""
+    """A terminal sized so that all demand would take a share of its hours within `busy`."""
     needed = _wanted_t_per_h(name, flows) / slots
     rate = max(300, rng.between(needed / busy[1], needed / busy[0], 10))
     return {"name": name, "kind": _kind(name), "rate_t_per_h": rate, "slots": slots}

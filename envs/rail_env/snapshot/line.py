@@ -79,7 +79,7 @@ class LinePlacer:
         return self.network.flows["terminal"][position.flow, position.phase // STAGES]
 
     def _inferred(self, number: int, position: Position) -> Position:
-        """The section that its remaining time implies, or if occupied the nearest loop behind."""
+        """Infer a train's section from its time to go. If taken, use the nearest loop behind."""
         end = position.phase // STAGES
         other_end = self.network.flows["terminal"][position.flow, PORT if end == MINE else MINE]
         path = self.path(other_end, self._terminal(position))
@@ -134,7 +134,7 @@ class LinePlacer:
     def _running(
         self, train: TrainState, entry: int, position: Position, arrival_h: float | None
     ) -> tuple[int, float]:
-        """Its lane, and when it leaves it. Without an arrival it is halfway."""
+        """A moving train's lane and exit time. With no arrival given, it is taken to be halfway."""
         sections = self.lanes["sections"][entry]
         section_h = self.lanes["hours"][entry, position.phase // STAGES]
         if train.section is not None:
@@ -164,5 +164,5 @@ _SAME_TRACK = "stands in, or is running to, the same track of a loop"
 
 
 def _step(lane: int) -> int:
-    """From a lane to the next of its link."""
+    """The offset from a lane's index to that of the next lane along its link."""
     return -2 if lane % 2 else 2

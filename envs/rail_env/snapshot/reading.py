@@ -15,7 +15,7 @@ from rlp_common.errors import suggest
 
 
 def read_snapshot(scenario: Tables, state: StateTable, network: Network) -> Snapshot:
-    """Raises ScenarioError where the state disagrees with the other tables."""
+    """Convert a `state` table. Raises ScenarioError where it disagrees with the other tables."""
     if not 0 <= scenario.now_h < network.horizon_h:
         raise ScenarioError(
             f"state, now: should lie in the {scenario.horizon_days:g} days from 'start'. Correct "
@@ -36,7 +36,7 @@ def _set_once(given: dict[Any, Any], key: Any, value: Any, column: str) -> None:
 
 
 def _positions(scenario: Tables, state: StateTable, network: Network) -> list[Position]:
-    """A train that the state leaves out starts as the fleet says."""
+    """Each train's position. One that the state leaves out starts as the fleet table says."""
     reader = TrainReader(scenario, network)
     given: dict[int, Position] = {}
     for row, train in enumerate(state.trains, 1):
@@ -50,7 +50,7 @@ def _positions(scenario: Tables, state: StateTable, network: Network) -> list[Po
 
 
 def _stock_bases(scenario: Tables, state: StateTable, network: Network) -> np.ndarray:
-    """A stock that the state leaves out holds its `initial_t` now."""
+    """Each stock's base level. A stock that the state leaves out holds its `initial_t` now."""
     given: dict[int, float] = {}
     for row, stock in enumerate(state.stocks, 1):
         with located(f"state, stocks, row {row}"):
@@ -61,7 +61,7 @@ def _stock_bases(scenario: Tables, state: StateTable, network: Network) -> np.nd
 
 
 def _stock(scenario: Tables, network: Network, given: StockState) -> tuple[int, float]:
-    """Its number, and the cargo that it holds at a mine, or the room left at a port."""
+    """A stock's index, and the cargo that it holds at a mine, or the room left at a port."""
     stocked = {each.name: each for each in scenario.terminals if each.stocks}
     if (terminal := stocked.get(given.terminal)) is None:
         remedy = suggest(given.terminal, stocked) if stocked else "Remove the row."
@@ -120,7 +120,7 @@ def _filled_row(
 def _fill_in_turn(
     network: Network, now_h: float, delivered_t: np.ndarray, fills: np.ndarray
 ) -> None:
-    """Count tonnes that name no row as on time: open rows by due time first, then later ones."""
+    """Assign deliveries that name no demand row, as on time: to open rows first, by due time."""
     demand, filled_t = network.demand, fills["on_time_t"] + fills["late_t"]
     spare_t = delivered_t - np.bincount(demand["flow"], filled_t, len(delivered_t))
     for row in np.argsort(np.maximum(demand["from_h"], now_h), kind="stable"):

@@ -55,7 +55,7 @@ class _Writer:
         return self.scenario.moment_of(0) + timedelta(seconds=round(3600 * hour))
 
     def trains(self) -> Iterator[Row]:
-        """A train that has no starting place and has made no trip gets no row."""
+        """The state's rows for trains. One with no starting place and no trip yet gets none."""
         origins = origin_names(self.scenario)
         for name, train in zip(self.scenario.train_names, self.snapshot.trains, strict=True):
             if train.flow != NOBODY:
@@ -94,7 +94,7 @@ class _Writer:
                 yield {"flow": self._flow(number), "delivered_t": round(spare_t, 3)}
 
     def _flow(self, number: int) -> str | int:
-        """The flow's name, which stays right if flows are sorted, or if too long its number."""
+        """How to refer to a flow: by name, which survives sorting, or by number if that is long."""
         name = self.flow_names[number]
         return name if len(name) <= limits.NAME_LENGTH else number + 1
 
@@ -120,7 +120,7 @@ class _Writer:
         return row | self._on_line(train.lane, train.status == MOVING) | {"arrival": due}
 
     def _on_line(self, number: int, moving: bool) -> Row:
-        """Links are named as listed, so that a state still fits when one gains a loop."""
+        """The cells that place a train on a link. They stay valid if the link gains a loop."""
         lane, backward = self.network.lanes[number], number % 2
         row = {"link": str(self.scenario.links[lane["link"]])}
         section = int(self.network.lanes[number | 1]["sections_ahead"])  # from the link's `from`
