@@ -41,18 +41,22 @@ def embedded_cluster(dashboard: bool) -> Iterator[str | None]:
         stack.callback(ray.shutdown)
         make_quiet_home(janitor.scratch)
         with _environment(janitor.environment | NO_SPARE_WORKERS | {"HOME": str(janitor.scratch)}):
-            context: Any = ray.init(
-                "local",
-                include_dashboard=dashboard,
-                runtime_env=workers,
-                logging_level=logging.ERROR,
-            )
+            context = _start_ray(dashboard, workers)
         janitor.remove(session := Path(context.address_info["session_dir"]))
         try:
             yield context.dashboard_url
         except RunError:
             janitor.keep(session)
             raise
+
+
+def _start_ray(dashboard: bool, workers: dict[str, Any]) -> Any:
+    try:
+        return ray.init(
+            "local", include_dashboard=dashboard, runtime_env=workers, logging_level=logging.ERROR
+        )
+    except Exception as error:  # a bare one, when an overloaded machine takes too long
+        raise RunError(f"Ray did not start. {error} Try again.") from error
 
 
 @contextmanager

@@ -74,7 +74,8 @@ class ActorReplicas(Replicas):
         self.switch_to(service)
         self._first = self._current[1]  # held, as a replica that restarts is built from it
         options: Any = {"num_cpus": 0, "max_restarts": -1, "scheduling_strategy": "SPREAD"}
-        actor_class: Any = ray.remote(enable_task_events=False, **options)(Replica)
+        options["enable_task_events"] = False  # or the head keeps a record of every call
+        actor_class: Any = ray.remote(**options)(Replica)
         self._actors = [actor_class.remote(self._first) for _ in range(count)]
         self._in_flight: Counter[Any] = Counter()
         self._down: set[Any] = set()
