@@ -186,6 +186,16 @@ def test_a_plan_replaces_a_plan_and_anything_else_only_by_force(rail, name):
     assert rail(f"{command} --force").status == 0
 
 
+@pytest.mark.parametrize("sheet", ["plan", "Summary", "Orders by train"])
+def test_a_note_beside_a_plans_table_is_not_lost(rail, sheet):
+    command = "dispatch shuttle.yaml --router earliest --episodes 1 --plan plan.xlsx"
+    rail(command)
+    book = openpyxl.load_workbook("plan.xlsx")
+    book[sheet].cell(2, book[sheet].max_column + 1, "Ring the port first")
+    book.save("plan.xlsx")
+    assert "--force" in rail(command).err
+
+
 def test_a_folder_of_tables_or_a_page_of_ones_own_is_replaced_only_by_force(rail):
     assert [rail(f"convert corridor out {more}").status for more in ("", "", "--force")] == [
         0,

@@ -9,6 +9,7 @@ from rl_platform.apps.rail.planning.case import open_case
 from rl_platform.apps.rail.planning.dispatch import make_dispatch
 from rl_platform.apps.rail.planning.months import play_months
 from rl_platform.apps.rail.planning.orders import dispatch_data, dispatch_text
+from rl_platform.apps.rail.planning.outlook import demand_outlook, demand_table
 from rl_platform.apps.rail.planning.roll import roll_forward
 from rl_platform.apps.rail.planning.simulation import months_in_tables
 from rl_platform.apps.rail.planning.workbook import write_plan
@@ -98,6 +99,15 @@ def test_late_tonnes_are_shown_as_late_in_every_headline():
     assert (data["on_time_t"], data["late_t"]) == (200, 100)
     assert "on time: 200.0 ± 0.0 t, or 66.7 ± 0.0% of all demand. Late: 100" in simulate(LATE)[0]
     assert "66.7% on time, 33.3% late" in str(compare(LATE, {}, 2)[0])
+
+
+def test_a_near_miss_is_never_shown_as_100_percent():
+    case = open_case(LATE, "earliest")
+    months = play_months(LATE, case.router, 2, 0)
+    months.results["late_t"][:] = 0.03
+    assert "or 99.9 ± 0.0% of all demand" in months_in_tables(case, months, 0, False)[0]
+    ship = demand_outlook(LATE, months)[0]._replace(chance_on_time=0.998)
+    assert "99%" in demand_table(LATE, [ship], "").rows[0]
 
 
 def test_an_order_names_its_ship_and_the_workbook_lists_the_ships(tmp_path):

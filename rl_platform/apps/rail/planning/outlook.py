@@ -147,7 +147,7 @@ def shortfalls_in_words(scenario: Scenario, months: Months) -> list[str]:
     short = [f"{each.name}, {_miss_in_words(each)}" for each in flows]
     missed = [
         f"{_row_label(each)}, due {time_in_words(scenario, each.due_h)}, {_miss_in_words(each)}, "
-        f"all on time in {each.chance_on_time:.0%} of months"
+        f"all on time in {_chance_in_words(each.chance_on_time)} of months"
         for each in rows
     ]
     lines = []
@@ -160,9 +160,14 @@ def shortfalls_in_words(scenario: Scenario, months: Months) -> list[str]:
         lines.append(f"At risk: {_first_few(missed)}.")
     elif due := due_rows(scenario, months):
         chance = min(each.chance_on_time for each in due)
-        often = "" if chance == 1 else f" in at least {int(100 * chance)}% of months"
+        often = "" if chance == 1 else f" in at least {_chance_in_words(chance)} of months"
         lines.append(f"Every ship and quota is filled on time{often}.")
     return lines
+
+
+def _chance_in_words(chance: float) -> str:
+    """Rounded down, so that a ship that is sometimes late is never shown as certain."""
+    return f"{int(100 * chance + 1e-9)}%"
 
 
 def _miss_in_words(outlook: FlowOutlook | DemandOutlook) -> str:
@@ -210,7 +215,7 @@ def demand_table(
                 each.flow_name,
                 time_in_words(scenario, each.due_h),
                 timing(each),
-                f"{each.chance_on_time:.0%}",
+                _chance_in_words(each.chance_on_time),
                 *(f"{t:,.0f}" for t in (each.demand_t, each.late_t, each.shortfall_t)),
             ]
             for each in rows

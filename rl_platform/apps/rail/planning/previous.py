@@ -90,7 +90,9 @@ def is_plan(path: Path) -> bool:
     except (ScenarioError, ValueError):
         return False
     headings = {plain_name(cell) for cell in header if cell is not None}
-    return {"trip", "train", "flow"} <= headings <= _COLUMNS.keys()
+    filled = {n for row in sheet.rows.values() for n, cell in enumerate(row) if cell is not None}
+    is_all_headed = len(filled) == len(headings)
+    return is_all_headed and {"trip", "train", "flow"} <= headings <= _COLUMNS.keys()
 
 
 def still_to_come(

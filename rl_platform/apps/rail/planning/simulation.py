@@ -22,7 +22,10 @@ from rl_platform.tasks.rail.results import (
 def _headlines(months: Months, bound_t: float | None) -> list[str]:
     results, unit = months.results, months.unit
     met = f"{unit.mean(on_time_t(results))} {unit.name}"
-    met += f", or {estimate(100 * on_time_share(results)):.1f}% of all demand."
+    percent = estimate(100 * on_time_share(results))
+    if percent.mean < 100 - 1e-7:  # a share that falls short is never rounded up to 100%
+        percent = percent._replace(mean=min(percent.mean, 99.9))
+    met += f", or {percent:.1f}% of all demand."
     late = f"{unit.mean(late_t(results))} {unit.name}"
     against = "" if bound_t is None else f", against a bound of {unit.mean(bound_t)}"
     return [

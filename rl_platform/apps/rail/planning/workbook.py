@@ -43,6 +43,7 @@ if TYPE_CHECKING:
 Rows = list[list[Any]]
 
 _WIDEST = 70  # characters
+_SUMMARY_COLUMNS = 6
 _LISTS = "Orders by train", "Arrivals by terminal", "Ships"
 _HEADINGS = {  # of those sheets, without the unit of a time
     *("Train", "Order", "Flow", "Load, t", "Leaves", "At mine", "At port", "Free", "Why"),
@@ -69,10 +70,18 @@ def _is_untouched_plan(path: Path) -> bool:
     import openpyxl
 
     book = openpyxl.load_workbook(path)
-    headings = (cell.value for sheet in book if sheet.title in _LISTS for cell in sheet[1])
+    lists = (sheet for sheet in book if sheet.title in _LISTS)
+    headings = (
+        top
+        for sheet in lists
+        for top, *below in zip(*sheet.values, strict=True)
+        if top or any(below)
+    )
+    summary = book["Summary"].values if "Summary" in book else ()
     return (
         {*book.sheetnames} <= {PLAN_SHEET, "Summary", *_LISTS}
-        and all(str(each).removesuffix(", h") in _HEADINGS for each in headings if each)
+        and all(str(each).removesuffix(", h") in _HEADINGS for each in headings)
+        and not any(any(row[_SUMMARY_COLUMNS:]) for row in summary)
         and not any(cell.comment for sheet in book for row in sheet for cell in row)
     )
 
@@ -136,7 +145,9 @@ def _add_summary(sheet: "Worksheet", case: Case, months: Months, dispatch: Dispa
         lines.append(f"Made with these changes to the scenario: {shlex.join(case.overrides)}")
     for number, line in enumerate([f"{scenario.name}, {as_of_in_words(scenario)}", *lines], 1):
         _fill(sheet.cell(number, 1), line)
-        sheet.merge_cells(start_row=number, end_row=number, start_column=1, end_column=6)
+        sheet.merge_cells(
+            start_row=number, end_row=number, start_column=1, end_column=_SUMMARY_COLUMNS
+        )
         sheet.cell(number, 1).alignment = Alignment(wrap_text=True, vertical="top")
         sheet.row_dimensions[number].height = 16 * (1 + len(line) // 100)  # merged rows don't grow
     sheet["A1"].font, sheet.row_dimensions[1].height = Font(bold=True, size=14), 24
