@@ -50,7 +50,9 @@ def model_predictive(districts: Districts) -> Act:
 def time_of_use(districts: Districts) -> Act:
     """Charge evenly in the cheap hours, and discharge evenly in the expensive ones."""
     minutes = districts.dataset.minutes_of_day()
-    hour, prices = minutes // 60, districts.rates.price[: len(minutes)]
+    rates, is_real_time = districts.rates, districts.dataset.schema.metering.has_real_time_prices
+    known = rates.price_guess if is_real_time else rates.price
+    hour, prices = minutes // 60, known[: len(minutes)]
     shares = np.stack([_daily_schedule(hour, own, EVENING)[hour] for own in prices.T], axis=1)
     tariff, edges = districts.settings.tariff, np.flatnonzero(minutes == 0)
     has_periods = any(period.import_price is not None for period in tariff.periods)

@@ -11,17 +11,19 @@ from citylearn_env.data.dataset import Building, Dataset
 PUBLICATION_MINUTE = 16 * 60  # by this time, day-ahead markets have published tomorrow's prices
 
 
-def published_steps(minutes: np.ndarray, day_steps: int) -> np.ndarray:
+def published_steps(minutes: np.ndarray, day_steps: int, is_real_time: bool) -> np.ndarray:
     """How many steps have a published price, counting from each row's own.
 
     `minutes` says when each row starts, in minutes after midnight.
     """
+    if is_real_time:
+        return np.ones_like(minutes)
     horizon = DAY_MINUTES * (1 + (minutes >= PUBLICATION_MINUTE)) - minutes
     return -(-horizon * day_steps // DAY_MINUTES)
 
 
 def forecasts(
-    name: str, values: np.ndarray, minutes: np.ndarray, day_steps: int
+    name: str, values: np.ndarray, minutes: np.ndarray, day_steps: int, is_real_time: bool = False
 ) -> dict[str, np.ndarray]:
     """The forecast columns of the price or of a weather variable.
 
@@ -31,7 +33,8 @@ def forecasts(
     rows = np.arange(len(values))
     first_unknown = rows
     if name == columns.PRICE:
-        first_unknown = np.minimum(rows + published_steps(minutes, day_steps), len(values))
+        published = published_steps(minutes, day_steps, is_real_time)
+        first_unknown = np.minimum(rows + published, len(values))
     ahead = {}
     for ending, hours in columns.FORECAST_HOURS.items():
         target = rows + hours * day_steps // 24

@@ -89,6 +89,7 @@ class Metering(Section):
     has_local_clock: bool = True  # false if the files kept UTC or a market's time, and no zone
     # Buildings metered only at the grid. Their "load" is the import, and their "PV" the export.
     net_load_only: tuple[str, ...] = ()
+    has_real_time_prices: bool = False  # set as each step comes, and not published a day ahead
 
 
 class Schema(Section):

@@ -95,6 +95,7 @@ def read_meters(
         files_stamped_at_end=tuple(name for name, each in meters.items() if each.channel.are_ends),
         has_local_clock=bool(options.zone) or _local_clock(meters.values()) is not None,
         net_load_only=tuple(net_load_only),
+        has_real_time_prices=any(each.has_real_time_prices for each in (*shared, *meters.values())),
     )
     return Metered(tables, step, meters, shared, filled, _notes(meters, edges), metering)
 

@@ -1,5 +1,6 @@
 """Read one of the user's files into a series for each role, noting what was left out."""
 
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from citylearn_env.data.spreadsheet import read_bytes, read_rows
+from citylearn_env.data.units import spelling
 from citylearn_env.errors import DatasetError
 from citylearn_env.importer.channels import Channel, Recording, recording_of
 from citylearn_env.importer.green_button import is_xml, read_green_button
@@ -19,6 +21,8 @@ from citylearn_env.importer.roles import assign_roles
 from citylearn_env.importer.row_choice import filtered, require_one_series, split_by_meter
 from citylearn_env.importer.series import Series, series_of
 from citylearn_env.importer.vocabulary import ROLES, is_generic
+
+_REAL_TIME = re.compile(r"(^|_)(rrp|rtm?|real_?time|imbalance)(_|$)")  # AEMO's price is its RRP
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,13 @@ class Source:
     @property
     def zoned(self) -> bool:
         return self.series[0].timeline.zoned
+
+    @property
+    def has_real_time_prices(self) -> bool:
+        """Known by the price's heading, or by ERCOT's intervals, which its day-ahead files lack."""
+        prices = [each.heading for each in self.series if each.role in ("price", "export_price")]
+        is_ercots = "delivery_interval" in map(spelling, self.headings)
+        return any(is_ercots or _REAL_TIME.search(spelling(each)) for each in prices)
 
     @property
     def channel(self) -> Channel:

@@ -108,6 +108,8 @@ def _notes(metered: Metered, with_batteries: Collection[str]) -> list[str]:
         notes.append(
             "The times are in UTC or market time. A tariff with hours or days needs --timezone."
         )
+    if metered.metering.has_real_time_prices:
+        notes.append("The prices are set in real time, so no controller but 'lp' sees them ahead.")
     if "price" not in next(iter(metered.tables.values())):
         notes.append("There are no prices. Give --prices, or set tariff.import_price when you run.")
     return [*dict.fromkeys([*notes, *metered.notes])]

@@ -89,7 +89,7 @@ def _write_files(
         entry: dict[str, Any] = {"include": True, **shared}
         entry["energy_simulation"] = write(f"building_{number}.csv", pd.DataFrame(energy))
         if columns.PRICE in table:
-            prices = _with_forecasts(table, (columns.PRICE,), step)
+            prices = _with_forecasts(table, (columns.PRICE,), step, metering.has_real_time_prices)
             entry["pricing"] = write(f"pricing_{number}.csv", prices)
         if columns.EXPORT_PRICE in table:
             prices = table[[columns.EXPORT_PRICE]]
@@ -130,14 +130,15 @@ def _energy(table: pd.DataFrame, panel_kw: float, step: pd.Timedelta) -> dict[st
 
 
 def _with_forecasts(
-    table: pd.DataFrame, names: tuple[str, ...], step: pd.Timedelta
+    table: pd.DataFrame, names: tuple[str, ...], step: pd.Timedelta, is_real_time: bool = False
 ) -> pd.DataFrame:
     """The named columns and their forecasts. A column that wasn't given is 0."""
     given = table.reindex(columns=names, fill_value=0)
     clock = pd.DatetimeIndex(table.index + table["offset"])
     minutes = (60 * clock.hour + clock.minute).to_numpy(int)
     for name in names:
-        given = given.assign(**forecasts(name, given[name].to_numpy(), minutes, 24 * HOUR // step))
+        ahead = forecasts(name, given[name].to_numpy(), minutes, 24 * HOUR // step, is_real_time)
+        given = given.assign(**ahead)
     return given
 
 

@@ -62,7 +62,8 @@ def rates_of(dataset: Dataset, tariff: Tariff) -> Rates:
     month = np.cumsum(np.diff(calendar.month[:, 0], prepend=calendar.month[0]) != 0)
     published = np.full(len(month), 2 * day)  # CityLearn's prices are tariffs, known in advance
     if dataset.schema.is_imported:
-        published = published_steps(calendar.minute[:, 0], day)
+        is_real_time = dataset.schema.metering.has_real_time_prices
+        published = published_steps(calendar.minute[:, 0], day, is_real_time)
     return Rates(
         price=price,
         buy=price + tariff.carbon_tax * carbon,

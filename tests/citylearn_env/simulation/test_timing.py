@@ -73,6 +73,25 @@ def test_nothing_unknown_at_a_step_changes_what_is_observed_or_done_then(home, n
     assert (ours[now + 1] != theirs[now + 1]).any()
 
 
+@pytest.mark.parametrize(("heading", "is_foreseen"), [("RRP", False), ("Price (AUD/MWh)", True)])
+def test_a_spike_in_real_time_prices_is_not_foreseen(tmp_path, heading, is_foreseen):
+    times, spike = pd.date_range("2025-06-02", periods=72, freq="h"), 58
+
+    def history(top):
+        (folder := tmp_path / str(top)).mkdir()
+        prices = np.where(np.arange(72) == spike, top, 50.0)
+        pd.DataFrame({"time": times, heading: prices}).to_csv(folder / "spot.csv", index=False)
+        dataset = imported(folder, times, 1.0 + times.hour, prices=folder / "spot.csv")
+        played = map(Baselines(dataset, DistrictSettings()).play, ("mpc", "time-of-use"))
+        forecasts = dataset.buildings[0].series.filter(like=columns.PRICE)
+        return [np.array(each[:spike]) for each in (*(p.actions for p in played), forecasts)]
+
+    differs = [
+        (calm != spiked).any() for calm, spiked in zip(history(50), history(900), strict=True)
+    ]
+    assert differs == [is_foreseen] * 3
+
+
 def test_the_citylearn_engine_shows_the_same_late_readings(home):
     pytest.importorskip("citylearn")
     fast, real = (
