@@ -34,7 +34,7 @@ def simulate(
     if hourly:
         check_destination(hourly, "--hourly", force)
     dataset = open_dataset(source)
-    overrides = [*files.tariff_overrides(tariff), *(overrides or [])]
+    overrides = files.with_tariff(tariff, overrides or [])
     table, figures, rollout = simulation.simulate(dataset, controller, overrides)
     if hourly:
         write_hourly(rollout, hourly)

@@ -126,5 +126,5 @@ def _open(source: str, name: str, tariff: Path | None, overrides: list[str] | No
     if controller.make_act is None:
         raise UserError(f"--controller: {name} needs to know the future. Use mpc, or a run.")
     late = [] if "delay" in controller.defaults else ["delay=true"]
-    changes = [*late, *files.tariff_overrides(tariff), *(overrides or [])]
+    changes = [*late, *files.with_tariff(tariff, overrides or [])]
     return dataset, controller, controller.settings(changes)

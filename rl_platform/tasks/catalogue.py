@@ -16,6 +16,18 @@ def with_dataset_defaults(settings: Settings) -> Settings:
     return presets.changed(settings, dataset_defaults(settings.env, settings.init_from))
 
 
+def require_plausible_prices(settings: Settings, stored: Settings | None = None) -> None:
+    """Check a district's tariff that was just typed, and not one that a run has `stored`."""
+    tariff, own = (
+        getattr(each and each.env, "district", {}).get("tariff") for each in (settings, stored)
+    )
+    if tariff and tariff != own:
+        from citylearn_env.tariffs.typed_rates import require_plausible
+        from rl_platform.tasks.city.datasets import explained
+
+        explained(require_plausible)(tariff, "env.district.tariff")
+
+
 def open_task(settings: Settings, make_env: Callable[..., Any] | None = None) -> Task:
     """`make_env` stands in for whatever `env.id` names."""
     env = settings.env

@@ -10,7 +10,10 @@ import yaml
 
 from city_data import edit_schema, imported
 from city_policies import train_briefly
+from rl_platform.config import Settings
+from rl_platform.core.errors import UserError
 from rl_platform.serving.source import Source
+from rl_platform.tasks.catalogue import require_plausible_prices
 from served import ask
 
 JUNE = pd.date_range("2025-06-01", "2025-07-01", freq="h", inclusive="left")
@@ -34,6 +37,30 @@ def test_simulate_and_size_give_the_same_saving(city):
     assert at_once["saving"] > late["saving"] + 1
     assert (late["delay"], at_once["delay"]) == (True, False)
     assert not figures(city, "simulate town --controller no-battery")["delay"]
+
+
+def test_a_typed_price_of_implausible_size_needs_its_unit(city):
+    def cost(settings):
+        return figures(city, f"simulate town --controller no-battery {settings}")["total_cost"]
+
+    for command in ("simulate town --controller lp", "size town", "schedule town --soc 0.5"):
+        refused = city(f"{command} tariff.import_price=28")
+        assert (refused.status, "28 has no unit" in refused.err) == (2, True)
+    usual = cost("tariff.import_price=0.28")
+    assert cost("'tariff.import_price=28 ct/kWh'") == pytest.approx(usual)
+    Path("yen.yaml").write_text("import_price: 28 per kWh")
+    assert cost("--tariff yen.yaml 'tariff={export_price: 0}'") == pytest.approx(100 * usual)
+
+
+def test_a_new_runs_prices_are_checked_and_a_stored_runs_are_not():
+    def settings(price):
+        env = {"name": "citylearn", "district": {"tariff": {"import_price": price}}}
+        return Settings.model_validate({"env": env, "algorithm": {"name": "ppo"}})
+
+    require_plausible_prices(settings("28 per kWh"))
+    require_plausible_prices(settings(28), stored=settings(28))
+    with pytest.raises(UserError, match="28 has no unit"):
+        require_plausible_prices(settings(28), stored=settings(0.3))
 
 
 def test_a_new_run_is_late_and_a_run_stored_with_no_delay_is_not(city):

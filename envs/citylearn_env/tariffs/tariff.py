@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from citylearn_env.data.columns import DAY_MINUTES, HOLIDAY
+from citylearn_env.tariffs.typed_rates import TypedRates
 
 MOST_PERIODS, MOST_DEMAND_CHARGES = 300, 12
 
@@ -79,6 +80,11 @@ class Tariff(Strict):
     carbon_tax: NonNegativeFloat = 0.0  # per kg of CO₂
     # Where periods overlap, the later one's price holds. Their demand charges add up.
     periods: Annotated[tuple[Period, ...], Field(max_length=MOST_PERIODS)] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_units(cls, given: Any) -> Any:
+        return TypedRates("tariff").as_numbers(given)
 
     @field_validator("import_price", "export_price")
     @classmethod

@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import pandas as pd
@@ -10,15 +9,12 @@ from pydantic import ValidationError
 
 from citylearn_env.data.spreadsheet import read_bytes
 from citylearn_env.data.typed_table import TypedTable
-from citylearn_env.data.units import names_price_unit, price_scale, spelling, split_unit
 from citylearn_env.errors import DatasetError
 from citylearn_env.tariffs.tariff import MOST_PERIODS, Period, Tariff
+from citylearn_env.tariffs.typed_rates import TypedRates
 from rlp_common.errors import FormatError, suggest
-from rlp_common.notations import NUMBERS
 from rlp_common.strict_yaml import load_yaml
 from rlp_common.text import decode
-
-HIGHEST_WITH_NO_UNIT = 5  # per kWh; higher prices are more likely to be in cents or per MWh
 
 _TIMES = {"months": "months?", "days": "days?", "hours": "hours?|times?"}
 _SPAN = {"start": "(start|from)(_time|_hour)?", "end": "(end|to|until)(_time|_hour)?"}
@@ -29,39 +25,13 @@ _RATES = {
 }
 _HEADINGS = {"name": "name|period"} | _TIMES | _SPAN | _RATES
 _REMARKS = "|notes?|remarks?|comments?|description|source|supplier|id"
-_NOT_MONTHLY = re.compile(r"_(day|d|daily|week|year|yr|a|annum|annual|yearly)(_|$)")
-
-
-class _Rates:
-    """Converts a file's rates to whole units of currency, and checks those that have no unit."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._with_no_unit: dict[str, list[float]] = {"import_price": [], "export_price": []}
-
-    def converted(self, key: str, number: float, unit: str) -> float:
-        if key == "demand_charge":
-            if _NOT_MONTHLY.search(unit):
-                raise DatasetError(f"{self._path}, {unit}: give it per kW and month.")
-            return number * price_scale(re.sub(r"_(per_)?mo(nth)?$", "", unit).replace("mw", "mwh"))
-        if not names_price_unit(unit):
-            self._with_no_unit[key].append(number)
-        return number * price_scale(unit)
-
-    def require_plausible(self) -> None:
-        for key, prices in self._with_no_unit.items():
-            if prices and (usual := median(prices)) > HIGHEST_WITH_NO_UNIT:
-                raise DatasetError(
-                    f"{self._path}, {key}: {usual:g} has no unit, and is implausible per kWh. "
-                    f"Write it like {usual:g} ct/kWh, {usual:g} per MWh or {usual:g} per kWh."
-                )
 
 
 def read_tariff(path: Path) -> Tariff:
     is_table = path.suffix.lower() not in (".yaml", ".yml", ".json")
-    rates = _Rates(path)
+    rates = TypedRates(path)
     periods = _periods_by_line(path, rates) if is_table else {}
-    content = {"periods": [*periods.values()]} if is_table else _with_numbers(_yaml(path), rates)
+    content = {"periods": [*periods.values()]} if is_table else rates.as_numbers(_yaml(path))
     try:
         tariff = Tariff.model_validate(content)
     except ValidationError as error:
@@ -93,23 +63,7 @@ def _yaml(path: Path) -> Any:
     return content["tariff"] if [*content] == ["tariff"] else content
 
 
-def _with_numbers(content: Any, rates: _Rates, key: str = "") -> Any:
-    """YAML content with rates such as '$0.22' as numbers. Faults are left for `Tariff` to name."""
-    if isinstance(content, dict) and key in ("", "periods"):
-        return {name: _with_numbers(each, rates, name) for name, each in content.items()}
-    if isinstance(content, list):
-        return [_with_numbers(each, rates, key) for each in content]
-    if key not in _RATES:
-        return content
-    number, unit = split_unit(str(content))
-    by_point, by_comma = NUMBERS.readings(number)
-    value = by_comma if by_point is None else by_point
-    if value is None or ("," in number and by_comma not in (None, value)):
-        return content
-    return rates.converted(key, value, spelling(f"{key} {unit}"))
-
-
-def _periods_by_line(path: Path, rates: _Rates) -> dict[int, dict[str, Any]]:
+def _periods_by_line(path: Path, rates: TypedRates) -> dict[int, dict[str, Any]]:
     expected = "months, days, hours, and import_price, export_price or demand_charge"
     table = TypedTable(path, _HEADINGS, _RATES, expected)
     # Ignoring a misspelt column of hours or days would apply its period at all times.

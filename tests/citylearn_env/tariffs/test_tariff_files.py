@@ -41,12 +41,16 @@ def test_the_total_of_a_prices_parts_is_the_price(tmp_path):
 
 def test_a_high_price_is_read_once_its_unit_is_given(tmp_path):
     assert read(tmp_path, "import_price: 31 per kWh").import_price == 31
+    assert read(tmp_path, "import_price: 31 per kWh\nexport_price: 8").export_price == 8
+    assert read(tmp_path, "carbon_tax: €50/t").carbon_tax == 0.05
 
 
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("import_price: 28", "28 has no unit"),
+        ("import_price: 22 ct/kWh\nexport_price: 4", "export_price: 4 has no unit"),
+        ("carbon_tax: 50", "implausible per kg"),
         (HEADER + "day,6-22,22,9", "22 has no unit"),
         (HEADER + "day,6-22,0.22,110 €/kW/year", "per kW and month"),
         ("name,price\nenergy,0.12\nnetwork,0.08", "line 3: an earlier row"),
