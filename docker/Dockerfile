@@ -36,7 +36,7 @@ ENV RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=2000000000
 # Without this file a head node asks cloud metadata services where it runs.
 # The short run leaves the compiled kernels in the image, so that no new node compiles them.
 RUN echo 'provider: {type: local}' > "$HOME/ray_bootstrap_config.yaml" \
-    && rlp train apex-rail --actors 0 --steps 50000 evaluation.episodes=2 --out /tmp/warm-up \
+    && rlp train apex-rail --actors 0 --steps 200000 evaluation.episodes=2 --out /tmp/warm-up \
     && rm -r /tmp/warm-up
 
 CMD ["python", "experiments/apex_rail.py"]

@@ -70,6 +70,9 @@ class AnchoredCollector:
     def collect(self, weights: np.ndarray, progress: Progress) -> ScoredFragment:
         self.stopwatch, deadline = Stopwatch(), time.process_time() + self.limit.cpu_seconds
         self.actor.prepare(weights)
+        # Judged by the critic that values the steps, however stale, and not by the learner's.
+        learned_from = float(self.actor.history.critic.returns.count) * self.anchor.critic_every
+        self._is_warm = learned_from >= self.settings.warm_up
         sample = Tape(math.ceil(self.limit.slots / SAMPLE_EVERY))
         episodes: list[Episode] = []
         info: dict[str, list[np.ndarray]] = {}
@@ -133,7 +136,7 @@ class AnchoredCollector:
         playing, mask = tracker.playing, tracker.mask()
         choice, critic_inputs = self.actor.act(envs.observation, mask)
         valued = (self._valued + self.position) % envs.count  # each environment in its turn
-        tape.write(**choice._asdict(), valid=playing, valued=valued)
+        tape.write(**choice._asdict(), valid=playing, usable=playing & self._is_warm, valued=valued)
         tape.write(critic_inputs=critic_inputs[valued], totals=history.totals[valued])
         action = choice.action[:, None, None]
         if sample:
@@ -189,7 +192,7 @@ class AnchoredCollector:
         advantages = less_shared_luck(advantages, valid, self.groups)
         deviation = float(advantages[valid].std())
         standardised = (advantages - advantages[valid].mean()) / (deviation or 1)
-        choices, counts = self._prioritize(standardised, valid)
+        choices, counts = self._prioritize(standardised, tape["usable"][:count])
         metrics = {
             "advantage_deviation": deviation,
             "exploration": float(np.mean(tape["choice"][:count][valid] > 0)),
@@ -205,12 +208,12 @@ class AnchoredCollector:
         lambda_ = 1 - 1 / self.horizon
         return generalised_advantages(reward, discount, tape["valid"][:-1], tape["value"], lambda_)
 
-    def _prioritize(self, advantages: np.ndarray, valid: np.ndarray) -> tuple[Columns, np.ndarray]:
+    def _prioritize(self, advantages: np.ndarray, usable: np.ndarray) -> tuple[Columns, np.ndarray]:
         """A step's priority is the size of its gradient: its error times its choice's surprise."""
-        replay, surprise = self.settings.replay, self.tape["surprise"][: len(valid)]
-        sizes = ((np.abs(advantages) + LEAST_ERROR) * surprise * valid).ravel()
+        replay, surprise = self.settings.replay, self.tape["surprise"][: len(usable)]
+        sizes = ((np.abs(advantages) + LEAST_ERROR) * surprise * usable).ravel()
         exponent = replay.priority_exponent if replay.kind == "prioritized" else 0
-        total = self.settings.samples_per_insert * np.count_nonzero(valid)
+        total = self.settings.samples_per_insert * np.count_nonzero(usable)
         counts, expected = draw_counts((sizes > 0) * sizes**exponent, total, self.rng)
         kept = np.flatnonzero(counts)
         weight = (self.settings.samples_per_insert / expected[kept]) ** replay.importance_exponent

@@ -59,8 +59,7 @@ class AnchoredLearner(Learner):
             critic.totals.update(algorithm.tensor(states["totals"].copy()))
             critic.returns.update(algorithm.tensor(states["returns"].copy()))
             self.states.add(states, np.ones(len(states["returns"]), np.int64))
-        if self.steps > self.settings.warm_up:  # until then the critic knows too little
-            self.choices.add(fragment.choices, fragment.counts)
+        self.choices.add(fragment.choices, fragment.counts)
 
     def _batches(
         self, replay: CountedReplay, size: int, rng: np.random.Generator

@@ -110,6 +110,15 @@ def test_returns_go_on_past_a_truncation_but_not_past_an_end(env):
     assert set(returns - future) == ({1} if env == "Constant" else {0, 1})
 
 
+def test_steps_that_an_untrained_critic_valued_never_reach_the_policy():
+    loop = Loop(anchored("Strict", {"algorithm.warm_up": 100}))
+    first_weights = loop.learner.weights()
+    assert loop.run(400).algorithm.updates
+    stale = [loop.collector.collect(first_weights, loop.progress) for _ in range(2)]
+    assert len(stale[1].states["returns"])
+    assert not len(stale[1].counts)
+
+
 def test_it_learns_the_best_allowed_action_with_a_plain_network():
     policy = Loop(anchored("Strict")).run(2000).algorithm.policy
     masks = np.array([[1, 1, 0, 0], [1, 0, 1, 0], [0, 1, 1, 0], [1, 0, 0, 1], [0, 0, 1, 1]])

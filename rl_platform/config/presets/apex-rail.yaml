@@ -10,7 +10,7 @@ algorithm:
   final_rate_share: 0
   batch: 1024
   samples_per_insert: 0.3
-  warm_up: 100000
+  warm_up: 50000
   replay: {kind: prioritized, capacity: 4096, priority_exponent: 1, importance_exponent: 1}
 schedule: {name: apex}
 actors: auto
