@@ -78,38 +78,39 @@ def _run(
         folder.log_event(line)
         say(line)
 
-    sweep, kinds = definition.sweep, list(map(definition.settings, definition.corners()))
-    space = search_space(sweep, definition.takes_whole_numbers)
-    # It costs as much as several short trials, and has no page for Tune.
-    wants_dashboard = (
-        "dashboard" in kinds[0].resources.model_fields_set and kinds[0].resources.dashboard
-    )
-    announce(f"Sweeping {sweep.size * sweep.seeds} trials, in {folder.location}")
+    announce(f"Sweeping {record.sweep.size * record.sweep.seeds} trials, in {folder.location}")
     with folder.running():
-        with connected(wants_dashboard, announce) as embedded:
-            workloads, driver = list(map(workload, kinds)), DriverNode(is_the_only_node=embedded)
-            at_once, cpus = share_among_trials(workloads, sweep.at_once, embedded, announce)
-            trial = SweepTrial.bound_to(
-                definition,
-                origin=origin_of(folder),
-                cpus=cpus,
-                report_at=shares_to_report_at(sweep),
-            )
-            with deferred_signals() as stopping:
-                for points in points_to_try(definition, record, space):
-                    recorder = Recorder(definition, record, folder, announce)
-                    given = {
-                        "context": SweepContext(folder.location, driver, digests, recorder.ended)
-                    }
-                    with _storage_for_tune(folder, is_shared=bool(sweep.pbt)) as storage:
-                        run_trials(
-                            trial, given, space, points, recorder, at_once, storage, stopping
-                        )
-                    if stopping():
-                        place = shlex.quote(str(folder.location))
-                        announce(f"Stopped. To continue: rlp resume {place}")
-                        break
+        # The dashboard costs as much as several short trials, and has no page for Tune.
+        resources = definition.settings(definition.corners()[0]).resources
+        dashboard = resources.dashboard and "dashboard" in resources.model_fields_set
+        with connected(dashboard, announce) as embedded:
+            _train(folder, definition, record, digests, embedded, announce)
         _conclude(folder, definition, record, say)
+
+
+def _train(
+    folder: SweepDirectory,
+    definition: Definition,
+    record: SweepRecord,
+    digests: InputDigests,
+    embedded: bool,
+    announce: Say,
+) -> None:
+    sweep, driver = definition.sweep, DriverNode(is_the_only_node=embedded)
+    workloads = [workload(definition.settings(point)) for point in definition.corners()]
+    at_once, cpus = share_among_trials(workloads, sweep.at_once, embedded, announce)
+    origin, report_at = origin_of(folder), shares_to_report_at(sweep)
+    trial = SweepTrial.bound_to(definition, origin=origin, cpus=cpus, report_at=report_at)
+    space = search_space(sweep, definition.takes_whole_numbers)
+    with deferred_signals() as stopping:
+        for points in points_to_try(definition, record, space):
+            recorder = Recorder(definition, record, folder, announce)
+            context = SweepContext(folder.location, driver, digests, recorder.ended)
+            with _storage_for_tune(folder, is_shared=bool(sweep.pbt)) as storage:
+                run_trials(trial, context, space, points, recorder, at_once, storage, stopping)
+            if stopping():
+                announce(f"Stopped. To continue: rlp resume {shlex.quote(str(folder.location))}")
+                break
 
 
 def points_to_try(
@@ -158,9 +159,7 @@ def _conclude(
     if not record.points or record.score(best := record.ranked()[0]) is None:
         raise RunError(f"No trial has a score. Their events.log files are in {folder.location}")
     save_text(folder.path / "best.yaml", as_yaml(definition.settings(record.points[best])))
-    if (
-        record.sweep.pbt
-    ):  # its settings changed on the way, so training with the last won't repeat it
+    if record.sweep.pbt:  # its settings changed on the way, so the last ones won't repeat it
         say(f"The best policy is in {folder.place_of(trial_name(best, 0))}")
         return
     is_local = isinstance(folder.location, Path)

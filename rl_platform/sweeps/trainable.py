@@ -31,6 +31,7 @@ from rl_platform.training.hosting import local_host, workload
 from rl_platform.training.launch import recording
 from rl_platform.training.resolution import MakeEnv, Prepared, prepare
 from rl_platform.training.run import Run
+from rl_platform.workers.host import Host
 
 TWENTIETHS = [number / 20 for number in range(1, 21)]
 QUARTERS = [0.25, 0.5, 0.75]
@@ -98,7 +99,7 @@ class RunTrainable(Trainable):
 
     def cleanup(self) -> None:
         self._close(KeyboardInterrupt())  # which a run's record calls stopped
-        self._scratch: Any = None  # which removes it
+        self._scratch: Any = None  # a temporary directory is removed with its last reference
 
     def _prepare(self, saved: RunDirectory | None) -> tuple[Prepared, Location]:
         """The run, and the folder in which it trains."""
@@ -114,11 +115,8 @@ class RunTrainable(Trainable):
         """Start the workers. This waits for the first step, since a checkpoint may come first."""
         prepared, place = self._prepare(saved)
         settings, task, display = prepared.settings, prepared.task, Display()
-        is_new, callbacks, enter = (
-            not RunDirectory.find(place),
-            CallbackList(),
-            self._opened.enter_context,
-        )
+        callbacks, enter = CallbackList(), self._opened.enter_context
+        is_new = not RunDirectory.find(place)
         directory = RunDirectory(lasting(place)) if is_new else RunDirectory.open(place)
         directory.path.mkdir(exist_ok=True)
         say = partial(announce, directory, display)
@@ -129,10 +127,10 @@ class RunTrainable(Trainable):
             prepare_to_resume(directory, say)
         directory.amend(origin=self.origin)
         enter(recording(directory, prepared, display, callbacks))
-        on_ray = settings.actors or settings.algorithm.name == "rllib"
-        host = (
-            TrialHost(workload(settings), directory.name, say) if on_ray else local_host(settings)
-        )
+        if settings.actors or settings.algorithm.name == "rllib":
+            host: Host = TrialHost(workload(settings), directory.name, say)
+        else:
+            host = local_host(settings)
         self.run = enter(closing(Run(prepared, host, directory, display, callbacks)))
         if saved:
             self.run.restore(saved.path)

@@ -21,6 +21,7 @@ from rl_platform.runs.storage.stores import ArrowStore
 from rl_platform.sweeps.checks import VALIDATED, InputDigests
 from rl_platform.sweeps.definition import Definition
 from rl_platform.sweeps.trainable import TWENTIETHS, RunTrainable
+from rl_platform.training.launch import saved_policy
 from rl_platform.training.resolution import Prepared, prepare
 
 LONGEST_STEP_S = 1.0  # Tune can stop a trial only between steps
@@ -117,8 +118,11 @@ def shares_to_report_at(sweep: SweepSettings) -> list[float]:
 def _prepare(
     definition: Definition, digests: InputDigests, location: str | Path, name: str, point: Point
 ) -> Prepared:
+    place = joined(location, name)
+    saved = saved_policy(RunDirectory.open(place)) if RunDirectory.find(place) else None
+    settings = definition.trial_settings(point, name, location)
     with PREPARING:
-        prepared = prepare(definition.trial_settings(point, name, location))
+        prepared = prepare(settings, resumed=saved.spec if saved else None)
     digests.require_unchanged(prepared)
     return prepared
 

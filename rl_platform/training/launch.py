@@ -86,7 +86,7 @@ def resume(
                 announce(
                     run, display, f"Note: the {name} has changed since the run began. {remedy}"
                 )
-        saved = _saved_policy(run)
+        saved = saved_policy(run)
         factory = make_factory(settings, task, resumed=saved and saved.spec)
         if saved:
             task.adopt(saved.build(factory.custom_network))
@@ -95,7 +95,7 @@ def resume(
         return _train(run, Prepared(task, factory, start), display, callbacks)
 
 
-def _saved_policy(run: RunDirectory) -> SavedPolicy | None:
+def saved_policy(run: RunDirectory) -> SavedPolicy | None:
     """The first of a run's policy files that can be read, or None."""
     for path in (run.best_policy, run.latest_policy, run.start_policy):
         with suppress(UserError):

@@ -6,6 +6,7 @@ from typing import Any
 
 from rl_platform.config import Settings, presets
 from rl_platform.core.errors import UserError
+from rl_platform.policies.spec import PolicySpec
 from rl_platform.schedules import SCHEDULES
 from rl_platform.schedules.base import Schedule
 from rl_platform.tasks.base import Task
@@ -50,11 +51,11 @@ class Prepared:
         return (is_in_step and self.settings.stop.minutes is None) or self.task.sharing != "nothing"
 
 
-def prepare(settings: Settings, env: MakeEnv = None) -> Prepared:
+def prepare(settings: Settings, env: MakeEnv = None, resumed: PolicySpec | None = None) -> Prepared:
     """Open the task and resolve the settings. Raises UserError for any mistake it can find."""
     noise_is_open = getattr(settings.algorithm, "noise", 0) is None
     settings, task, choice = resolve(settings, env)
-    factory = make_factory(settings, task)
+    factory = make_factory(settings, task, resumed)
     if settings.algorithm.name == "rllib":
         from rl_platform.cluster.rllib.algorithm import configure
 

@@ -3,7 +3,7 @@
 import itertools
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol
 
 import numpy as np
@@ -60,7 +60,7 @@ def random_points(space: Space, count: int, seed: int) -> list[Point]:
 
 def run_trials(
     trainable: type[tune.Trainable],
-    parameters: Mapping[str, Any],
+    context: object,
     space: Space,
     points: list[Point],
     recorder: Recorder,
@@ -68,7 +68,10 @@ def run_trials(
     storage: tuple[str, str],
     stop_requested: Callable[[], bool],
 ) -> None:
-    """Try `points`, and with Optuna those that it adds. `storage` is Tune's folder and its name."""
+    """Try `points`, and with Optuna those that it adds.
+
+    Each trial's `setup` gets `context`. `storage` is a folder for Tune, and a name in it.
+    """
     sweep = recorder.sweep
     scheduler: Any = None
     if sweep.asha:
@@ -100,7 +103,7 @@ def run_trials(
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,
         )
-        trainable = tune.with_parameters(trainable, **parameters)
+        trainable = tune.with_parameters(trainable, context=context)
         tune.Tuner(trainable, tune_config=tuning, run_config=running).fit()
 
 
