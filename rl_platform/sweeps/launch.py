@@ -25,6 +25,7 @@ from rl_platform.sweeps.checks import InputDigests, require_runnable
 from rl_platform.sweeps.definition import Definition
 from rl_platform.sweeps.recorder import Recorder
 from rl_platform.sweeps.trial import SweepContext, SweepTrial, shares_to_report_at
+from rl_platform.tasks.catalogue import require_plausible_prices
 from rl_platform.training.hosting import workload
 from rl_platform.training.interruption import deferred_signals
 
@@ -42,6 +43,9 @@ def start(definition: Definition, out: str | None, say: Say) -> None:
             )
         resume(out, say, trust=True)  # the user's file names the same code
         return
+    by_env = {str(each.env): each for each in map(definition.settings, definition.corners())}
+    for settings in by_env.values():
+        require_plausible_prices(settings)  # a stored sweep goes on with those that it had
     require_runnable(definition, digests := InputDigests())
     folder = SweepDirectory.create(out, Path(definition.source).stem)
     with folder.claimed():
