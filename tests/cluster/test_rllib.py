@@ -3,7 +3,10 @@
 import json
 import re
 
+import numpy as np
 import pytest
+import torch
+from gymnasium.spaces import Box, Dict, Discrete
 from ray.rllib.utils.pre_checks.env import check_multiagent_environments
 from ray.tune.registry import ENV_CREATOR, _global_registry
 
@@ -13,7 +16,12 @@ from cluster_commands import assert_metrics_are_continuous, record, rows
 from cluster_fixtures import cluster  # noqa: F401
 from rl_platform import UserError
 from rl_platform.cluster.rllib.envs import take_experience
+from rl_platform.cluster.rllib.modules import Actor
 from rl_platform.config import presets
+from rl_platform.config.learning import NetworkSettings
+from rl_platform.core.spaces import Spaces
+from rl_platform.policies.policy import Policy
+from rl_platform.policies.spec import PolicySpec
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.training.resolution import prepare
 
@@ -76,3 +84,14 @@ def test_rllib_runs_are_validated_saved_and_resumed_like_any_other(cluster, tmp_
         stored = json.loads((tmp_path / name / "evaluation.json").read_text())
         assert rl_platform.evaluate(tmp_path / name) == stored
         assert rl_platform.load_policy(tmp_path / name).act([1, 0, 0, 0], [1, 0, 0, 0]) == 0
+
+
+def test_an_image_beside_numbers_is_read_as_our_own_policy_reads_it():
+    seen = Dict(image=Box(0, 255, (12, 12, 3), np.uint8), speed=Box(-1, 1, (2,)), seed=0)
+    spaces = Spaces((seen,), (Discrete(3),), has_images=True)
+    network = NetworkSettings(kind="cnn")
+    policy = Policy(PolicySpec(spaces=spaces, network=network, head="categorical")).eval()
+    packed = torch.from_numpy(spaces.packing.pack(seen.sample()))
+    row = torch.cat([packed.float(), torch.zeros(1)])
+    ours = policy.outputs(policy.features(packed[None, None]))[0]
+    torch.testing.assert_close(Actor(policy)(row[None]), ours)

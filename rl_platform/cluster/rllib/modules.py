@@ -6,6 +6,7 @@ Each keeps the forward passes of RLlib's default module, and replaces only its n
 import math
 from typing import Any
 
+import numpy as np
 import torch
 from ray.rllib.algorithms.appo.torch.default_appo_torch_rl_module import DefaultAPPOTorchRLModule
 from ray.rllib.algorithms.dqn.torch.default_dqn_torch_rl_module import DefaultDQNTorchRLModule
@@ -33,7 +34,7 @@ class AgentNetwork(nn.Module):
         spaces, size = self.spaces, math.prod(self.spaces.observation_shape)
         joint = rows[:, None].expand(-1, spaces.agents, -1)
         seen = joint[..., :size].reshape(*joint.shape[:2], *spaces.observation_shape)
-        seen = seen.to(torch.uint8) if spaces.observation_dtype == "uint8" else seen
+        seen = seen.to(torch.uint8) if spaces.observation_dtype == np.uint8 else seen
         mask = None if spaces.full_mask is None else joint[..., size:-1].bool()
         return seen, mask, rows[:, -1].long()
 
