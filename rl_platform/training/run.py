@@ -171,12 +171,12 @@ class Run:
             self._begin()
 
     def _begin(self) -> None:
-        networks, note = self.prepared.start
-        if note:
-            self.announce(note)
-        if networks:
-            self.schedule.load_networks(networks)
-        self._policy().save(self.directory.start_policy)
+        start = self.prepared.start
+        if start.note:
+            self.announce(start.note)
+        if start.networks:
+            self.schedule.load_networks(start.networks)
+        self.selection.begin(self._policy(), start)
         self._checkpoint()
 
     def _load(self, state: Mapping[str, Any]) -> None:
@@ -319,7 +319,7 @@ class Run:
     def _save_latest_policy(self) -> None:
         policy = self._policy()
         policy.save(self.directory.latest_policy)
-        self.selection.keep_until_validated(policy)
+        self.selection.keep_until_validated(policy, self.prepared.start)
         self._merges_saved = self.schedule.merges
 
     def _policy(self) -> SavedPolicy:

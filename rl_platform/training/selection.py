@@ -7,7 +7,6 @@ from statistics import fmean
 
 from rl_platform.config import Settings
 from rl_platform.core.errors import UserError, WorkerFault
-from rl_platform.core.intervals import estimate
 from rl_platform.core.progress import Progress
 from rl_platform.policies.spec import PolicySpec
 from rl_platform.reports.tables import score_text
@@ -15,6 +14,7 @@ from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.schedules.base import Context
 from rl_platform.training.pacing import Pacing
+from rl_platform.training.warm_start import WarmStart
 from rl_platform.workers.host import Call
 from rl_platform.workers.pool import WorkerPool
 from rl_platform.workers.validator import FEWEST_SCREENED, Candidate, Limit, ValidationResult
@@ -69,16 +69,26 @@ class PolicySelector:
                 self.pool.replace(0, fault)
                 self._ask(candidate, incumbent, limit)
 
-    def keep_until_validated(self, policy: SavedPolicy) -> None:
-        """Save an unvalidated policy as the best, so that a new run always has a policy file."""
-        if self.best is None:
+    def begin(self, start: SavedPolicy, warm: WarmStart) -> None:
+        """Save the first policy to beat, which acts as it did in the run that it comes from."""
+        spec = start.spec.model_copy(update={"sampled": warm.sampled and True in self._modes})
+        start = start._replace(spec=spec)
+        start.save(self.directory.start_policy)
+        self.keep_until_validated(start, WarmStart())
+
+    def keep_until_validated(self, policy: SavedPolicy, warm: WarmStart) -> None:
+        """Save an unvalidated policy as the best, unless it would replace a warm start."""
+        holds_start = warm.networks and not self.latest and self.directory.best_policy.exists()
+        if self.best is None and not holds_start:
             policy.save(self.directory.best_policy)
 
     def has_reached(self, target: float) -> bool:
         """Whether the best score is past `target` by enough that a new evaluation should be too."""
-        if not self.best or len(self.best.returns) < self._enough_episodes:
+        if not (self.best and self.best.validation):
             return False
-        mean, margin = estimate(self.best.returns)
+        if 0 < len(self.best.returns) < self._enough_episodes:  # earlier releases saved none
+            return False
+        mean, margin = self.best.validation
         return mean - math.sqrt(2) * (margin or 0) >= target
 
     def metrics(self) -> dict[str, float]:
@@ -92,9 +102,9 @@ class PolicySelector:
         if not (best and last):
             return []
         notes = ["It samples its actions, as that scored better."] * best.spec.sampled
-        if best.steps == last.steps:
-            return notes
         count = min(len(best.returns), len(last.returns))
+        if best.steps == last.steps or not count:
+            return notes
         ours, theirs = (score_text(fmean(each.returns[:count])) for each in (best, last))
         which = f"the best, from step {best.steps:,}" if best.steps else "the one it started with"
         return [

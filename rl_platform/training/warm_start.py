@@ -21,6 +21,7 @@ ARGMAX_HEADS = ("q", "dueling-q", "categorical")
 class WarmStart(NamedTuple):
     networks: NamedWeights | None = None
     note: str | None = None
+    sampled: bool = False  # whether the saved policy samples its actions
 
 
 def inherited_settings(settings: Settings, task: Task) -> dict[str, Any]:
@@ -41,7 +42,8 @@ def inherited_settings(settings: Settings, task: Task) -> dict[str, Any]:
 def warm_start(factory: WorkerFactory, task: Task) -> WarmStart:
     """The initial weights: from `init_from`, or else from a rule that the task offers."""
     if (source := factory.settings.init_from) is not None:
-        return WarmStart(_saved_networks(factory, source), f"Starting from the policy in {source}.")
+        saved, told = SavedPolicy.load(source), f"Starting from the policy in {source}."
+        return WarmStart(_saved_networks(factory, saved, source), told, saved.spec.sampled)
     if factory.settings.algorithm.name == "improve" and task.rules:
         return WarmStart(*imitate_best_rule(factory, task))
     if not task.has_warm_start:
@@ -55,9 +57,8 @@ def warm_start(factory: WorkerFactory, task: Task) -> WarmStart:
     return WarmStart(named_weights(algorithm.networks), note)
 
 
-def _saved_networks(factory: WorkerFactory, source: str) -> NamedWeights:
+def _saved_networks(factory: WorkerFactory, saved: SavedPolicy, source: str) -> NamedWeights:
     """The saved policy, and those of the saved learner's other networks whose shapes fit."""
-    saved = SavedPolicy.load(source)
     theirs, ours = saved.spec, factory.spec
     networks = _with_choices_matched(saved, ours, source)
     algorithm = factory.algorithm(factory.env_groups[0])

@@ -9,10 +9,11 @@ import pytest
 import torch
 
 import choosing_envs
-from rl_platform import evaluate, load_policy
+from rl_platform import evaluate, load_policy, resume
 from rl_platform.config import presets
 from rl_platform.core.progress import Progress
 from rl_platform.policies.heads import Categorical
+from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.training.pacing import Pacing
 from rl_platform.workers import validator
@@ -107,6 +108,49 @@ def test_a_policy_samples_where_only_chance_gets_out(algorithm, box, tmp_path):
     policy.seed(0)
     assert len(np.unique(first)) > 1
     np.testing.assert_equal(policy.act(seen), first)
+
+
+def test_a_start_that_samples_is_validated_as_it_samples(validations, tmp_path):
+    first = train(choosing("Lock", changes={"algorithm.learning_rate": 1e-4}), tmp_path / "a")
+    train(choosing("Lock", changes={"init_from": str(first.path)}), tmp_path / "b")
+    assert validations[-1].incumbent.sampled
+    assert validations[-1].incumbent.score.mean > -8
+
+
+def test_a_warm_start_stays_the_policy_until_another_is_validated(tmp_path):
+    def interrupt(run, metrics):
+        if metrics["timesteps_total"] > 128:
+            raise KeyboardInterrupt
+
+    first = train(choosing("Sign"), tmp_path / "a")
+    changes = {"init_from": str(first.path), "output.checkpoint_every_s": 1e-6}
+    with pytest.raises(KeyboardInterrupt):
+        train(choosing("Sign", changes=changes), tmp_path / "b", 1000, callbacks=[interrupt])
+    assert SavedPolicy.load(tmp_path / "b" / "latest.safetensors").steps > 0
+    assert SavedPolicy.load(tmp_path / "b").steps == 0
+
+
+def without_returns(run):
+    """As earlier releases saved a policy."""
+    policy = SavedPolicy.load(run.path)
+    policy._replace(returns=()).save(run.path / "policy.safetensors")
+    return policy
+
+
+def test_an_earlier_releases_run_that_reached_its_target_trains_no_further(tmp_path):
+    without_returns(run := train(choosing("Sign"), tmp_path))
+    directory = RunDirectory(tmp_path)
+    steps, goal = directory.record()["steps"], {"stop.steps": 1000, "stop.target": -5}
+    directory.save_settings(presets.changed(directory.settings(), goal))
+    resume(run)
+    assert (directory.record()["steps"], directory.record()["ending"]) == (steps, "target")
+
+
+def test_an_earlier_releases_policy_is_kept_if_no_candidate_is_eligible(monkeypatch, tmp_path):
+    before = without_returns(run := train(choosing("Sign"), tmp_path))
+    monkeypatch.setattr(Validator, "_is_within_cost_limit", lambda *_: False)
+    resume(run, steps=400)
+    assert SavedPolicy.load(tmp_path).steps == before.steps
 
 
 def test_greedy_actions_can_be_demanded(tmp_path):
