@@ -74,6 +74,7 @@ def evaluate_finished_run(
     from rl_platform.reports.results import Study, read_run
     from rl_platform.reports.task_summary import TaskSummary
 
+    torch.set_num_threads(prepared.settings.resources.threads)
     task, episodes = prepared.task, prepared.settings.evaluation.episodes
     saved = {"best": SavedPolicy.load(run.path), "last": SavedPolicy.load(run.latest_policy)}
     with suppress(UserError):  # a run of an earlier release has none
