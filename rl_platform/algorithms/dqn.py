@@ -53,7 +53,7 @@ class EpsilonGreedy(Explorer):
 
     def propose(self, outputs: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, Extras]:
         envs, agents, choices = outputs.shape
-        noise = self.held(self.rng.random((envs, agents, 1 + choices), np.float32))
+        noise = self.sticky(self.rng.random((envs, agents, 1 + choices), np.float32))
         action, q, value = _choose(
             outputs, noise, self.rates, self.settings.epsilon.temperature or 0.0
         )

@@ -67,7 +67,7 @@ class Explorer(ABC):
             action = self.policy.finish(*self.policy.tensors(proposal, observation)).cpu().numpy()
         return Decision(proposal, action, extras, state)
 
-    def held(self, fresh: np.ndarray) -> np.ndarray:
+    def sticky(self, fresh: np.ndarray) -> np.ndarray:
         """Temporally correlated noise: an agent keeps its last with probability `persistence`."""
         if self.settings.persistence:
             if self._noise is not None:

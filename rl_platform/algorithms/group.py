@@ -20,7 +20,7 @@ Meeting = tuple[str, int] | KeyValues  # the address and port from `listen`, or 
 
 
 class LearnerGroup:
-    """One learner's view of them all. Alone, each exchange gives back what it was handed."""
+    """Collective operations among the learners. With one learner, each returns its input."""
 
     def __init__(self) -> None:
         self.rank, self.size = 0, 1
@@ -28,7 +28,7 @@ class LearnerGroup:
         self._store: Any = None
 
     def listen(self, address: str) -> int:
-        """Open a store for learners on this machine. It takes anyone, so give it loopback."""
+        """Open a store for learners on this machine. It has no authentication, so pass loopback."""
         listener = socket.create_server((address, 0))  # torch would bind every interface
         port = listener.getsockname()[1]
         self._store = distributed.TCPStore(
@@ -41,7 +41,7 @@ class LearnerGroup:
         return port
 
     def connect(self, own_address: str, meeting: Meeting, timeout_s: float) -> None:
-        """Returns once all learners have connected."""
+        """Join the process group. Returns once all learners have connected."""
         self._timeout = timedelta(seconds=timeout_s)
         if not isinstance(meeting, tuple):
             self._store = _SharedStore(meeting)
@@ -53,7 +53,7 @@ class LearnerGroup:
         self._backends = {"cpu": self._backend(distributed.ProcessGroupGloo, "cpu")}
 
     def average(self, gradient_and_spare: Tensor) -> None:
-        """In place. The last value is a spare, in which the weights travel along."""
+        """Average a gradient over the learners in place. The last element carries its weight."""
         heartbeat.beat()  # every gradient comes by here
         if self.size > 1:
             gradient_and_spare[-1] = 1
@@ -61,7 +61,7 @@ class LearnerGroup:
             gradient_and_spare.div_(gradient_and_spare[-1].clamp(min=1e-30))
 
     def gather(self, values: Sequence[float]) -> np.ndarray:
-        """Everyone's values, `[learner, value]`."""
+        """Gather every learner's values, as `[learner, value]`."""
         table = np.zeros((self.size, len(values)))
         table[self.rank] = values
         if self.size > 1:
@@ -69,7 +69,7 @@ class LearnerGroup:
         return table
 
     def moments(self, samples: np.ndarray) -> tuple[int, float, float]:
-        """The count, mean and variance of everyone's samples together."""
+        """The count, mean and variance of all learners' samples together."""
         samples = samples.astype(np.float64)
         own = (samples.size, samples.mean(), samples.var()) if samples.size else (0, 0, 0)
         counts, means, variances = self.gather(own).T
@@ -108,7 +108,7 @@ class _SharedStore(distributed.Store):
         return all(self._table.get(key) is not None for key in keys)
 
     def wait(self, keys: list[str], timeout: timedelta | None = None) -> None:
-        """The driver stops a learner whose peers never come."""
+        """Block until the keys exist. The driver stops a learner whose peers never connect."""
         while not self.check(keys):
             time.sleep(0.05)
 

@@ -19,7 +19,7 @@ from rl_platform.policies.spec import HeadKind
 
 class NoisyActor(Explorer):
     def propose(self, outputs: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, Extras]:
-        noise = self.held(self.rng.standard_normal(outputs.shape, np.float32))
+        noise = self.sticky(self.rng.standard_normal(outputs.shape, np.float32))
         return np.clip(np.tanh(outputs) + self.settings.noise * noise, -1, 1), {}
 
 

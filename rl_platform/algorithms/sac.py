@@ -20,7 +20,7 @@ class SquashedSampler(Explorer):
     def propose(self, outputs: np.ndarray, mask: np.ndarray | None) -> tuple[np.ndarray, Extras]:
         head = self.policy.head
         assert isinstance(head, SquashedGaussian)
-        noise = self.held(self.rng.standard_normal((*outputs.shape[:2], head.size), np.float32))
+        noise = self.sticky(self.rng.standard_normal((*outputs.shape[:2], head.size), np.float32))
         mean, log_deviation = outputs[..., : head.size], outputs[..., head.size :]
         return np.tanh(mean + np.exp(log_deviation.clip(*LOG_DEVIATIONS)) * noise), {}
 

@@ -21,7 +21,7 @@ HEARTBEAT, HEARTBEAT_EVERY_S = "heartbeat", 1.0
 
 
 class WorkerActor:
-    """Builds its worker in a call, not in `__init__`, whose errors Ray reports as a dead actor."""
+    """Hosts a worker. It is built in a call, as Ray reports an `__init__` error as a dead actor."""
 
     def __init__(
         self, name: str, in_trial: bool, niceness: int, folder: Path, status: KeyValues
@@ -68,7 +68,7 @@ def _send_heartbeats(status: KeyValues) -> None:
 
 
 def hide_unreserved_gpus() -> None:
-    """Ray shows every GPU to an actor that reserved none, so it might use another trial's."""
+    """Hide all GPUs from an actor that reserved none. Ray would let it use another trial's."""
     if not ray.get_gpu_ids():
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
 

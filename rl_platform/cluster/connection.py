@@ -22,7 +22,7 @@ from rl_platform.core.user_code import working_in_a_run
 
 @contextmanager
 def connected(dashboard: bool, announce: Callable[[str], None]) -> Iterator[bool]:
-    """Yields whether it started an embedded cluster. An existing connection is left open."""
+    """Connect to a cluster, or start one and yield True. An existing connection is left open."""
     if ray.is_initialized():
         yield False
         return
@@ -75,7 +75,7 @@ def answers(address: str) -> bool:
 
 
 def _is_this_machine(address: str) -> bool:
-    """The address that Ray last recorded may be stale, and now belong to another machine."""
+    """Whether an address is this machine's. The one that Ray last recorded may be stale."""
     ours = {each.address for card in psutil.net_if_addrs().values() for each in card}
     return address.rpartition(":")[0].strip("[]") in ours
 

@@ -102,7 +102,7 @@ class RayHost:
         announce: Callable[[str], None],
         group: PlacementGroup | None = None,
     ) -> None:
-        """A trial of Ray Tune has a `group`, in which a subclass places the actors."""
+        """`group` is a Tune trial's placement group, in which a subclass places the actors."""
         self.plan, self._run_name, self._announce, self._group = plan, run_name, announce, group
         self._namespace = f"{run_name}-{uuid.uuid4().hex[:6]}"
         self._starts: Counter[str] = Counter()
@@ -151,7 +151,7 @@ class RayHost:
         set_gauges(self._run_name, metrics)
 
     def _placement(self, role: Role, name: str, reserves: bool) -> Any:
-        """The logger must be on the driver's node. Learner and validator prefer it."""
+        """Ray's placement options. The logger needs the driver's node, and some roles prefer it."""
         if role in ("collector", "merge_worker"):
             return "SPREAD"
         if reserves:  # Ray's default prefers this node too, but doesn't wait for room on it

@@ -10,7 +10,7 @@ from rl_platform.config.operation import CollectSettings
 from rl_platform.core import seeds
 from rl_platform.core.progress import Progress, Stopwatch
 from rl_platform.experience.envs import Envs
-from rl_platform.experience.episodes import EpisodeTracker, State, kept_state
+from rl_platform.experience.episodes import EpisodeTracker, State, masked_state
 from rl_platform.experience.fragment import INFO, Episode, Extras, Fragment
 from rl_platform.experience.late_rewards import LateRewards
 from rl_platform.experience.n_step import ReturnWindow
@@ -140,7 +140,7 @@ class Collector:
             slots.add(slot, age=tracker.lengths)
         slots.add(slot, observation=observation, mask=mask, valid=envs.active)
         extras.add(slot, **decision.extras, state=self.state)
-        self.state = kept_state(decision.state, envs.active)
+        self.state = masked_state(decision.state, envs.active)
 
         reward = tracker.step(decision.action, playing)
         slots.add(

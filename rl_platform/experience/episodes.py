@@ -23,7 +23,7 @@ class EndlessEpisodeError(UserError):
     """An episode that has to be scored doesn't end, and no limit on its steps was given."""
 
 
-def kept_state(state: State, acted: np.ndarray) -> State:
+def masked_state(state: State, acted: np.ndarray) -> State:
     """Zero the recurrent state of controllers that didn't act, so that episodes start from 0."""
     if state is None:
         return None
@@ -192,7 +192,7 @@ def play(
                 action, after = act(envs.observation, tracker.mask(), state)
                 if state is not None and after is not None:
                     after = np.where(playing[:, None, None], after, state)
-                state = kept_state(after, envs.active)
+                state = masked_state(after, envs.active)
                 tracker.step(action, playing)
                 watch(tracker)
         # Episodes that shared a global generator are played again, now with a stream each.

@@ -35,7 +35,7 @@ class LogPosition(NamedTuple):
 
 
 class Logger:
-    """Each write names the position to write at. Anything logged past it moves to undone.log.
+    """Writes a run's logs at a given position, and moves anything past it to undone.log.
 
     So a call can be repeated, and a run can go back to a checkpoint, without doubling a row.
     """

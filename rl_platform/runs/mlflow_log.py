@@ -69,7 +69,7 @@ class MLflowLog(Callback):
             )
 
     def _record_id(self) -> None:
-        """Only the run's own thread may write its record."""
+        """Save the MLflow run's id in the run's record. Only the run's own thread may call this."""
         if self._id != self._recorded_id:
             self._recorded_id = self._id
             self._folder.amend(mlflow_run=self._id)
@@ -141,7 +141,7 @@ class MLflowLog(Callback):
 
 
 def _is_refusal(error: Any) -> bool:
-    """A wrong address, name or password, as against an outage."""
+    """Whether an error means a wrong address, name or password, and not an outage."""
     return error.get_http_status_code() in (400, 401, 403, 404)
 
 

@@ -16,7 +16,7 @@ REPLACEMENT = "The checkpoint's policy takes its place."
 
 
 def prepare_to_resume(run: RunDirectory, announce: Callable[[str], None]) -> None:
-    """Raises UserError, with the folder untouched, if resuming would replace what it holds."""
+    """Check a run's folder. Raises UserError, changing nothing, if resuming would lose data."""
     run.require_whole()
     if not checkpoint_paths(run.checkpoints):
         _require_no_history(run)

@@ -41,7 +41,7 @@ class Context(NamedTuple):
 
 
 class Schedule(ABC):
-    """Replaces its own actors when they fail, and raises WorkerFault only when a learner does."""
+    """Drives actors and learners. It replaces failed actors, and raises if a learner fails."""
 
     pool: WorkerPool
     finished = False  # set when it reaches a limit of its own, such as `schedule.orders`
@@ -80,7 +80,7 @@ class Schedule(ABC):
 
 
 class DriverLearns(Schedule):
-    """The algorithm is in the driver, as its updates cost little beside the actors' work."""
+    """A schedule whose updates run in the driver, as they cost little beside the actors' work."""
 
     algorithm: Algorithm
 

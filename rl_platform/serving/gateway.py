@@ -90,7 +90,7 @@ class Gateway:
         return is_right and scheme.lower() == "bearer"
 
     async def _forward(self, route: str, request: Request) -> Response:
-        """A request counts as in flight before its body is read, which bounds total memory."""
+        """Pass a request to a replica. It counts as in flight before its body is read."""
         limits = ACTING if route in ("act", "choose") else PLANNING
         if self._in_flight[route] >= limits.in_flight * self._replicas:
             return self._refusal("The service is overloaded. Try again shortly.", 503)

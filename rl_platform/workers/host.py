@@ -11,7 +11,7 @@ Role = Literal["collector", "merge_worker", "learner", "validator", "logger"]
 
 class Call(Protocol):
     def result(self) -> Any:
-        """The return value. Any error but UserError and RunError is raised as WorkerFault."""
+        """The call's result. Any error but UserError and RunError is raised as WorkerFault."""
 
 
 class Worker(Protocol):
@@ -68,7 +68,7 @@ class LocalWorker:
         return True
 
     def heartbeat(self) -> None:
-        """None is needed, as its calls are synchronous."""
+        """A local worker needs no heartbeat, as its calls are synchronous."""
 
     def address(self) -> Call:
         return FinishedCall("127.0.0.1")

@@ -21,7 +21,7 @@ class GroupCall:
     watchdog: Watchdog
 
     def results(self) -> list[Any]:
-        """Raises as soon as any learner fails, since the others would wait for that one."""
+        """All learners' results. Raises as soon as one fails, as the others would wait for it."""
         answers: dict[Call, Any] = {}
         while pending := [call for call in self.calls if call not in answers]:
             if finished := self.host.wait(pending, POLL_S):
@@ -39,7 +39,7 @@ class GroupCall:
 
 
 class LearnerPool:
-    """A fault in any learner ends them all. The driver then starts anew from its checkpoint."""
+    """The learners as a group. If one fails, all stop, and the driver restores a checkpoint."""
 
     def __init__(
         self, host: Host, make: Callable[[int], Any], count: int, timeout_s: float

@@ -20,7 +20,7 @@ class MergeResult(NamedTuple):
 
 
 class MergeWorker:
-    """A work request replaces only its networks. It keeps its replay and optimiser state."""
+    """Collects and learns alone. A work request replaces its networks, not replay or optimiser."""
 
     def __init__(
         self, learner: Learner, collector: Collector | AnchoredCollector, settings: MergeSettings

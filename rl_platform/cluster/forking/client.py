@@ -1,6 +1,6 @@
-"""Stands in for Python: `client.py SOCKET SCRIPT [ARGUMENT...]` has the fork server run the script.
+"""Ray runs `client.py SOCKET SCRIPT [ARGUMENT...]` in place of Python, to start a forked worker.
 
-It lives as long as the fork does, and the fork no longer than it.
+The client exits when the forked worker does, and the worker when the client does.
 """
 
 import json

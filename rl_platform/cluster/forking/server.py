@@ -16,7 +16,7 @@ import torch
 
 
 def preload(modules: list[str]) -> None:
-    """Nothing here may start a thread that a fork would miss, or touch a GPU."""
+    """Import modules before forking. Nothing here may start a thread or touch a GPU."""
     gc.disable()
     for name in modules:
         importlib.import_module(name)
@@ -26,7 +26,7 @@ def preload(modules: list[str]) -> None:
 
 
 def fork_for_each_client(listener: socket.socket) -> socket.socket:
-    """Returns only in a fork, with its client."""
+    """Fork for each client that connects. Returns only in the child, with its client."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # forks that end need no waiting for
     while True:
         client, _ = listener.accept()

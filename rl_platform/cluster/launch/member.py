@@ -16,7 +16,7 @@ from rl_platform.cluster.launch.nodes import SCRATCH, STARTED
 
 
 def join(address: str, cpus: int, sockets: str) -> None:
-    """`sockets` is this node's own folder, or nodes that start together would share names."""
+    """Start a worker node. Each needs its own `sockets` folder, or socket names would clash."""
     params = RayParams(
         gcs_address=address,
         node_ip_address=get_node_ip_address(address),

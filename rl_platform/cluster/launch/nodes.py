@@ -25,7 +25,7 @@ CHOSEN_PORTS = range(20_000, 30_000)
 
 
 class Node:
-    """Stops only its own processes, unlike `ray stop`, which ends every Ray process here."""
+    """A running Ray node. Unlike `ray stop`, stopping it ends only its own processes."""
 
     def __init__(self, program: list[str], environment: Mapping[str, str], log: Path) -> None:
         """Starts a `head_program` or `member_program`. `await_start` waits until it is up."""

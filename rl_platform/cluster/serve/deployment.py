@@ -19,10 +19,9 @@ _QUIET = {"log_level": "ERROR", "enable_access_log": False}
 
 @contextmanager
 def deployed(name: str, service: Service, count: int, is_own_cluster: bool) -> Iterator[Replicas]:
-    """Whoever starts Serve fixes its HTTP proxy for the whole cluster, later applications too.
+    """Deploy the replicas: on Ray Serve, or as plain actors on a shared cluster without Serve.
 
-    So we start it only on a cluster of our own. On a shared one we join it if it runs, and
-    otherwise use plain actors.
+    Starting Serve fixes its HTTP proxy for the whole cluster, so we start it only on our own.
     """
     if count > REPLICAS_PER_CPU * (cpus := ray.cluster_resources().get("CPU", 0)):
         raise UserError(
@@ -42,7 +41,7 @@ def deployed(name: str, service: Service, count: int, is_own_cluster: bool) -> I
 
 @contextmanager
 def _application(name: str, service: Service, count: int) -> Iterator[Replicas]:
-    """An application of that name, as one left by a killed process, is replaced."""
+    """Run a Serve application, replacing any of that name, such as a killed process left."""
     deployment = serve.deployment(
         Replica,
         name="policy",

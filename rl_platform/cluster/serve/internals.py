@@ -7,6 +7,6 @@ from ray.serve._private import replica
 
 
 def bind_replica_to_its_node() -> None:
-    """A replica opens a gRPC port on every interface, even where its cluster keeps to loopback."""
+    """Bind a replica's gRPC port to its node's address. Serve would bind every interface."""
     address = build_address(ray.util.get_node_ip_address(), 0)
     replica.add_port_to_grpc_server = lambda server, _: add_port_to_grpc_server(server, address)

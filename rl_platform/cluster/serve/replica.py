@@ -27,7 +27,7 @@ class Service(Protocol):
 
 
 class Replica:
-    """Each call names the version that must answer it, so replicas can't drift apart."""
+    """Answers requests. Each names the service version to use, so replicas can't drift apart."""
 
     def __init__(self, service: Service) -> None:
         bind_replica_to_its_node()
@@ -39,7 +39,7 @@ class Replica:
     async def __call__(
         self, version: str, route: str, body: bytes, stored: list[ray.ObjectRef] | None = None
     ) -> Any:
-        """Returns None if it lacks that version. Call again with the service in `stored`."""
+        """Answer a request. None means this version is missing: call again with it in `stored`."""
         if (service := self._services.get(version)) is None:
             if stored is None:
                 return None
@@ -51,7 +51,7 @@ class Replica:
         return await asyncio.wrap_future(self._planning.submit(service.plan, route, body))
 
     def _act(self, service: Service, body: bytes) -> asyncio.Future:
-        """A batch is whatever came in during the one before, so a lone request never waits."""
+        """Batch the requests that arrive while the last batch runs, so a lone one never waits."""
         loop = asyncio.get_running_loop()
         if service not in self._batches:
             loop.call_soon(self._answer_batch, service)

@@ -24,7 +24,7 @@ class Replicas(ABC):
         self._current = service.version, ray.put(service)
 
     async def ask(self, route: str, body: bytes) -> Any:
-        """Raises ConnectionError if no replica could answer."""
+        """Send a request to a replica. Raises ConnectionError if none could answer."""
         try:
             with suppress(RayActorError):  # a request changes nothing, so it may be sent again
                 return await self._ask_once(route, body)
@@ -34,7 +34,7 @@ class Replicas(ABC):
 
     @abstractmethod
     def running(self) -> int:
-        """Check how many are up."""
+        """The number of replicas that are up."""
 
     async def _ask_once(self, route: str, body: bytes) -> Any:
         version, stored = self._current

@@ -59,7 +59,7 @@ class Folder:
 
     @classmethod
     def create(cls, out: Location | None, label: str) -> Self:
-        """Take a new folder, an empty one, or one whose writer was killed before it began."""
+        """Create the folder. It may exist if it is empty, or if its writer died before starting."""
         name = f"{label}_{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(3)}"
         folder = cls(lasting(joined(results_root(), name) if out is None else out))
         try:
@@ -140,7 +140,7 @@ class Folder:
             raise RunError(f"Another {self.kind} began in {self.location} at the same moment.")
 
     def begin_record(self, **entries: Any) -> None:
-        """From here on the folder can be resumed, so write first whatever a resume needs."""
+        """Write the record, which makes the folder resumable. First write what a resume needs."""
         self.require_no_record()
         started = datetime.now().astimezone().isoformat(timespec="seconds")
         head = {"format_version": files.FORMAT_VERSION, "started": started, "state": "running"}
@@ -153,7 +153,7 @@ class Folder:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Records how the work inside ends."""
+        """Mark the folder as running, and on exit record how the work ended."""
         self.amend(state="running")
         state = "stopped"
         try:

@@ -87,7 +87,7 @@ class ArrowStore:
             _in_time(lambda: self.files.delete_file(f"{self.root}/{name}"))
 
     def _upload(self, name: str, content: bytes) -> None:
-        """An object store shows nothing until an upload is complete."""
+        """Upload a file. This is atomic, as an object store shows only completed uploads."""
         with self.files.open_output_stream(f"{self.root}/{name}", compression=None) as file:
             file.write(content)
 

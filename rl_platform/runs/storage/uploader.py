@@ -13,7 +13,7 @@ LAST_RETRIES_S = 20.0
 
 class Uploader:
     def __init__(self, send: Callable[[], None]) -> None:
-        """`send` raises OSError if it is worth another try, and otherwise RunError."""
+        """`send` makes one upload. It raises OSError if a retry may help, or else RunError."""
         self._send = send
         self._thread: threading.Thread | None = None
         self._is_due, self._is_closing = False, threading.Event()
