@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -121,8 +122,7 @@ def trusted_network(location: str, is_given: bool) -> CustomNetwork | None:
 
 
 def _environment_calls(env: UserEnvSettings) -> Iterator[CodeCall]:
-    shipped = (presets.read(name).get("env", {}).get("id") for name in presets.PRESETS)
-    is_ours = ":" not in env.id or env.id in OUR_ENVIRONMENTS or env.id in shipped
+    is_ours = ":" not in env.id or env.id in OUR_ENVIRONMENTS or _is_in_a_preset(env.id)
     all_args = [env.args, *([env.args | env.evaluation_args] if env.evaluation_args else [])]
     if not (is_ours or is_nameless(env.id)):
         yield from (CodeCall("env.id", env.id, args) for args in all_args)
@@ -131,6 +131,12 @@ def _environment_calls(env: UserEnvSettings) -> Iterator[CodeCall]:
         yield CodeCall("env.args", name)
     for key in ("wrappers", "evaluation_wrappers"):
         yield from (CodeCall(f"env.{key}", each.id, each.args) for each in getattr(env, key) or ())
+
+
+def _is_in_a_preset(env_id: str) -> bool:
+    """Its package must be installed, or a folder of that name might be imported in its place."""
+    shipped = (presets.read(name).get("env", {}).get("id") for name in presets.PRESETS)
+    return env_id in shipped and any(metadata.distributions(name=env_id.partition(".")[0]))
 
 
 def _strings(data: Any) -> Iterator[str]:

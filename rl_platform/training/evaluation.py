@@ -19,7 +19,7 @@ from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.trust import code_in, require_trust
 from rl_platform.tasks.base import Assessment, Task
-from rl_platform.tasks.catalogue import open_task
+from rl_platform.tasks.catalogue import open_task, require_plausible_prices
 from rl_platform.training.explanation import Explanation, can_explain, explain
 from rl_platform.training.gains import gains_table
 from rl_platform.training.improve import best_rule
@@ -113,6 +113,7 @@ def _open(
     file = Path(path) if Path(path).is_file() else None
     run = RunDirectory.open(file.parent if file else path)
     settings = presets.changed(run.with_kept_inputs(run.settings()), changes)
+    require_plausible_prices(settings, stored=run.settings())
     needed = [call for call in code_in(settings) if not call.setting.startswith("algorithm")]
     require_trust(run, code_in(run.settings()), trust, changes, needed)
     torch.set_num_threads(settings.resources.threads)

@@ -17,7 +17,7 @@ from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.recovery import prepare_to_resume
 from rl_platform.runs.storage.locations import Location
 from rl_platform.runs.trust import code_in, note_as_trusted, origin_of, require_trust
-from rl_platform.tasks.catalogue import open_task
+from rl_platform.tasks.catalogue import open_task, require_plausible_prices
 from rl_platform.training.device import settle_device, with_device_chosen
 from rl_platform.training.display import Display, announce
 from rl_platform.training.hosting import default_host
@@ -46,6 +46,7 @@ def start(
     env: MakeEnv = None,
     callbacks: CallbackList | None = None,
 ) -> Result:
+    require_plausible_prices(settings)
     prepared = prepare(settings, env)
     if cuts := prepared.task.cuts(settings):
         listed = " ".join(f"{key}={size}" for key, size in cuts.items())

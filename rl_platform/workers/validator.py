@@ -138,6 +138,10 @@ class Validator:
         self.policy.sampled = candidate.sampled
         self.policy.seed(wanted.start)
         episodes = play(self.envs, self._act, wanted, self.max_steps or limit.endless_from)
+        cut_off = [each for each in episodes if each["length"] == limit.endless_from]
+        if not self.max_steps and any(each["return"] > 0 for each in cut_off):
+            # It is earning, not stuck, so it may be the best. If it has no end, `play` says so.
+            episodes = play(self.envs, self._act, wanted, None)
         played += episodes
         candidate.returns = [*candidate.returns, *(episode["return"] for episode in episodes)]
         if len(played) == count:  # otherwise it was judged earlier

@@ -9,9 +9,10 @@ import pytest
 import torch
 
 import choosing_envs
-from rl_platform import evaluate, load_policy, resume
+from rl_platform import UserError, evaluate, load_policy, resume
 from rl_platform.config import presets
 from rl_platform.core.progress import Progress
+from rl_platform.experience import episodes
 from rl_platform.policies.heads import Categorical
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
@@ -74,9 +75,9 @@ def test_validation_keeps_its_share_of_the_clock_on_a_slow_simulator(episode_s, 
     pacing = Pacing(presets.with_new_budget(factory.settings, 4, None))
     judge, networks = factory.validator(), factory.learner().networks()
     best = Candidate(networks)
-    for episodes in itertools.count(1):
+    for count in itertools.count(1):
         clock[0] += episode_s
-        progress, is_last = Progress(episodes, episodes, clock[0]), clock[0] >= 240
+        progress, is_last = Progress(count, count, clock[0]), clock[0] >= 240
         if is_last or pacing.is_due(progress):
             result = judge.validate(networks, [False, True], best, pacing.begin(progress, is_last))
             pacing.count(result)
@@ -176,17 +177,29 @@ def test_a_custom_network_that_training_spoils_is_kept_as_it_started(tmp_path, c
     assert "the one it started with" in capsys.readouterr().out
 
 
-def test_a_policy_that_never_ends_an_episode_loses_to_one_that_does(monkeypatch):
+def validate_with_no_time_limit(monkeypatch, reward):
+    """A greedy policy never opens the lock."""
     step = choosing_envs.Lock.step
 
     def with_no_limit(env, action):
         observation, _, opened, _, info = step(env, action)
-        return observation, 1.0, opened, False, info
+        env.tried = list(set(env.tried))
+        return observation, reward, opened, False, info
 
     monkeypatch.setattr(choosing_envs.Lock, "step", with_no_limit)
     factory = factory_for(choosing("Lock"))
     networks, limit = factory.learner().networks(), Limit(endless_from=50)
-    result = factory.validator().validate(networks, [False, True], Candidate(networks), limit)
-    assert result.incumbent.returns == [50] * 10
+    return factory.validator().validate(networks, [False, True], Candidate(networks), limit)
+
+
+def test_a_policy_that_is_stuck_for_ever_loses_to_one_whose_episodes_end(monkeypatch):
+    result = validate_with_no_time_limit(monkeypatch, reward=0.0)
+    assert not result.incumbent.is_eligible
     assert result.candidate.sampled
     assert result.is_new_best
+
+
+def test_a_policy_that_earns_for_ever_needs_a_time_limit(monkeypatch):
+    monkeypatch.setattr(episodes, "LONGEST_EPISODE", 200)
+    with pytest.raises(UserError, match=r"env\.max_steps"):
+        validate_with_no_time_limit(monkeypatch, reward=1.0)
