@@ -116,7 +116,7 @@ def size(
 
 
 def _open(source: str, name: str, tariff: Path | None, overrides: list[str] | None) -> Any:
-    """Plans are for real batteries, so readings are late on any dataset. A run keeps its own."""
+    """Open the dataset, controller and settings. Readings are late unless a run says not."""
     from rl_platform.apps.city import files
     from rl_platform.apps.city.controllers import open_controller
     from rl_platform.tasks.city.datasets import open_dataset

@@ -27,7 +27,7 @@ STANDSTILL_S = 45  # an autoscaler that has begun no launch by then never will
 
 
 def reserve(workload: Workload, announce: Callable[[str], None]) -> Plan:
-    """Raises UserError for a request that the cluster can't meet, now or by growing."""
+    """Reserve CPUs and GPUs. Raises UserError if the cluster can't supply them, even by growing."""
     require_room(requests(plan(workload, 0.0)), announce)
     nodes = free_by_node()
     spare_gpu = fits(requests(plan(workload, 0.0, spare_gpu=True)), nodes)
@@ -80,7 +80,7 @@ def _shortage(demands: list[Resources], nodes: list[Resources]) -> str:
 
 
 def _grows_to(demands: list[Resources], announce: Callable[[str], None]) -> bool:
-    """Waits for as long as nodes keep coming."""
+    """Whether the autoscaler can supply the demands. Waits for as long as nodes keep coming."""
     group = placement_group([demand for demand in demands if any(demand.values())])
     try:  # while the group is pending, the autoscaler sees the demand
         started = last_sign = time.monotonic()

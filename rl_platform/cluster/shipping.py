@@ -1,4 +1,4 @@
-"""Which of the driver's code its workers can't be expected to have installed."""
+"""Finds the user's modules that must be sent to workers."""
 
 import functools
 import os

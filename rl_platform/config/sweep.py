@@ -85,7 +85,7 @@ class SweepSettings(Section):
 
     @property
     def size(self) -> int:
-        """In points."""
+        """The number of points to try."""
         lists = (values for values in self.space.values() if isinstance(values, list))
         count = self.points or math.prod(map(len, lists))
         return count * self.pbt.rounds if self.pbt and self.format_version == 1 else count

@@ -9,7 +9,7 @@ from rl_platform.core.errors import UserError
 from rl_platform.reports.tables import Table, score_text
 from rl_platform.runs.storage.folder import is_locked, reaching
 from rl_platform.runs.storage.lease import is_leased
-from rl_platform.runs.storage.locations import joined, lasting
+from rl_platform.runs.storage.locations import joined, persistent_location
 from rl_platform.runs.storage.stores import ArrowStore, Store
 
 Entry = dict[str, Any]
@@ -22,7 +22,7 @@ FIGURES: dict[str, Callable[[float], str]] = {
 
 def list_runs(root: str) -> list[Entry]:
     """An entry for each run and sweep, oldest first."""
-    place = lasting(root)
+    place = persistent_location(root)
     if isinstance(place, Path) and not place.is_dir():
         raise UserError(f"{root}: there is no such folder. Train something, or check the path.")
     store = ArrowStore.at(place) if isinstance(place, Path) else place

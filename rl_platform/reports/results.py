@@ -16,7 +16,7 @@ from rl_platform.runs.rows import read_rows
 from rl_platform.runs.storage.locations import joined
 from rl_platform.runs.sweep_record import SweepRecord
 
-UNIMPORTANT = ("seed", "output.", "resources.", "faults.")  # to which group a run belongs
+UNIMPORTANT = ("seed", "output.", "resources.", "faults.")  # ignored when grouping runs
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class Study:
         return pd.DataFrame([{"setting": name} | _over_seeds(r) for name, r in self.groups.items()])
 
     def _keys_that_tell_apart(self) -> list[str]:
-        """Few keys, so that two algorithms are named by that and not by all their settings."""
+        """A few settings that are enough to name the groups, preferring names and ids."""
         chosen: list[str] = []
 
         def distinguished(keys: list[str]) -> int:
@@ -127,7 +127,7 @@ def read_run(directory: RunDirectory, state: str | None = None) -> Run:
     folder, state = directory.path, state or directory.record()["state"]
     try:
         rows = read_rows(folder)
-        # That of a run which was resumed, and then cut short, is out of date.
+        # A run that was resumed and then interrupted has an outdated evaluation.json.
         scored = state == "finished"
         evaluation = json.loads((folder / "evaluation.json").read_bytes()) if scored else {}
     except (OSError, ValueError) as error:
@@ -140,7 +140,7 @@ def read_run(directory: RunDirectory, state: str | None = None) -> Run:
 
 
 def _with_differing_inputs(runs: Sequence[Run]) -> list[Run]:
-    """Where one name stood for several contents, the digest becomes a setting like the rest."""
+    """Add input digests to the settings of runs whose same-named inputs had different contents."""
     versions = Counter(source for source, _ in {(run.source, shown(run.inputs)) for run in runs})
 
     def labelled(run: Run) -> Run:
@@ -163,7 +163,7 @@ def _numbers(figures: Mapping[str, Any]) -> dict[str, float]:
 
 
 def _over_seeds(runs: list[Run]) -> dict[str, Any]:
-    """Two runs with one seed are one sample, or the interval would be too narrow."""
+    """Mean return and margin over training seeds. Runs that share a seed count as one sample."""
     finished = [run for run in runs if run.evaluation]
     returns = pd.Series([run.evaluation["return_mean"] for run in finished], dtype=float)
     by_seed = returns.groupby([run.settings["seed"] for run in finished]).mean()

@@ -27,7 +27,7 @@ class SweepRecord(BaseModel):
 
     @model_validator(mode="after")
     def _points_lie_in_the_space(self) -> Self:
-        """Or a stranger's points could name code that the sweep's own file doesn't."""
+        """Refuse points outside the space, which could name code that the sweep's file doesn't."""
         space = self.sweep.space
 
         def is_allowed(key: str, value: JsonValue) -> bool:
@@ -54,13 +54,13 @@ class SweepRecord(BaseModel):
         return [self.outcomes[name] for name in names if name in self.outcomes]
 
     def score(self, point: int) -> float | None:
-        """None until all its trials have ended, or if none has a score."""
+        """A point's mean score. None until all its trials have ended, or if none has a score."""
         outcomes = self.outcomes_at(point)
         scores = [outcome.score for outcome in outcomes if outcome.score is not None]
         return fmean(scores) if scores and len(outcomes) == self.sweep.seeds else None
 
     def ranked(self) -> list[int]:
-        """A point whose trials all finished comes before one with a pruned or failed trial."""
+        """Point indices, best first. Those with a pruned or failed trial come after the rest."""
         sign = -1 if self.sweep.mode == "max" else 1
 
         def standing(point: int) -> tuple[bool, bool, bool, float]:

@@ -42,7 +42,7 @@ class InputDigests:
 
 
 def _key(env: EnvSettings) -> str:
-    """With other arguments, a user's callable may well make another environment."""
+    """A key that identifies an environment, including its arguments."""
     return f"{source_of(env)} {getattr(env, 'args', '')}"
 
 
@@ -71,7 +71,7 @@ def require_runnable(definition: Definition, digests: InputDigests) -> None:
 
 
 def _require_metric(metric: str, kinds: list[Settings]) -> None:
-    """Tasks and algorithms add columns of their own, so a short run is asked for those."""
+    """Refuse a metric that no trial would report, finding the columns by a short run."""
     columns = {*VALIDATED, *IN_EVERY_RUN}
     for settings in kinds:
         if metric in columns or settings.algorithm.name == "rllib":  # which needs a cluster
@@ -86,7 +86,7 @@ def _require_metric(metric: str, kinds: list[Settings]) -> None:
 
 
 def _columns_of_a_short_run(settings: Settings, metric: str) -> set[str]:
-    """It ends once it has shown the metric, or all that it has."""
+    """The metric columns of a short run, which stops as soon as `metric` appears."""
     here = {"actors": 0, "learners": 1, "stop.target": None, "output.metrics_every_s": 0.05}
     settings = presets.changed(settings, here | {"evaluation.validation_episodes": 1})
     prepared = prepare(presets.with_new_budget(settings, LONGEST_PROBE_S / 60, None))

@@ -74,7 +74,7 @@ class Definition:
         return settings.model_copy(update={"seed": settings.seed + repeat})
 
     def trial_settings(self, point: Point, name: str, sweep_folder: str | Path) -> Settings:
-        """Points share their seeds, so that they compare fairly. Members of pbt have their own."""
+        """A trial's settings. Points share seeds, to compare fairly, but PBT members don't."""
         number, repeat = trial_numbers(name)
         if parent := point.get(PARENT):
             point = point | {"init_from": joined(sweep_folder, trial_name(parent - 1, repeat))}
@@ -83,7 +83,7 @@ class Definition:
         )
 
     def corners(self) -> list[Point]:
-        """A grid's points. Otherwise a first point, and that with each other value in turn."""
+        """Points to check: a whole grid, or a first point with one value varied at a time."""
         values = {
             key: [each.low, each.high] if isinstance(each, Range) else each
             for key, each in self.sweep.space.items()
@@ -107,7 +107,7 @@ class Definition:
 
 
 def _dimensions(space: dict[Any, Any], path: Path, under: str = "") -> Iterator[tuple[str, Any]]:
-    """By dotted key, however the file nests them."""
+    """The search space by dotted key, however the file nests it."""
     for name, values in space.items():
         key = f"{under}{name}"
         if isinstance(values, list) and values:
@@ -132,7 +132,7 @@ def _leaves(data: Mapping[str, Any], under: str = "") -> Iterator[tuple[str, Any
 
 
 def _beside(path: Path, key: str, value: Any) -> Any:
-    """A file that the sweep names is looked for beside the sweep's own first."""
+    """Resolve a file that the sweep names, looking beside the sweep's own file first."""
     if key in FILE_SETTINGS and isinstance(value, str):
         is_shipped_name = key == "env.scenario" and not Path(value).suffix
         if not is_shipped_name and (path.parent / value).exists():

@@ -77,7 +77,7 @@ class Recorder:
         self.folder.publish(self.announce)
 
     def _read_history(self, name: str, run: RunDirectory) -> None:
-        """Up to its last checkpoint, since it will train the rest again."""
+        """Read a trial's results up to its last checkpoint, since it will train the rest again."""
         budget, steps = run.settings().stop, run.record().get("steps", 0)
         rows = [row for row in read_rows(run.path) if row["timesteps_total"] <= steps]
         if name in self.ended and rows:

@@ -23,7 +23,7 @@ from rl_platform.core.callbacks import CallbackList
 from rl_platform.core.errors import UserError
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.recovery import prepare_to_resume
-from rl_platform.runs.storage.locations import Location, lasting
+from rl_platform.runs.storage.locations import Location, persistent_location
 from rl_platform.runs.trust import code_in, note_as_trusted
 from rl_platform.sweeps.definition import Definition
 from rl_platform.training.display import Display, announce
@@ -117,7 +117,7 @@ class RunTrainable(Trainable):
         settings, task, display = prepared.settings, prepared.task, Display()
         callbacks, enter = CallbackList(), self._opened.enter_context
         is_new = not RunDirectory.find(place)
-        directory = RunDirectory(lasting(place)) if is_new else RunDirectory.open(place)
+        directory = RunDirectory(persistent_location(place)) if is_new else RunDirectory.open(place)
         directory.path.mkdir(exist_ok=True)
         say = partial(announce, directory, display)
         enter(directory.claimed())

@@ -67,7 +67,7 @@ class SweepTrial(RunTrainable):
 
     @contextmanager
     def _reporting_failure(self) -> Iterator[None]:
-        """As a result, since Tune tells its callbacks only that a trial raised something."""
+        """Report an error as a result, since Tune tells its callbacks only that a trial failed."""
         try:
             yield
         except Exception as error:

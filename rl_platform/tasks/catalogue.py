@@ -1,4 +1,4 @@
-"""The task that settings name. Each is imported only if it is the one."""
+"""Builds the task that the settings name, importing only that one."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ from rl_platform.tasks.base import Task
 
 
 def with_dataset_defaults(settings: Settings) -> Settings:
-    """A new run's settings, with those that depend on its data filled in, to be stored."""
+    """Fill in a new run's settings that depend on its dataset, so that they are saved with it."""
     if settings.env.name != "citylearn":
         return settings
     from rl_platform.tasks.city.defaults import dataset_defaults
@@ -29,7 +29,7 @@ def require_plausible_prices(settings: Settings, stored: Settings | None = None)
 
 
 def open_task(settings: Settings, make_env: Callable[..., Any] | None = None) -> Task:
-    """`make_env` stands in for whatever `env.id` names."""
+    """Build the task that the settings name. `make_env`, if given, replaces `env.id`."""
     env = settings.env
     if env.name == "rail":
         from rl_platform.tasks.rail.task import RailTask

@@ -17,7 +17,7 @@ from rl_platform import RunError, UserError
 from rl_platform.cli import app
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.storage import lease, stores, uploader
-from rl_platform.runs.storage.locations import joined, lasting
+from rl_platform.runs.storage.locations import joined, persistent_location
 from rl_platform.runs.storage.stores import ArrowStore
 
 SMALL = {
@@ -168,9 +168,9 @@ def test_results_are_moved_out_of_a_jobs_working_directory(tmp_path, monkeypatch
     monkeypatch.chdir(job)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("RLP_RESULTS", str(tmp_path / "root"))
-    assert lasting("runs/a") == tmp_path / "root/runs/a"
+    assert persistent_location("runs/a") == tmp_path / "root/runs/a"
     monkeypatch.setenv("RLP_RESULTS", "relative")
-    assert lasting(joined("relative", "a")) == tmp_path / "ray_results/relative/a"
+    assert persistent_location(joined("relative", "a")) == tmp_path / "ray_results/relative/a"
 
 
 def test_the_list_survives_strangers_and_damage(tmp_path):

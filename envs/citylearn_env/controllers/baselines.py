@@ -20,7 +20,7 @@ BASELINES = (*RULES, "lp")
 
 
 def batteries_alone(settings: DistrictSettings) -> DistrictSettings:
-    """Heating and cooling follow the dataset's ideal demand, and cars charge on arrival."""
+    """Settings that control only the batteries: HVAC meets ideal demand, cars charge on arrival."""
     return settings.model_copy(update={"control_hvac": False, "control_cars": False})
 
 

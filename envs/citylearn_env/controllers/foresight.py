@@ -101,7 +101,7 @@ def _solve_cached(problem: Problem) -> np.ndarray:
 
 
 def _solve(problem: Problem) -> np.ndarray:
-    """The lowest bill, followed by the energy into the battery at each step."""
+    """Solve the program. Returns the lowest bill, then the kWh into the battery at each step."""
     steps, charges = problem.demand_charges.shape
     # Each month has a peak for each demand charge, which bounds the steps that count towards it.
     counted, charge = np.nonzero(problem.demand_charges)

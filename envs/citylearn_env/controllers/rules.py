@@ -83,7 +83,7 @@ def action_per_kwh(districts: Districts) -> np.ndarray:
 
 
 def _daily_schedule(hour: np.ndarray, prices: np.ndarray, fallback: Sequence[int]) -> np.ndarray:
-    """The action in each hour. If the price never changes, `fallback` are the expensive hours."""
+    """Each hour's battery action. At a constant price, the `fallback` hours count as expensive."""
     hours = np.arange(24)
     usual = np.array([prices[hour == each].mean() if each in hour else 0 for each in hours])
     usual = np.round(usual / (np.abs(usual).max() or 1), 2)  # a price within 1% counts as equal

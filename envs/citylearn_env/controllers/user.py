@@ -22,7 +22,10 @@ class NamedObservation(dict[str, Any]):
 
 
 def by_name(controller: Callable[..., Any], name: str) -> MakeAct:
-    """Wrap a function, or a class of which each building gets a new instance in each period."""
+    """Adapt a user's controller, which takes one building's named observations, to a batch.
+
+    If it is a class, each building gets a new instance in each period.
+    """
 
     def make_act(districts: Districts) -> Act:
         facts = list(_facts(districts))
@@ -53,7 +56,7 @@ def by_name(controller: Callable[..., Any], name: str) -> MakeAct:
 def play_users(
     make_act: MakeAct, dataset: Dataset, settings: DistrictSettings, split: Split
 ) -> Rollout:
-    """Play it on the batteries alone, one period after another, since it may keep state."""
+    """Play a user's controller on the batteries, one period at a time, as it may keep state."""
     return play(dataset, batteries_alone(settings), make_act, split, in_turn=True)
 
 

@@ -78,7 +78,7 @@ class Dataset:
 
     @property
     def measured_conditions(self) -> tuple[str, ...]:
-        """The observations, beside load and PV, that come a step late when the readings do."""
+        """The weather and carbon observations that are delayed when meter readings are."""
         return (*columns.WEATHER, columns.CARBON) if self.schema.is_imported else ()
 
     def steps_in(self, hours: int) -> int:
@@ -111,7 +111,7 @@ class Dataset:
         return replace(self, buildings=tuple(each for each in self.buildings if each.name in names))
 
     def with_price_forecasts(self, forecast: Callable[[int], np.ndarray]) -> "Dataset":
-        """The same buildings at other prices: `forecast(steps ahead)` is [rows, buildings]."""
+        """A copy with other prices. `forecast(steps ahead)` gives them as [rows, buildings]."""
         leads = (0, *map(self.steps_in, columns.FORECAST_HOURS.values()))
         names = columns.REQUIRED["pricing"]
         prices = np.stack([forecast(lead)[: self.steps + 1] for lead in leads])

@@ -87,7 +87,7 @@ def _is_intact(path: Path, crc: int) -> bool:
 
 
 def _write_whole(path: Path, content: bytes) -> None:
-    """Other processes may be reading or unpacking the same file."""
+    """Write a file atomically, since other processes may be reading or unpacking it."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=cache_folder()) as scratch:
         (draft := Path(scratch, "draft")).write_bytes(content)
@@ -106,7 +106,7 @@ def _writing_to_cache() -> Iterator[None]:
 
 
 def _download(wheel: Path) -> None:
-    """pip knows the user's index, proxy and certificates, and draws the progress bar."""
+    """Download the wheel with pip, which knows the user's index, proxy and certificates."""
     print(f"Fetching the CityLearn datasets (78 MB, once) into {wheel.parent}", file=sys.stderr)
     wheel.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=wheel.parent) as scratch:
@@ -129,7 +129,7 @@ def _download(wheel: Path) -> None:
 
 
 def _pip() -> list[str]:
-    """An environment made by uv has no pip, but Python carries a wheel of it that runs."""
+    """The command that runs pip. If it isn't installed, as with uv, use Python's bundled one."""
     if find_spec("pip"):
         return [sys.executable, "-m", "pip"]
     ensurepip = find_spec("ensurepip")
@@ -143,7 +143,7 @@ def _pip() -> list[str]:
 
 
 def _environment() -> dict[str, str]:
-    """With uv's index for pip's, unless pip has been given its own."""
+    """Environment variables for pip, which gets uv's index unless it has its own."""
     index = os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL")
     return ({"PIP_INDEX_URL": index} if index else {}) | dict(os.environ)
 

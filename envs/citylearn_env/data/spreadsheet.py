@@ -50,7 +50,7 @@ class Sheet:
         return found
 
     def unused(self, used: Collection[str]) -> list[str]:
-        """A note for each other column, in case it was meant to be read."""
+        """A note for each column that was not used, in case the user meant it to be read."""
         others = [name for name in self.cells.columns if name and name not in used]
         return [f"{self.path.name}: ignored the column '{name}'." for name in others]
 

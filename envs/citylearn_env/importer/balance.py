@@ -20,7 +20,7 @@ class Balance(NamedTuple):
 
 
 def balance_of(source: Source, kw: dict[str, np.ndarray], options: ImportOptions) -> Balance:
-    """`kw` has each role's mean in each step."""
+    """Work out the load and PV from `kw`, which has each role's mean power in each step."""
     if not {"load", "solar"} <= {each.role for each in options.namings if not each.is_none}:
         kw = _with_grid_flows_named(source, kw)
     zeros = np.zeros_like(next(iter(kw.values())))
@@ -57,9 +57,10 @@ def balance_of(source: Source, kw: dict[str, np.ndarray], options: ImportOptions
 
 
 def _with_grid_flows_named(source: Source, kw: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Utilities call a grid meter's import 'consumption', and some call its export 'generation'.
+    """Relabel a 'load' and 'solar' that are really the grid import and export.
 
-    They can be told from a load and PV, since an import stops while the building exports.
+    Utilities often call these 'consumption' and 'generation'. The sign is that an import is 0 while
+    the building exports, and a load is not.
     """
     outflow = next((role for role in ("solar", "export") if role in kw), None)
     if "load" not in kw or outflow is None or kw.keys() & {"import", "net"}:

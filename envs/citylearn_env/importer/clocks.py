@@ -78,7 +78,7 @@ def changes_clock(day: pd.Timestamp, zone: ZoneInfo) -> bool:
 
 
 def _shows_clock_changes(times: pd.Series, zone: ZoneInfo) -> bool | None:
-    """Whether the days on which the zone changes its clocks are short or long. None with none."""
+    """Whether clock-change days have an unusual number of rows. None if there is no such day."""
     rows = times.dt.normalize().value_counts().sort_index().iloc[1:-1]
     on_changes = rows[[changes_clock(day, zone) for day in rows.index]]
     return bool((on_changes != rows.median()).any()) if len(on_changes) else None

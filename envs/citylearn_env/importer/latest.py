@@ -22,7 +22,7 @@ from citylearn_env.mpc.outlook import Readings, steps_ahead
 def read_latest(
     dataset: Dataset, meters: Sequence[Path], prices: Path | None, options: ImportOptions
 ) -> Readings:
-    """Each file is named after its building. `prices` must cover the day after the readings.
+    """Read the latest meter files, each named after its building, and the next day's prices.
 
     The files are read with the options that the dataset was imported with. `options` override them.
     """
@@ -70,7 +70,7 @@ def read_latest(
 def _coming_day(
     prices: Series, edges: np.ndarray, start: pd.Timestamp, fill_hours: float
 ) -> np.ndarray:
-    """The price of each step. Those that are not published yet are taken from the day before."""
+    """The coming day's price at each step. Unpublished ones are copied from the day before."""
     first, last = prices.span
     published = edges[edges <= last]
     day_before = edges[max(len(published) - 1, 0) :] - DAY

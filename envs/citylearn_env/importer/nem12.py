@@ -67,7 +67,7 @@ def _days(rows: Rows, delimiter: str) -> dict[int, list[list[str]]]:
 def _read_day(
     path: Path, line: int, records: list[list[str]]
 ) -> tuple[str, str, str, pd.DataFrame]:
-    """nemreader gives no line numbers, so it is handed one day at a time."""
+    """Parse one day of readings. nemreader gives no line numbers, so errors are located by day."""
     from nemreader.nem_reader import parse_nem12_rows
 
     try:

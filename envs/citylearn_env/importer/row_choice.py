@@ -17,7 +17,7 @@ from rlp_common.errors import suggest
 
 
 def filtered(export: Export, filters: Mapping[str, str]) -> Export:
-    """Only the rows that `--where` keeps. A file without its column keeps them all."""
+    """Keep the rows that match `--where`. A filter on a column that the file lacks is ignored."""
     for heading in export.names:
         if (wanted := filters.get(spelling(heading))) is None:
             continue

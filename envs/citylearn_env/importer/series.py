@@ -54,7 +54,7 @@ class Series:
         return int(common.index.max()) if common.sum() > 0.85 else 0
 
     def means(self, edges: np.ndarray, fill_hours: float) -> tuple[np.ndarray, float]:
-        """The mean between each two edges, and the hours that had to be filled."""
+        """The mean in each interval between consecutive `edges`, and the hours of gaps filled."""
         filled = self._hours_of_gaps(edges[0], edges[-1], fill_hours)
         start, end = (self.intervals[key].to_numpy() for key in ("start", "end"))
 

@@ -43,7 +43,7 @@ def has_date(cell: str) -> bool:
 
 
 def find_times(sheet: Sheet, names: Mapping[str, str], namings: Sequence[Naming]) -> TimeColumns:
-    """Columns are recognised by their cells. Starts of intervals are preferred to ends."""
+    """Find the time columns from their cells, preferring the starts of intervals to the ends."""
     cells = sheet.cells
     forms = {heading: _form(cells[heading], name) for heading, name in names.items()}
     named = [

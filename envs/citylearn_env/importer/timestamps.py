@@ -123,7 +123,7 @@ def _numbered(
     is_period: bool,
     zone: ZoneInfo | None,
 ) -> Times:
-    """Hours or settlement periods that are numbered within each day, from 0 or from 1."""
+    """Convert hours or settlement periods, numbered from 0 or 1 within each day, to times."""
     from_one = numbers.min() > 0
     highest = numbers.groupby(days).max()
     per_day = min((24, 48, 96, 288), key=lambda n: abs(n - highest.median())) if is_period else 24
@@ -205,7 +205,7 @@ def _offsets(sheet: Sheet, names: pd.Series, zone: ZoneInfo | None) -> pd.Series
 
 
 def _days(sheet: Sheet, text: pd.Series) -> pd.Series:
-    """NaT where there is no day in the notation of the others."""
+    """Parse a column of days. A cell that isn't written like the others becomes NaT."""
     is_serial = text.str.fullmatch(SPREADSHEET_DAY)
     if is_serial.mean() > 0.5:
         serials = text.where(is_serial).str.replace(",", ".").astype(float)

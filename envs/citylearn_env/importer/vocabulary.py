@@ -13,7 +13,7 @@ CONSUMPTION = ("load", "import", "net")
 
 
 def _words(alternatives: str) -> re.Pattern[str]:
-    """Matches any of these as whole words of a spelling."""
+    """A pattern that matches any of these as whole words of a normalised heading."""
     return re.compile(rf"(?<![^_])(?:{'|'.join(alternatives.split())})(?![^_])")
 
 
@@ -110,7 +110,7 @@ KNOWN_CODES = {
 
 
 def role_of(name: str, kind: str = "meter") -> str | None:
-    """A column's role in a file of this kind, from its spelling."""
+    """A column's role in a file of this kind, from its normalised heading."""
     if kind == "weather":
         return next((role for role, words in _WEATHER.items() if words.search(name)), None)
     if _CARBON.search(name):
@@ -127,17 +127,17 @@ def role_of(name: str, kind: str = "meter") -> str | None:
 
 
 def is_generic(name: str) -> bool:
-    """Whether it says no more than 'value', 'energy' or a unit."""
+    """Whether a heading says no more than 'value', 'energy' or a unit."""
     return bool(_GENERIC.search(name)) and not _OTHER_QUANTITY.search(name) and not role_of(name)
 
 
 def is_plain(name: str) -> bool:
-    """Whether it names a role and nothing else, unlike 'heat pump consumption'."""
+    """Whether a heading names a role and nothing else, unlike 'heat pump consumption'."""
     return not qualifiers_of(name)
 
 
 def is_part(name: str) -> bool:
-    """Whether it is of one tariff band or one phase."""
+    """Whether a heading names one tariff band or one phase."""
     return bool(_PART.search(name))
 
 

@@ -57,7 +57,7 @@ def _move_in(draft: Path, folder: Path) -> None:
         folder.unlink(missing_ok=True)
         draft.rename(folder)
         return
-    # The schema goes first and comes last, so that a mix of two datasets never opens.
+    # Delete the old schema first and move the new one last, so a half-written dataset won't open.
     if (folder / "schema.json").exists():
         (folder / "schema.json").unlink()
         for each in [each for each in folder.iterdir() if OWN_FILE.fullmatch(each.name)]:

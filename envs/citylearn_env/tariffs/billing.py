@@ -10,7 +10,7 @@ PEAKS = np.dtype([("month", np.int64), ("actual", np.float64), ("idle", np.float
 
 
 def bills(rates: Rates, rows: np.ndarray, net: np.ndarray) -> np.ndarray:
-    """[rows, buildings], for net loads of that shape. A month has one peak, even across gaps."""
+    """Each step's bill, [rows, buildings], for `net` of that shape. A month has one peak."""
     bill = rates.buy[rows] * net.clip(min=0) + rates.sell[rows] * net.clip(max=0)
     prices, month = rates.peak_prices(rows)[:, None], rates.month[rows]
     for steps in (month == each for each in np.unique(month)):
@@ -20,7 +20,7 @@ def bills(rates: Rates, rows: np.ndarray, net: np.ndarray) -> np.ndarray:
 
 
 def charges_from_elsewhere(rates: Rates, rows: np.ndarray, net: np.ndarray) -> np.ndarray:
-    """[rows, buildings]: these rows' share of how far the rest of their month raises its peak.
+    """[rows, buildings]: these rows' share of demand charges from peaks elsewhere in their month.
 
     `net` is of the whole dataset. With this added to `bills`, a month's parts add up to its bill.
     """
@@ -64,7 +64,7 @@ class Billing:
     def charge(
         self, flows: np.ndarray, rows: np.ndarray, spans: np.ndarray, where: np.ndarray
     ) -> None:
-        """`spans` is [count, 2]: each episode's first row, and the row at which it stops."""
+        """Write this step's bills into `flows`. `spans` has each episode's first and stop row."""
         _charge(flows, self._peaks, *self._prices, *self._months, rows, spans, where)
 
     def peak_kw(self, rows: np.ndarray) -> np.ndarray:

@@ -81,7 +81,7 @@ def rates_of(dataset: Dataset, tariff: Tariff) -> Rates:
 def _prices(
     dataset: Dataset, tariff: Tariff, calendar: "_Calendar", key: str, column: str
 ) -> np.ndarray:
-    """[2, rows, buildings]: the prices, and the same with the dataset's own taken a day earlier."""
+    """[2, rows, buildings]: the prices, and a guess that takes the dataset's from a day earlier."""
     own = _continued(dataset, column)
     own = np.stack([own, own[(np.arange(len(own)) - dataset.steps_in(24)).clip(0)]])
     if not tariff.sets(key):

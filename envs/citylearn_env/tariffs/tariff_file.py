@@ -78,7 +78,7 @@ def _periods_by_line(path: Path, rates: TypedRates) -> dict[int, dict[str, Any]]
         )
     times = _times(table)
     others = times.drop(table.totals)
-    # Where all rows have the same times, they are the parts of one price, and the total is it.
+    # If all rows have the same times, they are parts of one price, so keep only the total.
     if len(table.totals) == 1 and len(others) > 1 and others.duplicated().iloc[1:].all():
         table.drop(others.index)
         times.loc[table.totals[0]] = others.iloc[0]

@@ -36,7 +36,7 @@ def make_schedule(
     readings: Readings | None = None,
     month_peak_kw: ByBuilding = 0.0,
 ) -> dict[str, Any]:
-    """Plays the controller through the forecast day. Charging is positive."""
+    """Plan the next day by playing the controller through a forecast. Charging is positive."""
     if beyond := next(beyond_fast_engine(dataset), None):
         raise UserError(f"{dataset.name} has {beyond}. A schedule is for batteries and PV alone.")
     metered = dataset.with_buildings(list(readings.load_kw)) if readings else dataset
@@ -136,7 +136,7 @@ def _steps(ahead: Outlook, districts: Districts, flows: np.ndarray) -> pd.DataFr
 
 
 def _records(steps: pd.DataFrame, net_load_only: np.ndarray) -> list[dict[Any, Any]]:
-    """A building that has only a net load gets no figure for its load or PV."""
+    """The steps as JSON records, without load and PV for buildings that have only a net load."""
     hidden = ("load_kw", "solar_kw")
     if net_load_only.all():
         return steps.drop(columns=list(hidden)).to_dict("records")

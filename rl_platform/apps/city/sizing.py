@@ -96,7 +96,7 @@ def size_batteries(
 
 
 def _yearly_rates(dataset: Dataset, rates: Rates) -> tuple[Rates, float]:
-    """Rates at which the dataset's bill is a year's, and how many days of the year it covers.
+    """Scale the rates so that the dataset's bill is a yearly one. Also returns the days covered.
 
     A year has 365 days of energy and 12 demand charges. Where the data has a calendar month more
     than once, it is averaged, so that no season counts twice.

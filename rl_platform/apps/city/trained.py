@@ -19,7 +19,7 @@ from rl_platform.tasks.city.controller import (
 
 
 def settings_of_run(env: EnvSettings, on_its_dataset: bool) -> dict[str, Any]:
-    """Without its reward function, which is code. Held-out data applies only to its own dataset."""
+    """A run's district settings, less its reward function, and its split on another dataset."""
     left_out: dict[str, Any] = {"reward": {"function"}, "score_hours": True, "engine": True}
     if not on_its_dataset:
         left_out |= {"held_out_weeks": True, "held_out_buildings": True}

@@ -22,7 +22,7 @@ from rl_platform.policies.policy import Policy
 from rl_platform.tasks.rail.episodes import work_per_trip
 from rl_platform.tasks.rail.routers.base import Router
 from rl_platform.tasks.rail.routers.lookahead import Lookahead
-from rl_platform.tasks.rail.routers.registry import RULES, is_lookahead
+from rl_platform.tasks.rail.routers.registry import RULES, base_name, is_lookahead
 from rl_platform.tasks.rail.routers.trained import moved_to, router_from_policy
 
 _ANY_DAY = datetime(2026, 1, 1)
@@ -78,7 +78,7 @@ class Dispatcher:
         return dispatch_data(dispatch)
 
     def _check_size(self, scenario: Scenario, episodes: int) -> None:
-        """A request can't be cancelled, so it may ask for little more than an ordinary one."""
+        """Refuse a request much larger than a usual one, since it can't be cancelled."""
         trips, work = _size(scenario, episodes)
         usual_trips, usual_work = _size(self.scenario, DispatchRequest().episodes)
         if trips > max(_MOST_TRIPS, 2 * usual_trips) or work > max(_MOST_WORK, 2 * usual_work):
@@ -111,5 +111,5 @@ class _ServedCase(Case):
 
 def run_behind(router_name: str) -> str | None:
     """The run that a router's name refers to, or None for a rule."""
-    base = (router_name.partition(":")[2] or "tuned") if is_lookahead(router_name) else router_name
+    base = base_name(router_name)
     return None if base in RULES else base

@@ -22,7 +22,7 @@ _RELATIVE = re.compile(r"([-+]\d{1,12}(?:\.\d*)?) ?(%?)")
 
 
 def apply_overrides(scenario: Scenario, changes: Sequence[str]) -> Scenario:
-    """`trains` is applied last, and the other changes in order."""
+    """A copy of the scenario with the changes applied in order, except that `trains` comes last."""
     if not changes:
         return scenario
     data = scenario.as_data()
@@ -48,7 +48,7 @@ def apply_overrides(scenario: Scenario, changes: Sequence[str]) -> Scenario:
 
 
 def _apply(data: Row, path: str, value: Any) -> None:
-    """A path may also begin with the name of a workbook's sheet."""
+    """Set one value by its dotted path, which may also begin with a workbook sheet's name."""
     path = re.sub(r"^state_", "state.", path.removeprefix("scenario."))
     if path.partition(".")[0] == "stocks":
         _set_in_stocks(data, path, value)
@@ -81,7 +81,7 @@ def _set_in_stocks(data: Row, path: str, value: Any) -> None:
 
 
 def _set_in_dated_flows(data: Row, path: str, value: Any) -> None:
-    """Where rows of demand replace a flow's `demand_t`, they are scaled to the new total."""
+    """Set flows' `demand_t`. A flow with dated demand has its rows scaled to the new total."""
     scenario = validate_tables(_without(data, "trains", "state"))
     references, flows = References(scenario), data["flows"]
     owners = [references.flow(row.flow) for row in scenario.demand]
@@ -160,7 +160,7 @@ def _pick_rows(rows: list[Row], path: str) -> tuple[list[Row], str]:
 
 
 def _names_of(row: Row) -> list[str]:
-    """Its text cells, and for a link or a flow its 'A to B'."""
+    """The names by which a row can be selected: its text cells, and 'A to B' for a link or flow."""
     names = [value for value in row.values() if isinstance(value, str)]
     if "from" in row:
         names += [f"{row['from']} to {row.get('to')}", f"{row.get('to')} to {row['from']}"]
@@ -171,7 +171,7 @@ def _names_of(row: Row) -> list[str]:
 
 
 def _new_value(old: Any, new: Any) -> Any:
-    """A signed value is relative, since no figure is negative. Dates move by hours."""
+    """The value after a change. A signed one is relative, and moves a date by that many hours."""
     if not (isinstance(new, str) and (match := _RELATIVE.fullmatch(new))):
         return copy.deepcopy(new)
     step, is_percent = float(match[1]), bool(match[2])

@@ -39,7 +39,7 @@ class Trainable(tune.Trainable):
         return True
 
     def _leave_tunes_directory(self) -> None:
-        """A node that lacks the driver's has the one that Ray gave the job there."""
+        """Change to the driver's working directory, or on a node without it, to the Ray job's."""
         is_here = self.working_directory.is_dir()
         os.chdir(self.working_directory if is_here else os.environ["TUNE_ORIG_WORKING_DIR"])
 
@@ -50,7 +50,7 @@ class Trainable(tune.Trainable):
 
 
 def silence_tune() -> None:
-    """A sweep says itself what happens to its trials."""
+    """Turn off Tune's output, since a sweep reports on its trials itself."""
     for name in ("ray.tune", "ray.train"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
 

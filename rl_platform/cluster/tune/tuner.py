@@ -1,4 +1,4 @@
-"""A sweep as a Tuner. What must last is in the sweep's own files, since Tune's are pickles."""
+"""Runs a sweep as a Tuner. Resuming uses the sweep's own files, since Tune's are pickles."""
 
 import itertools
 import os
@@ -108,7 +108,7 @@ def run_trials(
 
 
 def optuna(sweep: SweepSettings, space: Space, earlier: list[Point]) -> Repeater:
-    """It proposes the `earlier` points first, and learns their scores as trials report them."""
+    """An Optuna searcher that proposes the `earlier` points first, to learn their scores again."""
     from optuna import logging, samplers
     from ray.tune.search.optuna import OptunaSearch
 
@@ -123,7 +123,7 @@ def optuna(sweep: SweepSettings, space: Space, earlier: list[Point]) -> Repeater
 
 
 class _Listed(BasicVariantGenerator):
-    """Given as `points_to_evaluate`, a value such as {"eval": "..."} would be run as code."""
+    """Yields listed points. As `points_to_evaluate`, a value like {"eval": "..."} would be run."""
 
     def __init__(self, points: Iterable[Point], at_once: int) -> None:
         super().__init__(max_concurrent=at_once)

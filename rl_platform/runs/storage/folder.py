@@ -22,8 +22,8 @@ from rl_platform.runs.storage.locations import (
     home_root,
     joined,
     last_part,
-    lasting,
     located,
+    persistent_location,
     results_root,
 )
 from rl_platform.runs.storage.mirror import Mirror
@@ -61,7 +61,7 @@ class Folder:
     def create(cls, out: Location | None, label: str) -> Self:
         """Create the folder. It may exist if it is empty, or if its writer died before starting."""
         name = f"{label}_{datetime.now():%Y-%m-%d_%H-%M-%S}_{secrets.token_hex(3)}"
-        folder = cls(lasting(joined(results_root(), name) if out is None else out))
+        folder = cls(persistent_location(joined(results_root(), name) if out is None else out))
         try:
             folder.path.mkdir(parents=True, exist_ok=True)
             if not folder._is_unused():
@@ -81,7 +81,7 @@ class Folder:
     def find(cls, location: Location) -> Path | Store | None:
         """Where the folder is, if it exists. In a Ray job, also looks where `create` put it."""
         name = f"{cls.kind}.json"
-        for interpret in (located, lasting):
+        for interpret in (located, persistent_location):
             place = interpret(location)
             with reaching(location):
                 if (place / name).is_file() if isinstance(place, Path) else place.read(name):

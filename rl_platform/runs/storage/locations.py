@@ -39,7 +39,7 @@ def located(location: Location) -> Path | Store:
     return Path(unquote(uri.path)) if uri.scheme == "file" else ArrowStore.at(location)
 
 
-def lasting(location: Location) -> Path | Store:
+def persistent_location(location: Location) -> Path | Store:
     """Resolve a location, redirecting one inside a Ray job's working directory to the results root.
 
     Ray deletes that directory some time after the job ends.

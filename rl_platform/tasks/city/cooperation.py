@@ -58,7 +58,7 @@ def describe(districts: Districts, settings: CooperationSettings) -> Cooperation
 
 
 def _links(names: list[str], graph: dict[str, list[str]] | None) -> np.ndarray:
-    """The adjacency matrix. It is a ring if there is no graph, or one of other buildings."""
+    """The adjacency matrix: a ring if there is no graph, or it names none of the buildings."""
     others = ~np.eye(len(names), dtype=bool)
     if graph is None or (graph and set(graph).isdisjoint(names)):
         links = np.roll(~others, 1, axis=1)

@@ -15,7 +15,7 @@ from rl_platform.tasks.city.datasets import explained
 
 @explained
 def dataset_defaults(env: CitySettings, init_from: str | None = None) -> dict[str, Any]:
-    """By dotted key. A run stores them, so it keeps its timing on any dataset."""
+    """The settings that follow from the dataset, by dotted key. A run saves them as its own."""
     district = validated(DistrictSettings, env.district, "settings", "env.district")
     schema = load_schema(env.dataset)
     _require_reward(env.dataset, schema, district)
@@ -29,7 +29,7 @@ def dataset_defaults(env: CitySettings, init_from: str | None = None) -> dict[st
 
 
 def _require_reward(name: str, schema: Schema, district: DistrictSettings) -> None:
-    """With no prices, a reward that is the bill alone is always 0."""
+    """Refuse a reward that would always be 0: the bill alone, on a dataset with no prices."""
     buildings, reward = schema.buildings.values(), district.reward
     if district.tariff.sets_import_price or any(b.pricing or b.dynamics for b in buildings):
         return

@@ -11,7 +11,7 @@ MOST_BUILDINGS = 12  # with a line each; more get their mean
 
 
 def week_picture(dataset: Dataset, settings: DistrictSettings, make_act: MakeAct) -> go.Figure:
-    """The first week of what is held out, or else of the training data."""
+    """Chart the load and charge over the first week of held-out data, or else of training data."""
     split: Split = "test" if settings.holds_out else "train"
     hours = min(WEEK_HOURS, settings.score_hours or WEEK_HOURS)
     rollout = play(dataset, settings.model_copy(update={"score_hours": hours}), make_act, split)

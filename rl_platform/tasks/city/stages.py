@@ -60,7 +60,7 @@ def base_rule(districts: Districts, controller: str, reach: float, dead_zone: fl
 
 
 def moved_rule(rule: BaseRule, districts: Districts) -> BaseRule:
-    """The same rule and reach, for other buildings that observe the same."""
+    """Rebuild a base rule for other buildings that have the same observations."""
     is_mpc = np.asarray(rule.linear)[:, np.equal(districts.observation_names, MPC_ACTION)].any()
     return base_rule(
         districts, "mpc" if is_mpc else "self-consumption", min(rule.reach), rule.dead_zone

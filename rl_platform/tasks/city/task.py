@@ -49,7 +49,7 @@ class CityTask(Task):
         self.cooperation = cooperation.describe(districts, env.cooperation)
         self.reports_cost = self.settings.limits.any
         self.training_envs = self.validation_envs = partial(CityEnvs, self.dataset, self.settings)
-        # Charge is credited in money, which a reward function of the user's may not be in.
+        # Paired rewards value stored charge in money, which a custom reward may not be in.
         if env.paired and self.base_rule and districts.engine_name == "fast" and not function:
             rule = np.array(self.base_rule.linear, np.float32)
             paired = partial(PairedCityEnvs, self.dataset, self.settings, rule)

@@ -38,7 +38,7 @@ def router_charts(scenario: Scenario, router: Router) -> dict[str, go.Figure]:
 
 
 def plan_charts(scenario: Scenario, plan: list[Trip], months: Months) -> dict[str, go.Figure]:
-    """By title, in the order of CAPTIONS."""
+    """A plan's charts by title, in the order of CAPTIONS."""
     calm = Timeline(scenario, plan)
     has_stocks = any(terminal.stocks for terminal in scenario.terminals)
     figures = [

@@ -15,7 +15,7 @@ from rl_platform.apps.rail.planning.months import Months
 from rl_platform.apps.rail.planning.orders import idle_in_words
 from rl_platform.apps.rail.planning.plan import Trip, make_plan, ship_in_words
 from rl_platform.apps.rail.planning.previous import PlanSource
-from rl_platform.apps.rail.planning.replay import Ordered
+from rl_platform.apps.rail.planning.replay import OrderFollower
 from rl_platform.apps.rail.planning.revision import earlier_orders
 from rl_platform.apps.rail.planning.wording import as_of_in_words, time_in_words, tonnes_in_words
 from rl_platform.reports.pages import Block, Tile, Tiles, write_page
@@ -31,7 +31,7 @@ def write_rail_page(
 ) -> None:
     scenario, router = case.scenario, case.dispatching_router
     if follow is not None:
-        router = Ordered(router, earlier_orders(case, follow, seed))
+        router = OrderFollower(router, earlier_orders(case, follow, seed))
     dispatch = explain_plan(case, make_plan(scenario, router, seed, calm=True), episodes, seed)
     months, limits = dispatch.outlook, find_limits(case, None, seed, most_months=episodes)
     charts = plan_charts(scenario, dispatch.plan, months)

@@ -44,7 +44,7 @@ def time_distance(calm: Timeline) -> go.Figure | None:
     whole_run_h = calm.first_h + 1.5 * max(lines[0].places_h.values())
     layout.over_time(chart, calm, max(whole_run_h, np.nanmax(entries_h[:_PASSAGES_IN_VIEW])))
     month = layout.times(scenario, [calm.first_h, calm.last_h]).tolist()
-    # A whole month of trains is unreadable, so the slider's y range is set to show none.
+    # Hide the traces in the range slider, where a whole month of trains would be unreadable.
     no_preview = {"rangemode": "fixed", "range": [-2e6, -1e6]}
     slider = {"thickness": 0.05, "range": month, "autorange": False, "yaxis": no_preview}
     chart.update_xaxes(rangeslider=slider | {"bgcolor": layout.GREY})
@@ -231,7 +231,7 @@ def _possessions(calm: Timeline, line: Line) -> list[go.Scatter]:
 
 
 def _axis(scenario: Scenario, line: Line) -> dict[str, Any]:
-    """Places are named, and loops are faint lines between them."""
+    """The distance axis: a labelled line for each place, and a faint one for each loop."""
     loops_h = [
         float(hour)
         for link, ends_h in line.ends_h.items()

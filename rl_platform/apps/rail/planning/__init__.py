@@ -1,1 +1,1 @@
-"""A planner's questions: what to dispatch, what will happen, and what if."""
+"""Answers for a rail planner: what to dispatch, what to expect, and what a change would gain."""

@@ -12,7 +12,7 @@ from rl_platform.core.errors import UserError
 from rl_platform.tasks.rail.episodes import monthly_results
 from rl_platform.tasks.rail.routers.base import Router
 from rl_platform.tasks.rail.routers.lookahead import Lookahead
-from rl_platform.tasks.rail.routers.registry import is_lookahead, open_router, usable_router
+from rl_platform.tasks.rail.routers.registry import base_name, open_router, usable_router
 from rl_platform.tasks.rail.scenarios import open_scenario
 
 _PROBE_MONTHS = 12
@@ -20,7 +20,7 @@ _PROBE_MONTHS = 12
 
 @dataclass(frozen=True)
 class Case:
-    """Variants share the original's fit and warm-up, whose noise would hide a change's effect."""
+    """A scenario and its router. To compare fairly, variants reuse its fit and warm-up."""
 
     written: Scenario  # as the user gave it, with any overrides
     original: Scenario  # without them
@@ -73,14 +73,13 @@ class Case:
         return router
 
     @property
+    def base_router_name(self) -> str:
+        return base_name(self.router_name)
+
+    @property
     def base_router(self) -> Router:
         """The router without `lookahead`, which is too slow for playing many months."""
         return self.router.base if isinstance(self.router, Lookahead) else self.router
-
-    @property
-    def base_router_name(self) -> str:
-        name = self.router_name
-        return (name.partition(":")[2] or "tuned") if is_lookahead(name) else name
 
     @property
     def notes(self) -> list[str]:

@@ -32,7 +32,7 @@ def compare_routers(
 def compare_railways(
     base: Case, labels: Sequence[str], others: Sequence[Scenario], episodes: int, seed: int
 ) -> tuple[Table, dict[str, Any]]:
-    """`labels` names the base, and then each of the others."""
+    """Compare scenarios under one router. `labels` names the base, and then each of the others."""
     variants = [base.with_scenario(each) for each in others]
     for label, variant in zip(labels[1:], variants, strict=True):
         variant.check_state(label, gives_orders=False)
@@ -49,7 +49,7 @@ def compare_railways(
 
 
 def differences(old: Scenario, new: Scenario) -> list[str]:
-    """Cell by cell where a table keeps its length, and else by the rows dropped and added."""
+    """List what differs: changed cells, or dropped and added rows if a table's length changed."""
     found = []
     for (table, (header, *before)), (_, *after) in zip(
         flatten(old).items(), flatten(new).values(), strict=True

@@ -14,7 +14,7 @@ from rl_platform.apps.rail.planning.months import Months, play_months
 from rl_platform.apps.rail.planning.plan import Trip, first_orders, make_plan
 from rl_platform.apps.rail.planning.previous import PlanSource
 from rl_platform.apps.rail.planning.reasons import Decision, next_decisions
-from rl_platform.apps.rail.planning.replay import Ordered, follow, planned_orders
+from rl_platform.apps.rail.planning.replay import OrderFollower, follow, planned_orders
 from rl_platform.apps.rail.planning.revision import Revision, revise
 from rl_platform.core import seeds
 from rl_platform.core.errors import UserError
@@ -61,7 +61,7 @@ def make_dispatch(
     threshold_t: float | None = None,
     every_trip: bool = False,
 ) -> Dispatch:
-    """Without `every_trip`, only the next orders get their ranges, which is much quicker."""
+    """Plan the next orders. Only they get P10 to P90 ranges, unless `every_trip`, which is slow."""
     if not 1 <= episodes <= _MOST_MONTHS or seed not in seeds.EVALUATION:
         raise UserError(
             f"Give 1 to {_MOST_MONTHS:,} episodes, and a seed from 0 to {seeds.EVALUATION[-1]:,}."
@@ -73,7 +73,7 @@ def make_dispatch(
     revision = None if previous is None else revise(case, previous, threshold_t, seed)
     scenario, router = case.scenario, case.dispatching_router
     if revision:
-        router = Ordered(router, revision.orders)
+        router = OrderFollower(router, revision.orders)
     plan = dispatch_plan(scenario, router, episodes, seed, every_trip)
     months = affordable_months(scenario, len(plan), _OUTLOOK_WORK, _FEWEST_MONTHS, episodes)
     return explain_plan(case, plan, min(months, episodes), seed, revision)._replace(
@@ -107,7 +107,7 @@ def explain_plan(
 
     orders = {train: order(train, trip) for train, trip in first_orders(plan).items()}
     # In a month with more or less demand than planned, an order may not be wanted.
-    outlook = play_months(scenario, Ordered(router, planned[:, :1]), months, seed)
+    outlook = play_months(scenario, OrderFollower(router, planned[:, :1]), months, seed)
     changes = _changes(scenario, revision, orders, decisions, must_keep) if revision else []
     return Dispatch(case, plan, orders, outlook, months, seed, revision, changes)
 

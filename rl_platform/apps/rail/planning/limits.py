@@ -62,7 +62,7 @@ class Limits(NamedTuple):
 
 
 def find_limits(case: Case, episodes: int | None, seed: int, most_months: int = 200) -> Limits:
-    """Without `episodes`, it plays as many months as some seconds allow."""
+    """Simulate each candidate's gain. Without `episodes`, play a few seconds' worth of months."""
     scenario, gains = case.scenario, binding_limits(case.scenario)
     plan = make_plan(scenario, case.base_router, seed, calm=True)
     steps = _shortlist(scenario, plan, gains)
@@ -86,7 +86,7 @@ def find_limits(case: Case, episodes: int | None, seed: int, most_months: int = 
 
 
 def limits_in_words(case: Case, episodes: int | None, seed: int) -> tuple[str, dict[str, Any]]:
-    """As sentences, and as figures for JSON."""
+    """A scenario's bottlenecks as sentences, and as figures for JSON."""
     scenario, found = case.scenario, find_limits(case, episodes, seed)
     calm_bound_t = upper_bound_t(scenario)
     bound_t = bound_that_holds(calm_bound_t, found.unchanged)

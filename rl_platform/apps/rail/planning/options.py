@@ -49,7 +49,7 @@ def compare_options(
 def compare_variants(
     base: Case, base_label: str, labels: list[str], variants: list[Case], episodes: int, seed: int
 ) -> tuple[Table, dict[str, Any]]:
-    """The table is ranked, and the figures for JSON are in the order given."""
+    """Each variant's gain over the base: a ranked table, and JSON figures in the order given."""
     routers = [case.router for case in (base, *variants)]  # any error comes before the simulation
     before, *after = (
         monthly_results(case.scenario, router, episodes, seed)

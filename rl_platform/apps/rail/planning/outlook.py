@@ -23,7 +23,7 @@ _MOST_NAMED = 3
 
 
 class FlowOutlook(NamedTuple):
-    """Means over the months."""
+    """A flow's expected deliveries, as means over the months."""
 
     name: str
     demand_t: float
@@ -76,7 +76,7 @@ def flow_outlook(scenario: Scenario, months: Months) -> list[FlowOutlook]:
 
 
 def demand_outlook(scenario: Scenario, months: Months) -> list[DemandOutlook]:
-    """In the order of the scenario's rows."""
+    """The outlook for each ship or quota, in the order of the scenario's rows."""
     found, references, flow_names = [], References(scenario), scenario.flow_names
     for number, (row, name) in enumerate(zip(scenario.demand, scenario.demand_names, strict=True)):
         own = {key: values[:, number] for key, values in months.by_demand.items()}
@@ -117,7 +117,7 @@ def missed_rows(scenario: Scenario, months: Months) -> list[DemandOutlook]:
 
 
 def _row_label(row: DemandOutlook) -> str:
-    """A row without a name goes by its flow."""
+    """A demand row's name, or its flow's if it has none."""
     return row.flow_name if re.fullmatch(r"row \d+", row.name) else row.name
 
 
@@ -196,7 +196,7 @@ def outlook_in_words(scenario: Scenario, months: Months) -> list[str]:
 def demand_table(
     scenario: Scenario, rows: list[DemandOutlook], title: str, plan: list[Trip] | None = None
 ) -> Table:
-    """With a plan, it says when that fills each row. Without, it gives the mean hours late."""
+    """A table of ships and quotas, with when `plan` fills each, or else the mean hours late."""
     filled_h = completion_hours(scenario, plan or [])
 
     def timing(each: DemandOutlook) -> str:

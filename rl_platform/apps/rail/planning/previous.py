@@ -57,7 +57,7 @@ class EarlierPlan(NamedTuple):
 
 
 def read_plan(source: PlanSource, scenario: Scenario) -> EarlierPlan:
-    """A train that has left the fleet is left out."""
+    """Read an earlier plan, leaving out trains that are no longer in the fleet."""
     label = "previous" if isinstance(source, Mapping) else os.fspath(source)
     reader = _Reader(scenario)
     try:
@@ -230,7 +230,7 @@ def _plan_sheet(path: Path) -> sheets.Sheet:
 
 
 def _columns_of(sheet: sheets.Sheet) -> dict[str, type]:
-    """A column that is neither read nor there can't have been misspelt."""
+    """The columns to look for. Absent ones that we never read are skipped in the typo check."""
     top = islice(sheet.rows.values(), limits.TITLE_ROWS)
     present = {plain_name(cell) for cells in top for cell in cells}
     return {name: kind for name, kind in _COLUMNS.items() if name not in _UNREAD or name in present}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rail_env import FEATURES, Railways, Scenario
-from rl_platform.apps.rail.planning.replay import Ordered
+from rl_platform.apps.rail.planning.replay import OrderFollower
 from rl_platform.apps.rail.planning.wording import tonnes_in_words
 from rl_platform.tasks.rail.routers.base import Router, ranked_flows
 
@@ -40,7 +40,7 @@ class Advantage(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """Flows count from 0."""
+    """What a router saw and preferred at one decision. Flows count from 0."""
 
     allowed: np.ndarray  # [flow]
     preferred: list[int]  # the router's first choice, and its second if it has one
@@ -94,8 +94,8 @@ class Decision(NamedTuple):
 def next_decisions(
     scenario: Scenario, router: Router, orders: np.ndarray, seed: int
 ) -> dict[int, Decision]:
-    """By train from 0, in a calm month in which the trains keep to `orders` ([train, turn])."""
-    railway, ordered = router.railways(scenario, 1, calm=True), Ordered(router, orders)
+    """Each train's next decision, in a calm month in which trains follow `orders` [train, turn]."""
+    railway, ordered = router.railways(scenario, 1, calm=True), OrderFollower(router, orders)
     seeds = np.array([seed])
     found: dict[int, Decision] = {}
     railway.reset(seeds)

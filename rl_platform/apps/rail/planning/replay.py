@@ -15,10 +15,10 @@ _NO_TRIP = -1
 _OVERTIME_H = 90 * 24  # past the horizon, so that the last trips get times too
 
 
-class Ordered(Router):
-    """Gives each train its orders in turn, where they are allowed. Then another router decides.
+class OrderFollower(Router):
+    """A router that follows given orders where they are allowed, and otherwise asks another.
 
-    `orders` holds flows from 0, as [train, turn], or as [railway, train, turn].
+    `orders` holds flow indices, as [train, turn] or [railway, train, turn].
     """
 
     def __init__(self, router: Router, orders: np.ndarray) -> None:
@@ -64,9 +64,10 @@ def follow(
     calm: bool = False,
     rows: Sequence[int] | None = None,
 ) -> np.ndarray:
-    """[month, row, step]: the hours when each train keeps to its planned flows, then parks.
+    """Replay a plan, and return the hour of each step of each trip, as [month, row, step].
 
-    `rows` picks the trips of the plan to time, by default all. It stops once those are over.
+    Trains keep to their planned flows, and then park. `rows` picks the trips to time, by default
+    all.
     """
     until_h = scenario.horizon_h + _OVERTIME_H
     railways = _replaying(scenario, len(seeds), calm=calm, until_h=until_h)

@@ -23,7 +23,7 @@ from rl_platform.apps.rail.planning.previous import (
     still_to_come,
 )
 from rl_platform.apps.rail.planning.reasons import next_decisions
-from rl_platform.apps.rail.planning.replay import NO_ORDER, Ordered, orders_array
+from rl_platform.apps.rail.planning.replay import NO_ORDER, OrderFollower, orders_array
 from rl_platform.core.errors import UserError
 from rl_platform.core.intervals import Estimate, estimate
 from rl_platform.tasks.rail.episodes import affordable_months, play_out
@@ -38,7 +38,7 @@ _BATCH = 512
 
 
 class Revision(NamedTuple):
-    """Trains and flows count from 0."""
+    """The result of revising an earlier plan. Trains and flows count from 0."""
 
     earlier: dict[int, EarlierTrip]  # each train's next order in the earlier plan
     orders: np.ndarray  # [train, 1]
@@ -62,7 +62,7 @@ def earlier_orders(case: Case, source: PlanSource, seed: int) -> np.ndarray:
 
 
 def _holds(case: Case, changes: list[str]) -> bool:
-    """Whether each change is in the command, or would give the scenario nothing new."""
+    """Whether an earlier plan's changes still apply: given again, or already in the scenario."""
 
     def content(scenario: Scenario) -> tuple[int, list[set[tuple[Any, ...]]]]:
         return len(scenario.trains), [set(map(tuple, rows)) for rows in flatten(scenario).values()]
@@ -156,7 +156,7 @@ def _values_t(case: Case, variants: list[np.ndarray], seeds: np.ndarray) -> np.n
     for batch in np.array_split(
         variants, min(len(variants), 1 + len(variants) * len(seeds) // _BATCH)
     ):
-        router = Ordered(case.base_router, batch.repeat(len(seeds), axis=0))
+        router = OrderFollower(case.base_router, batch.repeat(len(seeds), axis=0))
         railways = router.railways(case.scenario, len(batch) * len(seeds), shaping=False)
         play_out(railways, router, np.tile(seeds, len(batch)))
         values_t.append(railways.results()["value_t"].reshape(len(batch), len(seeds)))

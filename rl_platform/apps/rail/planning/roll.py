@@ -11,7 +11,7 @@ from rail_env.state_gaps import lacks_deliveries, missing_trains
 from rail_env.validation import validate_scenario
 from rl_platform.apps.rail.planning.case import Case
 from rl_platform.apps.rail.planning.previous import PlanSource
-from rl_platform.apps.rail.planning.replay import Ordered
+from rl_platform.apps.rail.planning.replay import OrderFollower
 from rl_platform.apps.rail.planning.revision import earlier_orders
 from rl_platform.core.errors import UserError, as_user_error
 from rl_platform.tasks.rail.episodes import play_out
@@ -25,7 +25,7 @@ def roll_forward(case: Case, to: str, plan: PlanSource | None, seed: int) -> Sce
     scenario, router = case.scenario, case.dispatching_router
     until_h = _hour(scenario, to)
     if plan is not None:
-        router = Ordered(router, earlier_orders(case, plan, seed))
+        router = OrderFollower(router, earlier_orders(case, plan, seed))
     railway = router.railways(scenario, 1, calm=True, until_h=until_h)
     play_out(railway, router, np.array([seed]))
     with as_user_error(ScenarioError):
@@ -34,7 +34,7 @@ def roll_forward(case: Case, to: str, plan: PlanSource | None, seed: int) -> Sce
 
 
 def _without_gaps(scenario: Scenario) -> Scenario:
-    """Write out what has not happened, so that it can't be taken for something forgotten."""
+    """Add explicit rows for idle trains and for no deliveries, so that the state is complete."""
     data, references = scenario.as_data(), References(scenario)
     for name in missing_trains(scenario):  # it has no start, and has made no trip
         first_flow, *_ = references.flows(scenario.trains[references.train(name)].flows) or [0]

@@ -29,7 +29,7 @@ class Timeline:
         self.train, self.flow = (np.array([t[key] for t in plan], int) for key in ("train", "flow"))
         steps = [[trip[step] for step in TRIP_TIMES] for trip in plan]
         self._known_h = known_h = np.reshape(steps, (len(plan), len(TRIP_TIMES)))
-        # A step with no time lies before the first hour if a later one has, and else past the last.
+        # An unknown time is before the first hour if a later step is known, else after the last.
         is_past = np.logical_or.accumulate(np.isfinite(known_h[:, ::-1]), axis=1)[:, ::-1]
         filled_h = np.where(np.isnan(known_h), np.where(is_past, -np.inf, np.inf), known_h)
         self.steps_h = filled_h.clip(self.first_h, self.last_h)  # [trip, step]

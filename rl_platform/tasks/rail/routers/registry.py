@@ -28,6 +28,11 @@ def is_lookahead(name: str) -> bool:
     return name.partition(":")[0] == "lookahead"
 
 
+def base_name(name: str) -> str:
+    """The router that a `lookahead` plays its rollouts with. Any other name is unchanged."""
+    return (name.partition(":")[2] or "tuned") if is_lookahead(name) else name
+
+
 def usable_router(name: str, fit_on: Scenario) -> str:
     """The name, with `general` in place of `tuned` where that can't be fitted."""
     if name not in ("tuned", "lookahead", "lookahead:tuned") or can_be_tuned(fit_on):
@@ -43,7 +48,7 @@ def open_router(
     if name_or_run in RULES:
         return RULES[name_or_run](fit_on or scenario)
     if is_lookahead(name_or_run):
-        base = name_or_run.partition(":")[2] or "tuned"
+        base = base_name(name_or_run)
         if is_lookahead(base):
             raise UserError(f"{name_or_run}: the base of lookahead is a rule or a run. Name one.")
         if math.isnan(effort):
