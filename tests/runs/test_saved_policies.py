@@ -12,7 +12,7 @@ from rl_platform import UserError, load_policy
 from rl_platform.runs import files
 from rl_platform.runs.onnx_export import export_onnx
 from rl_platform.runs.policy_file import SavedPolicy
-from tiny_envs import small_network
+from tiny_networks import small_network
 from tiny_runs import Loop, tiny, train
 
 FAR = np.array([[997], [1000], [1003]], np.float32)
@@ -77,7 +77,7 @@ def test_exported_actions_are_whole_and_start_where_their_space_does(action, tmp
 
 
 def test_a_custom_network_comes_from_the_caller_and_never_from_the_file(tmp_path):
-    changes = tiny("Strict", "ppo", {"network.custom": "tiny_envs:small_network"})
+    changes = tiny("Strict", "ppo", {"network.custom": "tiny_networks:small_network"})
     run = train(changes, tmp_path, steps=2000)
     with pytest.raises(UserError, match="network="):
         load_policy(run)

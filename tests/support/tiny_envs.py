@@ -4,7 +4,6 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
-from torch import nn
 
 
 class Counter(gymnasium.Env):
@@ -172,10 +171,6 @@ class Scaled(gymnasium.RewardWrapper):
         return self.factor * reward + self.offset
 
 
-def small_network(shape, outputs):
-    return nn.Sequential(nn.Flatten(), nn.Linear(int(np.prod(shape)), outputs))
-
-
 gymnasium.register("RegisteredConstant-v0", Constant, max_episode_steps=6)
 
 
@@ -200,14 +195,6 @@ class Faulty(Constant):
 
 def always_the_same(env=Constant()):  # noqa: B008
     return env
-
-
-def chancy_network(shape, outputs):
-    return nn.Sequential(nn.LazyLinear(16), nn.Dropout(0.5), nn.Linear(16, outputs))
-
-
-def wide_network(shape, outputs):
-    return small_network(shape, outputs + 1)
 
 
 class Recall(gymnasium.Env):

@@ -29,7 +29,7 @@ def host_with_a_gpu():
     ("preset", "changes", "gpus", "words"),
     [
         ("dqn-cartpole", {}, 0, "a GPU would be slower"),
-        ("dqn-cartpole", {"network.custom": "tiny_envs:small_network"}, 0, "would be slower"),
+        ("dqn-cartpole", {"network.custom": "tiny_networks:small_network"}, 0, "would be slower"),
         ("dqn-cartpole", LARGE, None, "no CUDA GPU is free"),
         ("apex-rail", {}, 0, "a GPU would be slower"),
         ("es-rail", {}, 0, "a GPU would be slower"),

@@ -145,5 +145,5 @@ def test_images_that_it_does_not_suit_take_the_plain_path(changes):
 
 
 def test_a_users_network_takes_the_plain_path():
-    factory = factory_for(tiny("Strict", "dqn", {"network.custom": "tiny_envs:small_network"}))
+    factory = factory_for(tiny("Strict", "dqn", {"network.custom": "tiny_networks:small_network"}))
     assert type(factory.algorithm(range(4))).__name__ == "DQN"

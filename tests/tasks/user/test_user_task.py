@@ -58,9 +58,9 @@ def test_ordinary_spaces_work_from_training_to_the_loaded_policy(
         (tiny("Faulty", "ppo", fault="reward vector"), "one number"),
         (tiny("Faulty", "ppo", fault="wide observation"), "doesn't fit"),
         (tiny("Faulty", "ppo", fault="deep observation"), "doesn't fit"),
-        ({"network.custom": "tiny_envs:wide_network"}, r"must give \(2, 2\), not \(2, 3\)"),
+        ({"network.custom": "tiny_networks:wide_network"}, r"must give \(2, 2\), not \(2, 3\)"),
         ({"network.custom": "tiny_envs:always_the_same"}, "network.custom.*TypeError"),
-        ({"network": {"custom": "tiny_envs:small_network", "agents": "tagged"}}, "be tagged"),
+        ({"network": {"custom": "tiny_networks:small_network", "agents": "tagged"}}, "be tagged"),
         ({"collect": {"envs": 1, "fragment": 1}}, "collect.fragment"),
         (
             {
@@ -125,6 +125,6 @@ def test_an_agent_that_has_left_sees_zeros_as_in_the_loaded_policy():
 
 
 def test_a_network_with_dropout_and_lazy_layers_repeats_from_its_seed():
-    changes = tiny("Strict", "dqn", {"network.custom": "tiny_envs:chancy_network"})
+    changes = tiny("Strict", "dqn", {"network.custom": "tiny_networks:chancy_network"})
     first, second = (Loop(changes).run(200).learner.weights() for _ in range(2))
     assert (first == second).all()
