@@ -53,7 +53,9 @@ class ES(Algorithm):
     def __init__(self, policy: Policy, settings: ESSettings, rng: np.random.Generator) -> None:
         super().__init__(policy, settings, rng)
         self.noise_seed = int(rng.integers(2**63))
-        self.deviation = settings.noise * noise_scales(policy.network)
+        self.deviation = (
+            settings.noise * getattr(settings, "noise_unit", 1) * noise_scales(policy.network)
+        )
         self.velocity = np.zeros_like(self.deviation)
         size = len(self.deviation)
         table = np.random.default_rng(self.noise_seed).standard_normal(NOISES + size, np.float32)

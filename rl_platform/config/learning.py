@@ -260,7 +260,9 @@ class ImproveSettings(Section):
     """Rollouts: keeps the policy from becoming certain too soon."""
     pairs: Annotated[int, Field(gt=1, le=65536)] | None = None
     """Evolution: as for `es`. `null` is 16, or four for each actor."""
-    noise: PositiveFloat | None = None
-    """Evolution: as for `es`. `null` takes what changes 15% of the start's decisions."""
+    noise: PositiveFloat = 1.0
+    """Evolution: the deviation of a perturbation, in `noise_unit`."""
+    noise_unit: PositiveFloat | None = None
+    """Evolution: `null` measures the `es` noise that changes 15% of the start's decisions."""
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.8
     """The share of each step that carries on into the next."""

@@ -16,7 +16,8 @@ from rl_platform.runs.rows import read_rows
 from rl_platform.runs.storage.locations import joined
 from rl_platform.runs.sweep_record import SweepRecord
 
-UNIMPORTANT = ("seed", "output.", "resources.", "faults.")  # ignored when grouping runs
+# These don't decide a run's group. The unit of noise is measured anew with each seed.
+UNIMPORTANT = ("seed", "output.", "resources.", "faults.", "algorithm.noise_unit")
 
 
 @dataclass(frozen=True)

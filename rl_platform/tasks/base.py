@@ -121,7 +121,7 @@ class Task(ABC):
             usual = column_names(self.spaces.observations[0], "observation")
         return list(map(str, self.given_names)) if len(self.given_names) == len(usual) else usual
 
-    def obstacle_to_copying(self) -> str | None:
+    def obstacle_to_copying(self, any_size: bool) -> str | None:
         """Why its training environments can't be copied, as a clause. None if they can."""
         return "this task's episodes can't be copied"
 

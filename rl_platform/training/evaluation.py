@@ -96,7 +96,8 @@ def evaluate_finished_run(
         rule_line = rule, float(task.returns_of(rule, count, VALIDATION.start).mean())
     departures = None
     if task.rules and can_explain(task):
-        departures = explain(task, policy, best_rule(task), prepared.settings).table
+        with suppress(UserError):  # the rule may fail in states that only the policy reaches
+            departures = explain(task, policy, best_rule(task), prepared.settings).table
     pictures = run_pictures(prepared.settings, task, policy)
     TaskSummary(table, pictures, gains, rule_line, departures).save(run.path)
     write_report(Study([read_run(run, "finished")]), run.path / "report.html")

@@ -42,9 +42,9 @@ def settings_for(settings: Settings, task: Task) -> tuple[dict[str, Any], str]:
             "algorithm.name: improve doesn't take districts. Use a citylearn preset, whose "
             "env.correction improves on a controller."
         )
-    obstacle = (
-        "the settings ask for it" if own.method == "evolution" else task.obstacle_to_copying()
-    )
+    obstacle: str | None = "the settings ask for it"
+    if own.method != "evolution":
+        obstacle = task.obstacle_to_copying(any_size=own.method == "rollouts")
     if not obstacle and settings.collect.processes:
         obstacle = "collect.processes keeps it in other processes"
     if obstacle and own.method == "rollouts":
@@ -57,7 +57,7 @@ def settings_for(settings: Settings, task: Task) -> tuple[dict[str, Any], str]:
         "algorithm.method": method,
         "algorithm.learning_rate": own.learning_rate or LEARNING_RATES[method],
         "algorithm.pairs": own.pairs or max(FEWEST_PAIRS, PAIRS_AN_ACTOR * settings.actors),
-        "algorithm.noise": own.noise or ESSettings().noise,
+        "algorithm.noise_unit": own.noise_unit or ESSettings().noise,
     }
     if own.chooses_network and not settings.network.custom:
         usual = NetworkSettings()
@@ -118,7 +118,9 @@ def with_noise_calibrated(factory: WorkerFactory, start: NamedWeights) -> Worker
 
     gentle = [x for x in NOISES if np.mean([change(x * draw) for draw in draws]) <= CHANGED_SHARE]
     noise = round(float(max(gentle, default=NOISES[0])), 3)
-    return replace(factory, settings=presets.changed(factory.settings, {"algorithm.noise": noise}))
+    return replace(
+        factory, settings=presets.changed(factory.settings, {"algorithm.noise_unit": noise})
+    )
 
 
 def best_rule(task: Task) -> Rule:

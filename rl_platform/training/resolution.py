@@ -53,7 +53,7 @@ class Prepared:
 
 def prepare(settings: Settings, env: MakeEnv = None, resumed: PolicySpec | None = None) -> Prepared:
     """Open the task and resolve the settings. Raises UserError for any mistake it can find."""
-    noise_is_open = getattr(settings.algorithm, "noise", 0) is None
+    noise_is_open = getattr(settings.algorithm, "noise_unit", 0) is None
     settings, task, choice = resolve(settings, env)
     factory = make_factory(settings, task, resumed)
     if settings.algorithm.name == "rllib":

@@ -9,6 +9,8 @@ import pytest
 from nbclient import NotebookClient
 
 import rl_platform
+from rl_platform.config import presets
+from rl_platform.tasks.catalogue import open_task
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
@@ -55,3 +57,16 @@ def test_each_notebook_runs_to_a_result(path, tmp_path, monkeypatch):
     notebook = nbformat.read(path, as_version=4)
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
     assert notebook.cells[-1].outputs
+
+
+@pytest.mark.parametrize(
+    ("env", "rule", "low", "high"),
+    [
+        ({"id": "lost_sales:LostSales"}, "lost_sales:base_stock", -5700, -4700),  # 5.20 a period
+        ({"simulator": "repairs:simulate"}, "repairs:highest_output", -10_000, -1000),
+    ],
+)
+def test_the_examples_rules_play(env, rule, low, high, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "docs/examples")
+    task = open_task(presets.resolve("improve", {"env": env | {"baselines": [rule]}}))
+    assert low < task.returns_of(rule, 2, 0).mean() < high

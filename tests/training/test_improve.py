@@ -109,6 +109,10 @@ def test_only_independent_copies_are_used(env, args, reason):
             resolve(settings_for(env, [], {"algorithm.method": "rollouts"}, **args))
 
 
+def test_a_large_environment_is_not_copied():
+    assert "as it is slow to copy" in resolve(settings_for("Delayed", delay=60_000))[2]
+
+
 @pytest.mark.parametrize("luck", ["own", "attribute", "global"])
 def test_a_hidden_delayed_reward_is_measured_exactly(luck):
     """The observations always meet, and investing draws one more random number."""

@@ -48,7 +48,7 @@ class SimulatorTask(UserTask):
         super().__init__(as_environment, settings, make)
         self.candidate_features, self.inputs = features, source_hash(simulate)
 
-    def obstacle_to_copying(self) -> str:
+    def obstacle_to_copying(self, any_size: bool) -> str:
         return "the simulator owns its loop"
 
     def cuts(self, settings: Settings) -> dict[str, int]:

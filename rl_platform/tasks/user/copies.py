@@ -19,6 +19,8 @@ from rl_platform.tasks.user.maker import Maker
 from rl_platform.tasks.user.randomness import GENERATORS, reseed
 
 CHECKED_STEPS = (1, 2, 4, 8, 16, 32, 64, 256)  # the lengths of the check's rollouts
+# A larger copy takes over ten milliseconds or megabytes, and a worker holds hundreds.
+MOST_VALUES, BYTES_A_VALUE = 50_000, 200
 INCREMENT = np.random.PCG64(0).state["state"]["inc"]
 
 
@@ -96,10 +98,19 @@ def _parts_of(env: Any) -> list[Any]:
     return memo.get(id(memo), [])
 
 
-def obstacle_to_copying(make: Maker, spaces: Spaces) -> str | None:
+def _values_in(part: Any) -> int:
+    if isinstance(part, np.ndarray):
+        return 1 + part.nbytes // BYTES_A_VALUE
+    return len(part) if isinstance(part, list | tuple | dict | set) else 1
+
+
+def obstacle_to_copying(make: Maker, spaces: Spaces, any_size: bool) -> str | None:
     """Why copies can't stand in for the environment. None if they can."""
     with closing(CopyableEnvs(make, spaces, 3)) as envs, envs.isolated(0):
         try:
+            envs.reset(np.full(3, seeds.TRAINING.start), np.arange(3) == 0)
+            if not any_size and sum(map(_values_in, _parts_of(envs.members[0]))) > MOST_VALUES:
+                return "it is slow to copy (keep data that never changes outside the instance)"
             is_sound = all(_copy_is_sound(envs, steps) for steps in CHECKED_STEPS)
         except Exception as error:
             return f"copying it, or stepping a copy, raised {describe_error(error)}"

@@ -69,12 +69,12 @@ class UserTask(Task):
     def side_by_side(self) -> int:
         return SIDE_BY_SIDE if self.sharing == "nothing" else 1
 
-    def obstacle_to_copying(self) -> str | None:
+    def obstacle_to_copying(self, any_size: bool) -> str | None:
         if not self.is_single_agent:
             return "it has several agents"
         if self.sharing != "nothing":
             return "the settings allow one environment"
-        return obstacle_to_copying(self.make, self.spaces)
+        return obstacle_to_copying(self.make, self.spaces, any_size)
 
     def cuts(self, settings: Settings) -> dict[str, int]:
         collect = settings.collect
