@@ -76,8 +76,8 @@ class CandidateRule(Rule):
                 own.rules_choice = self._index(decision.candidates, decision.context or {})
             except UserError as error:
                 raise own.episode.fault(str(error).removeprefix("env.baselines: ")) from error
-        is_offered = own.rules_choice in own.offered
-        return np.array([own.offered.index(own.rules_choice) if is_offered else 0])
+        rows = [row for row, index in enumerate(own.offered) if index == own.rules_choice]
+        return np.array(rows or [0])
 
     def _index(self, candidates: Any, context: Any) -> int:
         index = self.call(candidates, context)
