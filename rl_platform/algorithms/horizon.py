@@ -24,7 +24,7 @@ class Horizon:
         self.sums = self.squares = np.zeros((1, len(self.ends)))  # [effect, span]
 
     def observe(self, effects: np.ndarray, gains: np.ndarray) -> None:
-        """`[trial, candidate, value]` and `[trial, candidate, span]`."""
+        """Add evidence: `effects` is `[trial, candidate, value]`, `gains` `[..., span]`."""
         with_constant = np.pad(effects, ((0, 0), (0, 0), (0, 1)), constant_values=1)
         products = with_constant.transpose(0, 2, 1) @ gains
         self.sums = MEMORY * self.sums + products.sum(0)
@@ -32,7 +32,7 @@ class Horizon:
 
     @property
     def spans(self) -> int:
-        """How many to count. Until any is known to matter, all of them."""
+        """How many spans of delay count in a return: all, until one is known to matter."""
         matters = np.flatnonzero((self.sums**2 > SIGNIFICANT**2 * self.squares).any(0))
         return min(len(self.ends), matters[-1] + 2) if matters.size else len(self.ends)
 

@@ -44,7 +44,7 @@ class Decisions(NamedTuple):
 
 
 def imitate(policy: Policy, decisions: Decisions, rng: np.random.Generator) -> None:
-    """Also fixes the policy's normaliser, and how widely continuous actions are explored."""
+    """Fit the policy to the decisions. Also sets its normaliser and its exploration noise."""
     policy.features.adapt(*policy.tensors(decisions.observation, decisions.active, decisions.mask))
     if policy.features.normaliser is not None:
         policy.features.normaliser.count.fill_(SETTLED_SAMPLES)

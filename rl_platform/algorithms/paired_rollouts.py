@@ -144,6 +144,6 @@ class PairedRollouts(Algorithm):
 
 
 def _centred(values: Tensor, tried: Tensor) -> Tensor:
-    """Less the mean over a state's candidates, and 0 for padding."""
+    """Subtract the mean over each state's tried candidates. Padding becomes 0."""
     mean = (values * tried).sum(-1, keepdim=True) / tried.sum(-1, keepdim=True)
     return (values - mean) * tried

@@ -21,7 +21,7 @@ TRIAL_STEPS = 100
 
 
 class Rule:
-    """`rule(observation)` or `rule(observation, mask)`, in the environment's own forms."""
+    """A user's `rule(observation)` or `rule(observation, mask)`, in the environment's spaces."""
 
     def __init__(self, name: str, spaces: Spaces) -> None:
         self.name, self.spaces = name, spaces
@@ -89,7 +89,7 @@ def flat_action(spaces: Spaces, agent: int, action: Any) -> np.ndarray:
 
 
 def _takes_mask(function: Callable[..., Any]) -> bool:
-    """A second parameter with a default is the rule's own, unless its name says otherwise."""
+    """Whether a rule takes a mask: its second parameter is required, or is named like one."""
     with suppress(ValueError, IndexError):  # a built-in may have no signature
         second = list(inspect.signature(function).parameters.values())[1]
         is_positional = second.kind in (second.POSITIONAL_ONLY, second.POSITIONAL_OR_KEYWORD)

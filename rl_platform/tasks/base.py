@@ -94,7 +94,7 @@ class Task(ABC):
     reports_cost = False  # of a constraint, in `Envs.cost`
     is_as_trained = True  # false in an evaluation that changes the environment's settings
     sharing: Sharing = "nothing"
-    cut_reason = "this simulator is slow"  # tells the user why `cuts` changed their settings
+    reduction_reason = "this simulator is slow"  # shown to the user with `reduced_settings`
 
     @abstractmethod
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
@@ -125,7 +125,7 @@ class Task(ABC):
         """Why its training environments can't be copied, as a clause. None if they can."""
         return "this task's episodes can't be copied"
 
-    def cuts(self, settings: Settings) -> dict[str, int]:
+    def reduced_settings(self, settings: Settings) -> dict[str, int]:
         """Lower settings, by dotted key, for any that are too large for this simulator."""
         return {}
 

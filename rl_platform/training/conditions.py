@@ -30,7 +30,7 @@ def holds(condition: Condition, table: np.ndarray) -> np.ndarray:
 
 
 def find_conditions(table: np.ndarray, events: np.ndarray) -> list[Condition]:
-    """Each covers many of the events that those before it left, and few other rows."""
+    """Find conditions in turn, each covering many of the remaining events and few other rows."""
     conditions: list[Condition] = []
     least = max(1, LEAST_SHARE * events.sum())
     while len(conditions) < MOST_CONDITIONS and events.sum() >= least:
@@ -57,7 +57,7 @@ def _grow(table: np.ndarray, events: np.ndarray) -> Condition:
 
 
 def _best_test(table: np.ndarray, events: np.ndarray, column: int) -> tuple[float, Threshold]:
-    """Thresholds have three digits, so that what is printed is what was tested."""
+    """A column's best threshold and its score. It is rounded to the three digits printed."""
     values = table[:, column]
     cuts = np.unique([float(f"{x:.3g}") for x in np.quantile(values, QUANTILES, method="lower")])
     is_above = values > cuts[:, None]

@@ -24,7 +24,7 @@ TRUTHS = {"true": 1.0, "false": 0.0}
 
 
 class Log:
-    """Headings are matched without regard to case, and columns that nobody asks for are ignored."""
+    """A CSV log. Headings are matched in any letter case, and other columns are ignored."""
 
     def __init__(self, path: Path, expected: Sequence[str]) -> None:
         self.path, known = path, {name.casefold() for name in expected}
@@ -59,7 +59,7 @@ class Log:
         return [cells[column].strip() for _, cells in self.rows]
 
     def numbers(self, names: Sequence[str]) -> np.ndarray:
-        """`[row, name]`. The whole file has one decimal mark."""
+        """The named columns as numbers, `[row, name]`. The whole file has one decimal mark."""
         columns = [self.texts(name) for name in names]
         readings = {text: NUMBERS.readings(text) for text in set(chain(*columns))}
         convention = 0 if self.delimiter == "," else NUMBERS.convention(readings)
@@ -87,7 +87,7 @@ def _value(
 
 
 def choices_in(log: Log, features: Sequence[str]) -> Decisions:
-    """From a row for each candidate. A decision's rows are together, and one is chosen."""
+    """Read a log with a row per candidate. A decision's rows are adjacent, and one is chosen."""
     table, chosen = log.numbers(features), log.numbers([CHOSEN])[:, 0]
     sizes = [len(list(rows)) for _, rows in groupby(log.texts(DECISION))]
     if len(sizes) * (most := max(sizes, default=1)) * (len(features) + 1) > MOST_VALUES:
@@ -110,7 +110,7 @@ def choices_in(log: Log, features: Sequence[str]) -> Decisions:
 
 
 def actions_in(log: Log, spaces: Spaces, names: Sequence[str]) -> Decisions:
-    """From a row for each decision, with the observation's columns and the action's."""
+    """Read a log with a row per decision, which has observation and action columns."""
     (seen_space,), (action_space,), count = spaces.observations, spaces.actions, len(log.rows)
     seen, done = log.numbers(names), log.numbers(column_names(action_space, "action"))
     observation: Any = np.zeros((count, 1, *spaces.observation_shape), spaces.observation_dtype)

@@ -42,7 +42,7 @@ def can_explain(task: Task) -> bool:
 
 
 def explain(task: Task, policy: Policy, rule: Rule, settings: Settings) -> Explanation:
-    """Conditions are found on some of the policy's own episodes, and measured on others."""
+    """Find where the policy departs from a rule on some episodes, and measure it on others."""
     if not can_explain(task):
         raise UserError(
             f"{task.label}: conditions need at most {MOST_FEATURES:,} observed values, the same "
@@ -81,7 +81,7 @@ def explain(task: Task, policy: Policy, rule: Rule, settings: Settings) -> Expla
 
 
 def _sample(envs: Envs, policy: Policy, rule: Rule, seeds: range, max_steps: int) -> Sample:
-    """Decisions with only one allowed action are left out."""
+    """Play the policy and ask the rule at each decision that has more than one allowed action."""
     spaces, rows = envs.spaces, []
     ask_rule = rule.acting_in(envs)
 
@@ -120,7 +120,7 @@ def _describe(envs: Envs, place: Any, own: np.ndarray, rules: np.ndarray) -> lis
 
 
 def _names(task: Task) -> tuple[list[str], list[str]]:
-    """Of the features, and of an action's columns."""
+    """The names of the features, and of an action's columns."""
     names = task.feature_names
     if task.spaces.has_rows:
         forms = "rule's {0}", "(highest {0} - rule's {0})", "(rule's {0} - lowest {0})"

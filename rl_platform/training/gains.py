@@ -10,7 +10,7 @@ from rl_platform.tasks.baselines import Comparison
 
 
 def gains_table(task: Task, rule: str, policies: Mapping[str, Policy], episodes: int) -> Table:
-    """All play the evaluation episodes, and gains are paired. The start comes first."""
+    """Paired gains over the rule and over the first of `policies`, on the evaluation episodes."""
     players: dict[str, Policy | str] = {f"the rule '{rule}'": rule, **policies}
     played = {player: task.returns_of(player, episodes, 0) for player in set(players.values())}
     returns = {name: played[player] for name, player in players.items()}

@@ -22,7 +22,7 @@ HEADS = ("categorical", "gaussian", "mixed")
 
 
 def imitate_log(path: Path, settings: Settings, out: Path) -> dict[str, Any]:
-    """The last decisions are held out, since a row's neighbours would give it away."""
+    """Fit a policy to a log. Its last rows are held out, since adjacent rows are alike."""
     settings, task, _ = resolve(presets.changed(settings, {"env.baselines": []}))
     if task.spaces.names is not None:
         raise UserError(f"env: {task.label} has several agents, and a log is one's. Use a rule.")
@@ -48,7 +48,7 @@ def imitate_log(path: Path, settings: Settings, out: Path) -> dict[str, Any]:
 
 
 def _read(path: Path, task: Task) -> tuple[Decisions, list[str]]:
-    """A simulator's policy reads those of its features that the log has."""
+    """Read a log's decisions. For a simulator, use only the features that the log has."""
     if features := task.candidate_features:
         log = Log(path, [DECISION, CHOSEN, *features])
         features = list(filter(log.has, features)) or features

@@ -34,7 +34,7 @@ NOISES, CHANGED_SHARE, NOISE_DRAWS = 0.01 * 1.4 ** np.arange(16), 0.15, 8
 
 
 def settings_for(settings: Settings, task: Task) -> tuple[dict[str, Any], str]:
-    """A value, by dotted key, for all that was left open but the noise; and why, in words."""
+    """Choose the settings that were left open, except the noise. Returns them, and a note."""
     own = settings.algorithm
     assert isinstance(own, ImproveSettings)
     if settings.env.name == "citylearn":
@@ -69,7 +69,7 @@ def settings_for(settings: Settings, task: Task) -> tuple[dict[str, Any], str]:
 
 
 def _network(task: Task, method: str) -> dict[str, Any]:
-    """Evolution strategies search better among few weights."""
+    """The network's settings for this method. Evolution strategies do better with few weights."""
     if task.spaces.has_rows:
         if method == "rollouts":
             return {"kind": "scorer", "hidden": [32, 32]}
@@ -78,7 +78,7 @@ def _network(task: Task, method: str) -> dict[str, Any]:
 
 
 def imitate_best_rule(factory: WorkerFactory, task: Task) -> tuple[NamedWeights, str]:
-    """The weights, and a note of how well they fit."""
+    """Imitate the user's best rule. Returns the weights, and a note of how well they fit."""
     settings, rule = factory.settings, best_rule(task)
     if settings.network.agents == "central":
         raise UserError("network.agents: a rule decides for one agent at a time. Use shared.")
@@ -98,7 +98,7 @@ def imitate_best_rule(factory: WorkerFactory, task: Task) -> tuple[NamedWeights,
 
 
 def with_noise_calibrated(factory: WorkerFactory, start: NamedWeights) -> WorkerFactory:
-    """Noise means little in weights, so it is chosen by its effect (Plappert et al., 2018)."""
+    """Choose the parameter noise by its effect on the actions (Plappert et al., 2018)."""
     policy, rng = factory.policy().eval(), np.random.default_rng(factory.settings.seed)
     load_weights(policy, start, prefix="policy.")
     seen = _record(factory, policy, FEWEST_DECISIONS, rng)

@@ -48,9 +48,9 @@ def start(
 ) -> Result:
     require_plausible_prices(settings)
     prepared = prepare(settings, env)
-    if cuts := prepared.task.cuts(settings):
-        listed = " ".join(f"{key}={size}" for key, size in cuts.items())
-        display.say(f"Note: {prepared.task.cut_reason}, so the run has {listed}.")
+    if reduced := prepared.task.reduced_settings(settings):
+        listed = " ".join(f"{key}={size}" for key, size in reduced.items())
+        display.say(f"Note: {prepared.task.reduction_reason}, so the run has {listed}.")
     if is_nameless(source_of(settings.env)):
         display.say(
             f"Note: to resume or evaluate this run, you will need its code. {NEEDS_THE_CODE}"

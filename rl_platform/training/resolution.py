@@ -80,6 +80,6 @@ def resolve(settings: Settings, env: MakeEnv = None) -> tuple[Settings, Task, st
         task = open_task(settings, env)
     if settings.algorithm.name == "rllib" and task.sharing == "instance":
         raise UserError("env.single_instance: RLlib can't share it with validation. Use ppo.")
-    if cuts := task.cuts(settings):
-        settings = presets.changed(settings, cuts)
+    if reduced := task.reduced_settings(settings):
+        settings = presets.changed(settings, reduced)
     return settings, task, choice

@@ -39,7 +39,7 @@ class RolloutWorker:
     def __init__(
         self, policy: Policy, envs: Envs, width: int, ends: np.ndarray, rng: np.random.Generator
     ) -> None:
-        """`width` is the most candidates in a trial, and `ends` are those of the spans of delay."""
+        """`width` is the most candidates in a trial, and `ends` is `Horizon.ends`."""
         self.policy, self.envs, self.ends, self.rng = policy.eval(), envs, ends, rng
         self._weights, self._infer = WeightVector(policy), fastest_inference(policy)
         self.tracker = EpisodeTracker(envs)
@@ -60,7 +60,7 @@ class RolloutWorker:
 
     @torch.inference_mode()
     def collect(self, weights: np.ndarray, horizon: int, rounds: int) -> Batch:
-        """Trials that are unfinished after so many rounds of steps go on in the next call."""
+        """Take `rounds` steps. Unfinished trials go on in the next call."""
         self._weights.write(weights)
         stopwatch, steps = Stopwatch(), 0
         trials: list[Trial] = []

@@ -1,1 +1,1 @@
-"""Model-predictive control. It lies below the simulation, as policies can observe its plan."""
+"""Model-predictive control. The simulation imports it, since policies can observe its plan."""

@@ -88,7 +88,7 @@ def cost_to_go(battery: Any, stages: Any, net: np.ndarray, late: bool) -> np.nda
 def best_move(
     battery: Any, stage: Any, net: np.ndarray, value: np.ndarray, stored: float
 ) -> tuple[float, float]:
-    """The kWh to put into the battery now, and what one more kWh in it would then be worth."""
+    """The best kWh to put into the battery now, and the marginal value of charge afterwards."""
     requests, prices = np.empty(MOST_REQUESTS), _prices(stage)
     lowest, best, best_after = np.inf, 0.0, stored
     for each in range(_list_requests(requests, battery, stage, net, FIRST_STEP_POWERS)):
@@ -209,7 +209,7 @@ def _add_cheapest(
 
 @partial(inlined, fastmath=True)
 def _lower(old: Any, new: Any) -> Any:
-    """`min` would compile to a masked store, which is several times slower on AMD processors."""
+    """`min`, written to avoid a masked store, which is several times slower on AMD processors."""
     return old + min(new - old, np.float32(0))
 
 
@@ -231,7 +231,7 @@ def _bill(prices: tuple[Any, ...], net: Any) -> Any:
 
 @compiled
 def _move(battery: Any, stored: float, request: float, hours: float) -> tuple[float, float]:
-    """As much of the request as the battery can do, and the kWh that it then holds."""
+    """Apply a request within the battery's limits. Returns the kWh moved, and then stored."""
     power = battery.power * _on_curve(battery.power_by_soc, stored / battery.capacity)
     moved = wanted = min(abs(request), max(power, 0.0) * hours)
     room = battery.capacity - stored if request > 0 else stored - battery.min_soc * battery.capacity

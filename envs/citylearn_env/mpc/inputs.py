@@ -101,7 +101,7 @@ def _by_building(table: np.ndarray) -> np.ndarray:
 
 
 def _estimate_least_peaks(inputs: Inputs) -> None:
-    """The lowest peak that was possible in recent weeks. A lower target would drain the battery."""
+    """Fill `least_peak_kw` with the lowest peak that the battery could have held lately."""
     day_steps, hours = inputs.day_steps, 24 / inputs.day_steps
     for building in np.flatnonzero(inputs.batteries["capacity"]):
         battery = inputs.batteries[building]

@@ -55,7 +55,7 @@ class Planner:
         month_peak_kw: np.ndarray,
         where: np.ndarray,
     ) -> None:
-        """Write OBSERVATIONS into the last features of `out`, [count, buildings, features]."""
+        """Plan, and write the features named in OBSERVATIONS into the last columns of `out`."""
         soc = observation[..., self._soc].astype(np.float64)
         _plan(out, *self._plans, self._inputs, rows, soc, month_peak_kw, where)
 
@@ -108,7 +108,7 @@ def _plan(
 
 @partial(inlined, inline="always")
 def _least_peak_kw(inputs: Inputs, building: int, charge: int, row: int, soc: float) -> float:
-    """A peak that can't be avoided: that of recent weeks, or of the last day at this charge."""
+    """The lowest achievable peak: that of recent weeks, or if higher the last day's at `soc`."""
     usual = inputs.least_peak_kw[building, row // inputs.day_steps, charge]
     if not usual:
         return 0.0

@@ -12,7 +12,7 @@ from rl_platform.core.spaces.data import leaves
 
 
 def column_names(space: Space, whole: str) -> list[str]:
-    """Such as `stock` or `orders[2]`. A space with no keys is called `whole`."""
+    """A name for each number, such as `stock` or `orders[2]`. With no keys, `whole` is used."""
     return [
         (".".join(map(str, path)) or whole) + f"[{index}]" * (_size(part) > 1)
         for path, part in leaves(space)
@@ -26,7 +26,7 @@ def to_columns(space: Space, value: Any) -> np.ndarray:
 
 
 def from_columns(space: Any, numbers: Sequence[float] | np.ndarray) -> Any:
-    """Whole numbers become integers, and others stay as they are, for the caller to check."""
+    """The inverse of `to_columns`. Fractions stay as they are, for the caller to refuse."""
     if not isinstance(space, Dict | Tuple):
         array = np.reshape(numbers, space.shape)
         is_whole = space.dtype.kind != "f" and (array == array.round()).all()

@@ -55,18 +55,18 @@ class CityTask(Task):
             paired = partial(PairedCityEnvs, self.dataset, self.settings, rule)
             self.training_envs = self.validation_envs = paired
 
-    def cuts(self, settings: Settings) -> dict[str, int]:
+    def reduced_settings(self, settings: Settings) -> dict[str, int]:
         """Use fewer environments on the citylearn engine, which is slow to load and to step."""
         if self.districts.engine_name == "fast":
             return {}
-        envs, cuts = settings.collect.envs, {}
+        envs, reduced = settings.collect.envs, {}
         if envs > max(MOST_SLOW_COPIES, settings.actors):
-            cuts["collect.envs"] = copies = max(USUAL_SLOW_COPIES, settings.actors)
+            reduced["collect.envs"] = copies = max(USUAL_SLOW_COPIES, settings.actors)
             if settings.algorithm.name == "ppo":
-                cuts["algorithm.batch"] = max(1, settings.algorithm.batch * copies // envs)
+                reduced["algorithm.batch"] = max(1, settings.algorithm.batch * copies // envs)
         if settings.evaluation.validation_episodes > MOST_SLOW_COPIES:
-            cuts["evaluation.validation_episodes"] = USUAL_SLOW_COPIES // 2
-        return cuts
+            reduced["evaluation.validation_episodes"] = USUAL_SLOW_COPIES // 2
+        return reduced
 
     @explained
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:

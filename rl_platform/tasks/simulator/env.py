@@ -13,9 +13,10 @@ from rl_platform.tasks.simulator.episode import Episode, Simulator
 
 
 class SimulatorEnv(gymnasium.Env):
-    """More candidates than it has rows take several steps, each of which keeps its winner.
+    """A simulator's decisions as steps, with a row of the observation for each candidate.
 
-    A policy rates each row alone, so that picks the same candidate as one step would.
+    Candidates that don't fit are offered in further steps, beside the winner so far. A policy
+    scores each row alone, so it picks the same candidate as it would in one step.
     """
 
     def __init__(self, simulator: Simulator, features: list[str], rows: int) -> None:
@@ -50,7 +51,7 @@ class SimulatorEnv(gymnasium.Env):
             self.episode.close()
 
     def _read_decision(self) -> None:
-        """An episode that is over, even before any decision, offers one empty row."""
+        """Read the pending decision's candidates. A finished episode offers one empty row."""
         self._table = np.zeros((1, len(self.features) + 1), np.float32)
         if decision := self.episode.decision:
             try:

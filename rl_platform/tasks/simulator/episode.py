@@ -34,7 +34,7 @@ class Hang(BaseException):
 
 
 class Episode:
-    """Greenlets take turns in a microsecond, where threads would wait for the system each time."""
+    """One simulation, paused at each decision. Greenlets switch far faster than threads."""
 
     def __init__(self, simulator: Simulator, seed: int) -> None:
         self.simulator, self.seed = simulator, seed
@@ -99,7 +99,7 @@ class Episode:
 
 @contextmanager
 def _time_limit(seconds: float) -> Iterator[None]:
-    """Raises Hang, even from a sleep or a lock. Python gives signals to its main thread alone."""
+    """Raise Hang after `seconds`, even in a sleep or a lock. This works in the main thread only."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

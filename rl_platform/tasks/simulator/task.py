@@ -30,7 +30,7 @@ ROWS_MULTIPLE, MOST_ROWS = 8, 256
 
 class SimulatorTask(UserTask):
     rule_class = CandidateRule
-    cut_reason = "two calls of this simulator don't repeat their results side by side"
+    reduction_reason = "two calls of this simulator don't repeat their results side by side"
 
     def __init__(self, env: SimulatorSettings, settings: Settings) -> None:
         simulate = import_callable(env.simulator, "env.simulator")
@@ -51,18 +51,18 @@ class SimulatorTask(UserTask):
     def obstacle_to_copying(self, any_size: bool) -> str:
         return "the simulator owns its loop"
 
-    def cuts(self, settings: Settings) -> dict[str, int]:
-        """Each process can still have an episode of its own."""
+    def reduced_settings(self, settings: Settings) -> dict[str, int]:
+        """Use one environment for each actor, if episodes can't share a process."""
         one_each = {"collect.envs": max(1, settings.actors), "collect.processes": 0}
-        is_cut = (settings.collect.envs, settings.collect.processes) == tuple(one_each.values())
-        return {} if self.sharing != "instance" or is_cut else one_each
+        is_reduced = (settings.collect.envs, settings.collect.processes) == tuple(one_each.values())
+        return {} if self.sharing != "instance" or is_reduced else one_each
 
     def settings_for(self, spec: PolicySpec) -> dict[str, Any]:
         features = spec.candidate_features
         return {} if features in (None, self.candidate_features) else {"env.features": features}
 
     def adopt(self, policy: Policy) -> Policy:
-        """Its weights suit any number of candidates."""
+        """Resize a saved policy to this task's rows. Its weights suit any number of candidates."""
         if policy.spec.candidate_features != self.candidate_features:
             raise UserError(
                 f"The policy reads {policy.spec.candidate_features}, and {self.label} gives "

@@ -1,4 +1,4 @@
-"""Copies of a user's environment in mid-episode, which meet the same random numbers."""
+"""Copies of a user's environment in mid-episode, which share common random numbers."""
 
 import copy
 import random
@@ -55,7 +55,7 @@ class Future:
 
 
 class CopyableEnvs(GymnasiumEnvs):
-    """An environment that has been replaced by a copy must not be reset."""
+    """Environments that can be copied in mid-episode. One that is a copy must not be reset."""
 
     def __init__(self, make: Maker, spaces: Spaces, count: int) -> None:
         super().__init__(make, spaces, count, None)
@@ -118,7 +118,7 @@ def obstacle_to_copying(make: Maker, spaces: Spaces, any_size: bool) -> str | No
 
 
 def _copy_is_sound(envs: CopyableEnvs, steps: int) -> bool:
-    """Copies play first, one with other actions. The original must then repeat the other."""
+    """Check that a copy gives the same steps as its original, and leaves it undisturbed."""
     if not envs.active[0, 0]:
         envs.reset(np.full(3, seeds.TRAINING[steps]), np.arange(3) == 0)
     envs.copy(0, np.array([1, 2]), steps)

@@ -37,7 +37,7 @@ LONGEST_FRAGMENT = 4096
 class UserTask(Task):
     supports_memory = True
     rule_class = Rule
-    cut_reason = "this environment allows one instance"
+    reduction_reason = "this environment allows one instance"
 
     def __init__(
         self, env: UserEnvSettings, settings: Settings, given: Callable[..., Any] | None = None
@@ -76,7 +76,7 @@ class UserTask(Task):
             return "the settings allow one environment"
         return obstacle_to_copying(self.make, self.spaces, any_size)
 
-    def cuts(self, settings: Settings) -> dict[str, int]:
+    def reduced_settings(self, settings: Settings) -> dict[str, int]:
         collect = settings.collect
         is_alone = (settings.actors, collect.envs, collect.processes) == (0, 1, 0)
         if self.sharing != "instance" or is_alone:

@@ -117,11 +117,11 @@ def test_a_correction_needs_the_observations_of_its_rule(tmp_path):
 def test_only_the_slow_engine_cuts_a_presets_sizes():
     pytest.importorskip("citylearn")
     fast = presets.resolve("mappo-citylearn", {})
-    assert open_task(fast).cuts(fast) == {}
+    assert open_task(fast).reduced_settings(fast) == {}
     slow = open_task(presets.changed(fast, {"env.dataset": COMFORT}))
-    assert slow.cuts(fast)["collect.envs"] == 4
-    assert slow.cuts(presets.changed(fast, slow.cuts(fast))) == {}
-    assert slow.cuts(presets.resolve("mappo-citylearn-comfort", {})) == {}
+    assert slow.reduced_settings(fast)["collect.envs"] == 4
+    assert slow.reduced_settings(presets.changed(fast, slow.reduced_settings(fast))) == {}
+    assert slow.reduced_settings(presets.resolve("mappo-citylearn-comfort", {})) == {}
 
 
 def test_with_late_readings_a_policy_corrects_mpc_wherever_it_is_moved(town, tmp_path):

@@ -9,7 +9,7 @@ from rl_platform.tasks.rail.routers.base import Learned, Router
 
 
 class RailRule(Rule):
-    """It sees the first feature set. The railway replaces a flow that the mask forbids."""
+    """A user's rail rule. It sees feature set 1, and the railway replaces a masked choice."""
 
     def decide(self, envs: Envs, env: int, agent: int) -> np.ndarray:
         assert envs.mask is not None
