@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -20,11 +20,12 @@ from rl_platform.experience.episodes import EpisodeTracker
 from rl_platform.experience.fragment import INFO, Episode
 from rl_platform.experience.scored_steps import ScoredFragment, Tape, less_shared_luck
 
-HORIZONS_HELD = 3  # a step waits this long for its return, which leaves 5% of λ's weight
+HORIZONS_HELD = 2  # a step waits at least this long for its return
 MOST_SLOTS_HELD = 2048
 SAMPLE_EVERY = 128  # slots, of which one is sent whole
 FEWEST_FRAGMENTS = 100  # of each actor in a run
 LONGEST_FRAGMENT_S = 0.5
+LONGEST_WARM_UP = 0.05  # of the budget
 LEAST_ERROR = 0.3  # in deviations of the advantage; it bounds the importance weights
 
 
@@ -49,18 +50,15 @@ class AnchoredCollector:
     """Groups of `anchor.plays` environments begin each episode together, from the same seed."""
 
     def __init__(
-        self,
-        envs: Envs,
-        numbers: range,
-        actor: AnchoredActor,
-        settings: DQNSettings,
-        limit: FragmentLimit,
+        self, envs: Envs, numbers: range, actor: AnchoredActor, settings: Settings
     ) -> None:
         self.envs, self.numbers, self.actor, self.rng = envs, numbers, actor, actor.rng
-        self.settings, self.anchor, self.limit = settings, actor.anchor, limit
+        self.settings, self.anchor = cast(DQNSettings, settings.algorithm), actor.anchor
+        self.budget, self.limit = settings.stop, FragmentLimit.of(settings)
         self.horizon = max(1.0, self.anchor.horizon * envs.round_steps)
         self.held = min(math.ceil(HORIZONS_HELD * self.horizon), MOST_SLOTS_HELD)
-        self.tracker, self.tape = EpisodeTracker(envs, numbers.start), Tape(self.held + limit.slots)
+        self.tracker = EpisodeTracker(envs, numbers.start)
+        self.tape = Tape(self.held + self.limit.slots)
         self.groups = np.arange(envs.count) // self.anchor.plays
         self.waits = np.full(self.groups[-1] + 1, -1)  # slots, by group; -1 in its first episode
         self.position = int(self.rng.integers(2**52))
@@ -72,7 +70,8 @@ class AnchoredCollector:
         self.actor.prepare(weights)
         # Judged by the critic that values the steps, however stale, and not by the learner's.
         learned_from = float(self.actor.history.critic.returns.count) * self.anchor.critic_every
-        self._is_warm = learned_from >= self.settings.warm_up
+        is_overdue = progress.share_of(self.budget) >= LONGEST_WARM_UP
+        self._is_warm = learned_from >= self.settings.warm_up or is_overdue
         sample = Tape(math.ceil(self.limit.slots / SAMPLE_EVERY))
         episodes: list[Episode] = []
         info: dict[str, list[np.ndarray]] = {}

@@ -36,7 +36,7 @@ from rl_platform.experience.subprocesses import SubprocessEnvs
 from rl_platform.policies.networks import CustomNetwork
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
-from rl_platform.workers.anchored_collector import AnchoredCollector, FragmentLimit
+from rl_platform.workers.anchored_collector import AnchoredCollector
 from rl_platform.workers.anchored_learner import AnchoredLearner
 from rl_platform.workers.evolution_worker import EvolutionWorker
 from rl_platform.workers.learner import Learner, OnPolicyLearner
@@ -171,8 +171,7 @@ class WorkerFactory:
     ) -> AnchoredCollector:
         envs, algorithm = self._envs(numbers), cast(AnchoredDQN, self.algorithm(numbers, gpu))
         actor = AnchoredActor(algorithm, envs.count, envs.round_steps, rng)
-        limit = FragmentLimit.of(self.settings)
-        return AnchoredCollector(envs, numbers, actor, algorithm.settings, limit)
+        return AnchoredCollector(envs, numbers, actor, self.settings)
 
     def _replay(self, algorithm: OffPolicy, envs: range, shard: range) -> Replay:
         settings: Any = algorithm.settings

@@ -117,6 +117,8 @@ def test_steps_that_an_untrained_critic_valued_never_reach_the_policy():
     stale = [loop.collector.collect(first_weights, loop.progress) for _ in range(2)]
     assert len(stale[1].states["returns"])
     assert not len(stale[1].counts)
+    late = loop.progress._replace(steps=loop.factory.settings.stop.steps // 20)
+    assert len(loop.collector.collect(first_weights, late).counts)
 
 
 def test_it_learns_the_best_allowed_action_with_a_plain_network():
