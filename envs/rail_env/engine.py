@@ -48,7 +48,7 @@ class Engine:
 
     @functools.cached_property
     def _kernel(self) -> Callable[..., None]:
-        """The kernel compiled for these argument types, as numba's dispatch costs ten steps."""
+        """The kernel for these argument types. Numba's dispatch takes ten times a step's time."""
         arguments = *self._arguments, np.zeros(1, bool), np.zeros(1, np.int64), 0
         return advance.compile(tuple(map(typeof, arguments)))
 

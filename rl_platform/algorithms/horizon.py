@@ -32,7 +32,7 @@ class Horizon:
 
     @property
     def spans(self) -> int:
-        """How many spans of delay count in a return: all, until one is known to matter."""
+        """How many of the delay ranges in `ends` a return sums. With no evidence yet, all."""
         matters = np.flatnonzero((self.sums**2 > SIGNIFICANT**2 * self.squares).any(0))
         return min(len(self.ends), matters[-1] + 2) if matters.size else len(self.ends)
 

@@ -37,7 +37,7 @@ class Recorder:
                 self._read_history(name, RunDirectory.open(folder.place_of(name)))
 
     def begin(self, name: str, points: list[Point], point: Point) -> None:
-        """`points` are all that Tune has drawn. A paused member of a population begins again."""
+        """Record that a trial starts, or resumes from a pause. `points` are all drawn so far."""
         if name in self.ended:
             return
         number, recorded = trial_numbers(name)[0], self.record.points

@@ -29,11 +29,11 @@ class Batch(NamedTuple):
 
 
 class RolloutWorker:
-    """Its environments form lanes: an original, and then a place for each candidate's copy.
+    """Runs paired rollouts. A *lane* is one original environment, and a copy for each candidate.
 
-    An original walks on by the policy for a few steps, and waits while a trial runs in its copies.
-    A copy stops once its observation meets the first copy's, as their futures are then the same.
-    Scout lanes stop neither there nor at the horizon, and so check that both shortcuts are sound.
+    The original follows the policy for a few steps, then waits while a trial runs in its copies.
+    A copy stops once its observation equals the first copy's, as their futures are then the same.
+    *Scout* lanes stop neither there nor at the horizon, to check that both shortcuts are sound.
     """
 
     def __init__(
