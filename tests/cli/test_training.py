@@ -39,9 +39,9 @@ def test_a_run_learns_and_records_what_it_did(run):
     assert results["timesteps_total"].equals(rows["timesteps_total"])
     last = rows.iloc[-1]
     assert len((run.path / "episodes.log").read_text().splitlines()) == last["episodes_total"]
-    assert SavedPolicy.load(run.path).validation.mean == pytest.approx(
-        rows["validation_return"].max()
-    )
+    best = SavedPolicy.load(run.path)
+    assert best.validation.mean == pytest.approx(last["best_validation_return"])
+    assert best.validation.mean == pytest.approx(sum(best.returns) / len(best.returns))
     record = json.loads((run.path / "run.json").read_text())
     assert record["state"] == "finished"
     assert {"torch", "ray", "python"} <= record["versions"].keys()
@@ -97,7 +97,7 @@ def test_after_a_nan_the_last_checkpoint_loads(tmp_path):
         ("train ppo-cartpole --out RUN", "already holds something"),
         ("train apex-rail env.scenario=corridoor", "Did you mean 'corridor'"),
         ("train dqn-cartpole init_from=RUN", "doesn't fit"),
-        ("evaluate RUN env.id=Acrobot-v1", "The policy is for"),
+        ("evaluate RUN env.id=Acrobot-v1", "trained on other spaces than Acrobot-v1"),
         ("evaluate RUN seed=5", "Use --seed"),
         ("evaluate RUN --gif nowhere/a.gif", "a folder that exists"),
         ("evaluate nowhere", "not a run's folder"),

@@ -113,9 +113,8 @@ def optuna(sweep: SweepSettings, space: Space, earlier: list[Point]) -> Repeater
     from ray.tune.search.optuna import OptunaSearch
 
     logging.set_verbosity(logging.ERROR)
-    seed = np.random.SeedSequence(
-        [sweep.search_seed, len(earlier)]
-    )  # or a resume would redraw them
+    # A new seed for each resume, which would otherwise draw the earlier points again.
+    seed = np.random.SeedSequence([sweep.search_seed, len(earlier)])
     random_starts = min(MOST_RANDOM_STARTS, max(2, sweep.size // 3))
     sampler = samplers.TPESampler(seed=seed.generate_state(1)[0], n_startup_trials=random_starts)
     search = OptunaSearch(dict(space), SCORE, sweep.mode, list(earlier), sampler)

@@ -13,9 +13,9 @@ def whole_numbers(rng, *shape, order=None):
     return np.asarray(rng.integers(-3, 4, shape), np.float32, order=order or rng.choice(["C", "F"]))
 
 
-@pytest.mark.parametrize("blocks_pay", [True, False])
-def test_a_product_is_exact_in_any_shape_and_order(blocks_pay, monkeypatch):
-    monkeypatch.setattr(products, "_blocks_pay", lambda: blocks_pay)
+@pytest.mark.parametrize("in_blocks", [True, False])
+def test_a_product_is_exact_in_any_shape_and_order(in_blocks, monkeypatch):
+    monkeypatch.setattr(products, "_blocking_is_faster", lambda: in_blocks)
     rng = np.random.default_rng(0)
     for rows, inner, columns in SHAPES * 2:
         if rows * columns <= 4096 * 256:
