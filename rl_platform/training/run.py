@@ -156,6 +156,7 @@ class Run:
         context = Context(self.host, factory, faults, settings.learners, steps, self.announce)
 
         self.metrics = MetricsAggregator(self.host, self.directory, params, faults, self.announce)
+        self._pools = [self.metrics.pool]
         self._workers.callback(self.metrics.pool.stop)
         on_score = partial(self.callbacks.tell, "on_validation")
         waits = self.prepared.waits_for_validation
@@ -163,6 +164,7 @@ class Run:
         self._workers.callback(self.selection.pool.stop)
         self.schedule = self.prepared.schedule_class(settings.schedule, context)
         self._workers.callback(self.schedule.close)
+        self._pools += [self.selection.pool, self.schedule.pool]
         if state and self._leaders_settings:
             self._take_over(state, can_share_replay(settings, self._leaders_settings))
         elif state:
@@ -294,8 +296,8 @@ class Run:
         self.callbacks.tell("on_metrics", dict(row))
 
     def _restarts(self) -> int:
-        sources = self.schedule.pool, self.metrics.pool, self.selection.pool, self._learner_faults
-        return self._earlier_restarts + sum(each.restarts for each in sources)
+        restarts = sum(pool.restarts for pool in self._pools) + self._learner_faults.restarts
+        return self._earlier_restarts + restarts
 
     def _checkpoint(self) -> None:
         output, directory = self.settings.output, self.directory
