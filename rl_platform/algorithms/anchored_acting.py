@@ -56,7 +56,8 @@ class AnchoredActor:
         critic_inputs = self.history.inputs(rows, mask, mean, candidates[:, 0])
         is_by_row = isinstance(self.policy.network, ContextScorer)
         seen = (_rows_of(x, candidates), mean) if is_by_row else (x, mask)
-        return Choice(*seen, candidates, *drawn, self.history.values(critic_inputs)), critic_inputs
+        value = self.history.values(critic_inputs)
+        return Choice._make((*seen, candidates, *drawn, value)), critic_inputs
 
     @torch.inference_mode()
     def _score_by_torch(self, observation: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, ...]:

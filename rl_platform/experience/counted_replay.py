@@ -31,7 +31,7 @@ class CountedReplay:
     def add(self, columns: Mapping[str, np.ndarray], counts: np.ndarray) -> None:
         if not len(counts):
             return
-        if (missing := len(counts) - np.count_nonzero(self.counts == 0)) > 0:
+        if (missing := len(counts) - int(np.count_nonzero(self.counts == 0))) > 0:
             self._grow(columns, len(self.counts) + missing + len(counts) // 4)
         rows = np.flatnonzero(self.counts == 0)[: len(counts)]
         self.counts[rows] = counts

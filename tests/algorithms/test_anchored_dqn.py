@@ -156,6 +156,22 @@ def test_a_restored_run_goes_on_exactly():
     assert first.algorithm.updates > before
 
 
+def test_two_learners_that_share_each_batch_have_the_gradient_of_one():
+    loop = Loop(RAIL, "apex-rail").run(1000)
+    state, fragment, gradients = loop.learner.state_dict(), loop.collect(), []
+    for rank, size in ((0, 1), (0, 2), (1, 2)):
+        learner = loop.factory.learner()
+        learner.load_state_dict(state)
+        learner.group.rank, learner.group.size = rank, size
+        learner.choices.add(fragment.choices, fragment.counts)
+        batch = next(learner._batches(learner.choices, 40, np.random.default_rng(0)))
+        learner.group.size = 1  # so that the update exchanges nothing
+        learner.algorithm.update(Choices(**batch))
+        gradients.append(learner.algorithm.optimiser.gradient * learner.group.samples)
+    whole, first, second = gradients
+    assert (first + second - whole).abs().max() < 1e-4 * whole.abs().max()
+
+
 def test_plays_of_an_episode_keep_together_and_the_groups_spread_out():
     changes = {"collect.envs": 8, "env.max_steps": 20, "algorithm.anchor.plays": 2}
     collector = Loop(anchored("Constant", changes)).run(250).collector

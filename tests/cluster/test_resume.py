@@ -62,7 +62,7 @@ def whole_and_stopped(settings, folder):
     whole, broken = folder / "whole", folder / "broken"
     train_here(settings, whole)
     with pytest.raises(KeyboardInterrupt):
-        train_here(settings, broken, rounds=9)
+        train_here(settings, broken, rounds=14)
     assert 1000 < steps(broken) < 3000
     return whole, broken
 
