@@ -28,6 +28,11 @@ class CountedReplay:
         self.columns: Columns = {}
         self.counts = np.zeros(0, np.int64)
 
+    @property
+    def fill(self) -> float:
+        """The share of the capacity that waiting draws take up."""
+        return min(1.0, int(self.counts.sum()) / max(1, self.capacity))
+
     def add(self, columns: Mapping[str, np.ndarray], counts: np.ndarray) -> None:
         if not len(counts):
             return

@@ -48,7 +48,7 @@ class AnchoredLearner(Learner):
             metrics |= algorithm.update_critic(states["inputs"], states["returns"])
         for choices in self._batches(self.choices, batch, rng):
             metrics |= algorithm.update(Choices(**choices))
-        return metrics
+        return metrics | {"replay_fill": self.choices.fill}
 
     def _take_in(self, fragment: ScoredFragment) -> None:
         algorithm, critic = self.algorithm, self.algorithm.critic

@@ -20,7 +20,8 @@ def test_a_submitted_job_can_be_watched_and_saves_when_stopped(cluster, tmp_path
     run, neighbour = tmp_path / "watched", tmp_path / "neighbour"
     slow = [
         "actors=2",
-        "algorithm.samples_per_insert=64",
+        "algorithm.samples_per_insert=512",
+        "collect.fragment=32",
         "schedule.queue=3",
         "evaluation.every_s=0.5",
     ]
