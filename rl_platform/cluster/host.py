@@ -106,14 +106,14 @@ class RayHost:
         self.plan, self._run_name, self._announce, self._group = plan, run_name, announce, group
         self._namespace = f"{run_name}-{uuid.uuid4().hex[:6]}"
         self._starts: Counter[str] = Counter()
+        self._folder = Path.cwd()  # asked once, as Ray may replace a job's folder while it runs
 
     def start(self, role: Role, name: str, make: Callable[[], Any]) -> Worker:
         reservation = self.plan.get(role, Reservation())
         cpus, restarts = reservation.cpus, self._starts[name]
         self._starts[name] += 1
-        if restarts and not (
-            reservation.explicit or self._group
-        ):  # a node may have been lost since
+        # A node may have been lost since the first start.
+        if restarts and not (reservation.explicit or self._group):
             cpus = min(cpus, max(node.get("CPU", 0) for node in free_by_node()))
         title = f"{name}.{restarts}" if restarts else name
         actor = _actor_class(role).options(
@@ -128,7 +128,7 @@ class RayHost:
         needs = f"{cpus:g} CPUs and {reservation.gpus:g} GPUs"
         line = f"{title} has not started yet. It needs a node with {needs} free."
         status = self.key_values()
-        handle = actor.remote(title, bool(self._group), NICENESS.get(role, 0), Path.cwd(), status)
+        handle = actor.remote(title, bool(self._group), NICENESS.get(role, 0), self._folder, status)
         return RayWorker(handle, make, status, lambda: self._announce(line))
 
     def wait(self, calls: Sequence[Any], timeout: float) -> list[Call]:
