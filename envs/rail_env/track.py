@@ -71,7 +71,7 @@ class Paths:
 def quickest_path(
     scenario: Tables, origin: str, destination: str, loaded: bool
 ) -> list[tuple[int, bool]]:
-    """Each link's row, and whether the train runs from its `from` to its `to`."""
+    """The path's links in order: each one's row, and whether it is run from `from` to `to`."""
     place, paths = place_numbers(scenario), Paths(scenario, loaded)
     if np.isinf(paths.hours[place[origin], place[destination]]):
         raise ScenarioError(f"no links lead from '{origin}' to '{destination}'.")
@@ -88,7 +88,7 @@ def needs_lanes(scenario: Tables) -> bool:
 
 
 def lane_table(scenario: Tables, window_rows: Sequence[tuple[int, int]]) -> np.ndarray:
-    """`window_rows` holds each link's first and stop row among the windows."""
+    """Build the array of lanes. `window_rows` has each link's range of maintenance windows."""
     place = place_numbers(scenario)
     lanes: list[tuple[object, ...]] = []
     for row, link in enumerate(scenario.links):

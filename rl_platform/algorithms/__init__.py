@@ -1,4 +1,4 @@
-"""How experience becomes better weights. No Ray, and no files."""
+"""Learning algorithms. They use neither Ray nor files."""
 
 from typing import Any
 
@@ -28,7 +28,7 @@ ALGORITHMS: dict[str, Any] = {
 
 
 def algorithm_for(settings: Any, has_memory: bool = False) -> type[Algorithm]:
-    """The one place where a name becomes a class."""
+    """The algorithm class that the settings name."""
     named = ALGORITHMS[settings.name]
     if named is PairedRollouts and settings.method == "evolution":
         return ES

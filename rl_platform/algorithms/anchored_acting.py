@@ -16,7 +16,7 @@ from rl_platform.policies.weights import WeightVector
 
 
 class Choice(NamedTuple):
-    """One step of each environment. The first five are those of `Choices`."""
+    """One step of each environment. The first five fields are those of `Choices`."""
 
     inputs: np.ndarray
     context: np.ndarray
@@ -47,7 +47,7 @@ class AnchoredActor:
             self._score = CompiledContextScorer(self.policy)
 
     def act(self, observation: np.ndarray, mask: np.ndarray | None) -> tuple[Choice, np.ndarray]:
-        """Also returns the critic's inputs, which the next call overwrites."""
+        """Choose actions. Also returns the critic's inputs, which the next call overwrites."""
         mask = self._full_mask if mask is None else mask[:, 0]
         x, mean, scores = self._score(observation, mask)
         uniform = self.rng.random(len(x), np.float32)
@@ -73,7 +73,7 @@ class AnchoredActor:
 def _draw(
     scores: np.ndarray, mask: np.ndarray, uniform: np.ndarray, count: int, temperature: float
 ) -> tuple[np.ndarray, ...]:
-    """The best allowed actions in order, their scores, and the choice, action and surprise."""
+    """Sample a top action. Returns the fields of `Choice` from `candidates` to `surprise`."""
     envs = len(scores)
     candidates = np.zeros((envs, count), np.int64)
     anchors = np.full((envs, count), FORBIDDEN, np.float32)

@@ -75,7 +75,7 @@ class AnchoredDQN(Algorithm):
 
     @property
     def batch(self) -> int:
-        """Small batches learn fastest at first. Later, large ones are cheaper and less noisy."""
+        """The batch size now. It grows, as large batches are cheaper and less noisy later on."""
         doublings = (self.updates // FIRST_DOUBLING).bit_length()
         return self.settings.batch * min(2**doublings, self.anchor.batch_growth)
 

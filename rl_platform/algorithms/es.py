@@ -33,8 +33,7 @@ def shaped_differences(returns: np.ndarray) -> np.ndarray:
 
 
 def noise_scales(network: nn.Module) -> np.ndarray:
-    """For each parameter, one over the root of its layer's fan-in: every layer then feels noise
-    alike, whatever its width."""
+    """Each parameter's noise scale, 1 / √fan-in, so that noise affects all layers alike."""
     scales = []
     for name, parameter in network.named_parameters():
         weight = getattr(network.get_submodule(name.rpartition(".")[0]), "weight", None)

@@ -73,7 +73,7 @@ class History:
     def inputs(
         self, x: np.ndarray, mask: np.ndarray, mean: np.ndarray, best: np.ndarray
     ) -> np.ndarray:
-        """From the policy's inputs `[env, row, feature]`, their mean row and the best action."""
+        """The critic's inputs, from the policy's inputs, their mean row and the best action."""
         sizes = self.critic.observed_size, self.critic.summary_size
         history = self.traces.reshape(len(x), -1), self.totals, *self._totals_scaling
         _write_inputs(self._inputs, x, mask, mean, best, *sizes, *history)

@@ -12,12 +12,12 @@ from rl_platform.policies.policy import Policy
 
 class Population(Protocol):
     def load(self, weights: np.ndarray) -> None:
-        """`[member, parameter]`, in the order of the network's parameters."""
+        """Load the members' weights, `[member, parameter]`, in the network's parameter order."""
 
     def act(
         self, observation: np.ndarray, mask: np.ndarray | None, playing: np.ndarray
     ) -> np.ndarray:
-        """Each member's best joint action. That of one that isn't playing may be anything."""
+        """Each member's greedy joint action. It is arbitrary for members that aren't `playing`."""
 
 
 def named_members(policy: Policy, weights: np.ndarray) -> dict[str, np.ndarray]:

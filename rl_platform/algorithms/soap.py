@@ -42,7 +42,7 @@ class Rotation:
 
 
 class Soap(Adam):
-    """Its moments are kept in the rotated space, and on the host."""
+    """The SOAP optimiser. Its moments are kept in the rotated space, and on the host."""
 
     def apply(self, rate: float) -> None:
         self._gradient[:] = self.gradient.cpu().numpy()

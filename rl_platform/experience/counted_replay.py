@@ -23,7 +23,7 @@ def draw_counts(
 
 class CountedReplay:
     def __init__(self, capacity: int) -> None:
-        """Batches are drawn only from more than `capacity` waiting draws, which mixes them."""
+        """More than `capacity` draws must be waiting before a batch is drawn, so that they mix."""
         self.capacity = capacity
         self.columns: Columns = {}
         self.counts = np.zeros(0, np.int64)

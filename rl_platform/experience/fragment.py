@@ -1,4 +1,4 @@
-"""What a collector hands to the learner."""
+"""Rollout fragments, which collectors send to the learner."""
 
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, NamedTuple
@@ -16,7 +16,7 @@ def cost_per_step(episodes: list[Episode]) -> float:
 
 
 class Returns(NamedTuple):
-    """N-step returns of the steps that lie n slots before a fragment's own."""
+    """N-step returns. They lag their fragment by n slots, since they need the later rewards."""
 
     reward: np.ndarray  # [time, env, agent]
     discount: np.ndarray  # [time, env, agent], on the value `span` slots later

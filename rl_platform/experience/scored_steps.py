@@ -11,7 +11,7 @@ from rl_platform.experience.fragment import Fragment
 
 @dataclass(kw_only=True)
 class ScoredFragment(Fragment):
-    """Its slots are only a thin sample of those collected, for normalisers and error messages."""
+    """A fragment with its training steps ready. Its own slots are a small sample of the rest."""
 
     collected: int  # steps
     choices: Columns  # the steps that the policy learns from
@@ -25,7 +25,7 @@ class ScoredFragment(Fragment):
 
 
 class Tape:
-    """Slots along a time axis, of which the oldest can be dropped."""
+    """A first-in, first-out buffer of arrays along a time axis."""
 
     def __init__(self, capacity: int) -> None:
         self.capacity, self.length = capacity, 0
@@ -35,7 +35,7 @@ class Tape:
         return self._arrays[name][: self.length]
 
     def write(self, **arrays: np.ndarray) -> None:
-        """Into the slot after the last, which becomes part of the tape when `length` grows."""
+        """Write into the next slot. It becomes part of the tape once `length` is raised."""
         for name, array in arrays.items():
             if name not in self._arrays:
                 self._arrays[name] = np.empty((self.capacity, *array.shape), array.dtype)
@@ -57,7 +57,7 @@ class Tape:
 
 
 def less_shared_luck(advantages: np.ndarray, valid: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """`[time, env]` advantages, less what those of the other plays of the same episode predict.
+    """Subtract from `[time, env]` advantages what other plays of the same seed predict.
 
     This is a control variate: another play shares the episode's luck, but not this play's choices.
     `groups` numbers each environment's episode, in order from 0.

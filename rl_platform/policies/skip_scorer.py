@@ -66,7 +66,7 @@ class ContextScorer(SkipScorer):
         return self._units(x, x.mean(dim=-2), self.identity.offsets)
 
     def rate(self, rows: Tensor, numbers: Tensor, mean: Tensor) -> Tensor:
-        """Score some `[batch, row, feature]` rows, from their numbers and the mean of all."""
+        """Score selected rows, `[batch, row, feature]`, given their indices and the mean of all."""
         units = self._units(rows, mean, functional.embedding(numbers, self.identity.offsets))
         offsets = self.rows.offsets[:, 0].gather(0, numbers.flatten()).view_as(numbers)
         return (self.linear(rows) + self.output(units)).squeeze(-1) + offsets

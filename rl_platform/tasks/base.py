@@ -64,7 +64,7 @@ class Assessment(NamedTuple):
         return Assessment(replace(self.table, notes=notes), self.figures | {"verdict": verdict})
 
 
-class FirstWeights(NamedTuple):
+class WarmStartWeights(NamedTuple):
     weights: NamedWeights | None  # None if this network can't imitate the rule
     note: str
 
@@ -129,7 +129,7 @@ class Task(ABC):
         """Lower settings, by dotted key, for any that are too large for this simulator."""
         return {}
 
-    def first_weights(self, policy: Policy) -> FirstWeights:
+    def warm_start_weights(self, policy: Policy) -> WarmStartWeights:
         """With `has_warm_start`: weights with which a fresh policy acts as a rule does."""
         raise NotImplementedError
 

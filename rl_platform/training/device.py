@@ -34,7 +34,7 @@ def with_device_chosen(settings: Settings, spec: PolicySpec) -> Settings:
 
 
 def settle_device(host: Host, factory: WorkerFactory) -> str:
-    """Give up a GPU that was taken by default and fails its trial. Returns the choice in words."""
+    """Choose CPU or GPU, and describe the choice. A default GPU is released if it fails a test."""
     settings, resources = factory.settings, factory.settings.resources
     role: Role = "merge_worker" if settings.schedule.name == "merge" else "learner"
     is_asked = resources.learner_gpus is not None

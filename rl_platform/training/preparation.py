@@ -1,4 +1,4 @@
-"""Everything that can be checked, and refused, before a run starts."""
+"""Checks a run's settings against its task, and builds the factory of its workers."""
 
 from rl_platform.algorithms import algorithm_for
 from rl_platform.algorithms.base import Algorithm
@@ -58,7 +58,7 @@ def custom_network(network: NetworkSettings) -> CustomNetwork | None:
 
 
 def _ignores_masked_rows(settings: Settings, task: Task) -> bool:
-    """Masked rows are taken for padding, unless they have names, as a railway's flows do."""
+    """Whether a scorer treats masked rows as padding. Named rows, such as rail flows, are not."""
     if settings.network.kind != "scorer":
         return False
     if settings.network.scorer == "context":  # it learns badly from their outlying values

@@ -49,7 +49,7 @@ def warm_start(factory: WorkerFactory, task: Task) -> WarmStart:
     if not task.has_warm_start:
         return WarmStart()
     algorithm = factory.algorithm(factory.env_groups[0])
-    weights, note = task.first_weights(algorithm.policy)
+    weights, note = task.warm_start_weights(algorithm.policy)
     if weights is None:
         return WarmStart(None, note)
     load_weights(algorithm.policy, weights)

@@ -35,7 +35,7 @@ class FragmentLimit(NamedTuple):
 
     @classmethod
     def of(cls, settings: Settings) -> "FragmentLimit":
-        """`collect.fragment`, or less where the weights that act would fall too far behind."""
+        """The longest fragment: `collect.fragment`, or less if weights would get too stale."""
         slots, budget = settings.collect.fragment, settings.stop
         if settings.schedule.name != "apex":
             return cls(slots)
@@ -47,7 +47,7 @@ class FragmentLimit(NamedTuple):
 
 
 class AnchoredCollector:
-    """Groups of `anchor.plays` environments begin each episode together, from the same seed."""
+    """Collects for anchored Q-learning. Each `anchor.plays` environments share a seed."""
 
     def __init__(
         self, envs: Envs, numbers: range, actor: AnchoredActor, settings: Settings

@@ -16,7 +16,7 @@ from rl_platform.workers.learner import Learner
 
 
 class AnchoredLearner(Learner):
-    """Several learners keep the same small replays, and each takes its share of every batch."""
+    """Learns by anchored Q-learning. In a group, all hold the same replay and split batches."""
 
     algorithm: AnchoredDQN
 

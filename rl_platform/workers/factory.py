@@ -81,7 +81,7 @@ class WorkerFactory:
         return Policy(self.spec, self.custom_network).to("cuda" if gpu else "cpu")
 
     def algorithm(self, envs: range, gpu: bool = False, learners: int = 1) -> Algorithm:
-        """The first weights follow from the seed alone, so they are the same in every worker."""
+        """Build the algorithm. Initial weights depend only on the seed, so all workers agree."""
         settings = self.settings
         rng = np.random.default_rng([settings.seed, envs.start])
         with torch.random.fork_rng(devices=[]):

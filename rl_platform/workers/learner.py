@@ -52,7 +52,7 @@ class Learner(ABC):
     def learn(
         self, progress: Progress, *fragments: Fragment
     ) -> tuple[LearnResult, np.ndarray] | None:
-        """Returns the result and the policy's new weights, or None from a rank other than 0."""
+        """Train on fragments. Rank 0 returns the result and new weights, and the others None."""
         algorithm, updates_before = self.algorithm, self.algorithm.updates
         idle, stopwatch = self._idle_time(fragments), Stopwatch()
         steps = sum(fragment.steps for fragment in fragments)
@@ -106,13 +106,13 @@ class Learner(ABC):
     def _learn(self, fragments: Sequence[Fragment], steps: int) -> Metrics: ...
 
     def _require_same_fragments(self, fragments: Sequence[Fragment]) -> None:
-        """A fragment that only some learners got would desynchronise them permanently."""
+        """Check that all learners got the same fragments, or they would diverge permanently."""
         if self.group.size > 1 and np.ptp(self.group.gather([fragments[0].position])):
             raise WorkerFault("a fragment reached only some of the learners.", lost=True)
 
     @contextmanager
     def _seeded_torch_generator(self) -> Iterator[None]:
-        """Make a user's code, such as dropout, repeatable. Ours never uses torch's generator."""
+        """Seed torch's generator, so that a user's code, such as dropout, is repeatable."""
         with torch.random.fork_rng(devices=[], enabled=self._has_users_code):
             if self._has_users_code:
                 torch.default_generator.manual_seed(int(self.algorithm.rng.integers(2**63)))
@@ -157,7 +157,7 @@ def _info_sums(fragments: Sequence[Fragment]) -> list[tuple[str, float, int]]:
 
 @contextmanager
 def _flushing_denormals() -> Iterator[None]:
-    """Adam's moments for idle units decay into denormal numbers, which are slow on a CPU."""
+    """Flush denormal floats to zero. Adam's moments decay into them, and they are slow on a CPU."""
     torch.set_flush_denormal(True)
     try:
         yield

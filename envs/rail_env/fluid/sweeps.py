@@ -17,7 +17,7 @@ def sweep_back(
     origin_after: np.ndarray,
     temperature: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The value of a train that is free `[size, origin, step]`, or loads `[size, flow, step]`."""
+    """Backward pass: values of being free [size, origin, step] and loading [size, flow, step]."""
     sizes, flows, steps = reward.shape
     free, loading = np.zeros((sizes, empty.shape[1], steps)), np.full(reward.shape, WORST)
     options = np.empty(flows)
@@ -49,7 +49,7 @@ def sweep_forward(
     origin_after: np.ndarray,
     temperature: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The trains that are sent out, and that start to load: each `[size, flow, step]`."""
+    """Forward pass: trains sent out, and trains starting to load, each [size, flow, step]."""
     sizes, flows, steps = loading.shape
     waiting, sent, started = starters.copy(), np.zeros(loading.shape), np.zeros(loading.shape)
     for size in range(sizes):

@@ -12,7 +12,7 @@ NO_ROW = -1
 
 @inlined
 def draw_demand(network: Network, rules: Rules, state: State) -> None:
-    """One draw scales all the rows of a flow."""
+    """Draw the episode's demand. One random factor scales all the dated rows of a flow."""
     for number, flow in enumerate(network.flows):
         draw = draws.uniform(state.episode.seed, draws.DEMAND, number, 0)
         factor = draws.factor(rules.demand_spread, draw)

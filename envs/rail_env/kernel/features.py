@@ -88,7 +88,7 @@ def write_observation(
 
 @inlined
 def visit_mine(network: Network, state: State, forecast: Forecast, number: int) -> TrialVisit:
-    """Flows that load from the same stock, by the same empty run, share one trial."""
+    """Forecast the free train's visit to a flow's mine, cached by stock and empty run."""
     train, flow = state.episode.deciding, network.flows[number]
     mine, stock, origin = flow.terminal[MINE], flow.stock[MINE], state.trains[train].origin
     trial, from_place = forecast.mine_trials[mine], network.empty_from[origin, number]
@@ -233,7 +233,7 @@ def delivered_value_t(network: Network, state: State) -> float:
 
 @inlined
 def expected_value_t(network: Network, program: Program, state: State, forecast: Forecast) -> float:
-    """The value of the loads due in time, and of the train hours that are still to be spent."""
+    """The shaping potential: the value of loads expected on time, and of train hours left."""
     value_t = 0.0
     for number, flow in enumerate(state.flows):
         due_t = min(forecast.due_t[number], flow.demand_t)

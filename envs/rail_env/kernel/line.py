@@ -155,7 +155,7 @@ def _admit(network: Network, state: State, either: int) -> tuple[int, int]:
 
 @inlined
 def _first_in_turn(state: State, lane: int) -> int:
-    """Of the trains whose next loop is free, the longest waiting. Ties go to the lowest."""
+    """The train that enters next: the longest waiting whose next loop is free, then the lowest."""
     ours, theirs = state.lanes[lane], state.lanes[lane ^ 1]
     one = NOBODY if ours.loop_taken else ours.head
     other = NOBODY if theirs.loop_taken else theirs.head

@@ -36,6 +36,6 @@ def update(tree: np.ndarray, train: int, time_h: float) -> None:
 
 @inlined
 def _earlier(one: int, one_h: float, other: int, other_h: float) -> tuple[int, float]:
-    """Without branches, which would be mispredicted half the time."""
+    """The earlier of two events. It has no branches, as they would often be mispredicted."""
     other_wins = (other_h < one_h) | ((other_h == one_h) & (other < one))
     return other if other_wins else one, min(one_h, other_h)

@@ -26,7 +26,7 @@ def scorer_arrays(network: Any) -> tuple[np.ndarray, ...]:
 
 
 class CompiledContextScorer:
-    """It works on a copy of the weights, so make a new one when they change."""
+    """A context scorer, compiled. It copies the weights, so make a new one when they change."""
 
     def __init__(self, policy: Policy) -> None:
         self.inputs, self._weights = Inputs(policy), scorer_arrays(policy.network)

@@ -15,7 +15,7 @@ def rail_spaces(railways: Railways) -> Spaces:
 
 
 class RailEnvs(Envs):
-    """Its arrays are views of the simulator's own."""
+    """Batched railways. Observations, masks and rewards are views of the simulator's arrays."""
 
     def __init__(self, scenario: Scenario, settings: RailSettings, count: int) -> None:
         self.railways = rail = Railways(

@@ -12,7 +12,7 @@ from rail_env import save_scenario
 from rl_platform.config.env import RailSettings
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
-from rl_platform.tasks.base import Assessment, FirstWeights, Task
+from rl_platform.tasks.base import Assessment, Task, WarmStartWeights
 from rl_platform.tasks.baselines import Comparison
 from rl_platform.tasks.rail.comparison import compare
 from rl_platform.tasks.rail.envs import RailEnvs
@@ -64,10 +64,10 @@ class RailTask(Task):
             router = router_from_policy(player)
         return monthly_results(self.scenario, router, episodes, seed, self.calm)["value_t"]
 
-    def first_weights(self, policy: Policy) -> FirstWeights:
+    def warm_start_weights(self, policy: Policy) -> WarmStartWeights:
         wanted = self.settings.warm_start
         if not (names := warm_start.candidates(policy, wanted, self.scenario)):
-            return FirstWeights(
+            return WarmStartWeights(
                 None,
                 f"Note: this network can't start as a router here (env.warm_start={wanted}), so it "
                 "starts from random weights.",
@@ -75,7 +75,7 @@ class RailTask(Task):
         name = warm_start.best_of(names, self.scenario, self.calm)
         why = f", the better here of {' and '.join(names)}" if len(names) > 1 else ""
         weights = warm_start.weights_like(name, self.scenario, policy)
-        return FirstWeights(weights, f"Starting from the router '{name}'{why}.")
+        return WarmStartWeights(weights, f"Starting from the router '{name}'{why}.")
 
     def settings_for(self, spec: PolicySpec) -> dict[str, Any]:
         features = feature_set_of(spec)

@@ -32,7 +32,7 @@ def first_policy(preset, changes):
     settings = presets.resolve(preset, {"env.scenario": "harvest", "actors": 0} | changes)
     task = open_task(settings)
     policy = make_factory(settings, task).policy()
-    weights, note = task.first_weights(policy)
+    weights, note = task.warm_start_weights(policy)
     if weights:
         load_weights(policy, weights)
     return policy, note

@@ -1,4 +1,4 @@
-"""First weights with which a scorer is `tuned` or `general`."""
+"""Initial weights with which a scorer acts as the `tuned` or `general` router."""
 
 import numpy as np
 
@@ -23,7 +23,7 @@ LOGIT_PER_SCORE = 4.0  # for one that draws from a softmax, so that it mostly fo
 
 
 def candidates(policy: Policy, wanted: str, scenario: Scenario) -> list[str]:
-    """Those of the wanted routers that the policy's network can express, and that can be had."""
+    """The wanted routers that are available, and that the policy's network can express."""
     network, width = policy.spec.network, policy.spaces.observation_shape[-1]
     is_plain = network.agents == "shared" and network.activation == "relu" and not network.custom
     most_layers = 2 if network.scorer == "pooled" else 1
