@@ -64,5 +64,6 @@ def _with_defaults(table: str, given: Any) -> Any:
         return [_with_defaults(table, row) for row in given]
     if not isinstance(given, dict):
         return given
-    row = _TABLES.get(table, {}) | {_ALIASES.get(key, key): given[key] for key in given}
+    row: dict[Any, Any] = {_ALIASES.get(key, key): given[key] for key in given}
+    row = _TABLES.get(table, {}) | row
     return {key: _with_defaults(key, value) for key, value in row.items() if value is not ...}

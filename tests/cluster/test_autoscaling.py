@@ -9,6 +9,8 @@ from cluster_fixtures import home  # noqa: F401
 from rl_platform.cluster.embedded import make_quiet_home
 from rl_platform.cluster.launch.nodes import Node, free_port, head_program
 
+pytestmark = pytest.mark.slow
+
 PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
 HEAD_ID = "f" * 51 + "00000"  # the one that this provider expects
 ASK = """

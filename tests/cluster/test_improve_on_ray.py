@@ -6,6 +6,8 @@ import pytest
 
 from cluster_fixtures import cluster  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("source", "rule", "method"),

@@ -12,6 +12,8 @@ from cluster_commands import CHECKOUT, QUICK, assert_metrics_are_continuous, rec
 from cluster_fixtures import CPUS_PER_NODE, cluster  # noqa: F401
 from rl_platform.cluster.gauges import GAUGES
 
+pytestmark = pytest.mark.slow
+
 SMALL_RAIL = (*QUICK, "collect.envs=4", "algorithm.warm_up=500", "algorithm.batch=32")
 
 

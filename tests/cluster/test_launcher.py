@@ -11,6 +11,8 @@ from rl_platform import UserError
 from rl_platform.cluster.launch.ranks import Rank
 from rl_platform.runs.checkpoints import load_checkpoint
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(not shutil.which("mpirun"), reason="needs Open MPI")
 def test_merge_trains_on_three_ranks(home):  # noqa: F811

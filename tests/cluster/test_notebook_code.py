@@ -2,7 +2,11 @@
 
 import json
 
+import pytest
+
 from cluster_fixtures import cluster  # noqa: F401
+
+pytestmark = pytest.mark.slow
 
 PREAMBLE = """
 import json, sys, time

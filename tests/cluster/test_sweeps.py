@@ -13,6 +13,8 @@ from cluster_fixtures import cluster  # noqa: F401
 from rl_platform.config import presets
 from rl_platform.reports.listing import list_runs
 
+pytestmark = pytest.mark.slow
+
 SMALL = {
     "env.id": "moody:Moody",
     "network": {"hidden": [8], "compiled": False},

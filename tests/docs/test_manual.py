@@ -48,6 +48,7 @@ def test_each_link_leads_to_a_file(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_each_notebook_runs_to_a_result(path, tmp_path, monkeypatch):
     if "lunarlander" in path.read_text("utf-8"):

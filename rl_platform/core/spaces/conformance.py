@@ -87,7 +87,7 @@ def _array_fault(space: Space, value: Any) -> str | None:
 def integer_range(space: Space) -> tuple[Any, Any]:
     """The lowest and highest integer that can be stored in this space without changing."""
     if isinstance(space, Discrete):
-        return space.start, space.start + space.n - 1
+        return int(space.start), int(space.start) + int(space.n) - 1
     if isinstance(space, MultiDiscrete):
         return space.start, space.start + space.nvec - 1
     if isinstance(space, MultiBinary) or space.dtype == bool:
