@@ -149,5 +149,6 @@ def test_every_network_of_the_rail_sweep_can_start_as_either_router():
     definition = Definition.read(CHECKOUT / "experiments/sweeps/rail.yaml", {}, None, None)
     for hidden in definition.sweep.space["network.hidden"]:
         settings = definition.settings({"network.hidden": hidden})
-        policy = make_factory(settings, open_task(settings)).policy()
-        assert candidates(policy, "best") == ["general", "tuned"]
+        task = open_task(settings)
+        policy = make_factory(settings, task).policy()
+        assert candidates(policy, "best", task.scenario) == ["general", "tuned"]
