@@ -54,6 +54,9 @@ class PolicySelector:
 
     def submit(self, candidate: SavedPolicy, progress: Progress, is_last: bool = False) -> None:
         self.poll(wait=True)
+        # Sampling too doubles the cost. While greedy actions lead, only the last validation does.
+        greedy_leads = self.best and self.best.steps and not self.best.spec.sampled
+        self._tried = self._modes[:1] if greedy_leads and not is_last else self._modes
         self._ask(candidate, self.best or self._start(), self.pacing.begin(progress, is_last))
         self.poll(wait=self._waits or is_last)
 
@@ -123,7 +126,7 @@ class PolicySelector:
         rival = incumbent and Candidate(
             incumbent.networks, incumbent.spec.sampled, list(incumbent.returns)
         )
-        call = self.pool.call(0, "validate", candidate.networks, self._modes, rival, limit)
+        call = self.pool.call(0, "validate", candidate.networks, self._tried, rival, limit)
         self._under_way = call, candidate, incumbent, limit
 
     def _accept(
