@@ -4,21 +4,22 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import NamedTuple
-
-from plotly.graph_objects import Figure
+from typing import TYPE_CHECKING, NamedTuple
 
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import save_text
 from rl_platform.reports.tables import Table
 from rl_platform.runs import files
 
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
 FILE = "exhibits.json"
 
 
 class TaskSummary(NamedTuple):
     comparison: Table
-    pictures: Mapping[str, Figure]
+    pictures: Mapping[str, "Figure"]
     gains: Table | None = None  # what training added
     rule: tuple[str, float] | None = None  # the best, and its return on the validation episodes
     departures: Table | None = None  # where the policy departs from the user's rule
@@ -38,6 +39,8 @@ class TaskSummary(NamedTuple):
 
     @classmethod
     def load(cls, folder: Path) -> "TaskSummary | None":
+        from plotly.graph_objects import Figure  # which a run's start should not wait for
+
         if not (path := folder / FILE).exists():
             return None
         try:

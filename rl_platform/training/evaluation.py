@@ -11,10 +11,10 @@ import torch
 from rl_platform.apps.pictures import run_pictures
 from rl_platform.config import Settings, presets
 from rl_platform.core.errors import UserError
-from rl_platform.core.files import replacing, save_json
+from rl_platform.core.files import replacing
 from rl_platform.core.seeds import EVALUATION, MAX_EPISODES, VALIDATION
 from rl_platform.policies.policy import Policy
-from rl_platform.reports.tables import Table
+from rl_platform.reports.task_summary import TaskSummary
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.trust import code_in, require_trust
@@ -64,16 +64,8 @@ def explain_run(path: str, changes: Mapping[str, Any], trust: bool) -> Explanati
 
 def evaluate_finished_run(
     prepared: Prepared, run: RunDirectory, notes: list[str]
-) -> tuple[Assessment, Table | None]:
-    """Assess the best policy, and write evaluation.json and the report.
-
-    Where the task has rules, the second table says what training added.
-    """
-    # These load pandas, which neither the first update nor the workers should wait for.
-    from rl_platform.reports.report import write_report
-    from rl_platform.reports.results import Study, read_run
-    from rl_platform.reports.task_summary import TaskSummary
-
+) -> tuple[Assessment, TaskSummary]:
+    """Assess the best policy, and gather the tables and pictures that its report shows."""
     torch.set_num_threads(prepared.settings.resources.threads)
     task, episodes = prepared.task, prepared.settings.evaluation.episodes
     saved = {"best": SavedPolicy.load(run.path), "last": SavedPolicy.load(run.latest_policy)}
@@ -83,7 +75,6 @@ def evaluate_finished_run(
     built = {step: each.build(prepared.factory.custom_network) for step, each in by_step.items()}
     policy = built[saved["best"].steps]
     table, figures = task.assess(policy, episodes, seed=0)
-    save_json(run.path / "evaluation.json", figures)
 
     gains = rule_line = None
     if (rule := task.best_rule(figures)) and "start" in saved:
@@ -99,9 +90,7 @@ def evaluate_finished_run(
         with suppress(UserError):  # the rule may fail in states that only the policy reaches
             departures = explain(task, policy, best_rule(task), prepared.settings).table
     pictures = run_pictures(prepared.settings, task, policy)
-    TaskSummary(table, pictures, gains, rule_line, departures).save(run.path)
-    write_report(Study([read_run(run, "finished")]), run.path / "report.html")
-    return Assessment(table, figures), gains
+    return Assessment(table, figures), TaskSummary(table, pictures, gains, rule_line, departures)
 
 
 def _open(

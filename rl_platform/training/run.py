@@ -23,6 +23,7 @@ from rl_platform.schedules.base import Context
 from rl_platform.training.display import Display, announce
 from rl_platform.training.evaluation import evaluate_finished_run
 from rl_platform.training.metrics import MetricsAggregator
+from rl_platform.training.reporting import write_final_report
 from rl_platform.training.resolution import Prepared
 from rl_platform.training.selection import PolicySelector
 from rl_platform.training.takeover import can_share_replay, taken_over
@@ -130,11 +131,12 @@ class Run:
         """Evaluate the best policy and write the report. This needs no workers."""
         self.close()
         notes = self.selection.notes()
-        assessment, gains = evaluate_finished_run(self.prepared, self.directory, notes)
+        assessment, summary = evaluate_finished_run(self.prepared, self.directory, notes)
+        write_final_report(self.directory, assessment.figures, summary)
         notes = [note for note in assessment.table.notes if note not in assessment.conclusions]
         self.display.say(f"\n{replace(assessment.table, notes=notes)}\n")
-        if gains:
-            self.display.say(f"{gains}\n")
+        if summary.gains:
+            self.display.say(f"{summary.gains}\n")
         self.display.say(f"The run, with its report.html, is in {self.directory.location}")
         for line in assessment.conclusions:
             self.display.say(line)
