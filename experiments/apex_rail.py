@@ -21,13 +21,21 @@ def main(
     steps: options.Steps = None,
     seed: options.Seed = None,
     out: options.Out = None,
+    resume: options.Resume = False,
     learners: options.Learners = None,
 ) -> None:
     """Train a router, and show it beside every rule and the bound."""
     changes = parse_overrides(overrides or []) | ({"env.scenario": scenario} if scenario else {})
     changes |= {} if learners is None else {"learners": learners}
     rl_platform.train(
-        "apex-rail", changes, actors=actors, minutes=minutes, steps=steps, seed=seed, out=out
+        "apex-rail",
+        changes,
+        actors=actors,
+        minutes=minutes,
+        steps=steps,
+        seed=seed,
+        out=out,
+        resume=resume,
     )
 
 

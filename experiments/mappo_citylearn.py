@@ -21,11 +21,19 @@ def main(
     steps: options.Steps = None,
     seed: options.Seed = None,
     out: options.Out = None,
+    resume: options.Resume = False,
 ) -> None:
     """Train the buildings' controllers, and show them beside the rules and the bound."""
     changes = parse_overrides(overrides or []) | ({"env.dataset": dataset} if dataset else {})
     rl_platform.train(
-        "mappo-citylearn", changes, actors=actors, minutes=minutes, steps=steps, seed=seed, out=out
+        "mappo-citylearn",
+        changes,
+        actors=actors,
+        minutes=minutes,
+        steps=steps,
+        seed=seed,
+        out=out,
+        resume=resume,
     )
 
 

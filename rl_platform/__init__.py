@@ -16,6 +16,7 @@ from rl_platform.core.user_code import reference_to
 if TYPE_CHECKING:
     from rail_env import Scenario
     from rl_platform.cluster.tune.trainable import Trainable
+    from rl_platform.config import Settings
     from rl_platform.policies.networks import CustomNetwork
     from rl_platform.policies.policy import Policy
     from rl_platform.reports.results import Results
@@ -45,6 +46,7 @@ def train(
     steps: int | None = None,
     seed: int | None = None,
     out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
     env: Callable[..., Any] | None = None,
     callbacks: Sequence[Callback | MetricsFunction] = (),
 ) -> "Result":
@@ -52,19 +54,27 @@ def train(
 
     `overrides` holds settings by dotted key, such as `{"env.id": "Acrobot-v1"}`. `env` makes an
     environment, in place of `env.id`. The result has the run's `path` and its final `evaluation`.
+    With `resume`, a run that the same call began in `out` is continued, or returned if finished.
     """
     from rl_platform.config import presets
 
+    if resume and not out:
+        raise UserError("--resume: add --out, to name the folder that each attempt should use.")
     options = {"actors": actors, "seed": seed}
     changes = {**(overrides or {}), **{k: v for k, v in options.items() if v is not None}}
     changes |= _naming(env)
-    settings = presets.resolve(os.fspath(preset), changes, minutes, steps, _cluster_cores)
-    listeners, place = _listeners(callbacks), os.fspath(out) if out else None
+    source, place = os.fspath(preset), os.fspath(out) if out else None
+    data = presets.combined(presets.read(source), changes, minutes, steps)
+    given, listeners = presets.as_given(data, source), _listeners(callbacks)
 
-    from rl_platform.training import display, launch
+    from rl_platform.runs.directory import RunDirectory
+    from rl_platform.training import display, launch, retry
 
     with display.console_display() as console:
-        return launch.start(settings, Path(preset).stem, place, console, env, listeners)
+        if resume and place and RunDirectory.find(place):
+            return retry.retry(place, given, console, env, listeners)
+        settings = presets.sized_for_cluster(data, source, _cluster_cores)
+        return launch.start(settings, Path(preset).stem, place, console, env, listeners, given)
 
 
 def trainable(
@@ -89,6 +99,7 @@ def trainable(
 def resume(
     run: str | os.PathLike[str],
     *,
+    actors: int | None = None,
     minutes: float | None = None,
     steps: int | None = None,
     env: Callable[..., Any] | None = None,
@@ -101,7 +112,8 @@ def resume(
     """
     from rl_platform.training import display, launch
 
-    changes, listeners = _naming(env), _listeners(callbacks)
+    changes = {**_naming(env), **({} if actors is None else {"actors": actors})}
+    listeners = _listeners(callbacks)
     with display.console_display() as console:
         place = os.fspath(run)
         return launch.resume(place, minutes, steps, console, changes, env, listeners, trust)
@@ -178,7 +190,7 @@ def register_rllib_envs() -> None:
     register_envs()
 
 
-def _cluster_cores() -> int | None:
+def _cluster_cores(settings: "Settings") -> int | None:
     from rl_platform.cluster.connection import cluster_cores
 
     return cluster_cores()

@@ -30,6 +30,10 @@ Out = Annotated[
         show_default="new, in $RLP_RESULTS or ~/ray_results",
     ),
 ]
+Resume = Annotated[
+    bool,
+    typer.Option("--resume", help="Continue what this same command began in --out, if it did."),
+]
 Trust = Annotated[
     bool, typer.Option("--trust", help="Allow the code that somebody else's run names.")
 ]

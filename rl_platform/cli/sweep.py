@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from rl_platform.cli import options
+from rl_platform.core.errors import UserError
 
 
 def sweep(
@@ -21,8 +22,11 @@ def sweep(
             show_default="new, in $RLP_RESULTS or ~/ray_results",
         ),
     ] = None,
+    resume: options.Resume = False,
 ) -> None:
     """Train over a space of settings on Ray Tune, and rank the results."""
+    if resume and not out:
+        raise UserError("--resume: add --out, to name the folder that each attempt should use.")
     from rl_platform.config.overrides import parse_overrides
     from rl_platform.sweeps.definition import Definition
 
@@ -34,16 +38,15 @@ def sweep(
     launch.start(definition, out, PlainDisplay().say)
 
 
-def resume_if_sweep(location: str, has_new_budget: bool, trust: bool) -> bool:
-    from rl_platform.core.errors import UserError
+def resume_if_sweep(location: str, has_changes: bool, trust: bool) -> bool:
     from rl_platform.runs.directory import SweepDirectory
 
     if not SweepDirectory.find(location):
         return False
-    if has_new_budget:
+    if has_changes:
         raise UserError(
-            f"{location} is a sweep, whose trials must have equal budgets. "
-            "Leave out --minutes and --steps, or resume one of its trials."
+            f"{location} is a sweep, whose trials must have equal budgets and workers. "
+            "Leave out the options, or resume one of its trials."
         )
     from rl_platform.sweeps import launch
     from rl_platform.training.display import PlainDisplay

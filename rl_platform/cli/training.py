@@ -27,6 +27,7 @@ def train(
     steps: options.Steps = None,
     seed: options.Seed = None,
     out: options.Out = None,
+    resume: options.Resume = False,
     learners: options.Learners = None,
 ) -> None:
     """Train a policy, and show it beside its task's baselines."""
@@ -36,12 +37,20 @@ def train(
         {} if learners is None else {"learners": learners}
     )
     rl_platform.train(
-        preset, changes, actors=actors, minutes=minutes, steps=steps, seed=seed, out=out
+        preset,
+        changes,
+        actors=actors,
+        minutes=minutes,
+        steps=steps,
+        seed=seed,
+        out=out,
+        resume=resume,
     )
 
 
 def resume(
     run: options.Run,
+    actors: options.Actors = None,
     minutes: options.Minutes = None,
     steps: options.Steps = None,
     learners: options.Learners = None,
@@ -52,13 +61,12 @@ def resume(
     trust: options.Trust = False,
 ) -> None:
     """Continue a run from its last checkpoint, to its own budget or a new total; or a sweep."""
-    if sweep.resume_if_sweep(
-        run, has_new_budget=(minutes, steps, learners, env) != (None,) * 4, trust=trust
-    ):
+    asked = {"actors": actors, "learners": learners, "env.id": env}
+    changes = {key: value for key, value in asked.items() if value is not None}
+    if sweep.resume_if_sweep(run, bool(changes) or (minutes, steps) != (None, None), trust):
         return
     from rl_platform.training import display, launch
 
-    changes = {key: each for key, each in (("learners", learners), ("env.id", env)) if each}
     with display.console_display() as console:
         launch.resume(run, minutes, steps, console, changes, trust=trust)
 

@@ -30,6 +30,13 @@ def sized(data: dict[str, Any], cores: int | None = None) -> dict[str, Any]:
     return data
 
 
+def auto_keys(data: dict[str, Any]) -> list[str]:
+    """The dotted keys that are set to `auto`, in settings that are otherwise valid."""
+    values = {key: data.get(key) for key in ("actors", "learners")}
+    values["collect.envs"] = dict(data.get("collect", {})).get("envs")
+    return [key for key, value in values.items() if value == AUTO]
+
+
 def _most_actors(envs: Any, algorithm: Any) -> int:
     """The most actors that the environments, and a generation of es, have work for."""
     limits = [MOST_ACTORS]

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -18,7 +19,7 @@ from rl_platform.core.errors import UserError
 from rl_platform.core.files import save_text
 from rl_platform.runs import integrity
 from rl_platform.runs.storage.folder import Folder
-from rl_platform.runs.storage.locations import joined
+from rl_platform.runs.storage.locations import joined, moved_to_this_job
 from rl_platform.runs.storage.stores import Store
 
 PACKAGES = ("rl-platform", "ray", "torch", "numpy", "numba", "gymnasium", "pettingzoo", "citylearn")
@@ -37,12 +38,23 @@ class RunDirectory(Folder):
         self.latest_policy = self.path / "latest.safetensors"
         self.checkpoints = self.path / "checkpoints"
 
-    def begin(self, settings: Settings, inputs: Mapping[str, str], kept: Mapping[str, str]) -> None:
-        """Write a new run's settings and record. `kept` names the copied inputs, by setting."""
+    def begin(
+        self,
+        settings: Settings,
+        inputs: Mapping[str, str],
+        kept: Mapping[str, str],
+        given: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Write a new run's settings and record.
+
+        `kept` names the copied inputs, by setting. `given` is the settings before any was resolved.
+        """
         self.require_no_record()
         self.save_settings(settings)
         hashes = {name: integrity.content_hash(self.path / name) for name in kept.values()}
-        self.begin_record(versions=_versions(), inputs=inputs, kept=kept, kept_sha256=hashes)
+        self.begin_record(
+            versions=_versions(), inputs=inputs, kept=kept, kept_sha256=hashes, given=given
+        )
 
     def save_settings(self, settings: Settings) -> None:
         save_text(self.path / "settings.yaml", as_yaml(settings))
@@ -56,7 +68,9 @@ class RunDirectory(Folder):
                 f"{joined(self.location, path.name)}: it is {'cut short' if saved else 'missing'}. "
                 "Copy params.json over it, which holds the same settings."
             )
-        return validated(Settings, with_stored_timing(upgraded(saved)), str(path))
+        return validated(
+            Settings, with_stored_timing(upgraded(moved_to_this_job(saved))), str(path)
+        )
 
     def require_whole(self) -> None:
         """Refuse a run whose settings, or whose copy of an input, are lost or damaged."""

@@ -9,7 +9,7 @@ from pydantic import BaseModel, JsonValue, model_validator
 from rl_platform.config.overrides import validated
 from rl_platform.config.sweep import PARENT, SweepSettings, trial_name
 from rl_platform.runs.directory import SweepDirectory
-from rl_platform.runs.storage.locations import joined
+from rl_platform.runs.storage.locations import joined, moved_to_this_job
 
 
 class Outcome(BaseModel):
@@ -43,7 +43,9 @@ class SweepRecord(BaseModel):
 
     @classmethod
     def read(cls, folder: SweepDirectory) -> "SweepRecord":
-        return validated(cls, folder.record(), joined(folder.location, "sweep.json"))
+        return validated(
+            cls, moved_to_this_job(folder.record()), joined(folder.location, "sweep.json")
+        )
 
     def is_the_same_sweep(self, other: "SweepRecord") -> bool:
         ours, theirs = (each.sweep.model_dump(exclude={"format_version"}) for each in (self, other))

@@ -97,9 +97,15 @@ class Merge(Schedule):
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.model, self.latest_steps = state["model"], state["latest_steps"]
+        self.model = state["model"]
         self.merges, self.requests_merged = state["merges"], state["orders_merged"]
         self.finished = not self._requests_left()
+        if len(state["workers"]) != len(self.pool):
+            self.context.announce(
+                "Note: the number of workers has changed, so replays start empty."
+            )
+            return
+        self.latest_steps = state["latest_steps"]
         self.pool.ask_each("load_state_dict", [(saved,) for saved in state["workers"]])
 
     def _requests_left(self) -> float:

@@ -19,5 +19,6 @@ class Sync(ActorLearner):
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         super().load_state_dict(state)
-        if all(state["collectors"]):
+        # With another number of actors, each has other environments, and starts new episodes.
+        if all(state["collectors"]) and len(state["collectors"]) == len(self.pool):
             self.pool.ask_each("load_state_dict", [(saved,) for saved in state["collectors"]])

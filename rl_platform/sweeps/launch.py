@@ -27,7 +27,7 @@ from rl_platform.sweeps.recorder import Recorder
 from rl_platform.sweeps.trial import SweepContext, SweepTrial, shares_to_report_at
 from rl_platform.tasks.catalogue import require_plausible_prices
 from rl_platform.training.hosting import workload
-from rl_platform.training.interruption import deferred_signals
+from rl_platform.training.interruption import deferred_signals, immediate_signals
 
 Say = Callable[[str], None]
 
@@ -36,19 +36,25 @@ def start(definition: Definition, out: str | None, say: Say) -> None:
     """Start a sweep, or resume it if `out` holds this very sweep."""
     record = SweepRecord(sweep=definition.sweep, base=definition.base)
     if out and SweepDirectory.find(out):
-        if not record.is_the_same_sweep(SweepRecord.read(SweepDirectory.open(out))):
+        stored = SweepRecord.read(folder := SweepDirectory.open(out))
+        if not record.is_the_same_sweep(stored):
             raise UserError(
                 f"--out: {out} holds a sweep with other settings. Name a new folder, "
                 "or continue that sweep with 'rlp resume'."
             )
-        resume(out, say, trust=True)  # the user's file names the same code
+        has_failures = any(each.state == "failed" for each in stored.outcomes.values())
+        if folder.record()["state"] == "finished" and not has_failures:
+            require_runnable(definition, InputDigests(folder))
+            say(f"The sweep in {folder.location} has finished already.\n\n{ranking_table(stored)}")
+        else:
+            resume(out, say, trust=True)  # the user's file names the same code
         return
     by_env = {str(each.env): each for each in map(definition.settings, definition.corners())}
     for settings in by_env.values():
         require_plausible_prices(settings)  # a stored sweep goes on with those that it had
     require_runnable(definition, digests := InputDigests())
     folder = SweepDirectory.create(out, Path(definition.source).stem)
-    with folder.claimed():
+    with immediate_signals(), folder.claimed():
         folder.begin_record(**record.model_dump(mode="json"))
         note_as_trusted(origin_of(folder), definition.code_at(definition.corners()))
         try:
@@ -61,7 +67,7 @@ def start(definition: Definition, out: str | None, say: Say) -> None:
 
 def resume(location: str, say: Say, trust: bool = False) -> None:
     folder = SweepDirectory.open(location)
-    with folder.claimed():
+    with immediate_signals(), folder.claimed():
         record = SweepRecord.read(folder)
         definition = Definition.stored(record, location)
         require_trust(folder, definition.code_at(definition.corners() + record.points), trust)

@@ -122,7 +122,7 @@ def _prepare(
     saved = saved_policy(RunDirectory.open(place)) if RunDirectory.find(place) else None
     settings = definition.trial_settings(point, name, location)
     with PREPARING:
-        prepared = prepare(settings, resumed=saved.spec if saved else None)
+        prepared = prepare(settings, saved=saved)
     digests.require_unchanged(prepared)
     return prepared
 

@@ -20,7 +20,7 @@ def default_host(settings: Settings, run_name: str, announce: Announce) -> Itera
     """Yield the host, local or Ray, and a function that says whether a signal asked for a stop."""
     with (
         _host(settings, run_name, announce) as host,
-        deferred_signals(unless_stuck=True) as stop_requested,
+        deferred_signals(unless_stuck=True, once_polled=True) as stop_requested,
     ):
         yield host, stop_requested
 

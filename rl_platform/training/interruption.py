@@ -5,7 +5,7 @@ import signal
 import socket
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any
 
 from rl_platform.core import heartbeat
@@ -15,19 +15,29 @@ STUCK_AFTER_S = 10.0
 
 
 @contextmanager
-def deferred_signals(unless_stuck: bool = False) -> Iterator[Callable[[], bool]]:
+def deferred_signals(
+    unless_stuck: bool = False, once_polled: bool = False
+) -> Iterator[Callable[[], bool]]:
     """Defer Ctrl-C and SIGTERM to the block's end. Yields a function that says if one has come.
 
     A second Ctrl-C takes effect at once. With `unless_stuck`, so does SIGTERM once this process's
-    heartbeat has stopped.
+    heartbeat has stopped. With `once_polled`, so does any signal before the function is first
+    called, as there is nothing to save during start-up.
     Enter after Ray has started, which sets a handler of its own.
     """
     received: list[int] = []
-    stuck = threading.Event()
+    stuck, is_deferring = threading.Event(), not once_polled
+
+    def has_come() -> bool:
+        nonlocal is_deferring
+        is_deferring = True
+        return bool(received)
 
     def note(number: int, frame: Any) -> None:
         received.append(number)
-        if stuck.is_set() or (len(received) > 1 and number == signal.SIGINT):
+        # A repeated SIGTERM, as srun and `rlp launch` both send one, must not cut the exit short.
+        is_urgent = number == signal.SIGINT if len(received) > 1 else not is_deferring
+        if is_urgent or stuck.is_set():
             raise KeyboardInterrupt  # a wait in Ray would lose the status of a SystemExit
         if number == signal.SIGINT:
             _say("\nSaving before stopping. Press Ctrl-C again to stop at once.")
@@ -39,12 +49,17 @@ def deferred_signals(unless_stuck: bool = False) -> Iterator[Callable[[], bool]]
             if unless_stuck:
                 stack.enter_context(_watching_after_sigterm(stuck))
         try:
-            yield lambda: bool(received)
+            yield has_come
         except KeyboardInterrupt:
-            if not stuck.is_set():
+            if not received:
                 raise
     if received:
         raise KeyboardInterrupt if received[0] == signal.SIGINT else SystemExit(128 + received[0])
+
+
+def immediate_signals(unless_stuck: bool = False) -> AbstractContextManager[object]:
+    """Make SIGTERM end the block with an exception, as Ctrl-C does, so that it cleans up."""
+    return deferred_signals(unless_stuck, once_polled=True)
 
 
 @contextmanager

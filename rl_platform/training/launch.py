@@ -12,6 +12,7 @@ from rl_platform.core.callbacks import CallbackList
 from rl_platform.core.errors import UserError
 from rl_platform.core.progress import Progress
 from rl_platform.core.user_code import NEEDS_THE_CODE, is_nameless
+from rl_platform.runs.checkpoints import checkpoint_paths
 from rl_platform.runs.directory import RunDirectory, source_of
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.runs.recovery import prepare_to_resume
@@ -21,10 +22,9 @@ from rl_platform.tasks.catalogue import open_task, require_plausible_prices
 from rl_platform.training.device import settle_device, with_device_chosen
 from rl_platform.training.display import Display, announce
 from rl_platform.training.hosting import default_host
-from rl_platform.training.preparation import make_factory
-from rl_platform.training.resolution import MakeEnv, Prepared, prepare
+from rl_platform.training.interruption import immediate_signals
+from rl_platform.training.resolution import MakeEnv, Prepared, assemble, prepare
 from rl_platform.training.run import Run
-from rl_platform.training.warm_start import WarmStart, warm_start
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,9 @@ def start(
     display: Display,
     env: MakeEnv = None,
     callbacks: CallbackList | None = None,
+    given: presets.Data | None = None,
 ) -> Result:
+    """`given` is the settings with `auto` unresolved, which a retry is compared with."""
     require_plausible_prices(settings)
     prepared = prepare(settings, env)
     if reduced := prepared.task.reduced_settings(settings):
@@ -55,7 +57,7 @@ def start(
         display.say(
             f"Note: to resume or evaluate this run, you will need its code. {NEEDS_THE_CODE}"
         )
-    return _begin(RunDirectory.create(out, label), prepared, display, callbacks)
+    return _begin(RunDirectory.create(out, label), prepared, display, callbacks, given)
 
 
 def resume(
@@ -70,9 +72,10 @@ def resume(
 ) -> Result:
     run = RunDirectory.open(location)
     run.require_saved_weights()
+    _require_work_for(changes.get("actors", 0), run.settings())
     needed = code_in(presets.changed(run.settings(), changes))
     require_trust(run, code_in(run.settings()), trust, changes, needed)
-    with run.claimed():
+    with immediate_signals(unless_stuck=True), run.claimed():
         prepare_to_resume(run, partial(announce, run, display))
         settings = presets.with_new_budget(run.settings(), minutes, steps)
         done = Progress(run.record().get("steps", 0), 0, run.record().get("seconds", 0))
@@ -87,13 +90,19 @@ def resume(
                 announce(
                     run, display, f"Note: the {name} has changed since the run began. {remedy}"
                 )
-        saved = saved_policy(run)
-        factory = make_factory(settings, task, resumed=saved and saved.spec)
-        if saved:
-            task.adopt(saved.build(factory.custom_network))
-        start = WarmStart() if run.latest_policy.exists() else warm_start(factory, task)
+        has_checkpoint = bool(checkpoint_paths(run.checkpoints))
+        prepared = assemble(settings, task, saved_policy(run), has_checkpoint)
         run.save_settings(settings)
-        return _train(run, Prepared(task, factory, start), display, callbacks)
+        return _train(run, prepared, display, callbacks)
+
+
+def _require_work_for(actors: int, settings: Settings) -> None:
+    """A run keeps its environments and its population, which the actors divide among them."""
+    most = settings.collect.envs
+    if settings.algorithm.kind == "evolutionary":
+        most = min(most, settings.population)
+    if not 0 <= actors <= most:
+        raise UserError(f"--actors: this run has work for at most {most}. Ask for 0 to {most}.")
 
 
 def saved_policy(run: RunDirectory) -> SavedPolicy | None:
@@ -108,10 +117,12 @@ def _begin(
     run: RunDirectory,
     prepared: Prepared,
     display: Display,
-    callbacks: CallbackList | None = None,
+    callbacks: CallbackList | None,
+    given: presets.Data | None,
 ) -> Result:
-    with run.claimed():
-        run.begin(prepared.settings, prepared.task.inputs, prepared.task.keep_inputs(run.path))
+    task = prepared.task
+    with immediate_signals(unless_stuck=True), run.claimed():
+        run.begin(prepared.settings, task.inputs, task.keep_inputs(run.path), given)
         try:
             return _train(run, prepared, display, callbacks)
         except UserError:

@@ -6,7 +6,7 @@ from typing import Any
 
 from rl_platform.config import Settings, presets
 from rl_platform.core.errors import UserError
-from rl_platform.policies.spec import PolicySpec
+from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.schedules import SCHEDULES
 from rl_platform.schedules.base import Schedule
 from rl_platform.tasks.base import Task
@@ -51,20 +51,30 @@ class Prepared:
         return (is_in_step and self.settings.stop.minutes is None) or self.task.sharing != "nothing"
 
 
-def prepare(settings: Settings, env: MakeEnv = None, resumed: PolicySpec | None = None) -> Prepared:
+def prepare(settings: Settings, env: MakeEnv = None, saved: SavedPolicy | None = None) -> Prepared:
     """Open the task and resolve the settings. Raises UserError for any mistake it can find."""
     noise_is_open = getattr(settings.algorithm, "noise_unit", 0) is None
     settings, task, choice = resolve(settings, env)
-    factory = make_factory(settings, task, resumed)
-    if settings.algorithm.name == "rllib":
-        from rl_platform.cluster.rllib.algorithm import configure
-
-        configure(factory)
-    start = warm_start(factory, task)
+    prepared = assemble(settings, task, saved)
+    factory, start = prepared.factory, prepared.start
     if noise_is_open and start.networks and settings.schedule.name == "evolution":
         factory = improve.with_noise_calibrated(factory, start.networks)
     note = " ".join(filter(None, [choice, start.note]))
     return Prepared(task, factory, start._replace(note=note))
+
+
+def assemble(
+    settings: Settings, task: Task, saved: SavedPolicy | None, has_checkpoint: bool = False
+) -> Prepared:
+    """Build a run from settings that are resolved already. `saved` is a resumed run's policy."""
+    factory = make_factory(settings, task, saved.spec if saved else None)
+    if saved:
+        task.adopt(saved.build(factory.custom_network))
+    if settings.algorithm.name == "rllib":
+        from rl_platform.cluster.rllib.algorithm import configure
+
+        configure(factory)
+    return Prepared(task, factory, WarmStart() if has_checkpoint else warm_start(factory, task))
 
 
 def resolve(settings: Settings, env: MakeEnv = None) -> tuple[Settings, Task, str | None]:

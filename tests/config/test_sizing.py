@@ -23,5 +23,6 @@ def test_actors_follow_the_cores_and_environments_the_actors(
     machine, cluster, changes, actors, envs, monkeypatch
 ):
     monkeypatch.setattr(sizing, "usable_cores", lambda: machine)
-    settings = presets.resolve("es-rail", changes, cluster_cores=lambda: cluster)
+    data = presets.combined(presets.read("es-rail"), changes, None, None)
+    settings = presets.sized_for_cluster(data, "es-rail", lambda settings: cluster)
     assert (settings.actors, settings.collect.envs) == (actors, envs)

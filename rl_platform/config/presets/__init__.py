@@ -8,7 +8,7 @@ from rl_platform.config import Settings
 from rl_platform.config.migrations import upgraded
 from rl_platform.config.overrides import read_yaml_mapping, validated, with_values
 from rl_platform.config.rllib import IGNORED_BY_RLLIB
-from rl_platform.config.sizing import AUTO, sized
+from rl_platform.config.sizing import AUTO, auto_keys, sized
 from rl_platform.core.errors import UserError, suggest
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("*.yaml"))}
@@ -25,16 +25,24 @@ def resolve(
     changes: Mapping[str, Any],
     minutes: float | None = None,
     steps: int | None = None,
-    cluster_cores: Callable[[], int | None] = lambda: None,
 ) -> Settings:
-    """The settings of a preset or a file, with changes by dotted key.
+    """The settings of a preset or a file, with changes by dotted key."""
+    return validated(Settings, combined(read(source), changes, minutes, steps), str(source))
 
-    `cluster_cores` is called only if the settings are valid and `actors` is `auto`.
-    """
-    data = combined(read(source), changes, minutes, steps)
-    settings = validated(Settings, data, str(source))
-    if data.get("actors") == AUTO and (cores := cluster_cores()):
-        return validated(Settings, sized(data, cores), str(source))
+
+def as_given(data: Data, source: str) -> Data:
+    """Check settings and fill in their defaults, but leave each `auto` unresolved."""
+    filled = validated(Settings, data, source).model_dump(mode="json")
+    return with_values(filled, dict.fromkeys(auto_keys(data), AUTO))
+
+
+def sized_for_cluster(
+    data: Data, source: str, free_cores: Callable[[Settings], int | None]
+) -> Settings:
+    """`free_cores` is called only if the settings are valid and `actors` is `auto`."""
+    settings = validated(Settings, data, source)
+    if data.get("actors") == AUTO and (cores := free_cores(settings)):
+        return validated(Settings, sized(data, cores), source)
     return settings
 
 

@@ -105,7 +105,13 @@ class Folder:
     def claimed(self) -> Iterator[None]:
         """Claim the folder for this process to write. A killed process leaves no claim behind."""
         with self._leased(self._mirror) if self._mirror else self._locked():
-            yield
+            try:
+                yield
+            except (KeyboardInterrupt, SystemExit):  # which may come before `running` begins
+                with suppress(UserError, RunError):
+                    if self.record()["state"] == "running":
+                        self.amend(state="stopped")
+                raise
 
     def publish(self, warn: Callable[[str], None]) -> None:
         """Upload what has changed in a local copy. An outage is reported once, and waited out."""

@@ -1,12 +1,16 @@
 """Resolves paths and URIs, and says where results go by default."""
 
 import os
+import re
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from rl_platform.runs.storage.stores import ArrowStore, Store
 
 Location = str | Path | Store
+
+JOB_FOLDER = re.compile(r"^/.*/runtime_resources/working_dir_files/[^/]+")
 
 
 def results_root() -> str:
@@ -49,6 +53,18 @@ def persistent_location(location: Location) -> Path | Store:
         return place
     moved = located(joined(results_root(), inside))
     return moved if _within_a_job(moved) is None else home_root() / inside
+
+
+def moved_to_this_job(data: Any) -> Any:
+    """Point stored paths that lay in an earlier Ray job's working directory at this job's."""
+    if isinstance(data, dict):
+        return {key: moved_to_this_job(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [moved_to_this_job(value) for value in data]
+    if isinstance(data, str) and (theirs := JOB_FOLDER.match(data)):
+        ours = JOB_FOLDER.match(str(Path.cwd()))
+        return ours[0] + data[theirs.end() :] if ours else data
+    return data
 
 
 def home_root() -> Path:
