@@ -4,6 +4,7 @@ from typing import Any
 
 from rl_platform.algorithms.anchored_dqn import AnchoredDQN
 from rl_platform.algorithms.base import Algorithm, OffPolicy, OnPolicy
+from rl_platform.algorithms.crossq import CrossQ
 from rl_platform.algorithms.dqn import DQN
 from rl_platform.algorithms.es import ES
 from rl_platform.algorithms.lagrangian import LagrangianPPO
@@ -18,6 +19,7 @@ ALGORITHMS: dict[str, Any] = {
     "dqn": DQN,
     "ppo": PPO,
     "sac": SAC,
+    "crossq": CrossQ,
     "maddpg": MADDPG,
     "es": ES,
     "improve": PairedRollouts,

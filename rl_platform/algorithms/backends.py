@@ -7,6 +7,7 @@ from rl_platform.algorithms.anchored_dqn import AnchoredDQN
 from rl_platform.algorithms.base import Algorithm
 from rl_platform.algorithms.compiled.anchored_dqn import CompiledAnchoredDQN
 from rl_platform.algorithms.compiled.context_scorer import CompiledContextScorer
+from rl_platform.algorithms.compiled.crossq import CompiledCrossQ
 from rl_platform.algorithms.compiled.dqn import CompiledDQN
 from rl_platform.algorithms.compiled.inference import CompiledInference
 from rl_platform.algorithms.compiled.maddpg import CompiledMADDPG
@@ -14,6 +15,7 @@ from rl_platform.algorithms.compiled.networks import is_compilable
 from rl_platform.algorithms.compiled.population import CompiledPopulation, is_known
 from rl_platform.algorithms.compiled.ppo import CompiledPPO
 from rl_platform.algorithms.compiled.sac import CompiledSAC
+from rl_platform.algorithms.crossq import CrossQ
 from rl_platform.algorithms.dqn import DQN
 from rl_platform.algorithms.explorer import Inference, TorchInference
 from rl_platform.algorithms.graphs import GraphedPPO
@@ -27,6 +29,7 @@ COMPILED: dict[type[Algorithm], type[Algorithm]] = {
     DQN: CompiledDQN,
     PPO: CompiledPPO,
     SAC: CompiledSAC,
+    CrossQ: CompiledCrossQ,
     MADDPG: CompiledMADDPG,
 }
 GRAPHED: dict[type[Algorithm], type[Algorithm]] = {PPO: GraphedPPO}  # off-policy ones need no class
@@ -39,7 +42,7 @@ def fastest_algorithm(
         return GRAPHED[plain]
     if plain is AnchoredDQN:
         return CompiledAnchoredDQN if CompiledContextScorer.suits(policy) else plain
-    has_own_critic = plain in (SAC, MADDPG) or getattr(settings, "central_critic", False)
+    has_own_critic = plain in (SAC, CrossQ, MADDPG) or getattr(settings, "central_critic", False)
     if policy.networks.images and has_own_critic:
         return plain
     return COMPILED.get(plain, plain) if can_be_compiled(policy) else plain

@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar, NamedTuple
 
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from rl_platform.algorithms.explorer import Explorer
 from rl_platform.algorithms.group import LearnerGroup
-from rl_platform.algorithms.optimiser import Adam, FusedAdam
+from rl_platform.algorithms.optimiser import BETA_1, Adam, FusedAdam
 from rl_platform.config.learning import AlgorithmSettings, Kind
 from rl_platform.core.errors import UserError
 from rl_platform.core.spaces import Spaces
@@ -50,10 +50,12 @@ class Algorithm(ABC):
         self.networks[name] = network.to(self.device)
         return network
 
-    def add_optimiser(self, *networks: nn.Module) -> Adam:
+    def add_optimiser(self, *networks: nn.Module, beta_1: float = BETA_1) -> Adam:
         parameters = [parameter for network in networks for parameter in network.parameters()]
         kind = Adam if self.device.type == "cpu" else FusedAdam
-        self.optimisers.append(kind(parameters, self.settings.max_gradient_norm, self.group))
+        self.optimisers.append(
+            kind(parameters, self.settings.max_gradient_norm, self.group, beta_1)
+        )
         return self.optimisers[-1]
 
     def add_target(self, name: str, network: nn.Module) -> "Target":
@@ -154,6 +156,11 @@ class Batch(NamedTuple):
 
 class OffPolicy(Algorithm):
     kind = "off-policy"
+
+    @property
+    def update_kind(self) -> Hashable:
+        """Tells apart updates that run different code, as each needs a CUDA graph of its own."""
+        return None
 
     def learn(self, arrays: Arrays) -> tuple[Metrics, Any]:
         """Update from replayed arrays. Returns metrics, and each step's largest TD error."""

@@ -1,13 +1,14 @@
 """Updates as CUDA graphs, which launch all their kernels in one call."""
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 
-from rl_platform.algorithms.base import Algorithm, Metrics
+from rl_platform.algorithms.base import Algorithm, Metrics, OffPolicy
 from rl_platform.algorithms.optimiser import FusedAdam
 from rl_platform.algorithms.ppo import PPO, Samples
 from rl_platform.experience.fragment import Fragment
@@ -39,6 +40,12 @@ class CapturedUpdate:
         self._graph.replay()
         self.algorithm.count_update()
         return self._metrics
+
+
+def captured_by_kind(algorithm: OffPolicy, update: Callable[[], Metrics]) -> Callable[[], Metrics]:
+    """`update` as a CUDA graph for each of the algorithm's kinds of update."""
+    graphs: dict[Hashable, CapturedUpdate] = defaultdict(partial(CapturedUpdate, algorithm, update))
+    return lambda: graphs[algorithm.update_kind]()
 
 
 class GraphedPPO(PPO):

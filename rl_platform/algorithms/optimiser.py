@@ -32,7 +32,9 @@ class Adam:
         parameters: Iterable[nn.Parameter],
         max_norm: float | None = None,
         group: LearnerGroup | None = None,
+        beta_1: float = BETA_1,
     ) -> None:
+        self.beta_1 = beta_1
         self.parameters = list(dict.fromkeys(each for each in parameters if each.requires_grad))
         self.max_norm, self.group = max_norm or math.inf, group or LearnerGroup()
         size = sum(parameter.numel() for parameter in self.parameters)
@@ -61,11 +63,11 @@ class Adam:
         if not math.isfinite(self.norm):
             raise DivergenceError(DIVERGED)
         self.steps += 1
-        unbias_mean, unbias_root = 1 - BETA_1**self.steps, math.sqrt(1 - BETA_2**self.steps)
+        unbias_mean, unbias_root = 1 - self.beta_1**self.steps, math.sqrt(1 - BETA_2**self.steps)
         clipping = self.max_norm / self.norm if self.norm > self.max_norm else 1.0
         step_size, epsilon = rate * unbias_root / unbias_mean, EPSILON * unbias_root
         for arrays in self._arrays:
-            _adam_step(*arrays, clipping, step_size, epsilon)
+            _adam_step(*arrays, clipping, step_size, epsilon, self.beta_1)
 
     def require_finite(self) -> None:
         """Raise if a gradient was not finite. On a CPU, `apply` has checked already."""
@@ -126,7 +128,9 @@ class FusedAdam(Adam):
     def _prepare(self) -> None:
         self._rate, self._norms = self.gradient.new_zeros(()), self.gradient.new_zeros(())
         on_gpu = self.gradient.is_cuda
-        self._torch = torch.optim.Adam(self.parameters, self._rate, fused=True, capturable=on_gpu)
+        self._torch = torch.optim.Adam(
+            self.parameters, self._rate, (self.beta_1, BETA_2), fused=True, capturable=on_gpu
+        )
         self._counts = self.gradient.new_zeros(len(self.parameters))
         self.steps = self._counts[0]
         moments = map(self._by_parameter, (self.mean, self.square))
@@ -146,10 +150,11 @@ def _adam_step(
     clipping: float,
     step_size: float,
     epsilon: float,
+    beta_1: float,
 ) -> None:
     scale, step, floor = np.float32(clipping), np.float32(step_size), np.float32(epsilon)
     for i in range(len(values)):
         clipped = scale * gradient[i]
-        mean[i] += np.float32(1 - BETA_1) * (clipped - mean[i])
+        mean[i] += np.float32(1 - beta_1) * (clipped - mean[i])
         square[i] += np.float32(1 - BETA_2) * (clipped * clipped - square[i])
         values[i] -= step * mean[i] / (np.sqrt(square[i]) + floor)

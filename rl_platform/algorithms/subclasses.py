@@ -12,7 +12,7 @@ from rl_platform.config.learning import NetworkSettings
 from rl_platform.core.errors import UserError
 
 RENAMED_HOOKS = ((DQN, "goal", "td_target"), (PPO, "descend", "update_minibatch"))
-LOSS_HOOKS = ("td_target", "update_minibatch")  # each algorithm's `update` calls one of them
+LOSS_HOOKS = ("td_target", "update_minibatch")  # an algorithm's `update` calls one at most
 
 
 def checked_subclass(
@@ -42,8 +42,9 @@ def _uncalled_hook(custom: type[Algorithm], network: NetworkSettings) -> str | N
             return f"defines '{old}', which is no longer called. Rename it to '{new}'."
     for plain in COMPILED:
         if issubclass(custom, plain) and not _overrides(custom, plain, "update"):
-            own, other = LOSS_HOOKS if hasattr(plain, LOSS_HOOKS[0]) else LOSS_HOOKS[::-1]
-            if hasattr(custom, other) and not _overrides(custom, plain, own):
+            own = next((hook for hook in LOSS_HOOKS if hasattr(plain, hook)), "update")
+            other = next((hook for hook in LOSS_HOOKS if hook != own and hasattr(custom, hook)), "")
+            if other and not _overrides(custom, plain, own):
                 return f"defines '{other}', which {plain.__name__} never calls. Override '{own}'."
     if issubclass(custom, PPO) and (network.has_cnn or network.memory != "none"):
         hooks = [name for name in ("outputs", "values") if _overrides(custom, PPO, name)]

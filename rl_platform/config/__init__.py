@@ -10,6 +10,7 @@ from pydantic import (
 
 from rl_platform.config.env import CitySettings, RailSettings, SimulatorSettings, UserEnvSettings
 from rl_platform.config.learning import (
+    CrossQSettings,
     DQNSettings,
     ESSettings,
     ImproveSettings,
@@ -49,6 +50,7 @@ class Settings(Section):
         DQNSettings
         | PPOSettings
         | SACSettings
+        | CrossQSettings
         | MADDPGSettings
         | ESSettings
         | ImproveSettings

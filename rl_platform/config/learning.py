@@ -15,6 +15,7 @@ from pydantic import (
 from rl_platform.config.section import Section, Share
 
 Kind = Literal["on-policy", "off-policy", "evolutionary"]
+Widths = Annotated[list[Annotated[int, Field(gt=0, le=16384)]], Field(min_length=1)]
 
 
 class NetworkSettings(Section):
@@ -27,7 +28,7 @@ class NetworkSettings(Section):
     and a `rowwise` one, for simulators, is a `skip` one for any number of rows."""
     memory: Literal["none", "gru"] = "none"
     """`gru` adds a recurrent core, as wide as the last hidden layer, for PPO and DQN."""
-    hidden: Annotated[list[Annotated[int, Field(gt=0, le=16384)]], Field(min_length=1)] = [64, 64]
+    hidden: Widths = [64, 64]
     """Widths of the hidden layers."""
     activation: Literal["relu", "tanh"] = "relu"
     """The hidden layers' activation."""
@@ -160,12 +161,25 @@ class ActorCriticSettings(OffPolicySettings):
     """How far target networks move towards the trained ones in each update (τ)."""
 
 
-class SACSettings(ActorCriticSettings):
-    name: Literal["sac"] = "sac"
+class EntropySettings(OffPolicySettings):
     entropy_weight: NonNegativeFloat = 0.2
     """The first weight of entropy (α)."""
     target_entropy: float | None = -1.0
     """The entropy per action dimension that the weight is tuned to; `null` fixes the weight."""
+
+
+class SACSettings(EntropySettings, ActorCriticSettings):
+    name: Literal["sac"] = "sac"
+
+
+class CrossQSettings(EntropySettings):
+    name: Literal["crossq"] = "crossq"
+    critic_hidden: Widths = [256, 256]
+    """Widths of the critics' hidden layers. `network.hidden` is the actor's."""
+    policy_delay: PositiveInt = 3
+    """The actor moves in one of so many updates."""
+    renormalise_after: NonNegativeInt = 100_000
+    """Updates with plain batch normalisation, before batch renormalisation takes over."""
 
 
 class MADDPGSettings(ActorCriticSettings):

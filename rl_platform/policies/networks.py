@@ -47,7 +47,7 @@ class NetworkFactory:
         """A network on one agent's input, with `scores` action outputs and then `values` more."""
         width = self.settings.hidden[-1]
         if self.settings.memory == "gru" or self.images:
-            encoder = nn.Sequential(*self._encoder(shape))
+            encoder = nn.Sequential(*self.encoder(shape))
             core = GRU(self.linear, width) if self.settings.memory == "gru" else None
             return Network(encoder, core, self.linear(width, scores + values, gain))
         if self.custom:
@@ -64,9 +64,10 @@ class NetworkFactory:
             return Scorer(self, shape, scores, values, gain)
         # Saved weights are named by their places in one flat sequence.
         output = self.linear(width, scores + values, gain)
-        return nn.Sequential(*self._encoder(shape), output)
+        return nn.Sequential(*self.encoder(shape), output)
 
-    def _encoder(self, shape: tuple[int, ...]) -> list[nn.Module]:
+    def encoder(self, shape: tuple[int, ...]) -> list[nn.Module]:
+        """The layers from an input up to the last hidden activation."""
         if self.custom:
             return [self._custom(shape, self.settings.hidden[-1]), self.activation()]
         before: list[nn.Module] = [nn.Flatten(2)] if len(shape) > 1 else []

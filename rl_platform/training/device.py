@@ -15,6 +15,7 @@ from rl_platform.config.learning import AlgorithmSettings
 from rl_platform.core.errors import UserError, WorkerFault
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
+from rl_platform.training.limits import count_critic_weights
 from rl_platform.training.preparation import custom_network
 from rl_platform.workers.factory import WorkerFactory
 from rl_platform.workers.gpu_trial import GPUTrial
@@ -80,7 +81,9 @@ def _is_large(settings: Settings, spec: PolicySpec) -> bool:
         return False
     if getattr(algorithm, "anchor", None) and spec.network.scorer == "context":
         return False  # it rates only a few rows of each step, and its optimiser runs on the host
-    return work_of_a_step(spec) * algorithm.batch >= LEAST_WORK_FOR_A_GPU
+    # CrossQ's critics take each step and its next one together.
+    work = max(work_of_a_step(spec), 2 * count_critic_weights(settings, spec))
+    return work * algorithm.batch >= LEAST_WORK_FOR_A_GPU
 
 
 def _trial_problem(host: Host, role: Role, factory: WorkerFactory) -> str | None:

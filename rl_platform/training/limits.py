@@ -9,7 +9,7 @@ import psutil
 import torch
 
 from rl_platform.config import Settings
-from rl_platform.config.learning import OffPolicySettings
+from rl_platform.config.learning import CrossQSettings, OffPolicySettings
 from rl_platform.core.errors import UserError
 from rl_platform.experience.device_replay import bytes_of_a_step
 from rl_platform.policies.cnn import ImageEncoder
@@ -39,14 +39,26 @@ def count_weights(spec: PolicySpec) -> int:
     return count * (spec.controllers if network.agents == "separate" else 1)
 
 
+def count_critic_weights(settings: Settings, spec: PolicySpec) -> int:
+    """Roughly the weights of a critic that has widths of its own, or else 0."""
+    if not isinstance(settings.algorithm, CrossQSettings):
+        return 0
+    network = spec.network.model_copy(update={"hidden": settings.algorithm.critic_hidden})
+    return count_weights(spec.model_copy(update={"network": network}))
+
+
 def require_memory(settings: Settings, spec: PolicySpec) -> None:
     memory, spaces = _memory_bytes(), spec.spaces
     weights, most = count_weights(spec), min(MOST_WEIGHTS, memory // BYTES_PER_WEIGHT)
-    if weights > most and not spec.network.custom:
-        raise UserError(
-            f"network.hidden: that makes {weights:,} weights, and with {memory / 1e9:,.1f} GB of "
-            f"memory the limit is {most:,}. Use fewer or narrower layers."
-        )
+    for setting, count in (
+        ("network.hidden", 0 if spec.network.custom else weights),
+        ("algorithm.critic_hidden", count_critic_weights(settings, spec)),
+    ):
+        if count > most:
+            raise UserError(
+                f"{setting}: that makes {count:,} weights, and with {memory / 1e9:,.1f} GB of "
+                f"memory the limit is {most:,}. Use fewer or narrower layers."
+            )
     members = settings.collect.envs * (settings.algorithm.kind == "evolutionary")
     if (needed := members * weights * BYTES_PER_MEMBER) > memory:
         raise UserError(

@@ -19,7 +19,7 @@ from rl_platform.algorithms.backends import (
 )
 from rl_platform.algorithms.base import Algorithm, OffPolicy
 from rl_platform.algorithms.es import ES
-from rl_platform.algorithms.graphs import CapturedUpdate
+from rl_platform.algorithms.graphs import captured_by_kind
 from rl_platform.algorithms.horizon import span_ends
 from rl_platform.algorithms.paired_rollouts import most_candidates
 from rl_platform.config import Settings
@@ -112,7 +112,7 @@ class WorkerFactory:
         if isinstance(replay, DeviceReplay) and can_be_captured(
             type(algorithm), algorithm.policy, size
         ):
-            learner.update = CapturedUpdate(algorithm, learner.update)
+            learner.update = captured_by_kind(algorithm, learner.update)
         return learner
 
     def collector(self, numbers: range, restart: Restart, gpu: bool = False) -> AnyCollector:

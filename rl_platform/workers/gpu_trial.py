@@ -9,7 +9,7 @@ import torch
 
 from rl_platform.algorithms.graphs import WARM_UP_UPDATES
 from rl_platform.config import presets
-from rl_platform.config.learning import OffPolicySettings
+from rl_platform.config.learning import CrossQSettings, OffPolicySettings
 from rl_platform.core.progress import Progress
 from rl_platform.core.spaces import Spaces
 from rl_platform.experience.envs import Envs
@@ -29,6 +29,8 @@ class GPUTrial:
             steps = settings.collect.envs * settings.collect.fragment
             changes["algorithm.warm_up"] = 0
             changes["algorithm.samples_per_insert"] = UPDATES * algorithm.batch / steps
+        if isinstance(algorithm, CrossQSettings):
+            changes["algorithm.policy_delay"] = 1  # so that one graph holds every kernel
         envs = partial(BlankEnvs, factory.spec.spaces)
         self.factory = replace(
             factory, settings=presets.changed(settings, changes), training_envs=envs

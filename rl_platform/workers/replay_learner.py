@@ -48,7 +48,7 @@ class OffPolicyLearner(Learner):
 
         metrics: Metrics = {}
         for _ in range(int(updates)):
-            metrics = self.update()
+            metrics |= self.update()
         return metrics | {"replay_fill": replay.size / replay.capacity}
 
     def _update(self) -> Metrics:

@@ -15,6 +15,7 @@ CASES = {
     "ppo": tiny("CartPole-v1", "ppo"),
     "continuous ppo": tiny("Pendulum-v1", "ppo"),
     "sac": tiny("Pendulum-v1", "sac"),
+    "crossq": tiny("Pendulum-v1", "crossq", {"algorithm.renormalise_after": 30}),
     "maddpg": tiny("Pendulum-v1", "maddpg"),
 }
 
@@ -36,7 +37,7 @@ def test_a_graph_learns_what_eager_torch_does(name):
     np.testing.assert_allclose(captured.weights(), eager.weights(), atol=2e-4)
 
 
-@pytest.mark.parametrize("name", ["prioritized", "sac"])
+@pytest.mark.parametrize("name", ["prioritized", "sac", "crossq"])
 def test_a_restored_learner_draws_and_learns_the_same(name):
     loop = on_gpu(CASES[name]).run(300)
     state, fragment = copy.deepcopy(loop.learner.state_dict()), loop.collect()

@@ -15,12 +15,14 @@ CRITICS = {
     "dqn": lambda a: a.policy.outputs(ONE).max(),
     "ppo": lambda a: a.value_scale.undo(a.critic(ONE)),
     "sac": lambda a: a.critics(ONE, a.policy(ONE)).min(),
+    "crossq": lambda a: a.critics.eval()(ONE, a.policy(ONE)).min(),
     "maddpg": lambda a: a.critic(critic_input(ONE, a.policy(ONE), ONE[0])),
 }
 QUICK_TARGETS = {
     "dqn": {"target_every": 5},
     "ppo": {},
     "sac": {"target_rate": 0.3, "entropy_weight": 0, "target_entropy": None},
+    "crossq": {"entropy_weight": 0, "target_entropy": None, "learning_rate": 0.003},
     "maddpg": {"target_rate": 0.3},
 }
 
@@ -54,6 +56,8 @@ def test_the_best_allowed_action_is_learned(name, mask_in):
         ("maddpg", 2, {"network.agents": "separate"}),
         ("sac", 5, {}),
         ("sac", 2, {"network.agents": "central"}),
+        ("crossq", 3, {"network.agents": "tagged"}),
+        ("crossq", 2, {"network.agents": "separate", "algorithm.policy_delay": 1}),
     ],
 )
 def test_any_number_of_agents_learn_their_parts(name, agents, changes):

@@ -60,6 +60,7 @@ def test_the_target_network_follows_an_update_that_does_not_count_itself():
         (own("OldPPO", "Strict", "ppo"), "'descend'.*Rename it to 'update_minibatch'"),
         (own("OfCompiled", "Strict", "dqn"), r"Subclass rl_platform\.algorithms\.dqn\.DQN"),
         (own("PPOWithTarget", "Strict", "ppo"), "'td_target', which PPO never calls"),
+        (own("CrossQWithTarget", "Team", "crossq"), "CrossQ never calls. Override 'update'"),
         (own("OwnValues", "Strict", "ppo", {"network.memory": "gru"}), "overrides 'values'"),
     ],
 )

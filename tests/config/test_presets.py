@@ -11,7 +11,7 @@ CLEAN = (
     "preset: ppo-cartpole\nalgorithm:\n  learning_rate: 3e-4  # café\nenv.id: Acrobot-v1\nstop:\n"
 )
 
-GENERAL = ("ppo", "dqn", "sac", "ppo-images", "ppo-memory", "improve")
+GENERAL = ("ppo", "dqn", "sac", "crossq", "ppo-images", "ppo-memory", "improve")
 
 
 def resolved(source, *overrides, **budget):

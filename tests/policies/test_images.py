@@ -50,8 +50,9 @@ def test_images_are_kept_as_bytes_and_learned_from(name, args, tmp_path):
         export_onnx(policy, tmp_path / "a.onnx")  # which checks its actions
 
 
-def test_sac_takes_images_too():
-    loop = Loop(tiny("AnySpaces", "sac", CNN, observation="image", action="matrix")).run(100)
+@pytest.mark.parametrize("name", ["sac", "crossq"])
+def test_soft_actor_critics_take_images_too(name):
+    loop = Loop(tiny("AnySpaces", name, CNN, observation="image", action="matrix")).run(100)
     assert np.isfinite(loop.result.metrics["loss"])
 
 

@@ -125,7 +125,7 @@ def test_a_file_from_a_later_release_asks_for_an_upgrade(far_run, tmp_path, monk
         load_policy(tmp_path / "file")
 
 
-@pytest.mark.parametrize("name", ["dqn", "ppo", "sac", "maddpg"])
+@pytest.mark.parametrize("name", ["dqn", "ppo", "sac", "crossq", "maddpg"])
 def test_a_restored_learner_goes_on_exactly_as_the_saved_one(name, tmp_path):
     changes = {"env.normalise": True} | (
         {} if name == "ppo" else {"algorithm.replay.kind": "prioritized"}

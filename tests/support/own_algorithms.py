@@ -3,6 +3,7 @@
 import torch
 
 from rl_platform.algorithms.compiled.dqn import CompiledDQN
+from rl_platform.algorithms.crossq import CrossQ
 from rl_platform.algorithms.dqn import DQN
 from rl_platform.algorithms.maddpg import MADDPG
 from rl_platform.algorithms.ppo import PPO
@@ -29,6 +30,11 @@ class FixedDQN(FixedTarget, DQN):
 
 class FixedSAC(FixedTarget, SAC):
     pass
+
+
+class CrossQWithTarget(CrossQ):
+    def td_target(self, batch):
+        return batch.reward
 
 
 class FixedMADDPG(FixedTarget, MADDPG):

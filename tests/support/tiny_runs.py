@@ -10,6 +10,7 @@ from rl_platform.training.preparation import make_factory
 def tiny(env, algorithm, changes=None, **args):
     """Overrides that replace whatever a preset says of the task and the learner."""
     replay = {} if algorithm == "ppo" else {"warm_up": 50, "samples_per_insert": 8}
+    replay |= {"critic_hidden": [16, 16]} if algorithm == "crossq" else {}
     return {
         "env": {"id": env if "-v" in env else f"tiny_envs:{env}", "args": args, "normalise": False},
         "algorithm": {"name": algorithm, "batch": 32, "learning_rate": 0.01, **replay},

@@ -17,6 +17,7 @@ from rl_platform.workers.host import LocalHost
 from tiny_runs import Loop, factory_for, tiny
 
 LARGE = {"network.hidden": [256, 256], "algorithm.batch": 256}
+WIDE_CRITICS = {"network.hidden": [16], "algorithm.critic_hidden": [512, 512]}
 OFFERS = {"env.id": "padded_envs:Offers", "network.kind": "scorer"}
 without_a_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="there is a GPU")
 
@@ -31,6 +32,7 @@ def host_with_a_gpu():
         ("dqn-cartpole", {}, 0, "a GPU would be slower"),
         ("dqn-cartpole", {"network.custom": "tiny_networks:small_network"}, 0, "would be slower"),
         ("dqn-cartpole", LARGE, None, "no CUDA GPU is free"),
+        ("crossq", WIDE_CRITICS | {"env.id": "Pendulum-v1"}, None, "no CUDA GPU is free"),
         ("apex-rail", {}, 0, "a GPU would be slower"),
         ("es-rail", {}, 0, "a GPU would be slower"),
         ("dqn-cartpole", LARGE | {"resources.learner_gpus": 0}, 0, "as the settings ask"),
@@ -99,6 +101,7 @@ def test_a_gpu_that_passes_its_trial_is_kept(monkeypatch):
         tiny("Strict", "dqn", {"algorithm.n_step": 40, "learners": 2}),
         tiny("Strict", "dqn", {"network.memory": "gru"}),
         tiny("Team", "sac", agents=3),
+        tiny("Team", "crossq"),
         tiny("Spot", "ppo", {"network.kind": "cnn"}, shape=[2, 7, 5, 3]),
     ],
 )

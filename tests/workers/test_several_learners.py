@@ -88,6 +88,16 @@ def test_shards_of_a_prioritized_batch_give_the_same_update(case, compiled, size
     assert_same_update(learners, alone)
 
 
+@pytest.mark.parametrize("compiled", [True, False])
+def test_crossqs_learners_keep_the_same_running_statistics(compiled):
+    changes = tiny("Pendulum-v1", "crossq", SHARED | {"network.compiled": compiled})
+    alone = Loop(changes).run(200).learner
+    first, second = group_like(alone, changes, 2)
+    together([first, second], lambda learner: learner.update())
+    np.testing.assert_equal(first.networks(), second.networks())
+    assert (first.networks()["critics.0.0.mean"] != alone.networks()["critics.0.0.mean"]).all()
+
+
 @pytest.mark.parametrize("size", [2, 3, 5])
 @pytest.mark.parametrize("capacity", [100, 10_000])
 def test_a_replay_is_divided_and_joined_without_loss(size, capacity):

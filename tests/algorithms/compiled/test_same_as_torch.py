@@ -17,6 +17,7 @@ DEEP = {"network.hidden": [16, 8], "env.normalise": True}
 CNN = {"network.kind": "cnn", "algorithm.learning_rate": 0.001}
 PADDED = DEEP | {"env.id": "padded_envs:Offers", "network.kind": "scorer"}
 DISCRETE_BONUS = {"algorithm.entropy_weight": 0.1, "algorithm.continuous_entropy": False}
+CROSSQ = DEEP | {"algorithm.replay.kind": "prioritized", "algorithm.policy_delay": 1}
 CASES = {
     "dqn": tiny("Strict", "dqn", DEEP | {"algorithm.replay.kind": "prioritized"}),
     "dqn-unmasked": tiny("CartPole-v1", "dqn", {"network.activation": "tanh"}),
@@ -48,6 +49,10 @@ CASES = {
     ),
     "sac-wide": tiny("Pendulum-v1", "sac", {"network.hidden": [128, 128], "algorithm.batch": 256}),
     "sac-agents": tiny("Team", "sac", {"network.activation": "tanh"}, agents=3, leaving=True),
+    "crossq": tiny("AnySpaces", "crossq", CROSSQ, action="matrix"),
+    "crossq-renormalised": tiny(
+        "Team", "crossq", CROSSQ | {"algorithm.renormalise_after": 0}, agents=3, leaving=True
+    ),
     "maddpg": tiny("Team", "maddpg", DEEP, agents=3, leaving=True),
 }
 
