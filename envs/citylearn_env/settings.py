@@ -11,6 +11,7 @@ WEEK_HOURS = 168
 
 Split = Literal["train", "test", "all"]
 RewardType = Literal["local", "global", "cooperative"]
+Inverter = Literal["fixed-power", "grid-following"]
 Extra = Literal["last_action", "district_peak", "forecast"]
 
 
@@ -60,6 +61,7 @@ class DistrictSettings(Strict):
     held_out_weeks: tuple[PositiveInt, ...] = ()  # week 1 is the dataset's first 168 hours
     held_out_buildings: tuple[str, ...] = ()
     delay: bool | None = None  # show the previous step's readings; None: on imported datasets
+    inverter: Inverter = "fixed-power"  # what it holds over a step: the battery's kW, or the grid's
     control_hvac: bool = True  # False: heating and cooling meet the dataset's ideal demand
     control_cars: bool = False  # False: electric vehicles charge as soon as they are plugged in
 
@@ -75,6 +77,10 @@ class DistrictSettings(Strict):
     def is_late(self, schema: Schema) -> bool:
         """Real meters report a step after it ends. CityLearn's datasets keep citylearn's timing."""
         return schema.is_imported if self.delay is None else self.delay
+
+    @property
+    def follows_grid(self) -> bool:
+        return self.inverter == "grid-following"
 
     @property
     def holds_out(self) -> bool:

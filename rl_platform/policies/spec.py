@@ -28,6 +28,7 @@ class BaseRule(Section):
     linear: list[list[list[float]]]  # [agent, observed value, action]
     reach: list[float]  # of the correction to each action, as a share of its range
     dead_zone: float = 0.0  # a proposal nearer than this to 0 leaves the rule alone
+    scale: list[list[float]] | None = None  # [agent, action], in place of half the action's range
 
 
 def _as_spaces(value: Any) -> Spaces:

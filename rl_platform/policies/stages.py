@@ -95,6 +95,8 @@ class Scaling(nn.Module):
         low, high = map(torch.from_numpy, spec.spaces.bounds)
         bounded, rule = (high - low).isfinite(), spec.base_rule
         scale = torch.where(bounded, (high - low) / 2, 1.0)
+        if rule and rule.scale:
+            scale = torch.tensor(rule.scale)
         self.dead_zone = rule.dead_zone if rule else 0.0
         add_constants(
             self,

@@ -31,8 +31,12 @@ class Plan:
     cost_total: float | None  # relative to no battery, like the KPI
 
     def replay(self, districts: Districts) -> Act:
-        shares = self.energy * action_per_kwh(districts)
-        return lambda observation: battery_actions(districts, shares[districts.rows])
+        if districts.settings.follows_grid:
+            load, solar = districts.metered()
+            actions = (load - solar + self.energy) / districts.dataset.step_hours
+        else:
+            actions = self.energy * action_per_kwh(districts)
+        return lambda observation: battery_actions(districts, actions[districts.rows])
 
 
 class Problem(NamedTuple):

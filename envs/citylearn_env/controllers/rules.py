@@ -1,11 +1,12 @@
 """Rules for the batteries, against which a trained controller is measured."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise, starmap
 
 import numpy as np
 
 from citylearn_env.data import columns
+from citylearn_env.engines.grid_following import NO_SET_POINT
 from citylearn_env.errors import DatasetError
 from citylearn_env.mpc.planner import MPC_ACTION, OBSERVATIONS
 from citylearn_env.simulation.districts import Districts
@@ -16,21 +17,17 @@ EVENING = range(16, 21)  # taken as the expensive hours when the price never cha
 
 
 def no_battery(districts: Districts) -> Act:
-    idle = battery_actions(districts, 0.0)
+    idle = battery_actions(districts, NO_SET_POINT if districts.settings.follows_grid else 0.0)
     return lambda observation: idle
 
 
 def self_consumption(districts: Districts) -> Act:
     """Store the PV surplus and cover the deficit, as far as the observation shows them."""
-    names = districts.observation_names
-    if columns.LOAD not in names or columns.SOLAR not in names:
-        raise DatasetError(
-            f"self-consumption needs the observations {columns.LOAD} and {columns.SOLAR}. "
-            f"Make both active in the schema of {districts.dataset.name}."
-        )
-    load, solar = names.index(columns.LOAD), names.index(columns.SOLAR)
-    per_kwh = action_per_kwh(districts)
-    return lambda seen: battery_actions(districts, (seen[..., solar] - seen[..., load]) * per_kwh)
+    if districts.settings.follows_grid:
+        no_import = battery_actions(districts, 0.0)
+        return lambda observation: no_import
+    net_load, per_kwh = _net_load_reader(districts, "self-consumption"), action_per_kwh(districts)
+    return lambda seen: battery_actions(districts, -net_load(seen) * per_kwh)
 
 
 def model_predictive(districts: Districts) -> Act:
@@ -65,14 +62,16 @@ def time_of_use(districts: Districts) -> Act:
         for day in starmap(slice, pairwise(edges)):
             for building, own in enumerate(prices[day].T):
                 shares[day, building] = _daily_schedule(hour[day], own, fallback)[hour[day]]
+    if districts.settings.follows_grid:
+        return _as_set_points(districts, shares * districts.capacity_kwh)
     return lambda observation: battery_actions(districts, shares[districts.rows])
 
 
-def battery_actions(districts: Districts, shares: np.ndarray | float) -> np.ndarray:
+def battery_actions(districts: Districts, values: np.ndarray | float) -> np.ndarray:
     """Actions that move the batteries, and leave every other store at rest."""
     actions = np.zeros((districts.count, *districts.action_low.shape))
     if columns.BATTERY in districts.action_names:
-        actions[..., districts.action_names.index(columns.BATTERY)] = shares
+        actions[..., districts.action_names.index(columns.BATTERY)] = values
     return actions
 
 
@@ -80,6 +79,30 @@ def action_per_kwh(districts: Districts) -> np.ndarray:
     """The action with which each battery takes in 1 kWh in a step."""
     kwh = districts.capacity_kwh * districts.dataset.step_hours
     return np.divide(1, kwh, out=np.zeros_like(kwh), where=kwh > 0)
+
+
+def _net_load_reader(districts: Districts, rule: str) -> Callable[[np.ndarray], np.ndarray]:
+    """A function from observations to the load less PV that they show, in kWh."""
+    names = districts.observation_names
+    if columns.LOAD not in names or columns.SOLAR not in names:
+        raise DatasetError(
+            f"{rule} needs the observations {columns.LOAD} and {columns.SOLAR}. "
+            f"Make both active in the schema of {districts.dataset.name}."
+        )
+    load, solar = names.index(columns.LOAD), names.index(columns.SOLAR)
+    return lambda seen: seen[..., load] - seen[..., solar]
+
+
+def _as_set_points(districts: Districts, battery_kw: np.ndarray) -> Act:
+    """Add each row's planned power to the latest net load, but never aim at an export."""
+    net_load = _net_load_reader(districts, "time-of-use")
+
+    def act(observation: np.ndarray) -> np.ndarray:
+        planned = battery_kw[districts.rows]
+        set_points = (net_load(observation) / districts.dataset.step_hours + planned).clip(0)
+        return battery_actions(districts, np.where(planned == 0, NO_SET_POINT, set_points))
+
+    return act
 
 
 def _daily_schedule(hour: np.ndarray, prices: np.ndarray, fallback: Sequence[int]) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from citylearn_env.controllers.baselines import batteries_alone
 from citylearn_env.controllers.rules import battery_actions
 from citylearn_env.data.dataset import Dataset
+from citylearn_env.engines.grid_following import NO_SET_POINT
 from citylearn_env.errors import DatasetError
 from citylearn_env.settings import DistrictSettings, Split
 from citylearn_env.simulation.districts import Districts
@@ -39,14 +40,15 @@ def by_name(controller: Callable[..., Any], name: str) -> MakeAct:
             return instances[period, building](NamedObservation(observed, **facts[building]))
 
         def act(observation: np.ndarray) -> np.ndarray:
-            period, shares = int(districts.done.argmin()), np.zeros(len(facts))
+            period, actions = int(districts.done.argmin()), np.zeros(len(facts))
             for building, seen in enumerate(observation[period].tolist()):
                 try:
-                    shares[building] = _number(decide(period, building, seen))
+                    action = decide(period, building, seen)
+                    actions[building] = _number(action, districts.settings.follows_grid)
                 except Exception as error:
                     where = f"{facts[building]['building']}, step {districts.rows[period]}"
                     raise DatasetError(f"{name}, at {where}: {_reason(error)}") from error
-            return battery_actions(districts, shares)
+            return battery_actions(districts, actions)
 
         return act
 
@@ -70,13 +72,17 @@ def _facts(districts: Districts) -> Iterator[dict[str, Any]]:
         }
 
 
-def _number(action: Any) -> float:
+def _number(action: Any, is_set_point: bool) -> float:
+    if is_set_point and action is None:
+        return NO_SET_POINT
     values = np.ravel(action)
     if values.size != 1 or values.dtype.kind not in "iuf" or not math.isfinite(values[0]):
-        raise DatasetError(
-            f"it returned {action!r:.60}. Return one number: the share of the battery's capacity "
-            "to charge in an hour, negative to discharge."
+        meaning = (
+            "the import to hold in kW, or None to leave the battery at rest"
+            if is_set_point
+            else "the share of the battery's capacity to charge in an hour, negative to discharge"
         )
+        raise DatasetError(f"it returned {action!r:.60}. Return one number: {meaning}.")
     return float(values[0])
 
 

@@ -8,13 +8,12 @@ import numpy as np
 from pydantic import AfterValidator, Field, NonNegativeFloat
 
 from citylearn_env.data.columns import BATTERY as DEVICE_KEY
+from citylearn_env.data.curves import CURVE, Knots, curve
 from citylearn_env.data.dataset import Building, Dataset
 from citylearn_env.data.schema import Device, Section, checked
 
 USUAL_EFFICIENCY = 0.9
 USUAL_WEAR = 1e-5  # as in the 2022 datasets
-MAX_KNOTS = 12
-CURVE = np.dtype([("knots", np.int64), ("x", np.float64, MAX_KNOTS), ("y", np.float64, MAX_KNOTS)])
 BATTERY = np.dtype(
     [
         ("capacity", np.float64),  # kWh, when new
@@ -29,8 +28,6 @@ BATTERY = np.dtype(
         ("power_by_soc", CURVE),
     ]
 )
-
-Knots = list[tuple[float, float]]
 
 
 def _rising(knots: Knots) -> Knots:
@@ -130,11 +127,6 @@ def _device_seed(dataset: Dataset, building: Building, device: Device) -> int:
         md5.update(part.encode())
         total += int(md5.hexdigest(), 16)
     return int(str(total * ((dataset.schema.random_seed or 0) + 1))[:9])
-
-
-def curve(knots: Knots) -> tuple[int, np.ndarray, np.ndarray]:
-    x, y = np.pad(np.array(knots, dtype=np.float64).T, [(0, 0), (0, MAX_KNOTS - len(knots))])
-    return len(knots), x, y
 
 
 def _either(given: float | None, default: float) -> float:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from importlib.util import find_spec
 
 from citylearn_env.data import columns
-from citylearn_env.data.battery import MAX_KNOTS, battery_attributes
+from citylearn_env.data.battery import battery_attributes
+from citylearn_env.data.curves import MAX_KNOTS
 from citylearn_env.data.dataset import Building, Dataset
 from citylearn_env.data.schema import UNUSED_SECTIONS, active
 from citylearn_env.engine import Engine

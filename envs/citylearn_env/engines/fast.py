@@ -1,13 +1,14 @@
 """A compiled simulator of batteries, PV and fixed loads that matches citylearn 3.0.2."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pydantic import NonNegativeFloat
 
-from citylearn_env.data import columns
+from citylearn_env.data import columns, curves
 from citylearn_env.data.battery import action_limit, battery_of
 from citylearn_env.data.dataset import Building, Dataset
 from citylearn_env.data.schema import Section, active, checked
@@ -120,7 +121,7 @@ def _feature_index(shown: np.ndarray, names: list[str], name: str) -> np.ndarray
     return np.where(shown[:, names.index(name)], names.index(name), -1)
 
 
-@compiled
+@partial(compiled, sources=(curves.SOURCE,))
 def _simulate(
     flows: np.ndarray,
     cells: np.ndarray,
@@ -155,13 +156,13 @@ def _exchange(battery: Any, cell: Any, request: float, hours: float) -> float:
     """Charge or discharge as much of the request as possible. Returns the kWh that went in."""
     floor = battery.min_soc * battery.capacity
     stored = max(floor, cell.soc * battery.capacity)
-    power = battery.power * _interpolate(battery.power_by_soc, stored / battery.capacity)
+    power = battery.power * curves.interpolate(battery.power_by_soc, stored / battery.capacity)
     wanted = moved = min(abs(request), max(power, 0.0) * hours)
     headroom = max(cell.capacity - stored, 0.0)
     # Efficiency depends on the energy moved, which depends on efficiency: citylearn iterates twice.
     for _ in range(2):
         load = min(moved / (battery.power * hours), 1.0)
-        one_way = math.sqrt(_interpolate(battery.efficiency_by_power, load))
+        one_way = math.sqrt(curves.interpolate(battery.efficiency_by_power, load))
         moved = min(wanted, headroom / one_way if request >= 0 else (stored - floor) * one_way)
         if moved == wanted:
             break
@@ -175,14 +176,6 @@ def _exchange(battery: Any, cell: Any, request: float, hours: float) -> float:
     worn = battery.wear * battery.capacity * abs(balance) / (2 * max(cell.capacity, TINY))
     cell.capacity = max(cell.capacity - worn, 0.0)
     return float(balance)
-
-
-@inlined
-def _interpolate(curve: Any, at: float) -> float:
-    x, y, left = curve.x, curve.y, 0
-    while left < curve.knots - 2 and x[left + 1] < at:
-        left += 1
-    return y[left] + (y[left + 1] - y[left]) * (at - x[left]) / (x[left + 1] - x[left])
 
 
 @compiled

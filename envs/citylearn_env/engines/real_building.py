@@ -6,7 +6,8 @@ import numpy as np
 from citylearn.energy_model import HeatPump
 
 from citylearn_env.data import columns
-from citylearn_env.data.battery import BATTERY, MAX_KNOTS, curve
+from citylearn_env.data.battery import BATTERY
+from citylearn_env.data.curves import MAX_KNOTS, curve
 
 HVAC_ACTIONS = ("cooling_device", "heating_device", "cooling_or_heating_device")
 THERMAL_USES = ("cooling", "heating", "dhw")

@@ -10,19 +10,23 @@ from typing import Any
 
 import numpy as np
 
-from rlp_common.jit import compiled, inlined
+from citylearn_env.data import curves
+from rlp_common import jit
+from rlp_common.jit import inlined
 
 CHARGE_LEVELS = 32
 # The net load is given at these quantiles, each standing for a band of probability. The highest
 # bands are narrow, since a demand charge depends on rare high loads.
 _BANDS = np.array([0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97, 1])
 QUANTILES, PROBABILITIES = (_BANDS[1:] + _BANDS[:-1]) / 2, np.diff(_BANDS)
+MEDIAN = 5  # the quantile nearest to it
 
 # Shares of full power that are tried, beside those that would just meet a quantile.
 PLANNED_POWERS = np.array([-0.4, 0, 0.04, 0.12, 0.25, 0.45, 0.75])
 FIRST_STEP_POWERS = np.linspace(-1, 1, 41) * np.abs(np.linspace(-1, 1, 41))
 TERMINAL_VALUE = 0.5  # value of charge at the horizon, as a share of the lowest import price
 MOVE_PENALTY = 1e-4  # per kWh moved, as a share of the price, so that a tie leaves the battery idle
+TIE = 0.01  # set points tie if they differ by less than the penalty on this share of full power
 
 PEAKS = 2  # a stage is planned for this many demand charges: the highest
 # A stretch of the coming day. Energy is in kWh over all of it.
@@ -38,6 +42,7 @@ STAGE = np.dtype(
 MOST_REQUESTS = (1 + PEAKS) * len(QUANTILES) + len(FIRST_STEP_POWERS)
 IMPOSSIBLE = np.float32(1e30)
 
+compiled = partial(jit.compiled, sources=(curves.SOURCE,))
 # For loops that allocate nothing. Reference counts and NaN checks would take most of the time.
 vectorised = partial(compiled, fastmath=True, _nrt=False, no_cpython_wrapper=True)
 
@@ -99,8 +104,36 @@ def best_move(
             cost += probability * _bill(prices, net[quantile] + energy)
         if cost < lowest:
             lowest, best, best_after = cost, energy, after
-    level = min(max(int(_level_of(battery, best_after)), 0), CHARGE_LEVELS - 2)
-    return best, (value[level] - value[level + 1]) / _spacing(battery)
+    return best, _marginal_value(battery, value, best_after)
+
+
+@compiled
+def best_set_point(
+    battery: Any, stage: Any, net: np.ndarray, value: np.ndarray, stored: float
+) -> tuple[float, float]:
+    """The best import for an inverter to hold now, in kWh, and the marginal value of charge.
+
+    Many set points tie where the battery is full, empty or at full power. The bill's kinks are
+    tried first and win ties, since they are still right if the load is far from its forecast.
+    """
+    set_points, prices = np.empty(1 + PEAKS + len(FIRST_STEP_POWERS)), _prices(stage)
+    set_points[0] = 0.0
+    for charge in range(PEAKS):
+        set_points[1 + charge] = stage.peak[charge]
+    for index, share in enumerate(FIRST_STEP_POWERS):
+        set_points[1 + PEAKS + index] = net[MEDIAN] + share * battery.power * stage.hours
+    penalty = MOVE_PENALTY * abs(stage.buy) + 1e-12
+    lowest, best, best_after = np.inf, 0.0, stored
+    for set_point in set_points:
+        cost = mean_after = 0.0
+        for quantile, probability in enumerate(PROBABILITIES):
+            energy, after = _move(battery, stored, set_point - net[quantile], stage.hours)
+            outcome = _bill(prices, net[quantile] + energy) + _value_of(battery, value, after)
+            cost += probability * (outcome + penalty * abs(energy))
+            mean_after += probability * after
+        if cost < lowest - penalty * TIE * battery.power * stage.hours:
+            lowest, best, best_after = cost, set_point, mean_after
+    return best, _marginal_value(battery, value, best_after)
 
 
 @compiled
@@ -232,7 +265,7 @@ def _bill(prices: tuple[Any, ...], net: Any) -> Any:
 @compiled
 def _move(battery: Any, stored: float, request: float, hours: float) -> tuple[float, float]:
     """Apply a request within the battery's limits. Returns the kWh moved, and then stored."""
-    power = battery.power * _on_curve(battery.power_by_soc, stored / battery.capacity)
+    power = battery.power * curves.interpolate(battery.power_by_soc, stored / battery.capacity)
     moved = wanted = min(abs(request), max(power, 0.0) * hours)
     room = battery.capacity - stored if request > 0 else stored - battery.min_soc * battery.capacity
     for _ in range(2):  # efficiency depends on the energy moved, which depends on efficiency
@@ -246,15 +279,7 @@ def _move(battery: Any, stored: float, request: float, hours: float) -> tuple[fl
 @inlined
 def _one_way(battery: Any, moved: float, hours: float) -> float:
     share = min(moved / (battery.power * hours), 1.0)
-    return math.sqrt(_on_curve(battery.efficiency_by_power, share))
-
-
-@inlined
-def _on_curve(curve: Any, at: float) -> float:
-    x, y, left = curve.x, curve.y, 0
-    while left < curve.knots - 2 and x[left + 1] < at:
-        left += 1
-    return y[left] + (y[left + 1] - y[left]) * (at - x[left]) / (x[left + 1] - x[left])
+    return math.sqrt(curves.interpolate(battery.efficiency_by_power, share))
 
 
 @inlined
@@ -271,6 +296,12 @@ def _stored_at(battery: Any, level: int) -> float:
 @inlined
 def _level_of(battery: Any, stored: float) -> float:
     return max((stored - battery.capacity * battery.min_soc) / _spacing(battery), 0.0)
+
+
+@inlined
+def _marginal_value(battery: Any, value: np.ndarray, stored: float) -> float:
+    level = min(max(int(_level_of(battery, stored)), 0), CHARGE_LEVELS - 2)
+    return (value[level] - value[level + 1]) / _spacing(battery)
 
 
 @inlined

@@ -21,6 +21,7 @@ class Inputs(NamedTuple):
     weekend: np.ndarray  # [reading]
     latest: np.ndarray  # [row]: the last reading that is known when acting at that row, or -1
     late: bool  # whether that is of the step before
+    follows_grid: bool  # whether actions are set points for the grid
     price: np.ndarray  # [building, row], to over a day past the last row
     sell: np.ndarray
     published: np.ndarray  # this and the next two are as in `Rates`
@@ -56,6 +57,7 @@ def inputs_of(
         weekend=dataset.buildings[0].series["day_type"].to_numpy()[known] > 5,
         latest=latest,
         late=late,
+        follows_grid=settings.follows_grid,
         price=_by_building(rates.price),
         sell=_by_building(rates.sell),
         published=rates.published,

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from citylearn_env.data import columns
+from citylearn_env.data import columns, curves
 from citylearn_env.mpc import dynamic_program, forecast
-from citylearn_env.mpc.dynamic_program import CHARGE_LEVELS, PEAKS, QUANTILES, STAGE
+from citylearn_env.mpc.dynamic_program import CHARGE_LEVELS, MEDIAN, PEAKS, QUANTILES, STAGE
 from citylearn_env.mpc.inputs import Inputs
 from rlp_common.jit import compiled, inlined
 
@@ -24,9 +24,9 @@ OBSERVATIONS = (
     "net_load_forecast_12h",
     "peak_threshold",  # the import above which a demand charge is taken to rise
     CHARGE_VALUE,  # what one more kWh in the battery would save
-    MPC_ACTION,
+    MPC_ACTION,  # for a grid-following inverter, a set point in kW
 )
-LOW, MIDDLE, HIGH = 1, 5, 8  # among the quantiles
+LOW, HIGH = 1, 8  # among the quantiles
 OUTLOOK_HOURS = (3, 6, 12)
 FINE_HOURS = 2  # planned step by step; the rest of the day is planned hour by hour
 
@@ -68,7 +68,7 @@ def _plan_cache(
     return np.zeros((rows, buildings), PLAN), np.full((rows, buildings, charges), np.nan)
 
 
-@partial(compiled, sources=(Path(forecast.__file__), Path(dynamic_program.__file__)))
+@partial(compiled, sources=(Path(forecast.__file__), Path(dynamic_program.__file__), curves.SOURCE))
 def _plan(
     out: np.ndarray,
     plans: Any,
@@ -96,12 +96,15 @@ def _plan(
             if battery.capacity:
                 kept = soc[district, building] * (1 - battery.standby_loss * hours)
                 stored = battery.capacity * max(kept, battery.min_soc)
-                energy, worth = dynamic_program.best_move(
-                    battery, now[0], plan.net, plan.value, stored
-                )
-                action = energy / (battery.capacity * hours)
+                step = battery, now[0], plan.net, plan.value, stored
+                if inputs.follows_grid:
+                    energy, worth = dynamic_program.best_set_point(*step)
+                    action = energy / hours
+                else:
+                    energy, worth = dynamic_program.best_move(*step)
+                    action = energy / (battery.capacity * hours)
             own = out[district, building, -len(OBSERVATIONS) :]
-            own[0], own[1], own[2] = plan.net[LOW], plan.net[MIDDLE], plan.net[HIGH]
+            own[0], own[1], own[2] = plan.net[LOW], plan.net[MEDIAN], plan.net[HIGH]
             own[3], own[4], own[5] = plan.outlook[0], plan.outlook[1], plan.outlook[2]
             own[6], own[7], own[8] = now[0].peak[0], worth, action
 
@@ -136,7 +139,7 @@ def _write_plan(plan: Any, inputs: Inputs, building: int, row: int, peaks_kw: np
         total = steps = 0.0
         for stage, lead in enumerate(leads):
             if lead * 24 < hours * inputs.day_steps:
-                total, steps = total + spans[stage] * net[stage, MIDDLE], steps + spans[stage]
+                total, steps = total + spans[stage] * net[stage, MEDIAN], steps + spans[stage]
         plan.outlook[index] = total / steps
 
     if inputs.batteries[building].capacity:
@@ -145,7 +148,9 @@ def _write_plan(plan: Any, inputs: Inputs, building: int, row: int, peaks_kw: np
             _write_stage(stages[stage], inputs, building, row, leads[stage], span, peaks_kw)
             for quantile in range(len(QUANTILES)):
                 net[stage, quantile] *= span
-        value = dynamic_program.cost_to_go(inputs.batteries[building], stages, net, inputs.late)
+        # A grid-following inverter meets each step's load nearly as if it had been known.
+        is_blind = inputs.late and not inputs.follows_grid
+        value = dynamic_program.cost_to_go(inputs.batteries[building], stages, net, is_blind)
         for level in range(CHARGE_LEVELS):
             plan.value[level] = value[level] - value[0]
 

@@ -9,6 +9,7 @@ from citylearn_env.data import columns
 from citylearn_env.data.dataset import Dataset
 from citylearn_env.data.known_ahead import without_hindsight
 from citylearn_env.engines.choice import make_engine
+from citylearn_env.engines.grid_following import GridFollowing
 from citylearn_env.errors import DatasetError
 from citylearn_env.mpc.inputs import inputs_of
 from citylearn_env.mpc.planner import Planner
@@ -31,6 +32,7 @@ class Districts:
     limits are set, `cost` is like `reward`, and is 1 for a building whose step broke one.
 
     A battery's action is the share of its capacity to charge in an hour; a discharge is negative.
+    With a grid-following inverter it is the import to hold, in kW, or `NO_SET_POINT` to rest.
     """
 
     def __init__(
@@ -59,7 +61,10 @@ class Districts:
             district = district.with_price_forecasts(self.rates.price_forecast)
         self.dataset = district  # the split's buildings, at the tariff's prices
         self._write_rewards = make_rewarder(settings.reward, dataset.step_hours)
-        self._engine = engine = make_engine(district, count, settings)
+        engine = make_engine(district, count, settings)
+        is_battery = [name == columns.BATTERY for name in engine.action_names]
+        self.battery_limit = engine.action_high[:, is_battery].sum(1)  # 0 where none is controlled
+        self._engine = engine = GridFollowing(engine, district) if settings.follows_grid else engine
 
         self.engine_name = engine.name
         self.has_comfort = district.has_comfort
@@ -68,8 +73,6 @@ class Districts:
         self.batteries, self.hvac_kw = engine.batteries, engine.hvac_kw
         self.capacity_kwh = engine.batteries["capacity"].copy()
         self.power_kw = engine.batteries["power"].copy()
-        is_battery = [name == columns.BATTERY for name in self.action_names]
-        self.battery_limit = self.action_high[:, is_battery].sum(1)  # 0 where none is controlled
 
         self.observation, self.flows = engine.observation, engine.flows
         self._planner = self.make_planner() if "forecast" in settings.also_observe else None

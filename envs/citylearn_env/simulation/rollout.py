@@ -23,7 +23,7 @@ class Rollout:
     districts: Districts
     rows: np.ndarray  # [steps], in the dataset
     flows: np.ndarray  # [steps, buildings] of engine.FLOWS
-    actions: np.ndarray  # [steps, buildings, actions], within their bounds
+    actions: np.ndarray  # [steps, buildings, actions], within their bounds; set points as given
     rewards: np.ndarray  # [steps, buildings]
     accounts: dict[str, np.ndarray] = field(default_factory=dict)  # a market's kWh and payments
 
@@ -57,8 +57,9 @@ class Recorder:
 
     def rollout(self) -> Rollout:
         districts, rows = self._districts, np.flatnonzero(self._played)
-        actions = self._actions[rows].clip(districts.action_low, districts.action_high)
-        flows = self._flows[rows]
+        actions, flows = self._actions[rows], self._flows[rows]
+        if not districts.settings.follows_grid:
+            actions = actions.clip(districts.action_low, districts.action_high)
         if districts.rates.demand.any():  # periods in the same month share its peak
             shared = districts.charges_from_other_split(rows)
             for bill, net in (("bill", "net"), ("idle_bill", "idle_net")):

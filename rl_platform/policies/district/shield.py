@@ -115,6 +115,7 @@ class BatteryLimits(nn.Module):
         )
         self.battery, limit = batteries.action, cooperation.import_kwh
         self.allowance = (limit or 0.0) / spec.spaces.agents
+        self.follows_grid = batteries.follows_grid
         self.has_other_loads = bool(self.draw.any())
         self.shields_import = settings.shield and limit is not None
         self.reserve = (settings.shield and cooperation.reserve) or 0.0
@@ -130,7 +131,10 @@ class BatteryLimits(nn.Module):
             needed, available = excess.sum(dim=1, keepdim=True), room.sum(dim=1, keepdim=True)
             reductions = reductions + pro_rata(room, needed, available)
             falls_short = needed > available
-        adjusted = torch.where(reductions > 0, possible - reductions, asked) * self.action_per_kwh
+        adjusted = torch.where(reductions > 0, possible - reductions, asked)
+        if self.follows_grid:
+            adjusted = adjusted + plan.net - possible
+        adjusted = adjusted * self.action_per_kwh
         if falls_short is not None and not self.reserve:
             # The batteries may hold a little more than the conservative model says.
             adjusted = torch.where(falls_short, self.low, adjusted)
@@ -147,6 +151,8 @@ class BatteryLimits(nn.Module):
         load, last_charge, price, ratchet = (observation @ self.readings).unbind(-1)
         charge_range = self.storage(last_charge)
         asked = action[..., self.battery] * self.kwh_per_action
+        if self.follows_grid:
+            asked = asked - load
         if self.reserve:
             asked = torch.maximum(asked, self.storage.keeping_reserve(charge_range))
         if self.has_other_loads:

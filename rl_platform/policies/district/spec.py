@@ -19,6 +19,7 @@ class Batteries(Section):
     kept: list[float]  # the share of the charge that survives a step
     efficiency: list[float]  # one way, at its worst
     power_curve: list[list[list[float]]]  # points of (state of charge, most kWh a step)
+    follows_grid: bool = False  # whether the action is a set point for load and battery together
 
 
 class Thermostat(Section):

@@ -55,6 +55,12 @@ def cooperation_of(spec: PolicySpec) -> CooperationSettings:
 def _require_fit(old: PolicySpec, districts: Districts, cooperation: CooperationSettings) -> None:
     if old.feature_map is None:
         raise UserError("This run is not a district's. Train one: rlp train mappo-citylearn")
+    if stages.gives_set_points(old.base_rule) != districts.settings.follows_grid:
+        own = "fixed-power" if districts.settings.follows_grid else "grid-following"
+        raise UserError(
+            f"inverter: the policy's actions are for inverter={own}. Keep that, or train one with "
+            f"env.district.inverter={districts.settings.inverter}."
+        )
     trained = cooperation_of(old)
     is_led = cooperation.protocol == "leader-follower"
     if cooperation.channel != trained.channel or is_led != old.is_led:

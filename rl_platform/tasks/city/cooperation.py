@@ -41,6 +41,11 @@ def describe(districts: Districts, settings: CooperationSettings) -> Cooperation
             "env.cooperation.shield: there is no limit to keep. Set env.district.limits.import_kw, "
             ".reserve or .comfort."
         )
+    if settings.shield and limits.reserve and districts.settings.follows_grid:
+        raise UserError(
+            "env.cooperation.shield: no set point can keep a reserve, since a grid-following "
+            "inverter covers any rise in the load. Set the batteries' depth_of_discharge instead."
+        )
     import_kwh = None if limits.import_kw is None else districts.limit_checker.bounds.import_kwh
     settles_import = import_kwh is not None and (settings.shield or settings.protocol != "none")
     moves_batteries = settles_import or (settings.shield and limits.reserve)
@@ -84,6 +89,7 @@ def _batteries(districts: Districts, ratchet: bool) -> Batteries:
     names, batteries = districts.observation_names, districts.batteries
     hours = districts.dataset.step_hours
     capacity = batteries["capacity"] * (districts.battery_limit > 0)
+    follows_grid = districts.settings.follows_grid
     curves = batteries["power_by_soc"]
     # Short curves repeat their last point, to be as long as the longest.
     points = np.minimum(np.arange(max(2, curves["knots"].max())), curves["knots"][:, None] - 1)
@@ -96,12 +102,13 @@ def _batteries(districts: Districts, ratchet: bool) -> Batteries:
         price=np.equal(names, columns.PRICE).astype(float).tolist(),
         ratchet=(np.equal(names, columns.DISTRICT_PEAK) * float(ratchet)).tolist(),
         other_draw=(districts.hvac_kw * hours).tolist(),
-        kwh_per_action=(capacity * hours).tolist(),
+        kwh_per_action=((capacity > 0 if follows_grid else capacity) * hours).tolist(),
         capacity=capacity.tolist(),
         lowest_charge=batteries["min_soc"].tolist(),
         kept=(1 - batteries["standby_loss"] * hours).tolist(),
         efficiency=np.where(capacity > 0, np.sqrt(batteries["worst_efficiency"]), 1).tolist(),
         power_curve=np.stack([charges, kwh], axis=-1).tolist(),
+        follows_grid=follows_grid,
     )
 
 

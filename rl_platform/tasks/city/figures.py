@@ -57,6 +57,8 @@ def caveats(dataset: Dataset, settings: DistrictSettings) -> list[str]:
         notes.append("Every controller but 'lp' sees the meters' readings a step late.")
     elif dataset.schema.is_imported:
         notes.append(AT_ONCE_NOTE)
+    if settings.follows_grid:
+        notes.append("The inverter holds the controller's set point for the grid within each step.")
     if dataset.has_comfort:
         notes.append("The baselines heat and cool by the dataset's ideal demand.")
     else:

@@ -38,33 +38,53 @@ def feature_names(districts: Districts) -> list[str | tuple[str, str]]:
 
 def base_rule(districts: Districts, controller: str, reach: float, dead_zone: float) -> BaseRule:
     """The rule that the network corrects. It covers batteries; other actions have full range."""
-    names = districts.observation_names
+    names, follows_grid = districts.observation_names, districts.settings.follows_grid
     is_battery = np.equal(districts.action_names, columns.BATTERY)
-    if controller == "mpc":
-        needed = [MPC_ACTION]
-        linear = np.outer(np.ones(len(districts.building_names)), np.equal(names, MPC_ACTION))
-    else:
-        needed = [columns.LOAD, columns.SOLAR]
-        linear = np.outer(action_per_kwh(districts), difference(names, columns.SOLAR, columns.LOAD))
+    needed = [MPC_ACTION] if controller == "mpc" else [columns.LOAD, columns.SOLAR]
     if not (set(needed) <= set(names) and is_battery.any()):
         raise UserError(
             f"env.correction: {controller} needs a battery, and the observations "
             f"{columns.LOAD} and {columns.SOLAR}. Set env.correction=null."
         )
-    reaches = np.where(is_battery, reach, 1.0)
     return BaseRule(
-        linear=np.multiply.outer(linear, is_battery).tolist(),
-        reach=reaches.tolist(),
+        linear=np.multiply.outer(_linear_rule(districts, controller), is_battery).tolist(),
+        reach=np.where(is_battery, reach, 1.0).tolist(),
         dead_zone=dead_zone,
+        scale=districts.power_kw[:, None].tolist() if follows_grid else None,
     )
+
+
+def rule_at_rest(districts: Districts) -> BaseRule | None:
+    """Where a policy with no controller to correct starts: with the batteries at rest.
+
+    That is an action of 0, except for a set point, where it is the latest net load.
+    """
+    return base_rule(districts, "no-battery", 1.0, 0.0) if districts.settings.follows_grid else None
 
 
 def moved_rule(rule: BaseRule, districts: Districts) -> BaseRule:
     """Rebuild a base rule for other buildings that have the same observations."""
-    is_mpc = np.asarray(rule.linear)[:, np.equal(districts.observation_names, MPC_ACTION)].any()
-    return base_rule(
-        districts, "mpc" if is_mpc else "self-consumption", min(rule.reach), rule.dead_zone
-    )
+    is_read = np.asarray(rule.linear).any(axis=(0, 2))
+    controller = "no-battery" if gives_set_points(rule) and is_read.any() else "self-consumption"
+    if is_read[np.equal(districts.observation_names, MPC_ACTION)].any():
+        controller = "mpc"
+    return base_rule(districts, controller, min(rule.reach), rule.dead_zone)
+
+
+def gives_set_points(rule: BaseRule | None) -> bool:
+    """Whether a policy with this rule is for a grid-following inverter."""
+    return bool(rule and rule.scale)
+
+
+def _linear_rule(districts: Districts, controller: str) -> np.ndarray:
+    """[buildings, observed values]: the weights that give a controller's action."""
+    names, ones = districts.observation_names, np.ones(len(districts.building_names))
+    if controller == "mpc":
+        return np.outer(ones, np.equal(names, MPC_ACTION))
+    if not districts.settings.follows_grid:
+        return np.outer(action_per_kwh(districts), difference(names, columns.SOLAR, columns.LOAD))
+    net_load_kw = difference(names, columns.LOAD, columns.SOLAR) / districts.dataset.step_hours
+    return np.outer(ones, net_load_kw * (controller == "no-battery"))
 
 
 def difference(names: list[str], first: str, second: str) -> np.ndarray:

@@ -45,6 +45,8 @@ class CityTask(Task):
             self.base_rule = stages.base_rule(
                 districts, env.corrects, env.correction, env.dead_zone
             )
+        else:
+            self.base_rule = stages.rule_at_rest(districts)
         cooperation.require_known_names(env.cooperation, self.dataset)
         self.cooperation = cooperation.describe(districts, env.cooperation)
         self.reports_cost = self.settings.limits.any
