@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import typer
 
-from rl_platform.cli import city, cluster, rail, report, rules, runs, serve, sweep, training
+from rl_platform.cli import city, cluster, rail, report, rules, runs, serve, sweep, training, watch
 from rl_platform.core.errors import RunError, UserError
 
 
@@ -21,6 +21,7 @@ app.command()(rules.explain)
 app.command()(rules.imitate)
 app.command()(sweep.sweep)
 app.command()(runs.runs)
+app.command()(watch.watch)
 app.command()(report.report)
 app.command()(serve.serve)
 app.command()(cluster.launch)

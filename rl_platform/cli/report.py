@@ -7,9 +7,7 @@ import typer
 
 from rl_platform.cli.options import Force, require_writable
 from rl_platform.core.errors import UserError
-from rl_platform.core.files import is_page, refuse_overwrite, save_text
-
-PAGE = "report.html"
+from rl_platform.core.files import REPORT, is_page, refuse_overwrite, save_text
 
 
 def report(
@@ -19,7 +17,7 @@ def report(
         typer.Option(
             metavar="FILE.html",
             help="The page to write.",
-            show_default=f"{PAGE}, in a lone RUN or else here",
+            show_default=f"{REPORT}, in a lone RUN or else here",
         ),
     ] = None,
     table: Annotated[
@@ -44,7 +42,7 @@ def report(
     require_writable(out, ".html", ".htm")
     require_writable(table_file)
     if not out and not table:
-        out = Path(runs[0], PAGE) if len(runs) == 1 and Path(runs[0]).is_dir() else Path(PAGE)
+        out = Path(runs[0] if len(runs) == 1 and Path(runs[0]).is_dir() else "", REPORT)
     refuse_overwrite(out, force, is_page)
     refuse_overwrite(table_file, force, is_table)
     study = Study.read(runs)

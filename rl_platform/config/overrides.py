@@ -74,6 +74,15 @@ def with_values(
     return result
 
 
+def by_dotted_key(data: Mapping[str, Any], under: str = "") -> dict[str, Any]:
+    """`{"a": {"b": 1}}` as `{"a.b": 1}`."""
+    flat: dict[str, Any] = {}
+    for key, value in data.items():
+        is_section = isinstance(value, dict)
+        flat |= by_dotted_key(value, f"{under}{key}.") if is_section else {f"{under}{key}": value}
+    return flat
+
+
 def apply_overrides(data: Mapping[str, Any], overrides: Iterable[str]) -> dict[str, Any]:
     return with_values(data, parse_overrides(overrides))
 

@@ -12,6 +12,8 @@ from safetensors import SafetensorError
 
 from rl_platform.core.errors import RunError, UserError
 
+REPORT = "report.html"  # in the folder of a run or a sweep
+
 FileKind = Callable[[Path], bool]  # tells whether an existing file is of that kind
 
 

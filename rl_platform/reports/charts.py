@@ -18,6 +18,7 @@ RETURNS = {"episode_return_mean": "solid", "validation_return": "dot"}
 ACTIVITIES = {
     "environment": "actors",
     "inference": "actors",
+    "policy": "actors",  # inference, in the schedules whose driver learns
     "learning": "learner",
     "transfer": "learner",
     "waiting": "learner",
@@ -59,7 +60,8 @@ def learning_curves(groups: Groups, x: str, rules: Sequence[tuple[str, float]] =
             traces.append(go.Scatter(x=grid, y=np.nanmean(values, 0), **line, **look))
     span = [0, max((trace.x.max() for trace in traces), default=1)]
     for name, score in rules:
-        look = {"name": as_text(f"the rule '{name}'"), "line_color": "grey", "line_dash": "dash"}
+        label = "random actions" if name == "random" else f"the rule '{name}'"
+        look = {"name": as_text(label), "line_color": "grey", "line_dash": "dash"}
         traces.append(go.Scatter(x=span, y=[score, score], mode="lines", **look))
     return _figure(traces, 380 + 20 * min(len(groups), 10), AXES[x], yaxis_title="return")
 
@@ -81,6 +83,7 @@ def time_spent(groups: Groups) -> go.Figure:
         )
         for (activity, who), colour in zip(ACTIVITIES.items(), qualitative.Safe, strict=False)
     ]
+    traces = [bar for bar in traces if any(bar.x)]
     rows = {"categoryorder": "category descending"}
     return _figure(traces, 150 + 50 * len(groups), "seconds", barmode="stack", yaxis=rows)
 

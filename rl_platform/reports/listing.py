@@ -1,6 +1,7 @@
 """The runs and sweeps in a folder of results, with the state of each."""
 
 import json
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,10 @@ def list_runs(root: str) -> list[Entry]:
     with reaching(root):
         names = store.names(deep=False)
     folders = {name: place / name if isinstance(place, Path) else None for name in names}
-    entries = (_entry(name, str(place), store.below(name), path) for name, path in folders.items())
+    entries = (
+        entry_at(name, joined(str(place), name), store.below(name), path)
+        for name, path in folders.items()
+    )
     return sorted(filter(None, entries), key=lambda entry: (entry["started"], entry["name"]))
 
 
@@ -46,8 +50,17 @@ def as_table(root: str, entries: list[Entry]) -> Table:
     return Table(f"Runs in {root}", columns, list(map(row, entries)), notes)
 
 
-def _entry(name: str, root: str, store: Store, path: Path | None) -> Entry | None:
-    entry: Entry = {"name": name, "location": joined(root, name), "kind": "run", "started": ""}
+def baseline_in(record: dict[str, Any]) -> tuple[str, float] | None:
+    """The best baseline in a run's record, with its return on the best policy's episodes."""
+    match record.get("baseline"):
+        case [str(name), float(score)] if math.isfinite(score):
+            return name, score
+    return None
+
+
+def entry_at(name: str, location: str, store: Store, path: Path | None) -> Entry | None:
+    """None if the folder is neither a run nor a sweep."""
+    entry: Entry = {"name": name, "location": location, "kind": "run", "started": ""}
     entry |= {"state": "unreadable"} | dict.fromkeys(FIGURES)
     try:
         records = ((kind, store.read(f"{kind}.json")) for kind in ("run", "sweep"))
@@ -60,5 +73,5 @@ def _entry(name: str, root: str, store: Store, path: Path | None) -> Entry | Non
             state = "killed"
         figures = {key: record[key] + 0 for key in FIGURES if record.get(key) is not None}
         return entry | figures | {"kind": kind, "state": state, "started": str(record["started"])}
-    except (OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return entry

@@ -1,14 +1,18 @@
 """The report: one page for a run, several runs or a sweep."""
 
 from pathlib import Path
+from typing import cast
 
+from rl_platform.reports.bottleneck import Bottleneck, bottleneck
 from rl_platform.reports.charts import AXES, learning_curves, time_spent
-from rl_platform.reports.pages import Block, write_page
+from rl_platform.reports.listing import baseline_in
+from rl_platform.reports.pages import Block, Tile, Tiles, write_page
 from rl_platform.reports.paper_table import summary_table
 from rl_platform.reports.ranking import ranking_table
 from rl_platform.reports.results import Run, Study, shown
-from rl_platform.reports.tables import Table
+from rl_platform.reports.tables import Table, score_text
 from rl_platform.reports.task_summary import TaskSummary
+from rl_platform.runs.rows import Row
 
 MOST_TASKS = 6  # whose comparisons and pictures are shown
 CURVES_NOTE = (
@@ -21,7 +25,8 @@ TIME_NOTE = (
 )
 
 
-def write_report(study: Study, path: Path) -> None:
+def write_report(study: Study, path: Path, standing: str = "") -> None:
+    """`standing` says how far a run has come, where it has no result yet."""
     alone = len(study.runs) == 1
     sweeps = {id(run.sweep): run.sweep for run in study.runs if run.sweep}.values()
     tables: list[Block] = [*map(ranking_table, sweeps), summary_table(study.summary())]
@@ -37,13 +42,31 @@ def write_report(study: Study, path: Path) -> None:
             for title, picture in summary.pictures.items():
                 pictures.setdefault(title, []).extend([*whose, picture])
     if not sections["Result"]:
-        sections["Result"] = [f"There is no final evaluation, as the run is {study.runs[0].state}."]
+        sections["Result"] = _so_far(study.runs[0], standing)
+    if alone and not rules:
+        rules += filter(None, [baseline_in(study.runs[0].directory.record())])
     sections["Learning"] = [CURVES_NOTE, *(learning_curves(study.groups, x, rules) for x in AXES)]
     sections["Where the time went"] = [TIME_NOTE, time_spent(study.groups)]
+    if alone and (limit := _bottleneck_of(study.runs[0])):
+        sections["Where the time went"].insert(0, f"Lately its speed was {limit}.")
     sections |= pictures
     sections["Settings"] = _settings(study)
     sections["Runs"] = [_runs_table(study)]
     write_page(path, next(iter(study.groups)) if alone else f"{len(study.runs)} runs", sections)
+
+
+def _so_far(run: Run, standing: str) -> list[Block]:
+    record, tiles = run.directory.record(), []
+    if isinstance(best := record.get("best_score"), float):
+        tiles.append(Tile(score_text(best), "the best policy so far, in validation"))
+    if baseline := baseline_in(record):
+        tiles.append(Tile(score_text(baseline[1]), f"the best baseline, {baseline[0]}"))
+    return [standing or f"There is no final evaluation, as the run is {run.state}.", Tiles(tiles)]
+
+
+def _bottleneck_of(run: Run) -> Bottleneck | None:
+    times = run.curves.filter(regex="^time_").fillna(0)
+    return bottleneck(cast(list[Row], times.to_dict("records")), run.settings)
 
 
 def _best_of_each_task(study: Study) -> list[tuple[str, Run]]:

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from rl_platform.config.overrides import by_dotted_key
 from rl_platform.config.sweep import trial_name
 from rl_platform.core.errors import UserError
 from rl_platform.core.intervals import estimate
 from rl_platform.runs.directory import RunDirectory, SweepDirectory, source_of
-from rl_platform.runs.rows import read_rows
+from rl_platform.runs.rows import Row, read_rows
 from rl_platform.runs.storage.locations import joined
 from rl_platform.runs.sweep_record import SweepRecord
 
@@ -124,17 +125,20 @@ def _runs_at(location: str) -> Iterator[Run]:
                 yield replace(run, sweep=record, rank=rank)
 
 
-def read_run(directory: RunDirectory, state: str | None = None) -> Run:
+def read_run(
+    directory: RunDirectory, state: str | None = None, rows: list[Row] | None = None
+) -> Run:
+    """`state` and `rows` take the place of those in its files."""
     folder, state = directory.path, state or directory.record()["state"]
     try:
-        rows = read_rows(folder)
+        rows = read_rows(folder) if rows is None else rows
         # A run that was resumed and then interrupted has an outdated evaluation.json.
         scored = state == "finished"
         evaluation = json.loads((folder / "evaluation.json").read_bytes()) if scored else {}
     except (OSError, ValueError) as error:
         raise UserError(f"{directory.location}: its results can't be read ({error}).") from error
     settings, inputs = directory.settings(), directory.record()["inputs"]
-    flat = dict(_flattened(settings.model_dump(mode="json")))
+    flat = by_dotted_key(settings.model_dump(mode="json"))
     return Run(
         directory, state, flat, pd.DataFrame(rows), evaluation, source_of(settings.env), inputs
     )
@@ -149,14 +153,6 @@ def _with_differing_inputs(runs: Sequence[Run]) -> list[Run]:
         return replace(run, settings=run.settings | digests)
 
     return [labelled(run) if versions[run.source] > 1 else run for run in runs]
-
-
-def _flattened(data: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in data.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
 
 
 def _numbers(figures: Mapping[str, Any]) -> dict[str, float]:

@@ -1,8 +1,12 @@
 """Results as tables of plain text."""
 
+import re
 from dataclasses import dataclass, field
 
 from rich.cells import cell_len
+
+# Control codes, the marks that reverse text, and a file name's undecodable bytes.
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 @dataclass
@@ -17,10 +21,16 @@ class Table:
     first_rows: int | None = None  # how many a page shows before the table is expanded
 
     def __str__(self) -> str:
-        widths = [max(map(cell_len, cells)) for cells in zip(self.columns, *self.rows, strict=True)]
+        return "\n".join(
+            [self.title, "", *self.lines(), *([""] if self.notes else []), *self.notes]
+        )
+
+    def lines(self) -> list[str]:
+        """The headings, a rule and the rows."""
+        headings, *rows = (list(map(printable, cells)) for cells in (self.columns, *self.rows))
+        widths = [max(map(cell_len, cells)) for cells in zip(headings, *rows, strict=True)]
         rule = ["-" * width for width in widths]
-        grid = [self._line(cells, widths) for cells in (self.columns, rule, *self.rows)]
-        return "\n".join([self.title, "", *grid, *([""] if self.notes else []), *self.notes])
+        return [self._line(cells, widths) for cells in (headings, rule, *rows)]
 
     def _line(self, cells: list[str], widths: list[int]) -> str:
         pads = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
@@ -37,6 +47,16 @@ def score_format(score: float) -> str:
 
 def score_text(score: float) -> str:
     return format(score, score_format(score))
+
+
+def clock_time(seconds: float) -> str:
+    hours, minutes, rest = int(seconds // 3600), int(seconds % 3600 // 60), int(seconds % 60)
+    return f"{hours}:{minutes:02}:{rest:02}" if hours else f"{minutes}:{rest:02}"
+
+
+def printable(text: str) -> str:
+    """Escape what a terminal would take for a command."""
+    return UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def spreadsheet_text(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,12 @@ Row = dict[str, Any]
 RESULTS, TABLE = "result.json", "progress.csv"
 ITERATION = "training_iteration"
 TEXT_COLUMNS = ("date", "trial_id")
+SAMPLED_ROWS = 200
 
 
 def read_rows(folder: Path) -> list[Row]:
     """The rows in order. One that result.json has lost to damage comes from progress.csv."""
-    rows = {row[ITERATION]: row for row in _json_rows(folder)}
+    rows = {row[ITERATION]: row for row in _json_rows(_whole_lines(folder / RESULTS))}
     for cells in csv.DictReader(_whole_lines(folder / TABLE)):
         with suppress(KeyError, TypeError, ValueError):  # a damaged header or line
             if int(cells[ITERATION]) not in rows:
@@ -24,8 +25,17 @@ def read_rows(folder: Path) -> list[Row]:
     return [rows[iteration] for iteration in sorted(rows)]
 
 
-def _json_rows(folder: Path) -> Iterator[Row]:
-    for line in _whole_lines(folder / RESULTS):
+def sampled_rows(results: bytes) -> list[Row]:
+    """Evenly spaced rows from the content of a result.json, with its first and last whole ones."""
+    if not (size := results.rfind(b"\n") + 1):
+        return []
+    offsets = range(0, size, max(1, size // SAMPLED_ROWS))
+    starts = sorted({results.rfind(b"\n", 0, offset) + 1 for offset in (*offsets, size - 1)})
+    return list(_json_rows(results[start : results.index(b"\n", start)] for start in starts))
+
+
+def _json_rows(lines: Iterable[str | bytes]) -> Iterator[Row]:
+    for line in lines:
         with suppress(ValueError):
             if isinstance(row := json.loads(line), dict) and isinstance(row.get(ITERATION), int):
                 yield row

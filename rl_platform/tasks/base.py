@@ -20,6 +20,7 @@ from rl_platform.policies.spec import BaseRule, FeatureMap, PolicySpec
 from rl_platform.policies.weights import NamedWeights
 from rl_platform.reports.tables import Table
 from rl_platform.tasks.baselines import Comparison
+from rl_platform.workers.baselines import Baseline
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -99,6 +100,10 @@ class Task(ABC):
     @abstractmethod
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
         """The policy beside the task's baselines, on episodes with seeds from `seed` on."""
+
+    def validation_baselines(self) -> Mapping[str, Baseline]:
+        """What the policy is set beside while it trains. They are pickled for the validator."""
+        return {}
 
     def best_rule(self, figures: Mapping[str, Any]) -> str | None:
         """The rule that did best in an assessment, if the task can play it in `returns_of`."""

@@ -9,7 +9,8 @@ from contextlib import contextmanager, suppress
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
-from rl_platform.reports.tables import score_text
+from rl_platform.reports.bottleneck import Bottleneck
+from rl_platform.reports.tables import clock_time, score_text
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.logger import Row
 
@@ -20,6 +21,7 @@ FIGURES = {
     "episodes_total": "{:,} episodes",
     "episode_return_mean": "return {}",
     "best_validation_return": "best validated {}",
+    "baseline_return": "baseline {}",
 }
 
 
@@ -29,7 +31,7 @@ class Display:
     def say(self, line: str) -> None:
         pass
 
-    def show(self, row: Row, budget_spent: float) -> None:
+    def show(self, row: Row, budget_spent: float, limit: Bottleneck | None = None) -> None:
         pass
 
 
@@ -41,10 +43,10 @@ class PlainDisplay(Display):
         with suppress(BrokenPipeError):  # a reader that left is no reason to lose the run
             print(line, flush=True)
 
-    def show(self, row: Row, budget_spent: float) -> None:
+    def show(self, row: Row, budget_spent: float, limit: Bottleneck | None = None) -> None:
         if row["timesteps_total"] and time.monotonic() - self._shown_at >= PLAIN_EVERY_S:
             self._shown_at = time.monotonic()
-            self.say(f"{budget_spent:4.0%}  {summary(row)}")
+            self.say(f"{budget_spent:4.0%}  {summary(row)}  {limit or ''}".rstrip())
 
 
 class TerminalDisplay(Display):
@@ -54,8 +56,9 @@ class TerminalDisplay(Display):
     def say(self, line: str) -> None:
         self._bar.console.print(line, markup=False, highlight=False, soft_wrap=True)
 
-    def show(self, row: Row, budget_spent: float) -> None:
-        self._bar.update(self._task, completed=budget_spent, description=summary(row), refresh=True)
+    def show(self, row: Row, budget_spent: float, limit: Bottleneck | None = None) -> None:
+        text = f"{summary(row)}\n{limit or ''}".rstrip()
+        self._bar.update(self._task, completed=budget_spent, description=text, refresh=True)
 
 
 @contextmanager
@@ -75,10 +78,9 @@ def announce(directory: RunDirectory, display: Display, line: str) -> None:
 
 
 def summary(row: Row) -> str:
-    minutes, seconds = divmod(int(row["time_total_s"]), 60)
     figures = [
         form.format(score_text(row[key]) if "return" in key else row[key])
         for key, form in FIGURES.items()
         if key in row
     ]
-    return "  ".join([f"{minutes}:{seconds:02}", *figures])
+    return "  ".join([clock_time(row["time_total_s"]), *figures])

@@ -14,6 +14,7 @@ from rl_platform.core.errors import UserError
 from rl_platform.core.files import replacing
 from rl_platform.core.seeds import EVALUATION, MAX_EPISODES, VALIDATION
 from rl_platform.policies.policy import Policy
+from rl_platform.reports.listing import baseline_in
 from rl_platform.reports.task_summary import TaskSummary
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
@@ -82,7 +83,9 @@ def evaluate_finished_run(
         gains = gains_table(task, rule, stages, episodes)
     else:
         table = replace(table, notes=[*table.notes, *notes])
-    if rule:
+    if (validated := baseline_in(run.record())) and validated[0] == rule:
+        rule_line = validated
+    elif rule:
         count = len(saved["best"].returns) or prepared.settings.evaluation.validation_episodes
         rule_line = rule, float(task.returns_of(rule, count, VALIDATION.start).mean())
     departures = None

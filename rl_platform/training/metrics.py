@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
@@ -17,6 +18,7 @@ from rl_platform.workers.learner import LearnResult
 from rl_platform.workers.pool import WorkerPool
 
 TUNE_NAMES = {"length": "len"}
+RECENT_ROWS = 64
 
 
 class MetricsAggregator:
@@ -32,6 +34,7 @@ class MetricsAggregator:
         self.pool = WorkerPool(host, "logger", ["logger"], make, faults, announce)
         self.run_name, self._announce = run.name, announce
         self.last_row: Row = {}
+        self.recent_rows: deque[Row] = deque(maxlen=RECENT_ROWS)  # since this process began
         self._latest: Row = {}
         self._sums: dict[str, tuple[float, int]] = {}  # each mean's total and count
         self._mark = LogPosition()
@@ -49,7 +52,10 @@ class MetricsAggregator:
         for name, total, count in result.info:
             self._add_to_mean(name, total, count)
         for activity, seconds in result.seconds.items():
-            self._seconds[activity] = self._seconds.get(activity, 0.0) + seconds
+            self.add_seconds(activity, seconds)
+
+    def add_seconds(self, activity: str, seconds: float) -> None:
+        self._seconds[activity] = self._seconds.get(activity, 0.0) + seconds
 
     def write_row(self, progress: Progress, extras: Row, is_interim: bool = False) -> Row:
         """Make a row of metrics, with means since the last row that was not interim.
@@ -85,6 +91,7 @@ class MetricsAggregator:
                 f"{self._mark.stride:,}. The metrics still cover them all."
             )
         self.last_row = row
+        self.recent_rows.append(row)
         self._start_row(progress)
         return row
 

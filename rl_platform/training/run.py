@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from rl_platform.config import Settings
+from rl_platform.config.overrides import by_dotted_key
 from rl_platform.core.callbacks import CallbackList
 from rl_platform.core.errors import WorkerFault
 from rl_platform.core.progress import Progress
+from rl_platform.reports.bottleneck import bottleneck
 from rl_platform.runs.checkpoints import load_checkpoint, save_checkpoint
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.logger import episode_line
@@ -23,7 +25,7 @@ from rl_platform.schedules.base import Context
 from rl_platform.training.display import Display, announce
 from rl_platform.training.evaluation import evaluate_finished_run
 from rl_platform.training.metrics import MetricsAggregator
-from rl_platform.training.reporting import write_final_report
+from rl_platform.training.reporting import write_final_report, write_interim_report
 from rl_platform.training.resolution import Prepared
 from rl_platform.training.selection import PolicySelector
 from rl_platform.training.takeover import can_share_replay, taken_over
@@ -161,8 +163,9 @@ class Run:
         self._pools = [self.metrics.pool]
         self._workers.callback(self.metrics.pool.stop)
         on_score = partial(self.callbacks.tell, "on_validation")
-        waits = self.prepared.waits_for_validation
-        self.selection = PolicySelector(context, self.directory, waits, on_score)
+        waits, task = self.prepared.waits_for_validation, self.prepared.task
+        baselines = task.validation_baselines()
+        self.selection = PolicySelector(context, self.directory, waits, on_score, baselines)
         self._workers.callback(self.selection.pool.stop)
         self.schedule = self.prepared.schedule_class(settings.schedule, context)
         self._workers.callback(self.schedule.close)
@@ -229,8 +232,7 @@ class Run:
         self.selection.poll()
         is_asked_for = self.budget_spent >= self._validate_at
         if (is_asked_for or self.selection.is_due(self.progress)) and not self._due_ending():
-            self._validate()
-            self.selection.poll(wait=is_asked_for)
+            self._validate(wait=is_asked_for)
         if self.schedule.merges != self._merges_saved:
             self._save_latest_policy()
         if seconds >= self._save_at:
@@ -283,8 +285,16 @@ class Run:
         before, self._clock = self._clock, time.monotonic()
         self.progress = self.progress.plus(0, 0, self._clock - before)
 
-    def _validate(self, is_last: bool = False) -> None:
-        self.selection.submit(self._policy(), self.progress, is_last)
+    def _validate(self, is_last: bool = False, wait: bool = False) -> None:
+        selection = self.selection
+        selection.poll(wait=True)
+        began, before = time.monotonic(), selection.baseline_seconds
+        selection.submit(self._policy(), self.progress, is_last)
+        selection.poll(wait)
+        on_baselines = selection.baseline_seconds - before
+        self._clock += on_baselines  # they are played for people to see, so they cost no budget
+        if not is_last:
+            self.metrics.add_seconds("validation_wait", time.monotonic() - began - on_baselines)
         if self.prepared.task.sharing == "instance":
             self.schedule.pool.notify("abandon_episodes")
 
@@ -294,7 +304,8 @@ class Run:
         extras = self.selection.metrics() | {"restarts": self._restarts(), "done": done}
         row = self.metrics.write_row(self.progress, extras, self.budget_spent < self._until)
         self.host.publish(row)
-        self.display.show(row, self.budget_spent)
+        settings = by_dotted_key(self.settings.model_dump())
+        self.display.show(row, self.budget_spent, bottleneck(self.metrics.recent_rows, settings))
         self.callbacks.tell("on_metrics", dict(row))
 
     def _restarts(self) -> int:
@@ -310,6 +321,7 @@ class Run:
         best = self.selection.metrics().get("best_validation_return")
         steps, _, seconds = self.progress
         directory.amend(steps=steps, seconds=seconds, best_score=best, restarts=self._restarts())
+        write_interim_report(directory, steps, self.budget_spent)
         directory.publish(self.announce)
         self._save_at = self.progress.seconds + output.checkpoint_every_s
         self._learner_faults.losses_in_a_row = 0

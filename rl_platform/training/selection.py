@@ -1,7 +1,7 @@
 """Sends candidate policies to the validator, and keeps the best so far on disk."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from statistics import fmean
 
@@ -9,12 +9,14 @@ from rl_platform.config import Settings
 from rl_platform.core.errors import UserError, WorkerFault
 from rl_platform.core.progress import Progress
 from rl_platform.policies.spec import PolicySpec
+from rl_platform.reports.listing import baseline_in
 from rl_platform.reports.tables import score_text
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.schedules.base import Context
 from rl_platform.training.pacing import Pacing
 from rl_platform.training.warm_start import WarmStart
+from rl_platform.workers.baselines import Baseline
 from rl_platform.workers.host import Call
 from rl_platform.workers.pool import WorkerPool
 from rl_platform.workers.validator import FEWEST_SCREENED, Candidate, Limit, ValidationResult
@@ -31,6 +33,7 @@ class PolicySelector:
         directory: RunDirectory,
         waits: bool,
         on_score: Callable[[float], None],
+        baselines: Mapping[str, Baseline],
     ) -> None:
         """With `waits`, training blocks on each validation, so that timing can't change the run."""
         self.host, self.directory = context.host, directory
@@ -44,6 +47,9 @@ class PolicySelector:
         self.pool = WorkerPool(
             self.host, "validator", ["validator"], factory.validator, faults, context.announce
         )
+        self.pool.notify("set_baselines", baselines)
+        self.baseline = baseline_in(directory.record())
+        self.baseline_seconds = 0.0
         saved = SavedPolicy.load(directory.path) if directory.best_policy.exists() else None
         self.best = saved if saved and saved.validation else None
         self.latest: SavedPolicy | None = None
@@ -97,6 +103,7 @@ class PolicySelector:
     def metrics(self) -> dict[str, float]:
         policies = {"validation_return": self.latest, "best_validation_return": self.best}
         means = {k: p.validation.mean for k, p in policies.items() if p and p.validation}
+        means |= {"baseline_return": self.baseline[1]} if self.baseline else {}
         return means | {"time_validation_s": self.pacing.spent.seconds}
 
     def notes(self) -> list[str]:
@@ -138,6 +145,10 @@ class PolicySelector:
             self._keep(self.latest)
         elif incumbent and (rival := result.incumbent) and rival.is_eligible:
             self._keep(_scored(incumbent, rival))
+        self.baseline_seconds += result.baseline_seconds
+        if result.baseline and result.baseline != self.baseline:
+            self.baseline = result.baseline
+            self.directory.amend(baseline=self.baseline)
         self._on_score(result.candidate.score.mean)
 
     def _keep(self, policy: SavedPolicy) -> None:

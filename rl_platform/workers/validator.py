@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from rl_platform.experience.episodes import State, play
 from rl_platform.experience.fragment import Episode
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.weights import NamedWeights, load_weights
+from rl_platform.workers.baselines import Baseline, Baselines
 
 SCREENED_SHARE = 0.2  # of the episodes, after which a candidate that is clearly worse is dropped
 FEWEST_SCREENED = 10
@@ -63,6 +64,8 @@ class ValidationResult(NamedTuple):
     seconds: float
     steps: int
     full_cost: float  # of playing every episode, as a multiple of what this validation cost
+    baseline: tuple[str, float] | None = None  # the best, on the episodes of the better policy
+    baseline_seconds: float = 0.0  # which `seconds` leaves out
 
     @property
     def is_new_best(self) -> bool:
@@ -86,6 +89,10 @@ class Validator:
         share = math.ceil(SCREENED_SHARE * self.episodes)
         self.screened = min(self.episodes, max(FEWEST_SCREENED, share))
         self.envs = make_envs(min(self.screened, MOST_SIDE_BY_SIDE) if side_by_side else 1)
+        self.set_baselines({})
+
+    def set_baselines(self, players: Mapping[str, Baseline]) -> None:
+        self._baselines = Baselines(players, self.envs)
 
     def validate(
         self, networks: NamedWeights, modes: list[bool], incumbent: Candidate | None, limit: Limit
@@ -115,12 +122,19 @@ class Validator:
             end = self.screened if count < self.screened else self.episodes
             goal = int(min(end, count + affordable / players))
         in_full = self.episodes + self.screened * (len(modes) - 1)
-        return ValidationResult(
+        result = ValidationResult(
             _preferred(contenders), incumbent, seconds, steps, in_full / len(episodes)
         )
+        return self._with_baseline(result, limit)
 
     def close(self) -> None:
         self.envs.close()
+
+    def _with_baseline(self, result: ValidationResult, limit: Limit) -> ValidationResult:
+        better = result.candidate if result.is_new_best else result.incumbent or result.candidate
+        started = time.monotonic()
+        baseline = self._baselines.best(len(better.returns), self.max_steps or limit.endless_from)
+        return result._replace(baseline=baseline, baseline_seconds=time.monotonic() - started)
 
     def _is_ruled_out(self, candidate: Candidate, incumbent: Candidate | None) -> bool:
         """Whether a candidate's return is clearly worse. Its cost is still too noisy to use."""

@@ -14,6 +14,7 @@ from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
 from rl_platform.tasks.base import Assessment, Task, WarmStartWeights
 from rl_platform.tasks.baselines import Comparison
+from rl_platform.tasks.rail.baselines import validation_baselines
 from rl_platform.tasks.rail.comparison import compare
 from rl_platform.tasks.rail.envs import RailEnvs
 from rl_platform.tasks.rail.episodes import monthly_results
@@ -22,6 +23,7 @@ from rl_platform.tasks.rail.routers.registry import open_router
 from rl_platform.tasks.rail.routers.trained import feature_set_of, moved_to, router_from_policy
 from rl_platform.tasks.rail.routers.user_rule import RailRule
 from rl_platform.tasks.rail.scenarios import open_scenario
+from rl_platform.workers.baselines import Baseline
 
 LEARNED = "learned"
 
@@ -53,6 +55,9 @@ class RailTask(Task):
         rules = {k: Comparison.paired(ours, self.returns_of(k, episodes, seed)) for k in self.rules}
         assessment = Assessment(table, returns | own | figures).with_baselines(rules)
         return assessment.with_verdict(Comparison.paired(ours, random))
+
+    def validation_baselines(self) -> dict[str, Baseline]:
+        return validation_baselines(self.scenario, self.settings)
 
     def best_rule(self, figures: Mapping[str, Any]) -> str:
         return next(name for name in figures["routers"] if name != LEARNED)  # they are ranked

@@ -22,12 +22,14 @@ from rl_platform.experience.rules import Rule
 from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.user.assessment import Assessor
+from rl_platform.tasks.user.baselines import validation_baselines
 from rl_platform.tasks.user.copies import CopyableEnvs, obstacle_to_copying
 from rl_platform.tasks.user.global_random import Isolation
 from rl_platform.tasks.user.gymnasium_envs import GymnasiumEnvs, NativeVectorEnvs
 from rl_platform.tasks.user.maker import Maker
 from rl_platform.tasks.user.pettingzoo_envs import PettingZooEnvs
 from rl_platform.tasks.user.probe import examine, first_env, require_second_instance
+from rl_platform.workers.baselines import Baseline
 
 SIDE_BY_SIDE = 20
 MOST_FRAMES = 1000
@@ -98,6 +100,9 @@ class UserTask(Task):
             self._played,
         )
         return assessor.assess(policy, range(seed, seed + episodes))
+
+    def validation_baselines(self) -> dict[str, Baseline]:
+        return validation_baselines(self.rules)
 
     def best_rule(self, figures: Mapping[str, Any]) -> str | None:
         rules = figures.get("baselines", {})
