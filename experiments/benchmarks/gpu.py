@@ -17,6 +17,7 @@ import typer
 
 import rl_platform
 from rl_platform.config import presets as shipped
+from rl_platform.config.overrides import parse_overrides
 from rl_platform.core.progress import Progress
 from rl_platform.reports.tables import Table
 from rl_platform.tasks.catalogue import open_task
@@ -35,8 +36,13 @@ def work(algorithm: str, width: int, batch: int) -> dict[str, Any]:
             "algorithm.batch": batch,
             "collect": {"envs": 128, "fragment": batch // 8},
         }
-    pace = {"batch": batch, "samples_per_insert": UPDATES_A_ROUND * batch / 256, "warm_up": 0}
-    env = {"env.id": "Pendulum-v1"} if algorithm == "sac" else {}
+    pace: dict[str, Any] = {
+        "batch": batch,
+        "samples_per_insert": UPDATES_A_ROUND * batch / 256,
+        "warm_up": 0,
+    }
+    pace |= {"critic_hidden": [width, width]} if algorithm == "crossq" else {}
+    env = {} if algorithm == "dqn" else {"env.id": "Pendulum-v1"}
     return changes | env | {"algorithm": {"name": algorithm, **pace}, "collect.fragment": 16}
 
 
@@ -58,7 +64,7 @@ def updates_a_second(changes: dict[str, Any], gpu: bool, compiled: bool) -> floa
 @app.command()
 def speed(algorithms: Annotated[list[str] | None, typer.Argument()] = None) -> None:
     rows = []
-    for algorithm in algorithms or ("dqn", "sac", "ppo"):
+    for algorithm in algorithms or ("dqn", "sac", "crossq", "ppo"):
         for width, batch in SIZES:
             rates = [updates_a_second(work(algorithm, width, batch), *p) for p in PATHS.values()]
             cells = [f"{rate:,.0f}" for rate in rates] + [f"{rates[2] / rates[1]:.1f}×"]
@@ -75,7 +81,7 @@ def presets(
     """Train and resume each with its learner on the GPU, in one process."""
     for case in cases:
         name, *words = case.split()
-        changes = dict(word.split("=") for word in words) | {"resources.learner_gpus": 1}
+        changes = parse_overrides(words) | {"resources.learner_gpus": 1}
         with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
             rl_platform.train(name, changes, actors=0, minutes=minutes / 2, out=folder)
             figures = rl_platform.resume(folder, minutes=minutes).evaluation

@@ -13,12 +13,18 @@ from harness import FIRST_SEED, training
 from rl_platform.core.intervals import estimate
 from rl_platform.reports.tables import Table
 
-# By name: the run, and the published return. MuJoCo's are the Stable-Baselines3 zoo's, on v3.
+# By name: the run, and the published return. PPO's are the Stable-Baselines3 zoo's, on v3.
+# SAC's and CrossQ's are from the training logs in SimbaV2's repository.
 CASES = {
     "hopper": ("ppo env.id=Hopper-v5 --steps=1000000", "2,410"),
     "cheetah": ("ppo env.id=HalfCheetah-v5 --steps=1000000", "5,819"),
     "walker": ("ppo env.id=Walker2d-v5 --steps=1000000", "3,479"),
-    "hopper-sac": ("sac env.id=Hopper-v5 --steps=150000", ""),
+    "hopper-sac": ("sac env.id=Hopper-v5 --steps=100000", "1,103"),
+    "cheetah-sac": ("sac env.id=HalfCheetah-v5 --steps=100000", "6,156"),
+    "walker-sac": ("sac env.id=Walker2d-v5 --steps=100000", "690"),
+    "hopper-crossq": ("crossq env.id=Hopper-v5 --steps=100000", "2,764"),
+    "cheetah-crossq": ("crossq env.id=HalfCheetah-v5 --steps=100000", "8,112"),
+    "walker-crossq": ("crossq env.id=Walker2d-v5 --steps=100000", "3,914"),
     "memory": ("ppo-memory env.id=public_envs:repeat_previous --minutes=1", "1.0"),
     "images": ("ppo-images env.id=public_envs:breakout --minutes=20", ""),
 }

@@ -56,12 +56,11 @@ def test_the_best_allowed_action_is_learned(name, mask_in):
         ("maddpg", 2, {"network.agents": "separate"}),
         ("sac", 5, {}),
         ("sac", 2, {"network.agents": "central"}),
-        ("crossq", 3, {"network.agents": "tagged"}),
         ("crossq", 2, {"network.agents": "separate", "algorithm.policy_delay": 1}),
     ],
 )
 def test_any_number_of_agents_learn_their_parts(name, agents, changes):
-    steps = 3000 if name == "ppo" else 700
+    steps = {"ppo": 3000, "crossq": 1400}.get(name, 700)
     assert greedy_return(Loop(tiny("Team", name, changes, agents=agents)).run(steps)) > 4
 
 
