@@ -4,15 +4,12 @@ A figure that doesn't apply, or has nothing to be compared with, is None.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from citylearn_env.engine import COMFORT_RANGE
+from citylearn_env.simulation.relative import AMOUNTS, mean_of_known, mean_ratio, relative_metric
 from citylearn_env.simulation.rollout import Rollout
-
-MONTH_HOURS = 730
-NEGLIGIBLE = 1e-6
 
 Figures = dict[str, float | None]
 
@@ -20,11 +17,11 @@ Figures = dict[str, float | None]
 def measure(rollout: Rollout) -> Figures:
     """All metrics of a rollout. A per-building KPI is averaged over the buildings that have it."""
     flows = rollout.flows
+    figures = _money_and_power(rollout) | {name: relative_metric(name, rollout) for name in AMOUNTS}
     with np.errstate(divide="ignore", invalid="ignore"):
-        by_building = _energy_kpis(flows) | _comfort_kpis(flows) | _supply_kpis(flows)
-        figures = {name: _mean(values) for name, values in by_building.items()}
-        figures |= _load_shape_kpis(rollout) | _other_metrics(rollout)
-    figures = _money_and_power(rollout) | figures
+        by_building = _comfort_kpis(flows) | _supply_kpis(flows)
+        figures |= {name: mean_of_known(values) for name, values in by_building.items()}
+        figures |= _other_metrics(rollout)
     figures |= rollout.districts.limit_checker.report(flows)
     dataset = rollout.districts.dataset
     if dataset.net_load_only.any():
@@ -36,7 +33,7 @@ def measure(rollout: Rollout) -> Figures:
 
 def relative_cost(bills: np.ndarray, idle_bills: np.ndarray) -> float | None:
     """The KPI `cost_total`, from each building's bills."""
-    return _or_none(_mean(_cost_ratios(bills, idle_bills)))
+    return _or_none(mean_ratio("cost_total", bills, idle_bills))
 
 
 def _money_and_power(rollout: Rollout) -> dict[str, float]:
@@ -59,24 +56,6 @@ def _money_and_power(rollout: Rollout) -> dict[str, float]:
         "peak_kw": flows["net"].sum(1).max(initial=0) / rates.step_hours,
         "no_battery_peak_kw": flows["idle_net"].sum(1).max(initial=0) / rates.step_hours,
     }
-
-
-def _energy_kpis(flows: np.ndarray) -> dict[str, np.ndarray]:
-    def relative(quantity: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        return _ratio(quantity(flows["net"]).sum(0), quantity(flows["idle_net"]).sum(0))
-
-    carbon = flows["carbon_intensity"]
-    return {
-        "cost_total": _cost_ratios(flows["bill"].sum(0), flows["idle_bill"].sum(0)),
-        "carbon_emissions_total": relative(lambda net: (net * carbon).clip(0)),
-        "electricity_consumption_total": relative(lambda net: net.clip(0)),
-        "zero_net_energy": relative(lambda net: net),
-    }
-
-
-def _cost_ratios(bills: np.ndarray, idle_bills: np.ndarray) -> np.ndarray:
-    """Bill over no-battery bill. NaN where that is negative, as it would reverse the ranking."""
-    return np.where(idle_bills < 0, np.nan, _ratio(bills, idle_bills))
 
 
 def _comfort_kpis(flows: np.ndarray) -> dict[str, np.ndarray]:
@@ -104,28 +83,6 @@ def _supply_kpis(flows: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def _load_shape_kpis(rollout: Rollout) -> dict[str, float]:
-    actual, idle = (_load_shape(rollout, rollout.flows[key].sum(1)) for key in ("net", "idle_net"))
-    return {name: float(_ratio(actual[name], idle[name])) for name in actual}
-
-
-def _load_shape(rollout: Rollout, load: np.ndarray) -> dict[str, float]:
-    def spans(hours: int) -> list[np.ndarray]:
-        steps = rollout.districts.dataset.steps_in(hours)
-        return np.split(load, range(steps, len(load), steps))
-
-    def unevenness(hours: int) -> float:
-        return _mean(np.array([1 - span.mean() / span.max() for span in spans(hours)]))
-
-    return {
-        "ramping_average": sum(np.diff(load[steps]).clip(0).sum() for steps in rollout.periods),
-        "daily_peak_average": _mean(np.array([day.max() for day in spans(24)])),
-        "all_time_peak_average": load.max(),
-        "daily_one_minus_load_factor_average": unevenness(24),
-        "monthly_one_minus_load_factor_average": unevenness(MONTH_HOURS),
-    }
-
-
 def _other_metrics(rollout: Rollout) -> dict[str, float]:
     flows = rollout.flows
     demand = flows["net"].sum(1).clip(0)
@@ -133,24 +90,13 @@ def _other_metrics(rollout: Rollout) -> dict[str, float]:
     return {
         "consumption_over_generation": (flows["net"] + flows["solar"]).sum() / flows["solar"].sum(),
         "load_factor": demand.mean() / demand.max(),
-        "comfort_score": _mean((1 - deviation / COMFORT_RANGE).clip(0)),
+        "comfort_score": mean_of_known((1 - deviation / COMFORT_RANGE).clip(0)),
         "return": rollout.rewards.sum(0).mean(),
     }
 
 
-def _ratio(amounts: np.ndarray | float, references: np.ndarray | float) -> np.ndarray:
-    """Divide, taking 0 / 0 as 1 as citylearn does."""
-    ratios = np.where(np.abs(amounts) <= NEGLIGIBLE, 1.0, np.nan)
-    return np.divide(amounts, references, out=ratios, where=np.abs(references) > NEGLIGIBLE)
-
-
 def _share(happened: np.ndarray, when: np.ndarray) -> np.ndarray:
     return (happened & when).sum(0) / when.sum(0)
-
-
-def _mean(values: np.ndarray) -> float:
-    known = values[~np.isnan(values)]
-    return known.mean() if known.size else math.nan
 
 
 def _or_none(value: float) -> float | None:
