@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from rl_platform.algorithms.base import Algorithm, Metrics, OnPolicy
+from rl_platform.algorithms.compiled.fixed_point import rounded_products
 from rl_platform.algorithms.group import Meeting
 from rl_platform.algorithms.optimiser import DivergenceError
 from rl_platform.core.errors import UserError, WorkerFault
@@ -60,7 +61,7 @@ class Learner(ABC):
         algorithm.anneal(progress.share_of(self.budget))
         self._require_same_fragments(fragments)
         try:
-            with _flushing_denormals(), self._seeded_torch_generator():
+            with _flushing_denormals(), rounded_products(), self._seeded_torch_generator():
                 metrics = self._learn(fragments, steps)
             for optimiser in algorithm.optimisers:
                 optimiser.require_finite()

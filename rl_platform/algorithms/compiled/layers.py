@@ -169,8 +169,14 @@ def _activation_backward(
 ) -> None:
     for row in range(y.shape[0]):
         d_row, values, total = d_y[row], y[row], ZERO
-        for i in range(len(values)):
-            gradient = d_row[i] * (ONE - values[i] * values[i]) if tanh else d_row[i]
-            d_row[i] = gradient = ZERO if relu and values[i] <= ZERO else gradient
-            total += gradient
+        if relu:  # a loop for each case, since a test inside one keeps it from vectorising well
+            for i in range(len(values)):
+                d_row[i] *= ZERO if values[i] <= ZERO else ONE
+                total += d_row[i]
+        elif tanh:
+            for i in range(len(values)):
+                d_row[i] *= ONE - values[i] * values[i]
+                total += d_row[i]
+        else:
+            total = d_row.sum()
         d_bias[row] = total

@@ -10,6 +10,7 @@ import math
 import numpy as np
 from threadpoolctl import threadpool_info
 
+from rl_platform.algorithms.compiled import fixed_point
 from rl_platform.core.jit import compiled
 
 AVX_512 = {"SkylakeX", "Cooperlake", "SapphireRapids"}
@@ -23,6 +24,8 @@ def product(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> np.ndarray:
     terms = rows * inner * columns
     if inner == 1:  # BLAS is slow at outer products
         _outer(*((b[0], a[:, 0], out.T) if out.flags.f_contiguous else (a[:, 0], b[0], out)))
+    elif terms > MOST_TERMS and fixed_point.suits(a, b, out) and has_one_thread():
+        fixed_point.multiply(a, b, out)
     elif terms <= MOST_TERMS or not _blocking_is_faster():
         np.matmul(a, b, out=out)
     elif rows * columns <= MOST_OUTPUTS:

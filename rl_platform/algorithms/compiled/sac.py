@@ -8,6 +8,7 @@ import numpy as np
 from rl_platform.algorithms.base import Arrays, Metrics
 from rl_platform.algorithms.compiled.layers import array_of
 from rl_platform.algorithms.compiled.networks import FlatBatch, Inputs, compile_network
+from rl_platform.algorithms.compiled.vectors import TILE_COLUMNS
 from rl_platform.algorithms.sac import SAC, SoftActorCritic
 from rl_platform.config.learning import SACSettings
 from rl_platform.policies.heads import LOG_DEVIATIONS, LOG_SQRT_TAU
@@ -37,7 +38,10 @@ class CompiledSoftActorCritic(SoftActorCritic):
         for critic, is_lower in zip(
             self.compiled_critics, (first <= second, first > second), strict=True
         ):
-            d_action[:, is_lower] = critic.input_gradient(np.flatnonzero(is_lower))[len(x) :]
+            samples = np.flatnonzero(is_lower)
+            # Repeating a few fills whole tiles, which the fastest product needs.
+            samples = np.concatenate([samples, samples[: -len(samples) % TILE_COLUMNS]])
+            d_action[:, samples] = critic.input_gradient(samples)[len(x) :]
         d_mean = share * (2 * alpha * action - d_action * (1 - action**2))
         d_log_deviation = is_unclamped * (d_mean * scaled_noise - alpha * share)
         self.actor.backward(np.concatenate([d_mean, d_log_deviation]))

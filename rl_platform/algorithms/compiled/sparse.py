@@ -7,20 +7,17 @@ import numpy as np
 
 from rl_platform.algorithms.compiled import vectors
 from rl_platform.algorithms.compiled.products import has_one_thread, product
-from rl_platform.algorithms.compiled.vectors import SPAN, SQUARE, STRIP
-from rlp_common.jit import compiled, inlined
+from rl_platform.algorithms.compiled.vectors import SPAN, STRIP, aligned, as_stored, transpose
+from rlp_common.jit import compiled
 
 FEWEST_ROWS = 96  # with fewer, copying the other matrix costs more than skipping saves
-CACHE_LINE = 64
 
 
 def sparse_product(sparse: np.ndarray, dense: np.ndarray, out: np.ndarray) -> np.ndarray:
     """`out = sparse @ dense`, in row- or column-major order. Unsuitable shapes go to BLAS."""
-    (rows, inner), columns = sparse.shape, dense.shape[1]
-    suits = rows >= FEWEST_ROWS and inner % SPAN == columns % STRIP == 0
-    suits = suits and all(m.flags.forc and m.dtype == np.float32 for m in (sparse, dense, out))
-    if suits and vectors.ARE_FAST and has_one_thread():
-        _multiply(*_as_stored(sparse), *_as_stored(dense), *_as_stored(out))
+    # It is correct on any processor. With AVX2 alone, it gains nothing over BLAS.
+    if vectors.HAS_AVX_512 and _suits(sparse, dense, out):
+        _multiply(*as_stored(sparse), *as_stored(dense), *as_stored(out))
     elif out.flags.c_contiguous:
         product(sparse, dense, out)
     else:
@@ -28,30 +25,14 @@ def sparse_product(sparse: np.ndarray, dense: np.ndarray, out: np.ndarray) -> np
     return out
 
 
-def _as_stored(matrix: np.ndarray) -> tuple[np.ndarray, bool]:
-    """The matrix as a row-major array, and whether that is its transpose."""
-    return (matrix, False) if matrix.flags.c_contiguous else (matrix.T, True)
-
-
-@inlined
-def _empty(rows: int, columns: int) -> np.ndarray:
-    """An uninitialised matrix aligned to a cache line, so that no vector load spans two."""
-    room = np.empty(rows * columns + CACHE_LINE, np.float32)
-    start = (CACHE_LINE - np.int64(room.ctypes.data) % CACHE_LINE) // room.itemsize
-    return room[start : start + rows * columns].reshape(rows, columns)
-
-
-@inlined
-def _transpose(source: np.ndarray, top: int, left: int, target: np.ndarray) -> None:
-    """Fills `target` from the part of `source` that starts at this corner."""
-    rows, columns = target.shape
-    for i in range(0, rows - SQUARE + 1, SQUARE):
-        for k in range(0, columns - SQUARE + 1, SQUARE):
-            vectors.transpose_square(source, top + k, left + i, target, i, k)
-    for i in range(rows):
-        done = columns - columns % SQUARE if i < rows - rows % SQUARE else 0
-        for k in range(done, columns):
-            target[i, k] = source[top + k, left + i]
+def _suits(sparse: np.ndarray, dense: np.ndarray, out: np.ndarray) -> bool:
+    (rows, inner), columns = sparse.shape, dense.shape[1]
+    return (
+        rows >= FEWEST_ROWS
+        and inner % SPAN == columns % STRIP == 0
+        and all(each.flags.forc and each.dtype == np.float32 for each in (sparse, dense, out))
+        and has_one_thread()
+    )
 
 
 @partial(compiled, sources=(Path(vectors.__file__),))
@@ -65,13 +46,13 @@ def _multiply(
 ) -> None:
     """`out = a @ b`, skipping zeros of `a`, with `b` in tiles that fit the first-level cache."""
     if a_transposed:
-        stored, a = a, _empty(a.shape[1], a.shape[0])
-        _transpose(stored, 0, 0, a)
-    sums, tile = _empty(len(a), len(out)) if transposed else out, _empty(SPAN, STRIP)
+        stored, a = a, aligned(a.shape[1], a.shape[0])
+        transpose(stored, 0, 0, a)
+    sums, tile = aligned(len(a), len(out)) if transposed else out, aligned(SPAN, STRIP)
     for left in range(0, sums.shape[1], STRIP):
         for top in range(0, a.shape[1], SPAN):
             if b_transposed:
-                _transpose(b, left, top, tile)
+                transpose(b, left, top, tile)
             else:
                 for k in range(SPAN):
                     vectors.store(tile, k, 0, vectors.load(b, top + k, left))
@@ -85,4 +66,4 @@ def _multiply(
                     bits &= bits - 1
                 vectors.store(sums, row, left, total)
     if transposed:
-        _transpose(sums, 0, 0, out)
+        transpose(sums, 0, 0, out)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from torch import nn
 
+from rl_platform.algorithms.compiled import fixed_point, products, vectors
 from rl_platform.algorithms.compiled.inference import CompiledInference
 from rl_platform.algorithms.compiled.tanh import tanh_in_place
 from rl_platform.algorithms.explorer import TorchInference
@@ -99,6 +100,22 @@ def test_an_update_has_the_same_gradient_and_loss(case):
         for name in ("mean", "square"):
             assert all(map(close, *(by_parameter(optimiser, name) for optimiser in pair)))
     assert np.median(np.abs(fast.learner.weights() - plain.learner.weights())) < 1e-6
+
+
+def test_rounded_products_keep_the_gradient_and_leave_acting_exact(monkeypatch):
+    monkeypatch.setattr(fixed_point, "IS_FASTER", True)
+    monkeypatch.setattr(vectors, "HAS_AVX_512", False)
+    monkeypatch.setattr(products, "has_one_thread", lambda: True)
+    fast, plain = compiled_and_plain("sac-wide")
+    arrays = fast.learner.replay.draw(256, np.random.default_rng(0)).arrays
+    with fixed_point.rounded_products():
+        for each in (fast, plain):
+            each.algorithm.learn(arrays)
+    for ours, theirs in zip(fast.algorithm.optimisers, plain.algorithm.optimisers, strict=True):
+        assert 1e-6 < (ours.gradient - theirs.gradient).norm() / theirs.gradient.norm() < 0.01
+    acted = CompiledInference(fast.policy)(arrays["observation"], None)[0]
+    expected = TorchInference(fast.policy)(arrays["observation"], None)[0]
+    assert acted == pytest.approx(expected, abs=3e-6)
 
 
 @pytest.mark.parametrize("case", CASES)
