@@ -63,7 +63,7 @@ def learning_curves(groups: Groups, x: str, rules: Sequence[tuple[str, float]] =
         label = "random actions" if name == "random" else f"the rule '{name}'"
         look = {"name": as_text(label), "line_color": "grey", "line_dash": "dash"}
         traces.append(go.Scatter(x=span, y=[score, score], mode="lines", **look))
-    return _figure(traces, 380 + 20 * min(len(groups), 10), AXES[x], yaxis_title="return")
+    return figure_of(traces, 380 + 20 * min(len(groups), 10), AXES[x], yaxis_title="return")
 
 
 def time_spent(groups: Groups) -> go.Figure:
@@ -85,10 +85,10 @@ def time_spent(groups: Groups) -> go.Figure:
     ]
     traces = [bar for bar in traces if any(bar.x)]
     rows = {"categoryorder": "category descending"}
-    return _figure(traces, 150 + 50 * len(groups), "seconds", barmode="stack", yaxis=rows)
+    return figure_of(traces, 150 + 50 * len(groups), "seconds", barmode="stack", yaxis=rows)
 
 
-def _figure(traces: list, height: int, x_title: str, **layout: object) -> go.Figure:
+def figure_of(traces: list, height: int, x_title: str, **layout: object) -> go.Figure:
     legend = {"orientation": "h", "yanchor": "bottom", "y": 1.02, "traceorder": "normal"}
     return go.Figure(traces, {"template": TEMPLATE}).update_layout(
         height=height,

@@ -10,15 +10,20 @@ from rl_platform.reports.pages import Block, Tile, Tiles, write_page
 from rl_platform.reports.paper_table import summary_table
 from rl_platform.reports.ranking import ranking_table
 from rl_platform.reports.results import Run, Study, shown
+from rl_platform.reports.sweep_charts import ranking_chart, scores_by_setting, trial_curves
 from rl_platform.reports.tables import Table, score_text
 from rl_platform.reports.task_summary import TaskSummary
 from rl_platform.runs.rows import Row
+from rl_platform.runs.sweep_record import SweepRecord
 
 MOST_TASKS = 6  # whose comparisons and pictures are shown
 CURVES_NOTE = (
     "Solid lines are training episodes, with exploration. Dotted lines are the policy's latest "
     "validation. Over several seeds a line is their mean, and a band spans their range."
 )
+SCORES_NOTE = "Each mark is a trial. A pruned one has the score at which it was stopped."
+PBT_NOTE = "Each mark is a member, at the values that it ended with."
+TRIALS_NOTE = "A line ends in a cross where its trial was pruned. Point at it for the trial's name."
 TIME_NOTE = (
     "The actors' time is summed over them. The learner is waiting while its next fragment is "
     "still being collected, or the driver is busy. Transfer lasts from then until it has come."
@@ -27,10 +32,13 @@ TIME_NOTE = (
 
 def write_report(study: Study, path: Path, standing: str = "") -> None:
     """`standing` says how far a run has come, where it has no result yet."""
-    alone = len(study.runs) == 1
-    sweeps = {id(run.sweep): run.sweep for run in study.runs if run.sweep}.values()
-    tables: list[Block] = [*map(ranking_table, sweeps), summary_table(study.summary())]
-    sections: dict[str, list[Block]] = {"Result": [] if alone else tables}
+    sweeps = [*{id(run.sweep): run.sweep for run in study.runs}.values()]
+    sweep = sweeps[0] if len(sweeps) == 1 else None  # if all the runs are its trials
+    alone = len(study.runs) == 1 and not sweep
+    sections: dict[str, list[Block]] = {"Result": [*map(ranking_table, filter(None, sweeps))]}
+    if not alone:
+        overview = ranking_chart(sweep) if sweep else summary_table(study.summary())
+        sections["Result"].append(overview)
     pictures: dict[str, list[Block]] = {}
     rules: list[tuple[str, float]] = []
     for name, run in _best_of_each_task(study):
@@ -45,14 +53,29 @@ def write_report(study: Study, path: Path, standing: str = "") -> None:
         sections["Result"] = _so_far(study.runs[0], standing)
     if alone and not rules:
         rules += filter(None, [baseline_in(study.runs[0].directory.record())])
-    sections["Learning"] = [CURVES_NOTE, *(learning_curves(study.groups, x, rules) for x in AXES)]
-    sections["Where the time went"] = [TIME_NOTE, time_spent(study.groups)]
+    if sweep:
+        sections |= _sweep_sections(sweep, study)
+    else:
+        curves = (learning_curves(study.groups, x, rules) for x in AXES)
+        sections["Learning"] = [CURVES_NOTE, *curves]
+        sections["Where the time went"] = [TIME_NOTE, time_spent(study.groups)]
     if alone and (limit := _bottleneck_of(study.runs[0])):
         sections["Where the time went"].insert(0, f"Lately its speed was {limit}.")
     sections |= pictures
     sections["Settings"] = _settings(study)
     sections["Runs"] = [_runs_table(study)]
-    write_page(path, next(iter(study.groups)) if alone else f"{len(study.runs)} runs", sections)
+    title = f"A sweep of {sweep.sweep.preset}" if sweep else f"{len(study.runs)} runs"
+    write_page(path, next(iter(study.groups)) if alone else title, sections)
+
+
+def _sweep_sections(record: SweepRecord, study: Study) -> dict[str, list[Block]]:
+    columns = dict.fromkeys([record.sweep.metric, "episode_return_mean"])
+    sections: dict[str, list[Block]] = {}
+    if record.sweep.space:
+        note = PBT_NOTE if record.sweep.pbt else SCORES_NOTE
+        sections["Score against each setting"] = [note, *scores_by_setting(record)]
+    curves = (trial_curves(record, study.runs, column) for column in columns)
+    return sections | {"Every trial": [TRIALS_NOTE, *curves]}
 
 
 def _so_far(run: Run, standing: str) -> list[Block]:

@@ -116,7 +116,11 @@ def _runs_at(location: str) -> Iterator[Run]:
         yield read_run(RunDirectory.open(location))
         return
     sweep = SweepDirectory.open(location)
-    record = SweepRecord.read(sweep)
+    yield from trials_of(sweep, SweepRecord.read(sweep))
+
+
+def trials_of(sweep: SweepDirectory, record: SweepRecord) -> Iterator[Run]:
+    """Those that have begun, in the order of the ranking."""
     for rank, point in enumerate(record.ranked()):
         for name in (trial_name(point, repeat) for repeat in range(record.sweep.seeds)):
             if RunDirectory.find(trial := joined(sweep.location, name)):

@@ -16,7 +16,7 @@ from rl_platform.config.migrations import upgraded, with_stored_timing
 from rl_platform.config.overrides import read_yaml_mapping, validated, with_values
 from rl_platform.config.sweep import trial_name
 from rl_platform.core.errors import UserError
-from rl_platform.core.files import save_text
+from rl_platform.core.files import REPORT, save_text
 from rl_platform.runs import integrity
 from rl_platform.runs.storage.folder import Folder
 from rl_platform.runs.storage.locations import joined, moved_to_this_job
@@ -96,6 +96,7 @@ class RunDirectory(Folder):
     def copy_to(self, folder: Path, with_settings: bool = True) -> None:
         """Copy the run, with only its newest checkpoint."""
         left_out = [".*", *(path.name for path in sorted(self.checkpoints.iterdir())[:-1])]
+        left_out += [] if self.record()["state"] == "finished" else [REPORT]  # which is large
         left_out += (
             [] if with_settings else ["settings.yaml", "params.json", "run.json", "events.log"]
         )

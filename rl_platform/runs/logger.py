@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rl_platform.config.overrides import by_dotted_key
 from rl_platform.core.files import replacing, save_json, save_text, writing
 from rl_platform.experience.fragment import Episode
 from rl_platform.runs.rows import ITERATION, RESULTS, TABLE, read_rows
@@ -41,7 +42,7 @@ class Logger:
     """
 
     def __init__(self, folder: Path, params: dict[str, Any]) -> None:
-        self.folder = folder
+        self.folder, self._params = folder, params
         self.episodes, self.results = folder / "episodes.log", folder / RESULTS
         self._position: LogPosition | None = None
         self._columns: list[str] = []
@@ -91,7 +92,7 @@ class Logger:
         (self.folder / TABLE).unlink(missing_ok=True)
         self._columns = []
         self.close()
-        self._events = EventWriter(self.folder, kept)
+        self._events = EventWriter(self.folder, kept, by_dotted_key(self._params))
 
     def _add_to_table(self, row: Row) -> None:
         if row.keys() <= set(self._columns):

@@ -16,6 +16,7 @@ class Outcome(BaseModel):
     state: Literal["finished", "pruned", "failed"]
     score: float | None = None
     evaluation: float | None = None  # the mean return on unseen episodes
+    evaluation_margin: float | None = None  # of its 95% interval over those episodes
     failure: str | None = None
 
 
@@ -55,11 +56,13 @@ class SweepRecord(BaseModel):
         names = (trial_name(point, repeat) for repeat in range(self.sweep.seeds))
         return [self.outcomes[name] for name in names if name in self.outcomes]
 
+    def scores_at(self, point: int) -> list[float]:
+        return [each.score for each in self.outcomes_at(point) if each.score is not None]
+
     def score(self, point: int) -> float | None:
         """A point's mean score. None until all its trials have ended, or if none has a score."""
-        outcomes = self.outcomes_at(point)
-        scores = [outcome.score for outcome in outcomes if outcome.score is not None]
-        return fmean(scores) if scores and len(outcomes) == self.sweep.seeds else None
+        scores, ended = self.scores_at(point), len(self.outcomes_at(point))
+        return fmean(scores) if scores and ended == self.sweep.seeds else None
 
     def ranked(self) -> list[int]:
         """Point indices, best first. Those with a pruned or failed trial come after the rest."""

@@ -1,6 +1,7 @@
-"""A run's metrics as TensorBoard curves, under the tags that Tune gives them."""
+"""A run's metrics as TensorBoard curves, under the tags that Tune gives them, and its settings."""
 
 import importlib
+import json
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -13,7 +14,9 @@ NOT_CURVES = {"done", "timestamp", "timesteps_total", "training_iteration"}
 class EventWriter:
     """Writes a new event file after those that a run has, since TensorBoard never rereads one."""
 
-    def __init__(self, folder: Path, kept_rows: Sequence[Mapping[str, Any]]) -> None:
+    def __init__(
+        self, folder: Path, kept_rows: Sequence[Mapping[str, Any]], settings: Mapping[str, Any]
+    ) -> None:
         """Start a file that tells TensorBoard to discard earlier files' data after `kept_rows`."""
         import_tensorboardx()
         from tensorboardX.proto.event_pb2 import Event, SessionLog
@@ -28,6 +31,7 @@ class EventWriter:
             for _ in range(2):  # TensorBoard doesn't treat a run's first START as a restart
                 self._write(Event(step=step, session_log=SessionLog(status=SessionLog.START)))
         else:
+            self._add_hparams(settings)  # TensorBoard keeps the first that it reads
             for row in kept_rows:
                 self.add(row)
 
@@ -40,6 +44,17 @@ class EventWriter:
 
     def close(self) -> None:
         self._file.close()
+
+    def _add_hparams(self, settings: Mapping[str, Any]) -> None:
+        """Only a session's start. TensorBoard finds the columns itself, from all that it shows."""
+        from tensorboardX.summary import hparams
+
+        values = {
+            key: value if isinstance(value, str | int | float | None) else json.dumps(value)
+            for key, value in settings.items()
+        }
+        _, session_start, _ = hparams(values, {})
+        self._write(self._event(summary=session_start))
 
     def _write(self, event: Any) -> None:
         self._file.write(event.SerializeToString())

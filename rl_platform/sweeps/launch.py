@@ -14,7 +14,7 @@ from rl_platform.cluster.tune.trainable import DriverNode
 from rl_platform.cluster.tune.tuner import random_points, run_trials, search_space
 from rl_platform.config.sweep import PARENT, Point, trial_name
 from rl_platform.core.errors import RunError, UserError
-from rl_platform.core.files import save_text
+from rl_platform.core.files import REPORT, save_text
 from rl_platform.reports.ranking import ranking_table
 from rl_platform.runs.directory import SweepDirectory, as_yaml
 from rl_platform.runs.storage.locations import joined
@@ -26,6 +26,7 @@ from rl_platform.sweeps.definition import Definition
 from rl_platform.sweeps.recorder import Recorder
 from rl_platform.sweeps.trial import SweepContext, SweepTrial, shares_to_report_at
 from rl_platform.tasks.catalogue import require_plausible_prices
+from rl_platform.training.display import where_to_look
 from rl_platform.training.hosting import workload
 from rl_platform.training.interruption import deferred_signals, immediate_signals
 
@@ -89,6 +90,7 @@ def _run(
         say(line)
 
     announce(f"Sweeping {record.sweep.size * record.sweep.seeds} trials, in {folder.location}")
+    say(where_to_look(folder.location, "written at its end"))
     with folder.running():
         # The dashboard costs as much as several short trials, and has no page for Tune.
         resources = definition.settings(definition.corners()[0]).resources
@@ -166,6 +168,7 @@ def _conclude(
     table = ranking_table(record)
     save_text(folder.path / "ranking.txt", f"{table}\n")
     say(f"\n{table}\n")
+    _write_report(folder, record, say)
     if not record.points or record.score(best := record.ranked()[0]) is None:
         raise RunError(f"No trial has a score. Their events.log files are in {folder.location}")
     save_text(folder.path / "best.yaml", as_yaml(definition.settings(record.points[best])))
@@ -175,3 +178,15 @@ def _conclude(
     is_local = isinstance(folder.location, Path)
     best_file = shlex.quote(joined(folder.location, "best.yaml"))
     say(f"To train with the best settings{': rlp train' if is_local else ', fetch'} {best_file}")
+
+
+def _write_report(folder: SweepDirectory, record: SweepRecord, say: Say) -> None:
+    from rl_platform.reports.report import write_report  # which loads pandas and plotly
+    from rl_platform.reports.results import Study, trials_of
+
+    try:
+        if trials := list(trials_of(folder, record)):
+            write_report(Study(trials), folder.path / REPORT)
+            say(f"The sweep's report is {joined(folder.location, REPORT)}")
+    except UserError as error:  # one damaged trial must not cost the sweep its best settings
+        say(f"Note: the sweep's report was not written. {error}")

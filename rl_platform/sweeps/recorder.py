@@ -16,7 +16,7 @@ from rl_platform.runs.rows import read_rows
 from rl_platform.runs.sweep_record import Outcome, SweepRecord
 from rl_platform.runs.trust import note_as_trusted, origin_of
 from rl_platform.sweeps.definition import Definition
-from rl_platform.sweeps.trainable import UNSEEN_RETURN
+from rl_platform.sweeps.trainable import UNSEEN_MARGIN, UNSEEN_RETURN
 from rl_platform.sweeps.trial import milestone_at
 
 
@@ -61,7 +61,10 @@ class Recorder:
             outcome = Outcome(state="failed", failure=reason.strip().rpartition("\n")[2])
             news = f"failed: {outcome.failure}"
         elif UNSEEN_RETURN in result:
-            outcome = Outcome(state="finished", score=score, evaluation=result[UNSEEN_RETURN])
+            mean, margin = result[UNSEEN_RETURN], result.get(UNSEEN_MARGIN)
+            outcome = Outcome(
+                state="finished", score=score, evaluation=mean, evaluation_margin=margin
+            )
             news = f"finished with {score_text(score)}."
         else:
             outcome, spent = Outcome(state="pruned", score=score), result["budget_spent"]

@@ -37,7 +37,7 @@ TWENTIETHS = [number / 20 for number in range(1, 21)]
 QUARTERS = [0.25, 0.5, 0.75]
 SMALL_CHECKPOINT_BYTES = 10_000_000  # Tune keeps every checkpoint, unless told otherwise
 REPEAT = "__trial_index__"  # in the config, from Tune's Repeater
-UNSEEN_RETURN = "unseen_return"
+UNSEEN_RETURN, UNSEEN_MARGIN = "unseen_return", "unseen_return_margin"
 
 
 class RunTrainable(Trainable):
@@ -142,7 +142,10 @@ class RunTrainable(Trainable):
         result = as_result(row) | {"budget_spent": self.run.budget_spent, "done": False}
         result.pop("time_this_iter_s", None)  # that of the last row, where Tune wants the step's
         if self.run.ending:
-            result |= {UNSEEN_RETURN: self.run.finish()["return_mean"], "done": True}
+            figures = self.run.finish()
+            result |= {UNSEEN_RETURN: figures["return_mean"], "done": True}
+            if (margin := figures.get("return_margin")) is not None:
+                result[UNSEEN_MARGIN] = margin
             self._close(None)
         return result
 

@@ -1,18 +1,22 @@
 """Live progress: a bar on a terminal, and plain lines anywhere else."""
 
 import math
+import shlex
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
+from rl_platform.core.files import REPORT
 from rl_platform.reports.bottleneck import Bottleneck
 from rl_platform.reports.tables import clock_time, score_text
 from rl_platform.runs.directory import RunDirectory
 from rl_platform.runs.logger import Row
+from rl_platform.runs.storage.locations import joined
 
 PLAIN_EVERY_S = 5.0
 FIGURES = {
@@ -75,6 +79,13 @@ def announce(directory: RunDirectory, display: Display, line: str) -> None:
     """Show a line, and keep it in the run's events.log."""
     directory.log_event(line)
     display.say(line)
+
+
+def where_to_look(location: str | Path, when_written: str) -> str:
+    return (
+        f"Its report, {when_written}, is {joined(location, REPORT)}\n"
+        f"To follow it: rlp watch {shlex.quote(str(location))}"
+    )
 
 
 def summary(row: Row) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ from rl_platform.runs.storage.locations import Location
 from rl_platform.runs.trust import code_in, note_as_trusted, origin_of, require_trust
 from rl_platform.tasks.catalogue import open_task, require_plausible_prices
 from rl_platform.training.device import settle_device, with_device_chosen
-from rl_platform.training.display import Display, announce
+from rl_platform.training.display import Display, announce, where_to_look
 from rl_platform.training.hosting import default_host
 from rl_platform.training.interruption import immediate_signals
 from rl_platform.training.resolution import MakeEnv, Prepared, assemble, prepare
@@ -50,13 +50,16 @@ def start(
     """`given` is the settings with `auto` unresolved, which a retry is compared with."""
     require_plausible_prices(settings)
     prepared = prepare(settings, env)
+    notes = []  # which follow the lines that say where the results are
     if reduced := prepared.task.reduced_settings(settings):
         listed = " ".join(f"{key}={size}" for key, size in reduced.items())
-        display.say(f"Note: {prepared.task.reduction_reason}, so the run has {listed}.")
+        notes.append(f"Note: {prepared.task.reduction_reason}, so the run has {listed}.")
     if is_nameless(source_of(settings.env)):
-        display.say(
+        notes.append(
             f"Note: to resume or evaluate this run, you will need its code. {NEEDS_THE_CODE}"
         )
+    note = "\n".join(filter(None, [*notes, prepared.start.note]))
+    prepared = replace(prepared, start=prepared.start._replace(note=note))
     return _begin(RunDirectory.create(out, label), prepared, display, callbacks, given)
 
 
@@ -140,6 +143,7 @@ def recording(
     callbacks.run.path = directory.location
     note_as_trusted(origin_of(directory), code_in(settings))
     say(f"Training {settings.algorithm.name} on {prepared.task.label}, in {directory.location}")
+    display.say(where_to_look(directory.location, "rewritten at each checkpoint"))
     if settings.output.mlflow:
         from rl_platform.runs.mlflow_log import MLflowLog
 

@@ -6,6 +6,7 @@ import tracemalloc
 
 import pytest
 from tensorboardX.proto.event_pb2 import Event, SessionLog
+from tensorboardX.proto.plugin_hparams_pb2 import HParamsPluginData
 
 from rl_platform.runs import logger
 from rl_platform.runs.logger import Logger, LogPosition
@@ -32,6 +33,22 @@ def events(path):
         (size,) = struct.unpack("Q", content[:8])
         yield Event.FromString(content[12 : 12 + size])
         content = content[16 + size :]
+
+
+def test_tensorboard_gets_the_settings_as_hyperparameters(tmp_path):
+    writer = Logger(tmp_path, {"seed": 3, "network": {"hidden": [8, 8], "custom": None}})
+    writer.write(LogPosition(), row(1), [])
+    writer.close()
+    _, start, _ = events(*tmp_path.glob("events.out.tfevents.*"))
+    (value,) = start.summary.value
+    given = HParamsPluginData.FromString(value.metadata.plugin_data.content).session_start_info
+    assert (value.tag, value.metadata.plugin_data.plugin_name) == (
+        "_hparams_/session_start_info",
+        "hparams",
+    )
+    assert set(given.hparams) == {"seed", "network.hidden"}
+    assert given.hparams["seed"].number_value == 3
+    assert given.hparams["network.hidden"].string_value == "[8, 8]"
 
 
 def test_going_back_sets_rows_aside_and_starts_a_later_event_file(tmp_path):

@@ -86,6 +86,16 @@ def test_a_resumed_search_keeps_its_points_and_repeats_none(read, search):
     assert (points[:2], len({point[RATE] for point in points})) == (earlier, 12)
 
 
+@pytest.mark.filterwarnings("error")
+def test_optuna_searches_and_resumes_among_lists_and_mappings(read):
+    space = "{network.hidden: [[8], [8, 8], [16]], env.args: [{}, {sutton_barto_reward: true}]}"
+    definition = read(f"search: optuna\npoints: 24\nspace: {space}")
+    earlier = [{"network.hidden": [16], "env.args": {"sutton_barto_reward": True}}]
+    points = explore(definition, lambda point: len(point["network.hidden"]), earlier)
+    assert points[:1] == earlier
+    assert [point["network.hidden"] for point in points[12:]].count([8, 8]) > 6
+
+
 def test_members_of_a_population_have_their_own_seeds_and_exchange_evenly(read):
     definition = read("search: random\npoints: 2\nseeds: 2\npbt: {rounds: 3}")
     names = [trial_name(number, 0) for number in range(definition.sweep.size)]

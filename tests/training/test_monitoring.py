@@ -1,10 +1,13 @@
 """What a run shows of itself while it trains."""
 
 import pickle
+import sys
+from types import SimpleNamespace
 
 import pytest
 
 import rl_platform
+from city_data import write_district
 from rl_platform.config import presets
 from rl_platform.core.errors import UserError
 from rl_platform.core.seeds import VALIDATION
@@ -31,7 +34,10 @@ def test_the_report_is_whole_at_each_checkpoint_with_the_baseline_once_validated
         assert page.endswith("</html>")
     assert "<strong>5</strong>the best baseline, random" in pages[-1][1]
     assert "has made" not in (tmp_path / "report.html").read_text()
-    assert "limited by " in capsys.readouterr().out
+    first, second, *rest = capsys.readouterr().out.splitlines()
+    assert first.endswith(f"in {tmp_path}")
+    assert second.endswith(f"is {tmp_path / 'report.html'}")
+    assert any("limited by " in line for line in rest)
 
 
 def test_only_the_best_baseline_plays_on_and_no_episode_is_played_twice():
@@ -72,3 +78,17 @@ def test_the_baseline_is_the_best_rule_on_the_validation_episodes(preset, env, r
     task, found = best_baseline(preset, {"env": env}, 3)
     means = {name: task.returns_of(name, 3, VALIDATION.start).mean() for name in rules}
     assert found == (max(means, key=means.get), pytest.approx(max(means.values())))
+
+
+def test_a_districts_baselines_are_scored_on_the_rewards_of_its_validation(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "own", SimpleNamespace(idle=lambda observation: 0.0))
+    env = {"dataset": str(write_district(tmp_path)), "corrects": "self-consumption"}
+    task = open_task(presets.resolve("mappo-citylearn", {"env": env | {"baselines": ["own:idle"]}}))
+    players, envs = task.validation_baselines(), task.validation_envs(2)
+    corrected, none, own = (
+        players[name](envs, VALIDATION[:3], None)
+        for name in ("self-consumption", "no-battery", "own:idle")
+    )
+    assert corrected == pytest.approx([0, 0, 0], abs=1e-4)  # rewards are relative to that rule
+    assert own == pytest.approx(none)
+    assert max(none) < 0

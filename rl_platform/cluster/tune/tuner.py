@@ -14,7 +14,6 @@ from ray.tune.search import BasicVariantGenerator, Repeater
 from rl_platform.cluster.tune.schedulers import (
     FAILURE,
     MILESTONES_PASSED,
-    SCORE,
     Pbt,
     Result,
     Space,
@@ -110,15 +109,15 @@ def run_trials(
 def optuna(sweep: SweepSettings, space: Space, earlier: list[Point]) -> Repeater:
     """An Optuna searcher that proposes the `earlier` points first, to learn their scores again."""
     from optuna import logging, samplers
-    from ray.tune.search.optuna import OptunaSearch
+
+    from rl_platform.cluster.tune.optuna_search import OptunaByIndex
 
     logging.set_verbosity(logging.ERROR)
     # A new seed for each resume, which would otherwise draw the earlier points again.
     seed = np.random.SeedSequence([sweep.search_seed, len(earlier)])
     random_starts = min(MOST_RANDOM_STARTS, max(2, sweep.size // 3))
     sampler = samplers.TPESampler(seed=seed.generate_state(1)[0], n_startup_trials=random_starts)
-    search = OptunaSearch(dict(space), SCORE, sweep.mode, list(earlier), sampler)
-    return Repeater(search, sweep.seeds, set_index=False)
+    return Repeater(OptunaByIndex(sweep, space, earlier, sampler), sweep.seeds, set_index=False)
 
 
 class _Listed(BasicVariantGenerator):

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Self
 from filelock import FileLock, Timeout
 
 from rl_platform.core.errors import RunError, UserError
-from rl_platform.core.files import save_json
+from rl_platform.core.files import REPORT, save_json
 from rl_platform.runs import files
 from rl_platform.runs.storage.lease import LEASE, Lease, await_expiry
 from rl_platform.runs.storage.locations import (
@@ -97,7 +97,8 @@ class Folder:
                 "If it was killed as it started, repeat the first command."
             )
         folder = cls(place)
-        folder._fetch(lambda name: cls._owns(name) and not name.startswith("checkpoints/"))
+        large = ("checkpoints/", REPORT)  # which only a writer needs
+        folder._fetch(lambda name: cls._owns(name) and not name.startswith(large))
         folder.record()
         return folder
 

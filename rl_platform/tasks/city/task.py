@@ -15,12 +15,14 @@ from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.baselines import Comparison
 from rl_platform.tasks.city import cooperation, stages
+from rl_platform.tasks.city.baselines import validation_baselines
 from rl_platform.tasks.city.comparison import LEARNED, compare
 from rl_platform.tasks.city.controller import controller, district_settings, moved_to
 from rl_platform.tasks.city.datasets import explained, open_dataset
 from rl_platform.tasks.city.defaults import dataset_defaults
 from rl_platform.tasks.city.envs import CityEnvs, PairedCityEnvs, spaces_of
 from rl_platform.tasks.city.pictures import week_picture
+from rl_platform.workers.baselines import Baseline
 
 MOST_SLOW_COPIES, USUAL_SLOW_COPIES = 16, 4
 
@@ -84,6 +86,13 @@ class CityTask(Task):
             if name in scored["controllers"]  # one that failed is named in the notes
         }
         return Assessment(table, headline | own | figures).with_baselines(rules)
+
+    def validation_baselines(self) -> dict[str, Baseline]:
+        if (
+            self.districts.engine_name != "fast"
+        ):  # it is slow, and has more than batteries to control
+            return {}
+        return validation_baselines(self.validation_envs, self._baselines)
 
     def pictures(self, policy: Policy) -> dict[str, Figure]:
         return {
