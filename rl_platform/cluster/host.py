@@ -131,11 +131,11 @@ class RayHost:
         handle = actor.remote(title, bool(self._group), NICENESS.get(role, 0), self._folder, status)
         return RayWorker(handle, make, status, lambda: self._announce(line))
 
-    def wait(self, calls: Sequence[Any], timeout: float) -> list[Call]:
+    def wait(self, calls: Sequence[Any], timeout: float, fetch: bool = False) -> list[Call]:
         refs = [call.ref for call in calls]
-        finished, others = ray.wait(refs, timeout=timeout, fetch_local=False)
+        finished, others = ray.wait(refs, timeout=timeout, fetch_local=fetch)
         if finished and others:
-            finished += ray.wait(others, num_returns=len(others), timeout=0, fetch_local=False)[0]
+            finished += ray.wait(others, num_returns=len(others), timeout=0, fetch_local=fetch)[0]
         return [call for call in calls if call.ref in finished]
 
     def has_gpu(self, role: Role) -> bool:

@@ -29,7 +29,7 @@ class Queued(NamedTuple):
 
 class Apex(ActorLearner):
     def __init__(self, settings: ApexSettings, context: Context) -> None:
-        super().__init__(settings, context)
+        super().__init__(settings, context, context.factory.pooled_collector)
         self.max_in_flight = settings.queue
         self.queue: deque[Queued] = deque()
         self._updates = 0
@@ -38,7 +38,8 @@ class Apex(ActorLearner):
     def advance(self, progress: Progress) -> list[LearnResult]:
         self._request_rollouts(progress)
         next_result = self.queue[0].learning.calls if self.queue else []
-        finished = self.host.wait([*self.pool.pending, *next_result], POLL_S)
+        # Fetch first, or a fragment on a node that has gone silent would block the learner's queue.
+        finished = self.host.wait([*self.pool.pending, *next_result], POLL_S, fetch=True)
         for call in self.pool.due(finished):
             if call in self.pool.pending:  # its actor may just have been replaced
                 self._send_to_learner(call, progress)
@@ -57,7 +58,7 @@ class Apex(ActorLearner):
                 self._versions[call] = self._updates
 
     def _send_to_learner(self, call: Call, progress: Progress) -> None:
-        """The fragment goes straight from its actor to the learner, not through the driver."""
+        """The fragment is passed by reference, so the driver never decodes it."""
         actor = self.pool.pending[call]
         try:
             self.pool.finish(call)

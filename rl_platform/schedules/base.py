@@ -17,6 +17,8 @@ from rl_platform.workers.learner import LearnResult
 from rl_platform.workers.learner_pool import LearnerPool
 from rl_platform.workers.pool import WorkerPool
 
+MakeWorker = Callable[[int, bool, int, int], Any]
+
 
 class Context(NamedTuple):
     """What any schedule starts its workers with."""
@@ -28,9 +30,7 @@ class Context(NamedTuple):
     first_step: int
     announce: Callable[[str], None]
 
-    def start_pool(
-        self, role: Role, stem: str, make: Callable[[int, bool, int, int], Any]
-    ) -> WorkerPool:
+    def start_pool(self, role: Role, stem: str, make: MakeWorker) -> WorkerPool:
         """Start a worker for each group of environments.
 
         `make` takes the run's first step, whether the worker has a GPU, its index and its restarts.
@@ -100,15 +100,13 @@ class DriverLearns(Schedule):
 class ActorLearner(Schedule):
     """Collectors that all feed the same group of learners."""
 
-    def __init__(self, settings: Any, context: Context) -> None:
+    def __init__(self, settings: Any, context: Context, make_collector: MakeWorker) -> None:
         super().__init__(settings, context)
         make_learner = partial(context.factory.learner, self.host.has_gpu("learner"))
         self.learners = LearnerPool(
             self.host, make_learner, context.learners, context.faults.timeout_s
         )
-        self.pool = context.start_pool(
-            "collector", "environments", context.factory.pooled_collector
-        )
+        self.pool = context.start_pool("collector", "environments", make_collector)
         self._weights: np.ndarray | None = None
 
     @property

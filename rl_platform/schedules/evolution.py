@@ -1,7 +1,7 @@
 """Actors each evaluate part of a generation, and the driver updates from their returns.
 
-The actors are stateless, so a run is the same with any number of them, and losing one costs only
-its share of one generation.
+The actors are stateless, so a run is the same with any number of them, and any of them can play
+the share of one that is late or lost.
 """
 
 from collections import Counter
@@ -17,6 +17,7 @@ from rl_platform.policies.weights import WeightVector
 from rl_platform.schedules.base import Context, DriverLearns
 from rl_platform.workers.evolution_worker import Rollouts
 from rl_platform.workers.learner import LearnResult
+from rl_platform.workers.stragglers import SharedRounds
 
 
 class Evolution(DriverLearns):
@@ -26,15 +27,19 @@ class Evolution(DriverLearns):
         self.pool = context.start_pool("collector", "environments", factory.evolution_worker)
         self.algorithm: ES = factory.evolution_strategy()
         self._weights = WeightVector(self.algorithm.policy)
+        self._rounds, self._members = SharedRounds(self.pool), factory.member_groups
         self.pool.ask_each("ready", [()] * len(self.pool))  # so that starting costs no budget
 
     def advance(self, progress: Progress) -> list[LearnResult]:
         algorithm, normaliser = self.algorithm, self.algorithm.policy.features.normaliser
         sampling = normaliser is not None and bool(normaliser.count < SETTLED_SAMPLES)
         request = algorithm.updates, self._weights.read(), sampling
-        results: list[Rollouts] = self.pool.ask_each("play", [request] * len(self.pool))
-        if not all(results):
+        played = self._rounds.play(
+            lambda actor, share: self.pool.call(actor, "play", self._members[share], *request)
+        )
+        if played is None:
             return []
+        results: list[Rollouts] = [rollouts for _, rollouts in played]
         stopwatch = Stopwatch()
         episodes = [episode for result in results for episode in result.episodes]
         algorithm.anneal(progress.share_of(self.context.factory.settings.stop))

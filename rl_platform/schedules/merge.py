@@ -15,10 +15,10 @@ from rl_platform.core.errors import WorkerFault
 from rl_platform.core.progress import Progress
 from rl_platform.policies.weights import NamedWeights, named_weights
 from rl_platform.schedules.base import Context, Schedule
-from rl_platform.workers.host import Call
 from rl_platform.workers.learner import LearnResult
 from rl_platform.workers.merge_worker import MergeResult
 from rl_platform.workers.pool import POLL_S
+from rl_platform.workers.stragglers import TaskTimer
 
 
 def weighted_average(models: Sequence[NamedWeights], weights: Sequence[float]) -> NamedWeights:
@@ -52,29 +52,31 @@ class Merge(Schedule):
         self.model = named_weights(factory.algorithm(factory.env_groups[0]).networks)
         self.requests_merged = 0
         self.latest_steps: list[int | None] = [None] * len(self.pool)
-        self.requested_at: dict[
-            int, int
-        ] = {}  # for each busy worker, the merge count at its request
-        self.returned: dict[int, MergeResult] = {}  # waiting for the rest of the round
+        self.requested_at: dict[int, int] = {}  # each busy worker's merge count at its request
+        self.returned: dict[int, tuple[NamedWeights, float]] = {}  # waiting for the round's end
+        self._timer = TaskTimer(self.pool, settings.order_s)
 
     def advance(self, progress: Progress) -> list[LearnResult]:
         busy = set(self.pool.pending.values())
         for worker in sorted(set(range(len(self.pool))) - busy - set(self.returned)):
             if worker in self.requested_at:
-                self.pool.call(worker, "work", progress, None)
+                self._call(worker, "work", progress, None)
             elif self._requests_left() > len(self.requested_at) + len(self.returned):
                 self.requested_at[worker] = self.merges
-                self.pool.call(worker, "work", progress, self.model)
-        return self._poll(self.pool.due(self.host.wait(list(self.pool.pending), POLL_S)))
+                self._call(worker, "work", progress, self.model)
+        return self._poll()
 
     def flush(self) -> list[LearnResult]:
-        return self._poll(list(self.pool.pending))
+        results = []
+        while set(self.pool.pending.values()) - self._timer.late():
+            results += self._poll()
+        return results
 
     def final_flush(self) -> list[LearnResult]:
         results = self.flush()
-        return results + self._poll(
-            [self.pool.call(each, "result_so_far") for each in self.requested_at]
-        )
+        for worker in self.requested_at.keys() - self.pool.pending.values():
+            self._call(worker, "result_so_far")
+        return results + self.flush()
 
     def networks(self) -> NamedWeights:
         return self.model
@@ -84,7 +86,9 @@ class Merge(Schedule):
 
     def state_dict(self) -> dict[str, Any]:
         restarts = [record.restarts for record in self.pool.records]
-        workers = self.pool.ask_each("state_dict", [()] * len(self.pool))
+        late = set(self.pool.pending.values())  # as all others have been flushed
+        asked = [None if worker in late else () for worker in range(len(self.pool))]
+        workers = self.pool.ask_each("state_dict", asked)
         for worker, record in enumerate(self.pool.records):
             if record.restarts > restarts[worker]:  # its replacement needs the merged model
                 self.requested_at.pop(worker, None)
@@ -106,14 +110,18 @@ class Merge(Schedule):
             )
             return
         self.latest_steps = state["latest_steps"]
-        self.pool.ask_each("load_state_dict", [(saved,) for saved in state["workers"]])
+        self.pool.ask_each("load_state_dict", [saved and (saved,) for saved in state["workers"]])
 
     def _requests_left(self) -> float:
         return (self.settings.orders or math.inf) - self.requests_merged
 
-    def _poll(self, calls: list[Call]) -> list[LearnResult]:
+    def _call(self, worker: int, method: str, *args: Any) -> None:
+        self._timer.start(worker)
+        self.pool.call(worker, method, *args)
+
+    def _poll(self) -> list[LearnResult]:
         learned: list[LearnResult] = []
-        for call in calls:
+        for call in self.pool.due(self.host.wait(list(self.pool.pending), POLL_S, fetch=True)):
             worker = self.pool.pending[call]
             try:
                 updates, result = self.pool.result(call)
@@ -121,10 +129,13 @@ class Merge(Schedule):
                 self.pool.replace(worker, fault)
                 del self.requested_at[worker]
                 continue
+            self._timer.finish(worker)
             learned += updates
             if result:
                 self._receive(worker, result)
-        if self.returned and not self.requested_at:
+        if self.returned and self.requested_at.keys() <= self._timer.late():
+            for worker in self.requested_at:
+                self._timer.announce(worker, "the round is merged without it")
             self.model = weighted_average(*zip(*self.returned.values(), strict=True))
             self._count_merge(len(self.returned))
             self.returned.clear()
@@ -133,7 +144,8 @@ class Merge(Schedule):
     def _receive(self, worker: int, result: MergeResult) -> None:
         staleness = self.merges - self.requested_at.pop(worker)
         if self.settings.mode == "rounds":
-            self.returned[worker] = result
+            discount = self.settings.staleness_discount**staleness
+            self.returned[worker] = result.networks, result.steps * discount
             return
         self.latest_steps[worker] = result.steps
         steps = [result.steps if latest is None else latest for latest in self.latest_steps]

@@ -47,8 +47,7 @@ class Prepared:
     @property
     def waits_for_validation(self) -> bool:
         """Whether training pauses to validate: to be repeatable, or as they share a simulator."""
-        is_in_step = self.settings.schedule.name not in ("apex", "merge")
-        return (is_in_step and self.settings.stop.minutes is None) or self.task.sharing != "nothing"
+        return self.factory.is_repeatable or self.task.sharing != "nothing"
 
 
 def prepare(settings: Settings, env: MakeEnv = None, saved: SavedPolicy | None = None) -> Prepared:

@@ -38,23 +38,24 @@ class EvolutionWorker:
         algorithm: ES,
         population: Population,
         envs: Envs,
-        members: range,
         max_steps: int | None,
     ) -> None:
         self.algorithm, self.population, self.envs = algorithm, population, envs
-        self.members, self.max_steps = members, max_steps
+        self.max_steps = max_steps
         self._weights = WeightVector(algorithm.policy)
-        self._generation: int | None = None
+        self._task: tuple[int, range] | None = None
 
     def ready(self) -> None:
         """Answers once the worker has been built."""
 
-    def play(self, generation: int, weights: np.ndarray, sampling: bool) -> Rollouts | None:
-        """Returns None after SLICE_S if unfinished. Call again with that generation to go on."""
-        if generation != self._generation:
+    def play(
+        self, members: range, generation: int, weights: np.ndarray, sampling: bool
+    ) -> Rollouts | None:
+        """Returns None after SLICE_S if unfinished. Call again with the same arguments to go on."""
+        if (generation, members) != self._task:
             self._weights.write(weights)
-            self._generation, self._rollouts = generation, Rollouts([], [], {}, {})
-            self._steps = self._play_all(generation, sampling)
+            self._task, self._rollouts = (generation, members), Rollouts([], [], {}, {})
+            self._steps = self._play_all(generation, members, sampling)
         self._stopwatch, deadline = Stopwatch(), time.monotonic() + SLICE_S
         with self.envs.isolated(generation):
             is_unfinished = any(time.monotonic() > deadline for _ in self._steps)
@@ -66,16 +67,14 @@ class EvolutionWorker:
         self.envs.set_attributes(values)
 
     def abandon_episodes(self) -> None:
-        self._generation = None
+        self._task = None
 
     def close(self) -> None:
         self.envs.close()
 
-    def _play_all(self, generation: int, sampling: bool) -> Iterator[None]:
-        for first in range(0, len(self.members), self.envs.count):
-            yield from self._play_batch(
-                generation, self.members[first:][: self.envs.count], sampling
-            )
+    def _play_all(self, generation: int, members: range, sampling: bool) -> Iterator[None]:
+        for first in range(0, len(members), self.envs.count):
+            yield from self._play_batch(generation, members[first:][: self.envs.count], sampling)
 
     def _play_batch(self, generation: int, members: range, sampling: bool) -> Iterator[None]:
         envs, tracker = self.envs, EpisodeTracker(self.envs)

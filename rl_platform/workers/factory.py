@@ -43,6 +43,7 @@ from rl_platform.workers.learner import Learner, OnPolicyLearner
 from rl_platform.workers.merge_worker import MergeWorker
 from rl_platform.workers.replay_learner import OffPolicyLearner
 from rl_platform.workers.rollout_worker import RolloutWorker
+from rl_platform.workers.share_collector import ShareCollector
 from rl_platform.workers.validator import Validator
 
 # The step at which a run started or resumed, and a worker's restart count since then. It is part
@@ -65,6 +66,17 @@ class WorkerFactory:
     def env_groups(self) -> list[range]:
         """The environments of each actor."""
         return divide(self.settings.collect.envs, max(1, self.settings.actors))
+
+    @property
+    def member_groups(self) -> list[range]:
+        """Each actor's share of a generation of evolution strategies."""
+        return divide(self.settings.population, len(self.env_groups))
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Whether the seed decides the whole run, so that timing must not change it."""
+        is_in_step = self.settings.schedule.name not in ("apex", "merge")
+        return is_in_step and self.settings.stop.minutes is None
 
     @property
     def algorithm_class(self) -> type[Algorithm]:
@@ -135,6 +147,14 @@ class WorkerFactory:
     ) -> AnyCollector:
         return self.collector(self.env_groups[index], (first_step, restarts), gpu)
 
+    def share_collector(
+        self, first_step: int, gpu: bool, index: int, restarts: int
+    ) -> ShareCollector:
+        def make(share: int, step: int) -> AnyCollector:
+            return self.pooled_collector(step, gpu, share, restarts)
+
+        return ShareCollector(make, index, first_step)
+
     def merge_worker(self, first_step: int, gpu: bool, index: int, restarts: int) -> MergeWorker:
         assert isinstance(self.settings.schedule, MergeSettings)
         learner = self.learner(gpu, envs=self.env_groups[index])
@@ -148,11 +168,10 @@ class WorkerFactory:
     def evolution_worker(
         self, first_step: int, gpu: bool, index: int, restarts: int
     ) -> EvolutionWorker:
-        algorithm, groups = self.evolution_strategy(), self.env_groups
-        members = divide(self.settings.population, len(groups))[index]
-        envs = self._envs(groups[index][: len(members)])
+        algorithm = self.evolution_strategy()
+        envs = self._envs(self.env_groups[index][: len(self.member_groups[index])])
         population, max_steps = fastest_population(algorithm.policy), self.settings.evaluation_steps
-        return EvolutionWorker(algorithm, population, envs, members, max_steps)
+        return EvolutionWorker(algorithm, population, envs, max_steps)
 
     def rollout_worker(
         self, first_step: int, gpu: bool, index: int, restarts: int

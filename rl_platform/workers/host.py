@@ -33,8 +33,11 @@ class Worker(Protocol):
 class Host(Protocol):
     def start(self, role: Role, name: str, make: Callable[[], Any]) -> Worker: ...
 
-    def wait(self, calls: Sequence[Call], timeout: float) -> list[Call]:
-        """Wait until any call has finished or the time is up. Returns the finished calls."""
+    def wait(self, calls: Sequence[Call], timeout: float, fetch: bool = False) -> list[Call]:
+        """Wait until any call has finished or the time is up. Returns the finished calls.
+
+        With `fetch`, a call counts only once its result is here, so that reading it can't block.
+        """
 
     def has_gpu(self, role: Role) -> bool: ...
 
@@ -86,7 +89,7 @@ class LocalHost:
     def start(self, role: Role, name: str, make: Callable[[], Any]) -> Worker:
         return LocalWorker(make())
 
-    def wait(self, calls: Sequence[Call], timeout: float) -> list[Call]:
+    def wait(self, calls: Sequence[Call], timeout: float, fetch: bool = False) -> list[Call]:
         return list(calls)
 
     def has_gpu(self, role: Role) -> bool:

@@ -1,7 +1,7 @@
 """Workers of one kind, each replaced when it fails."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -72,6 +72,10 @@ class WorkerPool:
     def restarts(self) -> int:
         return sum(record.restarts for record in self.records)
 
+    def identity(self, index: int) -> tuple[int, int]:
+        """Tells a worker from its replacements."""
+        return index, self.records[index].restarts
+
     def call(self, index: int, method: str, *args: Any) -> Call:
         self._check_broadcasts()
         call = self.workers[index].call(method, *args)
@@ -83,18 +87,22 @@ class WorkerPool:
         self._broadcasts[method] = args
         self._pending_broadcasts += [worker.call(method, *args) for worker in self.workers]
 
-    def ask_each(self, method: str, arguments: list[tuple[Any, ...]]) -> list[Any]:
-        """Every worker's result. A worker that fails is replaced, and the new one is asked."""
-        calls = [self.call(index, method, *args) for index, args in enumerate(arguments)]
-        results = []
-        for index, call in enumerate(calls):
+    def ask_each(self, method: str, arguments: Sequence[tuple[Any, ...] | None]) -> list[Any]:
+        """Every worker's result. A worker that fails is replaced, and the new one is asked.
+
+        One whose arguments are None is not asked, and its result is None.
+        """
+        asked = {index: args for index, args in enumerate(arguments) if args is not None}
+        calls = {index: self.call(index, method, *args) for index, args in asked.items()}
+        results: list[Any] = [None] * len(arguments)
+        for index, call in calls.items():
             while True:
                 try:
-                    results.append(self.result(call))
+                    results[index] = self.result(call)
                     break
                 except WorkerFault as fault:
                     self.replace(index, fault)
-                    call = self.call(index, method, *arguments[index])
+                    call = self.call(index, method, *asked[index])
         return results
 
     def result(self, call: Call) -> Any:

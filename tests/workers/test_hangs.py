@@ -37,7 +37,7 @@ class StickingHost(LocalHost):
         worker.call = lambda method, *args: NEVER if method == stuck else call(method, *args)
         return worker
 
-    def wait(self, calls, timeout):
+    def wait(self, calls, timeout, fetch=False):
         return [call for call in calls if call is not NEVER]
 
 
