@@ -193,7 +193,7 @@ def register_rllib_envs() -> None:
 def _cluster_cores(settings: "Settings") -> int | None:
     from rl_platform.cluster.connection import cluster_cores
 
-    return cluster_cores()
+    return cluster_cores(settings.resources.actor_labels)
 
 
 def _naming(env: Callable[..., Any] | None) -> dict[str, str]:

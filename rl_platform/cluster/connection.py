@@ -14,7 +14,8 @@ import ray
 from ray.exceptions import AuthenticationError, RuntimeEnvSetupError
 
 from rl_platform.cluster.embedded import embedded_cluster
-from rl_platform.cluster.internals import last_started_address
+from rl_platform.cluster.internals import last_started_address, live_nodes
+from rl_platform.cluster.plan import Demand, Labels, free_for
 from rl_platform.cluster.shipping import code_roots, user_modules
 from rl_platform.core.errors import UserError
 from rl_platform.core.user_code import working_in_a_run
@@ -39,12 +40,12 @@ def connected(dashboard: bool, announce: Callable[[str], None]) -> Iterator[bool
         yield not address
 
 
-def cluster_cores() -> int | None:
-    """The free cores of the cluster that a run would attach to. None if it would start its own."""
+def cluster_cores(labels: Labels) -> int | None:
+    """The free cores of the nodes with these labels. None if a run would start its own cluster."""
     if not (ray.is_initialized() or _existing_cluster()):
         return None
     with connected(False, lambda line: None):
-        return int(ray.available_resources().get("CPU", 0))
+        return int(sum(free_for([Demand(labels=labels)], live_nodes())))
 
 
 def _existing_cluster() -> str | None:

@@ -21,8 +21,8 @@ from ray.util.scheduling_strategies import (
 from rl_platform.algorithms.key_values import KeyValues
 from rl_platform.cluster.actors import HEARTBEAT, WorkerActor, missing_package
 from rl_platform.cluster.gauges import set_gauges
-from rl_platform.cluster.internals import ClusterKeyValues, free_by_node
-from rl_platform.cluster.plan import Plan, Reservation
+from rl_platform.cluster.internals import ClusterKeyValues, live_nodes
+from rl_platform.cluster.plan import NODE_ID, Demand, Plan, Reservation, free_for, label_selector
 from rl_platform.core.errors import RunError, UserError, WorkerFault
 from rl_platform.workers.host import Call, Role, Worker
 
@@ -109,24 +109,24 @@ class RayHost:
         self._folder = Path.cwd()  # asked once, as Ray may replace a job's folder while it runs
 
     def start(self, role: Role, name: str, make: Callable[[], Any]) -> Worker:
-        reservation = self.plan.get(role, Reservation())
+        beside_learner = Reservation(labels=self.plan.get("learner", Reservation()).labels)
+        reservation = self.plan.get(role, beside_learner)
         cpus, restarts = reservation.cpus, self._starts[name]
         self._starts[name] += 1
         # A node may have been lost since the first start.
         if restarts and not (reservation.explicit or self._group):
-            cpus = min(cpus, max(node.get("CPU", 0) for node in free_by_node()))
+            cpus = min(cpus, max(free_for([reservation.demand], live_nodes()), default=cpus))
         title = f"{name}.{restarts}" if restarts else name
         actor = _actor_class(role).options(
             name=title,
             namespace=self._namespace,
             num_cpus=cpus,
             num_gpus=reservation.gpus,
-            scheduling_strategy=self._placement(
-                role, name, reserves=bool(cpus or reservation.gpus)
-            ),
+            **self._placement(role, name, reservation.demand._replace(cpus=cpus)),
         )
-        needs = f"{cpus:g} CPUs and {reservation.gpus:g} GPUs"
-        line = f"{title} has not started yet. It needs a node with {needs} free."
+        needs = f"{cpus:g} CPUs and {reservation.gpus:g} GPUs free"
+        needs += ", and the labels under 'resources'" if reservation.labels else ""
+        line = f"{title} has not started yet. It needs a node with {needs}."
         status = self.key_values()
         handle = actor.remote(title, bool(self._group), NICENESS.get(role, 0), self._folder, status)
         return RayWorker(handle, make, status, lambda: self._announce(line))
@@ -150,14 +150,17 @@ class RayHost:
     def publish(self, metrics: Mapping[str, Any]) -> None:
         set_gauges(self._run_name, metrics)
 
-    def _placement(self, role: Role, name: str, reserves: bool) -> Any:
+    def _placement(self, role: Role, name: str, demand: Demand) -> dict[str, Any]:
         """Ray's placement options. The logger needs the driver's node, and some roles prefer it."""
+        nodes, here = live_nodes(), ray.get_runtime_context().get_node_id()
+        selector = {"label_selector": label_selector(demand, nodes)}
         if role in ("collector", "merge_worker"):
-            return "SPREAD"
-        if reserves:  # Ray's default prefers this node too, but doesn't wait for room on it
-            return "DEFAULT"
-        here = ray.get_runtime_context().get_node_id()
-        return NodeAffinitySchedulingStrategy(here, soft=role != "logger")
+            return selector | {"scheduling_strategy": "SPREAD"}
+        suits_here = any(node.labels[NODE_ID] == here and node.suits(demand) for node in nodes)
+        if role == "logger" or (suits_here and not (demand.cpus or demand.gpus)):
+            affinity = NodeAffinitySchedulingStrategy(here, soft=role != "logger")
+            return {"scheduling_strategy": affinity}
+        return selector  # Ray's default prefers this node too, but doesn't wait for room on it
 
 
 @functools.cache

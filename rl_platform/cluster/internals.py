@@ -7,6 +7,8 @@ from ray._private import ray_constants, state
 from ray._private.utils import read_ray_address
 from ray.experimental import internal_kv
 
+from rl_platform.cluster.plan import NodeState
+
 
 class ClusterKeyValues:
     """A table in the head node's key-value store, which the cluster's token guards."""
@@ -24,9 +26,14 @@ class ClusterKeyValues:
         internal_kv._internal_kv_del(self._prefix, del_by_prefix=True)
 
 
-def free_by_node() -> list[dict[str, float]]:
-    """Each node's free resources. The public `available_resources` gives only their total."""
-    return list(state.available_resources_per_node().values())
+def live_nodes() -> list[NodeState]:
+    """Each node's labels and free resources. Ray's `available_resources` gives only their total."""
+    free = state.available_resources_per_node()
+    return [
+        NodeState(free.get(node["NodeID"], {}), node["Labels"], "CPU" in node["Resources"])
+        for node in state.nodes()
+        if node["Alive"]
+    ]
 
 
 def last_started_address() -> str | None:

@@ -10,6 +10,7 @@ from pydantic import (
     PositiveInt,
 )
 
+from rl_platform.config.labels import LabelSelector
 from rl_platform.config.section import Section, Share
 from rl_platform.core.seeds import MAX_EPISODES
 
@@ -112,6 +113,10 @@ class ResourceSettings(Section):
     """The share of a GPU on which each actor runs its policy."""
     learner_gpus: Share | None = None
     """Each learner's share of a GPU. By default it takes a free one if its network is large."""
+    actor_labels: LabelSelector = {}
+    """Ray node labels that an actor's node must have, such as `{ray.io/market-type: spot}`."""
+    learner_labels: LabelSelector = {}
+    """Likewise for the learners and the validator."""
     threads: PositiveInt = 1
     """Torch's threads in each process. More help only with wide networks."""
     dashboard: bool = True

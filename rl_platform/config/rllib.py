@@ -23,4 +23,6 @@ IGNORED_BY_RLLIB = (
     "collect.autoreset",
     "collect.processes",
     "resources.learner_cpus",
+    "resources.actor_labels",
+    "resources.learner_labels",
 )

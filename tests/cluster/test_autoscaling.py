@@ -16,10 +16,10 @@ HEAD_ID = "f" * 51 + "00000"  # the one that this provider expects
 ASK = """
 import ray, rl_platform.cluster.reservations as room
 ray.init(logging_level="error")
-room.require_room([{"CPU": 4, "GPU": 0}], print)
+room.require_room([room.Demand(cpus=4)], print)
 print("Nodes:", len(ray.nodes()))
 room.REMINDER_S = room.STANDSTILL_S = 0.5
-room.require_room([{"CPU": 64, "GPU": 0}], print)
+room.require_room([room.Demand(cpus=64)], print)
 """
 
 

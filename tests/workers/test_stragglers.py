@@ -15,7 +15,7 @@ from rl_platform.workers import merge_worker, stragglers
 from rl_platform.workers.host import FinishedCall, LocalHost
 
 SMALL = {"actors": 3, "network.hidden": [8], "collect": {"envs": 6, "fragment": 16}}
-ES = "ppo-cartpole", {"algorithm": {"name": "es", "pairs": 6}}
+ES = "ppo-cartpole", {"algorithm": {"name": "es", "pairs": 6}, "env.max_steps": 20}
 RAIL = "ppo-rail", {"env.warm_start": "none", "algorithm.batch": 48}
 CARTPOLE = "ppo-cartpole", {"algorithm.batch": 48}
 IMPROVE = "improve", {"env.id": "CartPole-v1", "algorithm.method": "rollouts"}

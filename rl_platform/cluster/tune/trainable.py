@@ -17,7 +17,8 @@ from ray.util.scheduling_strategies import (
 
 from rl_platform.cluster.actors import hide_unreserved_gpus
 from rl_platform.cluster.host import RayHost
-from rl_platform.cluster.plan import Workload, bundles, first_bundle, plan
+from rl_platform.cluster.internals import live_nodes
+from rl_platform.cluster.plan import Demand, Workload, bundles, first_bundle, label_selector, plan
 from rl_platform.workers.host import Role
 
 T = TypeVar("T")
@@ -58,8 +59,11 @@ def silence_tune() -> None:
 def placement_group(workload: Workload, cpus: float | None) -> Any:
     """A bundle for each learner and actor. They share at most `cpus`, or else the cluster's."""
     reservations = plan(workload, cpus or ray.cluster_resources().get("CPU", 1))
-    wanted = bundles(workload, reservations)
-    return tune.PlacementGroupFactory([each or BUNDLE_WITHOUT_CPUS for each in wanted])
+    wanted, nodes = bundles(workload, reservations), live_nodes()
+    return tune.PlacementGroupFactory(
+        [{"CPU": d.cpus, "GPU": d.gpus} if d.cpus else BUNDLE_WITHOUT_CPUS for d in wanted],
+        bundle_label_selector=[label_selector(each, nodes) for each in wanted],
+    )
 
 
 class TrialHost(RayHost):
@@ -71,15 +75,16 @@ class TrialHost(RayHost):
         self._places: dict[Role, dict[str, int]] = defaultdict(dict)  # in each role's bundles
         self._first_bundle = 0 if workload.learns_in_driver else 1
 
-    def _placement(self, role: Role, name: str, reserves: bool) -> Any:
+    def _placement(self, role: Role, name: str, demand: Demand) -> dict[str, Any]:
         if not self._group:  # the trainable is being used without a Tuner
-            return super()._placement(role, name, reserves)
-        if role not in self.plan:
-            return PlacementGroupSchedulingStrategy(self._group, 0)
-        place = self._places[role].setdefault(name, len(self._places[role]))
-        bundle = self._first_bundle + first_bundle(self.plan, role) + place
+            return super()._placement(role, name, demand)
+        bundle = 0
+        if role in self.plan:
+            place = self._places[role].setdefault(name, len(self._places[role]))
+            bundle = self._first_bundle + first_bundle(self.plan, role) + place
         # `tune.with_resources` may have given the trial fewer bundles than it asked for.
-        return PlacementGroupSchedulingStrategy(self._group, bundle % self._group.bundle_count)
+        bundle %= self._group.bundle_count
+        return {"scheduling_strategy": PlacementGroupSchedulingStrategy(self._group, bundle)}
 
 
 class DriverNode:
