@@ -28,7 +28,14 @@ SPREAD = {
     "mappo-spread": Case("mappo-spread", 70_000),
     "maddpg-spread": Case("maddpg-spread", 36_000),
 }
-COMFORT = {"mappo-citylearn-comfort": Case("mappo-citylearn-comfort", 3_000)}
+# SAC with the settings of CrossQ's preset, to tell the algorithm's gain from the settings'.
+AS_SAC = {"name": "sac", "gamma": 0.7, "learning_rate": 0.003, "final_rate_share": 0.2, "batch": 32}
+AS_SAC |= {"samples_per_insert": 64, "warm_up": 100, "entropy_weight": 0.02, "target_rate": 0.05}
+COMFORT = {
+    "crossq-citylearn-comfort": Case("crossq-citylearn-comfort", 3_000),
+    "mappo-citylearn-comfort": Case("mappo-citylearn-comfort", 3_000),
+    "sac comfort": Case("crossq-citylearn-comfort", 3_000, {"algorithm": AS_SAC}),
+}
 # One round of experience, at a rate too small to move a weight.
 UNTRAINED = Case("mappo-citylearn-comfort", 1, {"algorithm.learning_rate": 1e-30})
 
@@ -96,25 +103,17 @@ def spread_table(runs: dict[str, list[Run]]) -> None:
     print_markdown("simple_spread, on unseen episodes", columns, rows)
 
 
-def comfort_table(learned: Run, untrained: Run) -> None:
-    keys = ("comfort_score", "cost_total")
-    rows = [
-        [
-            name,
-            *(
-                cell
-                for split in ("train", "test")
-                for cell in cells([run.scores(split, who)], keys)
-            ),
-        ]
-        for name, run, who in (
-            ("untrained", untrained, "learned"),
-            (f"trained, {cpu_cell([learned])} CPU s", learned, "learned"),
-            ("self-consumption, ideal cooling", learned, "self-consumption"),
-        )
-    ]
+def comfort_table(runs: dict[str, list[Run]], untrained: Run) -> None:
+    def row(name: str, seeds: list[Run], who: str = "learned") -> list[str]:
+        splits = ([run.scores(split, who) for run in seeds] for split in ("train", "test"))
+        keys = ("comfort_score", "cost_total")
+        return [name, *(cell for scores in splits for cell in cells(scores, keys))]
+
+    rows = [row(f"{name}, {cpu_cell(seeds)} CPU s", seeds) for name, seeds in runs.items()]
+    rows.append(row("untrained", [untrained]))
+    rows.append(row("self-consumption, ideal cooling", [untrained], "self-consumption"))
     columns = ["Controller", "Comfort", "Cost", "Held-out comfort", "Held-out cost"]
-    print_markdown("2023 phase 1, one seed", columns, rows)
+    print_markdown("2023 phase 1", columns, rows)
 
 
 def main(
@@ -122,9 +121,9 @@ def main(
     out: Out = Path("city-learning"),
     seeds: Seeds = 3,
 ) -> None:
-    def runs_of(cases: dict[str, Case], count: int = seeds) -> dict[str, list[Run]]:
+    def runs_of(cases: dict[str, Case]) -> dict[str, list[Run]]:
         return {
-            name: [trained(out, name, case, seed) for seed in range(1, count + 1)]
+            name: [trained(out, name, case, seed) for seed in range(1, seeds + 1)]
             for name, case in cases.items()
             if not presets or name in presets
         }
@@ -136,8 +135,8 @@ def main(
         district_table("Readings at once: phase 1, which is the training data", runs)
     if runs := runs_of(SPREAD):
         spread_table(runs)
-    for (learned,) in runs_of(COMFORT, count=1).values():
-        comfort_table(learned, trained(out, "untrained", UNTRAINED, seed=1))
+    if runs := runs_of(COMFORT):
+        comfort_table(runs, trained(out, "untrained", UNTRAINED, seed=1))
 
 
 if __name__ == "__main__":
