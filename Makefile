@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
 IS_SUPPORTED := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))'
 
-.PHONY: train cpu test test-slow lint bench setup wheel-check pins docs
+.PHONY: train cpu test test-slow test-hosts lint bench setup wheel-check pins docs
 
 train: .venv/.installed
 	$(BIN)/python experiments/apex_rail.py $(ARGS)
@@ -13,9 +13,10 @@ TORCH_INDEX := $(if $(filter cpu,$(MAKECMDGOALS)),--index-url https://download.p
 cpu: .venv/.installed
 
 # Tests start many processes, which without bytecode would each parse the sources again.
-test: SELECTED = not slow
+test: SELECTED = not slow and not hosts
 test-slow: SELECTED = slow
-test test-slow: setup
+test-hosts: SELECTED = hosts
+test test-slow test-hosts: setup
 	$(BIN)/python -m compileall -q rl_platform envs tests/support
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder -m '$(SELECTED)' $(ARGS)
 
