@@ -116,7 +116,7 @@ class RayHost:
         # A node may have been lost since the first start.
         if restarts and not (reservation.explicit or self._group):
             cpus = min(cpus, max(free_for([reservation.demand], live_nodes()), default=cpus))
-        title = f"{name}.{restarts}" if restarts else name
+        title = f"{self._run_name}/{name}" + (f".{restarts}" if restarts else "")
         actor = _actor_class(role).options(
             name=title,
             namespace=self._namespace,

@@ -22,6 +22,7 @@ LOOKS = {
     "finished": ("#1f77b4", "circle", "solid"),
     BEST: ("#ff7f0e", "star", "solid"),
 }
+LOG_AXIS: dict[str, object] = {"type": "log", "dtick": "D2", "tickformat": ".1~g"}
 MOST_RANKED, MOST_CURVE_POINTS, FEWEST_POINTS_A_CURVE = 30, 100_000, 10
 
 
@@ -59,7 +60,7 @@ def scores_by_setting(record: SweepRecord) -> Iterator[go.Figure]:
             scores = [scored[name].score for name in names]
             traces.append(go.Scatter(x=x, y=scores, text=names, **_markers(kind)))
         if isinstance(values, Range):
-            axis = {"type": "log" if values.log else "linear", "exponentformat": "e"}
+            axis = LOG_AXIS if values.log else {}
         else:
             axis = {"type": "category", "categoryarray": list(map(_label, values))}
         metric = as_text(record.sweep.metric)

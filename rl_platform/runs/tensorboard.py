@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 FILE = "events.out.tfevents.{}.rl-platform"
+SCORE = "best_validation_return"
 NOT_CURVES = {"done", "timestamp", "timesteps_total", "training_iteration"}
 
 
@@ -40,6 +41,8 @@ class EventWriter:
         for key, value in row.items():
             if isinstance(value, int | float) and key not in NOT_CURVES:
                 event.summary.value.add(tag=f"ray/tune/{key}", simple_value=value)
+        if SCORE in row:  # the HPARAMS tab shows the first few tags by the alphabet
+            event.summary.value.add(tag=f"hparams/{SCORE}", simple_value=row[SCORE])
         self._write(event)
 
     def close(self) -> None:

@@ -108,9 +108,9 @@ class Cluster:
         return found["data"]["result"]["result"]
 
     def actors(self, run: Path) -> dict[str, dict]:
-        """Those of one run, by name."""
-        listed = self.living()
-        return {a["name"]: a for a in listed if a["ray_namespace"].startswith(f"{run.name}-")}
+        """Those of one run, by what follows the run's name in theirs."""
+        own = (each for each in self.living() if each["name"].startswith(f"{run.name}/"))
+        return {each["name"].removeprefix(f"{run.name}/"): each for each in own}
 
     def actor(self, run: Path, name: str) -> dict:
         return wait_for(lambda: self.actors(run).get(name))
