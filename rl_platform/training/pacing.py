@@ -16,6 +16,7 @@ FEWEST_STEPS_APART = 5000
 FEWEST_VALIDATIONS = 4  # each is limited so that this many fit in the share
 SAFETY_FACTOR = 1.25  # validation's steps cost more than training's, and its last round may overrun
 FEWEST_EPISODES = 3  # for each of the start, the greedy candidate and the sampled one
+FIRST_ROUND_SHARE = 0.25  # for each of those, as episodes may have grown since they were last timed
 # With no time limit, a poor greedy policy may walk into a wall for ever. It is given up on after
 # this many times the mean length of the training episodes.
 ENDLESS_FACTOR, SHORTEST_ENDLESS = 20, 10_000
@@ -29,6 +30,7 @@ class Pacing:
         share = settings.evaluation.validation_share
         self._share = share / SAFETY_FACTOR if share < 1 else math.inf
         self._longest_episode = settings.evaluation_steps or math.inf
+        self._episodes = settings.evaluation.validation_episodes
         self.last = Progress()  # the run's progress when the last validation began
         self.spent = Progress()  # on all validations
         self._full_cost = Progress()  # of one that plays every episode
@@ -54,8 +56,10 @@ class Pacing:
             mean_length = progress.steps // progress.episodes
             endless_from = max(SHORTEST_ENDLESS, ENDLESS_FACTOR * mean_length)
         if self.is_repeatable:
-            return Limit(allowed, math.inf, FEWEST_EPISODES, endless_from)
-        return Limit(math.inf, max(allowed, LAST_VALIDATION_S * is_last), 1, endless_from)
+            first_round = max(FEWEST_EPISODES, self._first_round(allowed))
+            return Limit(allowed, math.inf, first_round, endless_from)
+        allowed = max(allowed, LAST_VALIDATION_S * is_last)
+        return Limit(math.inf, allowed, max(1, self._first_round(allowed)), endless_from)
 
     def count(self, result: ValidationResult) -> None:
         steps, seconds, times = result.steps, result.seconds, result.full_cost
@@ -72,6 +76,12 @@ class Pacing:
         elif "counts" in state:  # a checkpoint of format 1
             _, seconds, steps, full_cost = state["counts"]
             self.spent, self._full_cost = Progress(steps, 0, seconds), Progress(full_cost)
+
+    def _first_round(self, allowed: float) -> int:
+        """The episodes that surely fit, by the last validation's cost. Small rounds waste time."""
+        if not (full_cost := self._cost(self._full_cost)):
+            return 0
+        return int(self._episodes * min(1, max(0, FIRST_ROUND_SHARE * allowed / full_cost)))
 
     def _is_spaced(self, progress: Progress) -> bool:
         if not self.is_repeatable:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from statistics import fmean
+from typing import NamedTuple
 
 from rl_platform.config import Settings
 from rl_platform.core.errors import UserError, WorkerFault
@@ -22,6 +23,15 @@ from rl_platform.workers.pool import WorkerPool
 from rl_platform.workers.validator import FEWEST_SCREENED, Candidate, Limit, ValidationResult
 
 PATIENCE = 10  # a validation is many episodes, so it may take this many fragments' timeouts
+
+
+class Request(NamedTuple):
+    """A validation, with all that it takes to ask a replaced validator for it again."""
+
+    candidate: SavedPolicy
+    modes: list[bool]
+    incumbent: SavedPolicy | None
+    limit: Limit
 
 
 class PolicySelector:
@@ -53,7 +63,7 @@ class PolicySelector:
         saved = SavedPolicy.load(directory.path) if directory.best_policy.exists() else None
         self.best = saved if saved and saved.validation else None
         self.latest: SavedPolicy | None = None
-        self._under_way: tuple[Call, SavedPolicy, SavedPolicy | None, Limit] | None = None
+        self._under_way: tuple[Call, Request] | None = None
 
     def is_due(self, progress: Progress) -> bool:
         return not self._under_way and self.pacing.is_due(progress)
@@ -62,21 +72,22 @@ class PolicySelector:
         self.poll(wait=True)
         # Sampling too doubles the cost. While greedy actions lead, only the last validation does.
         greedy_leads = self.best and self.best.steps and not self.best.spec.sampled
-        self._tried = self._modes[:1] if greedy_leads and not is_last else self._modes
-        self._ask(candidate, self.best or self._start(), self.pacing.begin(progress, is_last))
+        modes = self._modes[:1] if greedy_leads and not is_last else self._modes
+        limit = self.pacing.begin(progress, is_last)
+        self._ask(Request(candidate, modes, self.best or self._start(), limit))
         self.poll(wait=self._waits or is_last)
 
     def poll(self, wait: bool = False) -> None:
         """Take in the score of the candidate under way, if it has come."""
         while self._under_way:
-            call, candidate, incumbent, limit = self._under_way
+            call, request = self._under_way
             if not (wait or self.pool.due(self.host.wait([call], 0))):
                 return
             try:
-                self._accept(candidate, incumbent, self.pool.result(call))
+                self._accept(request.candidate, request.incumbent, self.pool.result(call))
             except WorkerFault as fault:
                 self.pool.replace(0, fault)
-                self._ask(candidate, incumbent, limit)
+                self._ask(request)
 
     def begin(self, start: SavedPolicy, warm: WarmStart) -> None:
         """Save the first policy to beat, which acts as it did in the run that it comes from."""
@@ -129,12 +140,13 @@ class PolicySelector:
             return SavedPolicy.load(self.directory.start_policy)
         return None
 
-    def _ask(self, candidate: SavedPolicy, incumbent: SavedPolicy | None, limit: Limit) -> None:
+    def _ask(self, request: Request) -> None:
+        candidate, modes, incumbent, limit = request
         rival = incumbent and Candidate(
             incumbent.networks, incumbent.spec.sampled, list(incumbent.returns)
         )
-        call = self.pool.call(0, "validate", candidate.networks, self._tried, rival, limit)
-        self._under_way = call, candidate, incumbent, limit
+        call = self.pool.call(0, "validate", candidate.networks, modes, rival, limit)
+        self._under_way = call, request
 
     def _accept(
         self, candidate: SavedPolicy, incumbent: SavedPolicy | None, result: ValidationResult

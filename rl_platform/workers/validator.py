@@ -106,7 +106,7 @@ class Validator:
         rivals = [incumbent] if incumbent else []
         played: dict[int, list[Episode]] = {id(each): [] for each in contenders + rivals}
         started, count = time.monotonic(), 0
-        goal = min(limit.fewest_episodes, self.episodes)
+        goal = min(limit.fewest_episodes, self.screened)
         while goal > count:
             for each in contenders + rivals:
                 self._play_up_to(goal, each, played[id(each)], limit)

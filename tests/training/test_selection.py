@@ -203,3 +203,15 @@ def test_a_policy_that_earns_for_ever_needs_a_time_limit(monkeypatch):
     monkeypatch.setattr(episodes, "LONGEST_EPISODE", 200)
     with pytest.raises(UserError, match=r"env\.max_steps"):
         validate_with_no_time_limit(monkeypatch, reward=1.0)
+
+
+def test_the_first_round_is_sized_by_the_last_validations_cost():
+    changes = {"evaluation.validation_episodes": 100, "evaluation.validation_share": 0.125}
+    pacing = Pacing(presets.resolve("ppo-cartpole", changes, steps=1_600_000))
+    sizes = []
+    for full_cost in (None, 50_000, 5_000_000):
+        if full_cost:
+            pacing.count(SimpleNamespace(steps=full_cost // 10, seconds=1, full_cost=10))
+        limit = pacing.begin(Progress(800_000), is_last=False)
+        sizes.append(limit.fewest_episodes)
+    assert (limit.steps, sizes) == (40_000, [3, 20, 3])

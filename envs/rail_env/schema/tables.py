@@ -73,6 +73,10 @@ class Tables(Table):
         variant._original = original
         return variant
 
+    def content(self) -> str:
+        """Text that differs between any two scenarios that may play differently."""
+        return self.model_dump_json() + (self._original.content() if self._original else "")
+
     @property
     def horizon_h(self) -> float:
         return 24.0 * self.horizon_days

@@ -6,7 +6,7 @@ from rail_env import Scenario
 from rl_platform.config.env import RailSettings
 from rl_platform.experience.envs import Envs
 from rl_platform.tasks.rail.episodes import monthly_results
-from rl_platform.tasks.rail.routers.registry import RULES, open_router
+from rl_platform.tasks.rail.routers.registry import RULES, rule_results
 from rl_platform.tasks.rail.routers.user_rule import RailRule
 from rl_platform.workers.baselines import Baseline
 
@@ -21,5 +21,7 @@ def _returns(
     scenario: Scenario, calm: bool, name: str, envs: Envs, seeds: range, max_steps: int | None
 ) -> list[float]:
     """A router plays railways of its own, since it may read other features than the policy."""
-    router = open_router(name, scenario) if name in RULES else RailRule(name, envs.spaces).router()
+    if name in RULES:
+        return rule_results(name, scenario, len(seeds), seeds.start, calm)["value_t"].tolist()
+    router = RailRule(name, envs.spaces).router()
     return monthly_results(scenario, router, len(seeds), seeds.start, calm)["value_t"].tolist()

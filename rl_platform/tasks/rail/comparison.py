@@ -19,7 +19,7 @@ from rl_platform.tasks.rail.results import (
     summarise,
 )
 from rl_platform.tasks.rail.routers.base import Router
-from rl_platform.tasks.rail.routers.registry import RULES, is_lookahead, open_router
+from rl_platform.tasks.rail.routers.registry import RULES, is_lookahead, rule_results
 from rl_platform.tasks.rail.routers.tuned import can_be_tuned
 
 
@@ -32,14 +32,30 @@ def compare(
     fit_on: Scenario | None = None,
 ) -> tuple[Table, dict[str, Any]]:
     """The results of the entrants and of every rule, best first: as a table, and for JSON."""
+    results = play_all(scenario, entrants, episodes, seed, calm, fit_on)
+    return ranking(scenario, results, episodes, seed, calm)
+
+
+def play_all(
+    scenario: Scenario,
+    entrants: Mapping[str, Router],
+    episodes: int,
+    seed: int,
+    calm: bool,
+    fit_on: Scenario | None = None,
+) -> dict[str, Results]:
+    """The monthly results of every rule and of the entrants."""
     rules = [name for name in RULES if name != "tuned" or can_be_tuned(fit_on or scenario)]
-    routers = {name: open_router(name, scenario, fit_on=fit_on) for name in rules}
+    results = {name: rule_results(name, scenario, episodes, seed, calm, fit_on) for name in rules}
     for name, router in entrants.items():
-        routers[f"{name} (learned)" if name in RULES else name] = router
-    results = {
-        name: monthly_results(scenario, each, episodes, seed, calm)
-        for name, each in routers.items()
-    }
+        title = f"{name} (learned)" if name in RULES else name
+        results[title] = monthly_results(scenario, router, episodes, seed, calm)
+    return results
+
+
+def ranking(
+    scenario: Scenario, results: Mapping[str, Results], episodes: int, seed: int, calm: bool
+) -> tuple[Table, dict[str, Any]]:
     ranked = dict(sorted(results.items(), key=lambda item: -item[1]["value_t"].mean()))
 
     calm_bound_t = Railways(scenario, 1).bound_t

@@ -15,11 +15,12 @@ from rl_platform.policies.spec import PolicySpec
 from rl_platform.tasks.base import Assessment, Task, WarmStartWeights
 from rl_platform.tasks.baselines import Comparison
 from rl_platform.tasks.rail.baselines import validation_baselines
-from rl_platform.tasks.rail.comparison import compare
+from rl_platform.tasks.rail.comparison import play_all, ranking
 from rl_platform.tasks.rail.envs import RailEnvs
 from rl_platform.tasks.rail.episodes import monthly_results
 from rl_platform.tasks.rail.routers import warm_start
-from rl_platform.tasks.rail.routers.registry import open_router
+from rl_platform.tasks.rail.routers.base import Router
+from rl_platform.tasks.rail.routers.registry import rule_results
 from rl_platform.tasks.rail.routers.trained import feature_set_of, moved_to, router_from_policy
 from rl_platform.tasks.rail.routers.user_rule import RailRule
 from rl_platform.tasks.rail.scenarios import open_scenario
@@ -40,6 +41,8 @@ class RailTask(Task):
         self.spaces, self.given_names = probe.spaces, probe.railways.feature_names
         self.rules = rules = {name: RailRule(name, self.spaces) for name in settings.baselines}
         self._own_routers = {name: rule.router() for name, rule in rules.items()}
+        # The returns of the last assessment, by player, number of episodes and first seed.
+        self._assessed: dict[tuple[Policy | str, int, int], np.ndarray] = {}
         for rule in rules.values():
             rule.try_out(self.validation_envs)
         self.inputs = {
@@ -48,7 +51,12 @@ class RailTask(Task):
 
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
         entrants = {LEARNED: router_from_policy(policy), **self._own_routers}
-        table, figures = compare(self.scenario, entrants, episodes, seed, self.calm)
+        results = play_all(self.scenario, entrants, episodes, seed, self.calm)
+        self._assessed = {
+            (policy if name == LEARNED else name, episodes, seed): each["value_t"]
+            for name, each in results.items()
+        }
+        table, figures = ranking(self.scenario, results, episodes, seed, self.calm)
         own = figures["routers"][LEARNED]
         returns = {"return_mean": own["value_t"], "return_margin": own["margins"]["value_t"]}
         ours, random = (self.returns_of(player, episodes, seed) for player in (policy, "random"))
@@ -63,10 +71,14 @@ class RailTask(Task):
         return next(name for name in figures["routers"] if name != LEARNED)  # they are ranked
 
     def returns_of(self, player: Policy | str, episodes: int, seed: int) -> np.ndarray:
-        if isinstance(player, str):
-            router = self._own_routers.get(player) or open_router(player, self.scenario)
+        if (known := self._assessed.get((player, episodes, seed))) is not None:
+            return known
+        if not isinstance(player, str):
+            router: Router = router_from_policy(player)
+        elif player in self._own_routers:
+            router = self._own_routers[player]
         else:
-            router = router_from_policy(player)
+            return rule_results(player, self.scenario, episodes, seed, self.calm)["value_t"]
         return monthly_results(self.scenario, router, episodes, seed, self.calm)["value_t"]
 
     def warm_start_weights(self, policy: Policy) -> WarmStartWeights:

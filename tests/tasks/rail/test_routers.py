@@ -85,7 +85,7 @@ def test_tuned_is_fitted_once_for_each_scenario_unless_its_cache_is_damaged(cach
     monkeypatch.setattr(tuned, "fit_weights", lambda each: fitted.append(each) or fit_weights(each))
     first, second = shuttle(), shuttle(flows=[flow(), flow(priority=3)])
     assert values_t(first, "tuned", 1) == values_t(first, "tuned", 1) == 200
-    next(cache.rglob("*.json")).write_text('{"empty_run": ')
+    next(cache.glob("rail/*")).write_text("damaged")
     assert values_t(first, "tuned", 1) == 200
     assert values_t(second, "tuned", 1) == 600
     assert fitted == [first, first, second]

@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import platformdirs
 import pytest
 
 import rl_platform
@@ -24,7 +25,7 @@ FEW_MONTHS = {"evaluation": {"episodes": 10, "validation_episodes": 10}, "collec
 
 @pytest.fixture(autouse=True)
 def _brief_fit(tmp_path, monkeypatch):
-    monkeypatch.setattr(tuned.platformdirs, "user_cache_path", lambda _: tmp_path)
+    monkeypatch.setattr(platformdirs, "user_cache_path", lambda _: tmp_path)
     monkeypatch.setattr(tuned, "fit_weights", lambda _: np.array([*tuned._FIRST_GUESS.values()]))
 
 

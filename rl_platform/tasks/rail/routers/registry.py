@@ -6,6 +6,9 @@ from pathlib import Path
 
 from rail_env import Scenario
 from rl_platform.core.errors import UserError, suggest
+from rl_platform.tasks.rail.cache import cached
+from rl_platform.tasks.rail.episodes import monthly_results
+from rl_platform.tasks.rail.results import Results
 from rl_platform.tasks.rail.routers import rules
 from rl_platform.tasks.rail.routers.base import Router, Scoring, note
 from rl_platform.tasks.rail.routers.general import general_router
@@ -22,6 +25,23 @@ RULES: dict[str, Callable[[Scenario], Router]] = {
     "tuned": tuned_router,
     "general": lambda _: general_router(),
 }
+
+
+def rule_results(
+    name: str,
+    scenario: Scenario,
+    episodes: int,
+    seed: int,
+    calm: bool = False,
+    fit_on: Scenario | None = None,
+) -> Results:
+    """The monthly results of one of `RULES`, which are played once and then kept on disk."""
+
+    def play() -> Results:
+        return monthly_results(scenario, RULES[name](fit_on or scenario), episodes, seed, calm)
+
+    contents = scenario.content(), (fit_on or scenario).content()
+    return cached(play, name, *contents, episodes, seed, calm)
 
 
 def is_lookahead(name: str) -> bool:

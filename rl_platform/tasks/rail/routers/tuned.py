@@ -2,19 +2,16 @@
 
 import contextlib
 import functools
-import hashlib
 import itertools
-import json
-from pathlib import Path
 
 import numpy as np
-import platformdirs
 
 from rail_env import FEATURES, Railways, Scenario, ScenarioError
 from rail_env.fluid.model import mean_round_trip_h
 from rail_env.network import build_network
 from rail_env.resizing import with_shorter_horizon
 from rl_platform.core.errors import UserError
+from rl_platform.tasks.rail.cache import cached
 from rl_platform.tasks.rail.episodes import decisions, play_out
 from rl_platform.tasks.rail.routers.base import Router, Scoring
 
@@ -46,7 +43,6 @@ _SHORTER_DAYS = 30, 20, 15, 10, 7, 5, 3, 2, 1  # horizons to try where the whole
 _FEWEST_ROUND_TRIPS = 3  # in a shortened horizon
 # Decisions × (trains + flows). Work is counted and not timed, so a fit is the same on any machine.
 _WORK_BUDGET = 90_000_000
-_SEARCH_VERSION = 2  # raise it when the search or a feature changes, to retire cached weights
 
 
 def tuned_router(scenario: Scenario) -> Router:
@@ -67,12 +63,8 @@ def _cached_weights(scenario: Scenario) -> np.ndarray:
     fitted_on = _scenario_to_fit(scenario.without_state())  # one fit serves every day
     if fitted_on is None:
         raise UserError(f"'{scenario.name}' is too large to fit 'tuned' on. Use 'general'.")
-    path = _cache_path(fitted_on)
-    weights = _read_weights(path)
-    if weights is None:
-        weights = fit_weights(fitted_on)
-        _write_weights(path, weights)
-    return weights
+    content = fitted_on.content()
+    return cached(lambda: {"weights": fit_weights(fitted_on)}, "weights", content)["weights"]
 
 
 @functools.lru_cache(maxsize=8)
@@ -136,24 +128,3 @@ def _by_feature(weights: np.ndarray) -> np.ndarray:
     by_feature = np.zeros((*weights.shape[:-1], len(FEATURES), 1), np.float32)
     by_feature[..., _COLUMNS, 0] = weights
     return by_feature
-
-
-def _cache_path(scenario: Scenario) -> Path:
-    text = f"{_SEARCH_VERSION} {scenario.model_dump_json(exclude={'state'})}"
-    digest = hashlib.sha256(text.encode()).hexdigest()
-    return platformdirs.user_cache_path("rl-platform") / "tuned-routers" / f"{digest[:32]}.json"
-
-
-def _read_weights(path: Path) -> np.ndarray | None:
-    try:
-        saved = json.loads(path.read_bytes())
-        weights = np.array([float(saved[name]) for name in _FIRST_GUESS])
-    except (OSError, ValueError, TypeError, LookupError):
-        return None
-    return weights if np.isfinite(weights).all() else None
-
-
-def _write_weights(path: Path, weights: np.ndarray) -> None:
-    with contextlib.suppress(OSError):  # without a cache, the next call fits them again
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(dict(zip(_FIRST_GUESS, weights.tolist(), strict=True))))
