@@ -12,7 +12,7 @@ WEEK_HOURS = 168
 Split = Literal["train", "test", "all"]
 RewardType = Literal["local", "global", "cooperative"]
 Inverter = Literal["fixed-power", "grid-following"]
-Extra = Literal["last_action", "district_peak", "forecast"]
+Extra = Literal["last_action", "district_peak", "district_plan", "forecast"]
 
 
 class RewardSettings(Strict):
@@ -81,6 +81,10 @@ class DistrictSettings(Strict):
     @property
     def follows_grid(self) -> bool:
         return self.inverter == "grid-following"
+
+    @property
+    def observes_forecast(self) -> bool:
+        return "forecast" in self.also_observe or "district_plan" in self.also_observe
 
     @property
     def holds_out(self) -> bool:

@@ -11,6 +11,7 @@ from rl_platform.algorithms.compiled.crossq import CompiledCrossQ
 from rl_platform.algorithms.compiled.dqn import CompiledDQN
 from rl_platform.algorithms.compiled.inference import CompiledInference
 from rl_platform.algorithms.compiled.maddpg import CompiledMADDPG
+from rl_platform.algorithms.compiled.mlp_population import MLPPopulation
 from rl_platform.algorithms.compiled.networks import is_compilable
 from rl_platform.algorithms.compiled.population import CompiledPopulation, is_known
 from rl_platform.algorithms.compiled.ppo import CompiledPPO
@@ -53,8 +54,11 @@ def fastest_inference(policy: Policy) -> Inference:
 
 
 def fastest_population(policy: Policy) -> Population:
-    is_compiled = policy.spec.network.compiled and is_known(policy)
-    return CompiledPopulation(policy) if is_compiled else TorchPopulation(policy)
+    if policy.spec.network.compiled and is_known(policy):
+        return CompiledPopulation(policy)
+    if policy.spec.network.compiled and MLPPopulation.suits(policy):
+        return MLPPopulation(policy)
+    return TorchPopulation(policy)
 
 
 def can_be_compiled(policy: Policy) -> bool:

@@ -2,7 +2,16 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    FiniteFloat,
+    JsonValue,
+    PositiveInt,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 
 from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.config.section import Section, Share
@@ -84,6 +93,9 @@ class CitySettings(EnvSettings):
     """A CityLearn dataset's name, or a folder."""
     district: dict[str, JsonValue] = {}
     """Engine, reward, tariff, limits and held-out data: see the CityLearn page."""
+    objective: str | dict[str, FiniteFloat] | None = None
+    """What to make as low as possible: a metric, a mapping of metrics to weights, or
+    `module:callable` of an episode's flows. `null` maximises the district's reward."""
     correction: Share | None = None
     """Learn a correction to a controller, of at most this share of a battery's range."""
     dead_zone: Annotated[float, Field(ge=0, lt=1)] = 0.0
@@ -96,6 +108,17 @@ class CitySettings(EnvSettings):
     """Learn from the reward less what that controller earns in the same hours, which is far less
     noisy. Only on the fast engine."""
     cooperation: CooperationSettings = CooperationSettings()
+
+    @field_validator("objective", mode="wrap")
+    @classmethod
+    def _show_the_forms(cls, given: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return check(given)
+        except ValidationError:
+            raise ValueError(
+                "write a metric's name, weights like {cost_total: 1, ramping_average: 0.2}, or "
+                f"module:callable, not {given!r:.60}."
+            ) from None
 
     @model_validator(mode="before")
     @classmethod

@@ -114,7 +114,9 @@ class Scaling(nn.Module):
         """The action for a proposal of 0."""
         if self.rule is None:
             return self.centre
-        return (self.centre + for_each_agent(observation, self.rule)).clamp(self.low, self.high)
+        # With so few actions, this is several times faster than a batched product.
+        action = (observation.unsqueeze(-2) * self.rule.transpose(-1, -2)).sum(-1)
+        return (self.centre + action).clamp(self.low, self.high)
 
     def corrected(self, base: Tensor, proposal: Tensor) -> Tensor:
         if zone := self.dead_zone:

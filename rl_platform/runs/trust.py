@@ -50,7 +50,9 @@ def code_in(settings: Settings) -> list[CodeCall]:
     calls = list(_environment_calls(env)) if isinstance(env, UserEnvSettings) else []
     calls += [CodeCall("env.baselines", name) for name in getattr(env, "baselines", ())]
     reward = getattr(env, "district", {}).get("reward")
+    objective = getattr(env, "objective", None)
     names = {
+        "env.objective": isinstance(objective, str) and ":" in objective and objective,
         "env.district.reward.function": isinstance(reward, dict) and reward.get("function"),
         "env.simulator": getattr(env, "simulator", None),
         "network.custom": settings.network.custom,

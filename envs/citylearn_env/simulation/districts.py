@@ -13,8 +13,10 @@ from citylearn_env.engines.grid_following import GridFollowing
 from citylearn_env.errors import DatasetError
 from citylearn_env.mpc.inputs import inputs_of
 from citylearn_env.mpc.planner import Planner
+from citylearn_env.mpc.tabulated import TabulatedPlanner
 from citylearn_env.settings import DistrictSettings, Split
 from citylearn_env.simulation import totals
+from citylearn_env.simulation.district_plan import DistrictPlan
 from citylearn_env.simulation.extras import ExtraObservations
 from citylearn_env.simulation.limits import LimitChecker
 from citylearn_env.simulation.rewards import make_rewarder
@@ -41,12 +43,20 @@ class Districts:
         count: int = 1,
         settings: DistrictSettings | None = None,
         split: Split = "train",
+        *,
+        whole_days: bool = False,
+        tabulated: bool = False,
     ) -> None:
+        """With `whole_days`, training episodes begin where the metrics' days do.
+
+        With `tabulated`, the advice of `mpc` that is observed comes from a `TabulatedPlanner`.
+        """
         settings = settings or DistrictSettings()
         settings = settings.model_copy(update={"delay": settings.is_late(dataset.schema)})
         self.settings = settings
         self.count, self.split = count, split
-        self._episodes = Episodes(dataset, settings, split)
+        self._episodes = Episodes(dataset, settings, split, whole_days)
+        self.longest_episode = self._episodes.longest
         self.building_names = buildings_of(dataset, settings, split)
         district = dataset.with_buildings(self.building_names)
         if settings.reward.own_generation and district.net_load_only.any():
@@ -75,12 +85,7 @@ class Districts:
         self.power_kw = engine.batteries["power"].copy()
 
         self.observation, self.flows = engine.observation, engine.flows
-        self._planner = self.make_planner() if "forecast" in settings.also_observe else None
-        self._extras = (
-            ExtraObservations(engine, settings.also_observe) if settings.also_observe else None
-        )
-        if self._extras:
-            self.observation, self.observation_names = self._extras.observation, self._extras.names
+        self._add_extra_observations(tabulated)
         self.reward: np.ndarray = np.zeros(self.flows.shape, np.float32)
         self.limit_checker = LimitChecker(settings.limits, dataset, engine.batteries)
         self.cost = np.zeros_like(self.reward) if settings.limits.any else None
@@ -164,6 +169,23 @@ class Districts:
             array[...] = state[name]
         self._spans[:, 0] = self._episodes.ending_at(self._stops)[:, 0]
 
+    def _add_extra_observations(self, tabulated: bool) -> None:
+        settings, dataset = self.settings, self.dataset
+        self._extras = ExtraObservations(self._engine, settings) if settings.also_observe else None
+        if self._extras:
+            self.observation, self.observation_names = self._extras.observation, self._extras.names
+        names = self.observation_names
+        self._planner: Planner | TabulatedPlanner | None = None
+        if settings.observes_forecast:
+            self._planner = planner = self.make_planner()
+            if tabulated:
+                shape = dataset.steps + 1, len(dataset.buildings)
+                self._planner = TabulatedPlanner(planner, names, *shape)
+        self._district_plan = None
+        if "district_plan" in settings.also_observe:
+            hours, follows_grid = dataset.step_hours, settings.follows_grid
+            self._district_plan = DistrictPlan(names, self.batteries, hours, follows_grid)
+
     def _begin(self, chosen: np.ndarray) -> None:
         self.done[chosen] = False
         self._totals[chosen] = 0
@@ -177,6 +199,8 @@ class Districts:
         if self._planner:
             seen = self.observation
             self._planner.plan(seen, seen, self.rows, self.month_peak_kw(), chosen)
+        if self._district_plan:
+            self._district_plan.update(self.observation, chosen)
 
     def _live_state(self) -> dict[str, np.ndarray]:
         if (physics := self._engine.state()) is None:

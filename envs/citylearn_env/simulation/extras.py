@@ -1,24 +1,25 @@
 """The observations of `also_observe`, which follow the dataset's own."""
 
-from collections.abc import Collection
-
 import numpy as np
 
 from citylearn_env.data import columns
 from citylearn_env.engine import Engine
 from citylearn_env.mpc.planner import OBSERVATIONS
-from citylearn_env.settings import Extra
+from citylearn_env.settings import DistrictSettings
+from citylearn_env.simulation import district_plan
 from rlp_common.jit import compiled
 
 
 class ExtraObservations:
-    def __init__(self, engine: Engine, wanted: Collection[Extra]) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, settings: DistrictSettings) -> None:
+        self._engine, wanted = engine, settings.also_observe
         actions = engine.action_names if "last_action" in wanted else []
         peak = [columns.DISTRICT_PEAK] if "district_peak" in wanted else []
         self.names = [*engine.observation_names, *map(columns.last_action, actions), *peak]
         self._written = len(self.names)
-        self.names += OBSERVATIONS if "forecast" in wanted else ()  # the planner writes these
+        # These are written once mpc has planned the step.
+        self.names += district_plan.OBSERVATIONS if "district_plan" in wanted else ()
+        self.names += OBSERVATIONS if settings.observes_forecast else ()
         self.observation = np.zeros((*engine.flows.shape, len(self.names)), np.float32)
         self._bounds = engine.action_low[:, : len(actions)], engine.action_high[:, : len(actions)]
 

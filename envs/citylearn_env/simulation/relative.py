@@ -43,7 +43,9 @@ class Load:
 
     def ramps(self) -> np.ndarray:
         """Each step's change in the district's load. It is 0 where a period begins."""
-        return np.r_[0, np.diff(self.total) * (np.diff(self.rollout.rows) == 1)]
+        rows, ramps = self.rollout.rows, np.zeros_like(self.total)
+        ramps[1:] = (self.total[1:] - self.total[:-1]) * (rows[1:] == rows[:-1] + 1)
+        return ramps
 
     def peaks(self, hours: int) -> np.ndarray:
         return np.maximum.reduceat(self.total, self._span_starts(hours))
@@ -51,7 +53,9 @@ class Load:
     def unevenness(self, hours: int) -> float:
         """1 less the load factor, averaged over spans of so many hours."""
         starts = self._span_starts(hours)
-        means = np.add.reduceat(self.total, starts) / np.diff(starts, append=len(self.total))
+        means = np.add.reduceat(self.total, starts) / np.add.reduceat(
+            np.ones(len(self.net)), starts
+        )
         return mean_of_known(1 - means / self.peaks(hours))
 
     def _span_starts(self, hours: int) -> np.ndarray:
@@ -63,8 +67,9 @@ def _challenge_terms(load: Load) -> list[float]:
 
     Its cost is of the district's summed load, at import prices.
     """
-    cost = (load.net * load.rollout.flows["price"]).sum(1).clip(0).mean()
-    carbon = load.emissions().sum() if load.rollout.districts.dataset.has_carbon else math.nan
+    flows = load.rollout.flows
+    cost = (load.net * flows["price"]).sum(1).clip(0).mean()
+    carbon = load.emissions().sum() if flows["carbon_intensity"].any() else math.nan
     return [cost, cost, carbon, carbon, np.abs(load.ramps()).mean(), load.unevenness(MONTH_HOURS)]
 
 

@@ -26,17 +26,25 @@ def buildings_of(dataset: Dataset, settings: DistrictSettings, split: Split) -> 
 class Episodes:
     """The episodes of a split, each a first row and the row at which it stops."""
 
-    def __init__(self, dataset: Dataset, settings: DistrictSettings, split: Split) -> None:
+    def __init__(
+        self, dataset: Dataset, settings: DistrictSettings, split: Split, whole_days: bool = False
+    ) -> None:
         periods = _periods(dataset, settings, split)
         self._random = False
         if split == "train" and settings.window_hours:
-            periods, self._random = _windows(periods, dataset.steps_in(settings.window_hours)), True
+            apart = dataset.steps_in(24) if whole_days else 1
+            periods = _windows(periods, dataset.steps_in(settings.window_hours), apart)
+            self._random = True
         elif settings.score_hours:
             periods = _first_steps(periods, dataset.steps_in(settings.score_hours))
         self._spans = np.array(periods, dtype=np.int64)
 
     def __len__(self) -> int:
         return len(self._spans)
+
+    @property
+    def longest(self) -> int:
+        return int(np.diff(self._spans).max())
 
     def choose(self, seeds: np.ndarray) -> np.ndarray:
         """An episode for each seed, [seeds, 2]: a random window, or the whole periods in turn."""
@@ -67,12 +75,12 @@ def _periods(dataset: Dataset, settings: DistrictSettings, split: Split) -> list
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-def _windows(periods: list[tuple[int, int]], steps: int) -> list[tuple[int, int]]:
-    """Every window that fits in a period. A period that is too short is a window by itself."""
+def _windows(periods: list[tuple[int, int]], steps: int, apart: int) -> list[tuple[int, int]]:
+    """The windows that fit in a period. A period that is too short is a window by itself."""
     return [
         (start, min(start + steps, stop))
         for first, stop in periods
-        for start in range(first, max(first, stop - steps) + 1)
+        for start in range(first, max(first, stop - steps) + 1, apart)
     ]
 
 

@@ -51,6 +51,8 @@ def combined(
 ) -> Data:
     """Apply changes. `minutes` or `steps` replaces the budget, and `steps` clears the target."""
     budget: Data = {}
+    if "env.objective" in changes:  # new weights replace the old, where other mappings merge
+        data = _merged(data, {"env.objective": None})
     if minutes is not None or steps is not None:
         data = _merged(data, {"stop": {"minutes": None, "steps": None, "episodes": None}})
         budget = {"stop.minutes": minutes} if minutes is not None else {}

@@ -11,16 +11,20 @@ from citylearn_env import (
     DatasetError,
     DistrictSettings,
     MakeAct,
+    Rollout,
     Split,
     measure,
     play,
 )
 from citylearn_env.controllers.user import play_users
 from rl_platform.reports.tables import Table
-from rl_platform.tasks.city.figures import LABELS, caveats, cell, extent
+from rl_platform.tasks.city.figures import LABELS, Figures, caveats, cell, extent
+from rl_platform.tasks.city.gains import gain_over
+from rl_platform.tasks.city.objective import Objective
 
 LEARNED = "learned"
 HEADINGS = {
+    "objective": "objective",
     "cost_total": "cost ratio",
     "carbon_emissions_total": "carbon",
     "daily_peak_average": "daily peak",
@@ -46,14 +50,16 @@ def compare(
     settings: DistrictSettings,
     learned: Mapping[str, MakeAct],
     own_baselines: Mapping[str, MakeAct] = {},
+    objective: Objective | None = None,
 ) -> tuple[Table, dict[str, Any]]:
-    """Every controller's results, cheapest first: as a table, and as figures for JSON."""
+    """Every controller's results, best first: as a table, and as figures for JSON."""
     learned = {
         f"{name} (learned)" if name in BASELINES else name: learned[name] for name in learned
     }
     splits: list[Split] = ["train", "test"] if settings.holds_out else ["train"]
     results: dict[str, Any] = {
-        split: _results(dataset, settings, learned, own_baselines, split) for split in splits
+        split: _results(dataset, settings, learned, own_baselines, objective, split)
+        for split in splits
     }
     measured = results["train"]["controllers"]["no-battery"]
     has_prices = dataset.has_prices or settings.tariff.sets_import_price
@@ -72,7 +78,12 @@ def compare(
             for each in results.values()
             for name, figures in {"bound": each["bound"], **each["controllers"]}.items()
         ],
-        notes=[RELATIVE_NOTE, LP_NOTE, *_notes(dataset, settings, results)],
+        notes=[
+            RELATIVE_NOTE,
+            LP_NOTE,
+            *_notes(dataset, settings, results),
+            *_gain_notes(objective, results[splits[-1]]),
+        ],
     )
     return table, {"dataset": dataset.name, "digest": dataset.digest, **results}
 
@@ -82,9 +93,17 @@ def _results(
     settings: DistrictSettings,
     learned: Mapping[str, MakeAct],
     own_baselines: Mapping[str, MakeAct],
+    objective: Objective | None,
     split: Split,
 ) -> dict[str, Any]:
-    scores = {name: measure(play(dataset, settings, act, split)) for name, act in learned.items()}
+    def measured(rollout: Rollout) -> Figures:
+        return ({"objective": objective.of(rollout)} if objective else {}) | measure(rollout)
+
+    def score(rollout: Rollout) -> float:
+        return -objective.of(rollout) if objective else float(rollout.rewards.sum(0).mean())
+
+    own = {name: play(dataset, settings, act, split) for name, act in learned.items()}
+    scores, gains = {name: measured(rollout) for name, rollout in own.items()}, {}
     baselines, skipped = Baselines(dataset, settings, split), {}
     idle = baselines.play("no-battery")
     plays = {name: partial(baselines.play, name) for name in BASELINES}
@@ -94,14 +113,19 @@ def _results(
     }
     for name, rollout_of in plays.items():
         try:
-            scores[name] = measure(rollout_of())
+            rollout = rollout_of()
         except DatasetError as error:  # a finished run shouldn't lose its report to one rule
             skipped[name] = str(error)
-    plan = baselines.plan
+            continue
+        scores[name] = measured(rollout)
+        if LEARNED in own and name in ("mpc", *own_baselines):
+            gains[name] = gain_over(rollout, own[LEARNED], score).figures()
+    plan, ranked_by = baselines.plan, "objective" if objective else "total_cost"
     return {
         "label": LABELS[split],
         **extent(idle),
-        "controllers": dict(sorted(scores.items(), key=lambda item: item[1]["total_cost"] or 0)),
+        "controllers": dict(sorted(scores.items(), key=lambda item: item[1][ranked_by] or 0)),
+        "gains": gains,
         "bound": {"cost_total": plan.cost_total, "total_cost": plan.total_cost},
         "skipped": skipped,
     }
@@ -118,6 +142,16 @@ def _notes(dataset: Dataset, settings: DistrictSettings, results: dict[str, Any]
         notes.append("The dataset has no prices. Set tariff.import_price to compare costs.")
     skipped = {name: why for each in results.values() for name, why in each["skipped"].items()}
     return [*notes, *caveats(dataset, settings), *skipped.values()]
+
+
+def _gain_notes(objective: Objective | None, scored: dict[str, Any]) -> list[str]:
+    notes = [f"The objective is {objective}; lower is better."] if objective else []
+    if scored["gains"]:
+        change = "fall in the objective" if objective else "rise in the return"
+        notes.append(
+            f"A gain is the {change} ({scored['label']}), with a 95% interval over the weeks."
+        )
+    return notes
 
 
 def _buildings(names: list[str]) -> str:

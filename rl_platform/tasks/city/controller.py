@@ -20,6 +20,7 @@ def district_settings(env: CitySettings) -> DistrictSettings:
     needs = {
         "last_action": env.cooperation.channel != "none",
         "district_peak": env.cooperation.ratchet,
+        "district_plan": False,
         "forecast": env.corrects == "mpc",
     }
     shown = tuple(name for name, needed in needs.items() if needed or name in settings.also_observe)

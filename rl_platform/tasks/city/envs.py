@@ -22,8 +22,10 @@ def spaces_of(districts: Districts) -> Spaces:
 class CityEnvs(Envs):
     """Batched districts. Observations and rewards are the simulator's arrays, not copies."""
 
-    def __init__(self, dataset: Dataset, settings: DistrictSettings, count: int) -> None:
-        self.districts = districts = Districts(dataset, count, settings, "train")
+    def __init__(
+        self, dataset: Dataset, settings: DistrictSettings, count: int, **options: bool
+    ) -> None:
+        self.districts = districts = Districts(dataset, count, settings, "train", **options)
         super().__init__(spaces_of(districts), count)
         self.observation, self.reward = districts.observation, districts.reward
         self.cost = districts.cost
@@ -60,11 +62,16 @@ class PairedCityEnvs(CityEnvs):
     """
 
     def __init__(
-        self, dataset: Dataset, settings: DistrictSettings, rule: np.ndarray, count: int
+        self,
+        dataset: Dataset,
+        settings: DistrictSettings,
+        rule: np.ndarray,
+        count: int,
+        **options: bool,
     ) -> None:
         """`rule` is linear in the observation: [building, observed value, action]."""
-        super().__init__(dataset, settings, count)
-        self._reference, self._rule = Districts(dataset, count, settings, "train"), rule
+        super().__init__(dataset, settings, count, **options)
+        self._reference, self._rule = Districts(dataset, count, settings, "train", **options), rule
         self.reward = np.zeros_like(self.districts.reward)
         self._potential = np.zeros_like(self.reward)
         self._mean_price = self.districts.rates.buy.mean(axis=0)

@@ -50,7 +50,10 @@ def caveats(dataset: Dataset, settings: DistrictSettings) -> list[str]:
         )
     if not dataset.has_carbon:
         untaxed = ", or taxed" if settings.tariff.carbon_tax else ""
-        notes.append(f"The dataset has no carbon intensities, so carbon is not compared{untaxed}.")
+        notes.append(
+            f"The dataset has no carbon intensities, so carbon is not compared{untaxed}. "
+            "challenge_score leaves it out."
+        )
     if settings.limits.any:
         notes.append("A violation is a step in which a limit was broken. No baseline heeds limits.")
     if settings.is_late(dataset.schema):

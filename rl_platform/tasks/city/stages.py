@@ -6,6 +6,7 @@ from citylearn_env import Districts
 from citylearn_env.controllers.rules import action_per_kwh
 from citylearn_env.data import columns
 from citylearn_env.mpc.planner import MPC_ACTION
+from citylearn_env.simulation.district_plan import FORECAST, PLANNED_IMPORT
 from rl_platform.core.errors import UserError
 from rl_platform.policies.spec import BaseRule, FeatureMap
 
@@ -14,6 +15,13 @@ DIFFERENCES = (
     (columns.LOAD, columns.SOLAR),
     (columns.TEMPERATURE, columns.COOLING_SET_POINT),
     (columns.TEMPERATURE, columns.HEATING_SET_POINT),
+    (PLANNED_IMPORT, columns.NET),  # the ramp that mpc would make
+    (f"district_{PLANNED_IMPORT}", f"district_{columns.NET}"),
+    (f"district_{PLANNED_IMPORT}", columns.DISTRICT_PEAK),
+)
+ENERGIES = (
+    *(columns.LOAD, columns.SOLAR, columns.NET, columns.DISTRICT_PEAK),
+    *(FORECAST, PLANNED_IMPORT, "peak_threshold"),
 )
 
 
@@ -23,9 +31,10 @@ def feature_map(districts: Districts) -> FeatureMap:
     used = _used(names)
     kept = np.eye(len(names))[:, [name in used and name not in PERIODS for name in names]]
     differences = [difference(names, *pair) for pair in _pairs_in(names)]
+    linear = np.column_stack([kept, *differences]) / _units(districts)[..., None]
     return FeatureMap(
         observed=tuple(names),
-        linear=[np.column_stack([kept, *differences]).tolist()] * len(districts.building_names),
+        linear=linear.tolist(),
         periods={names.index(name): period for name, period in PERIODS.items() if name in used},
     )
 
@@ -89,6 +98,26 @@ def _linear_rule(districts: Districts, controller: str) -> np.ndarray:
 
 def difference(names: list[str], first: str, second: str) -> np.ndarray:
     return np.equal(names, first).astype(float) - np.equal(names, second)
+
+
+def _units(districts: Districts) -> np.ndarray:
+    """[buildings, observed values]: what each value is divided by.
+
+    With the district's plan, energy is counted in steps of full power, as a correction is. The
+    same weights then suit a home and a school.
+    """
+    names, hours = districts.observation_names, districts.dataset.step_hours
+    units = np.ones((len(districts.building_names), len(names)))
+    if PLANNED_IMPORT not in names:
+        return units
+    mean_kw = districts.power_kw.mean() or 1.0
+    own_kw = np.where(districts.power_kw > 0, districts.power_kw, mean_kw)
+    for index, name in enumerate(names):
+        if any(energy in name for energy in ENERGIES):
+            units[:, index] = hours * (mean_kw if name.startswith("district_") else own_kw)
+        elif name == MPC_ACTION and districts.settings.follows_grid:
+            units[:, index] = own_kw
+    return units
 
 
 def _used(names: list[str]) -> list[str]:

@@ -1,16 +1,19 @@
 """A CityLearn district as a task to train on, with a building for each agent."""
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from plotly.graph_objects import Figure
 
-from citylearn_env import Districts
+from citylearn_env import Districts, DistrictSettings
 from citylearn_env.controllers.user import by_name
+from citylearn_env.engine import FLOWS
 from rl_platform.config import Settings
 from rl_platform.config.env import CitySettings
 from rl_platform.core.errors import UserError
 from rl_platform.core.user_code import import_callable
+from rl_platform.experience.envs import Envs
 from rl_platform.policies.policy import Policy
 from rl_platform.tasks.base import Assessment, Task
 from rl_platform.tasks.baselines import Comparison
@@ -21,10 +24,16 @@ from rl_platform.tasks.city.controller import controller, district_settings, mov
 from rl_platform.tasks.city.datasets import explained, open_dataset
 from rl_platform.tasks.city.defaults import dataset_defaults
 from rl_platform.tasks.city.envs import CityEnvs, PairedCityEnvs, spaces_of
+from rl_platform.tasks.city.objective import open_objective
+from rl_platform.tasks.city.objective_envs import ObjectiveEnvs
 from rl_platform.tasks.city.pictures import week_picture
+from rl_platform.tasks.city.step_reward import step_reward
 from rl_platform.workers.baselines import Baseline
 
 MOST_SLOW_COPIES, USUAL_SLOW_COPIES = 16, 4
+MOST_RECORDED_BYTES = 2**30  # of the episodes that an objective has yet to score
+
+MakeEnvs = Callable[..., Envs]
 
 
 class CityTask(Task):
@@ -52,17 +61,39 @@ class CityTask(Task):
         cooperation.require_known_names(env.cooperation, self.dataset)
         self.cooperation = cooperation.describe(districts, env.cooperation)
         self.reports_cost = self.settings.limits.any
-        self.training_envs = self.validation_envs = partial(CityEnvs, self.dataset, self.settings)
+        if districts.engine_name == "fast":
+            self.reduction_reason = "this district's episodes take much memory"
+        self.objective = None
+        if env.objective is not None:
+            self.objective = open_objective(env.objective, self.dataset, self.settings)
+        self.training_envs, self.validation_envs = self._envs(env, settings)
+
+    def _envs(self, env: CitySettings, settings: Settings) -> tuple[MakeEnvs, MakeEnvs]:
+        """Makers of the environments for training, and for validation."""
+        if self.objective is None:
+            rewarded = self._rewarded_envs(self.settings, env.paired)
+            return rewarded, rewarded
+        scored = partial(ObjectiveEnvs, self.dataset, self.settings, self.objective)
+        if settings.algorithm.kind == "evolutionary":
+            return partial(scored, tabulated=True), scored
+        district = self.settings
+        if not district.reward.function:
+            reward = step_reward(self.objective, self.districts)
+            district = district.model_copy(update={"reward": reward})
+        return partial(self._rewarded_envs(district, env.paired), tabulated=True), scored
+
+    def _rewarded_envs(self, district: DistrictSettings, paired: bool) -> MakeEnvs:
         # Paired rewards value stored charge in money, which a custom reward may not be in.
-        if env.paired and self.base_rule and districts.engine_name == "fast" and not function:
+        can_pair = self.districts.engine_name == "fast" and not district.reward.function
+        if paired and can_pair and self.base_rule:
             rule = np.array(self.base_rule.linear, np.float32)
-            paired = partial(PairedCityEnvs, self.dataset, self.settings, rule)
-            self.training_envs = self.validation_envs = paired
+            return partial(PairedCityEnvs, self.dataset, district, rule)
+        return partial(CityEnvs, self.dataset, district)
 
     def reduced_settings(self, settings: Settings) -> dict[str, int]:
         """Use fewer environments on the citylearn engine, which is slow to load and to step."""
         if self.districts.engine_name == "fast":
-            return {}
+            return self._fewer_recordings(settings)
         envs, reduced = settings.collect.envs, {}
         if envs > max(MOST_SLOW_COPIES, settings.actors):
             reduced["collect.envs"] = copies = max(USUAL_SLOW_COPIES, settings.actors)
@@ -72,19 +103,23 @@ class CityTask(Task):
             reduced["evaluation.validation_episodes"] = USUAL_SLOW_COPIES // 2
         return reduced
 
+    def _fewer_recordings(self, settings: Settings) -> dict[str, int]:
+        each = self.districts.longest_episode * self.spaces.agents * FLOWS.itemsize
+        most = max(MOST_RECORDED_BYTES // each, settings.actors, 1)
+        if not self.objective or settings.algorithm.name != "es" or settings.collect.envs <= most:
+            return {}
+        return {"collect.envs": most, "algorithm.pairs": settings.population // 2}
+
     @explained
     def assess(self, policy: Policy, episodes: int, seed: int) -> Assessment:
         """Score each whole split. `episodes` and `seed` don't apply."""
-        learned = {LEARNED: controller(policy)}
-        table, figures = compare(self.dataset, self.settings, learned, self._baselines)
+        learned, objective = {LEARNED: controller(policy)}, self.objective
+        table, figures = compare(self.dataset, self.settings, learned, self._baselines, objective)
         scored = figures.get("test", figures["train"])
         own = scored["controllers"][LEARNED]
-        headline = {"return_mean": own["return"], "scored_on": scored["label"]}
-        rules = {
-            name: Comparison.paired([own["return"]], [scored["controllers"][name]["return"]])
-            for name in self._baselines
-            if name in scored["controllers"]  # one that failed is named in the notes
-        }
+        score = -own["objective"] if objective else own["return"]
+        headline = {"return_mean": score, "scored_on": scored["label"]}
+        rules = {name: Comparison.from_figures(each) for name, each in scored["gains"].items()}
         return Assessment(table, headline | own | figures).with_baselines(rules)
 
     def validation_baselines(self) -> dict[str, Baseline]:

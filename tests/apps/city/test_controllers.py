@@ -88,5 +88,5 @@ def test_a_runs_comparison_includes_the_users_baselines(tmp_path):
     assert costs["own_controllers:cover"] == pytest.approx(costs["self-consumption"])
     rule = figures["train"]["controllers"]["own_controllers:cover"]["return"]
     gain = {"return_mean": rule, "gain": figures["return_mean"] - rule, "gain_margin": None}
-    assert figures["baselines"] == {"own_controllers:cover": pytest.approx(gain)}
+    assert figures["baselines"]["own_controllers:cover"] == pytest.approx(gain)
     assert "own_controllers:broken, at B1" in str(table)
