@@ -1,6 +1,7 @@
 """What `rlp watch` shows: one run in full, or a table of several."""
 
 from collections.abc import Callable
+from itertools import groupby
 from typing import Any
 
 from rich.cells import cell_len
@@ -9,10 +10,11 @@ from rich.text import Text
 from rl_platform.reports.status import Snapshot, Status
 from rl_platform.reports.tables import Table, clock_time, printable, score_text
 from rl_platform.reports.text_charts import Series, line_chart, sparkline
+from rl_platform.runs.rows import Row
 
 CURVES = {
-    "episode_return_mean": ("training", "·", "cyan"),
-    "validation_return": ("validation", "●", "green"),
+    "episode_return_mean": ("training", "•", "cyan"),
+    "validation_return": ("validation", "◆", "green"),
 }
 COLUMNS = ["state", "done", "left", "steps/s", "limit", "restarts", "best", "baseline", "curve"]
 WIDEST_CHART, TALLEST_CHART, LOWEST_CHART, SPARKLINE_WIDTH = 100, 12, 5, 10
@@ -65,7 +67,7 @@ def _in_full(run: Status, width: int, height: int) -> list[Text]:
     series = [
         Series(*look, *zip(*points, strict=True))
         for key, look in CURVES.items()
-        if (points := [(row["timesteps_total"], row[key]) for row in run.rows if key in row])
+        if (points := _measurements(run.rows, key))
     ]
     scores = [_shown(lambda best: f"best validated {score_text(best)}", run.best)]
     if run.baseline:
@@ -80,6 +82,16 @@ def _in_full(run: Status, width: int, height: int) -> list[Text]:
         chart_height = min(TALLEST_CHART, max(LOWEST_CHART, height - LINES_ROUND_A_CHART))
         lines += [Text(), line_chart(series, "steps", min(width, WIDEST_CHART), chart_height)]
     return lines
+
+
+def _measurements(rows: list[Row], key: str) -> list[tuple[float, float]]:
+    """A curve's points, without the rows that only repeat the last validation."""
+    known = [row for row in rows if key in row]
+    if key == "validation_return":
+        known = [
+            next(same) for _, same in groupby(known, lambda r: (r[key], r.get("time_validation_s")))
+        ]
+    return [(row["timesteps_total"], row[key]) for row in known]
 
 
 def _table(members: list[Status], width: int) -> list[str]:

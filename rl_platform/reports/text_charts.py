@@ -8,7 +8,7 @@ from rich.text import Text
 
 from rl_platform.reports.tables import score_text
 
-LEVELS = "▁▂▃▄▅▆▇█"
+LEVELS = "▁▂▃▄▅▆▇"  # a full block would touch the line above
 
 
 class Series(NamedTuple):

@@ -38,7 +38,7 @@ def test_a_submitted_job_can_be_watched_and_saves_when_stopped(cluster, tmp_path
         return found.keys() == GAUGES.keys() and {k: float(v) for k, v in found.items()}
 
     with cluster.job("submit", *options, "--", *script, "--out", run, folder=tmp_path) as job:
-        job.wait_to_say(" episodes  ")  # a line of live progress, in the job's log
+        job.wait_to_say("  limited by ")  # a line of live progress, in the job's log
         actors = cluster.actors(run)
         assert {name: actor["class_name"] for name, actor in actors.items()} == {
             "learner": "Learner",

@@ -62,6 +62,7 @@ def test_a_run_in_s3_is_listed_resumed_evaluated_and_loaded(root, monkeypatch):
     assert (listed["location"], listed["state"]) == (run, "finished")
     assert listed["steps"] == last["timesteps_total"] >= 1000
     assert listed["best_score"] == last["best_validation_return"]
+    assert all("finished, 100% done" in rlp("watch", *where) for where in ([], [run]))
     assert json.loads(rlp("evaluate", run, "--json")) == json.loads(store.read("evaluation.json"))
     assert rl_platform.load_policy(run).act([0.0, 0.0, 0.0, 0.0]) in (0, 1)
 

@@ -77,6 +77,7 @@ def test_it_outlasts_a_failure_and_a_stop_and_still_prunes(cluster, write_sweep,
     assert f"{broken.name} failed: OverflowError: the boiler burst" in output
     table = (out / "ranking.txt").read_text()
     assert table in output
+    assert all(text in (out / "report.html").read_text() for text in ("Every trial", poor.name))
     assert [line.split()[0] for line in table.splitlines()[4:8]] == [
         run.name.partition("-")[0] for run in (best, good, poor, broken)
     ]

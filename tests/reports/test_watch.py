@@ -57,7 +57,7 @@ def test_a_running_run_shows_its_curve_baseline_speed_limit_restarts_and_time_le
         "limited by the learner (80%): lower algorithm.epochs",
         "best validated 41.5, best baseline 30 (thrift)",
     ]
-    assert "╌ baseline   · training" in output
+    assert "╌ baseline   • training" in output
     assert "\x1b" not in output
 
 
@@ -178,4 +178,4 @@ def test_curves_in_characters():
         "  └─── 4 x",
         "   - b   * a",
     ]
-    assert sparkline([0, 0, 3, 5, 7, 7], 3) == "▁▅█"
+    assert sparkline([0, 0, 3, 5, 7, 7], 3) == "▁▄▇"
