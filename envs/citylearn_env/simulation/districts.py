@@ -1,6 +1,6 @@
 """Many copies of a district, stepped together, on either engine."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -89,7 +89,7 @@ class Districts:
         self.reward: np.ndarray = np.zeros(self.flows.shape, np.float32)
         self.limit_checker = LimitChecker(settings.limits, dataset, engine.batteries)
         self.cost = np.zeros_like(self.reward) if settings.limits.any else None
-        self._day_steps = dataset.steps_in(24)
+        self._day_start, self._day_steps = 0, dataset.steps_in(24)
         self.done = np.ones(count, bool)
         self.rows = np.zeros(count, np.int64)  # the dataset's row that the next action applies to
         self._spans = np.zeros((count, 2), np.int64)  # each episode's first row, and its stop
@@ -112,6 +112,27 @@ class Districts:
         self._billing.set_peaks(self.dataset.buildings[0].series["month"].iloc[row], month_peak_kw)
         self._begin(self._mask(None))
 
+    def begin_after_replay(
+        self,
+        row: int,
+        month_peak_kw: np.ndarray,
+        day_start: int,
+        act: Callable[[np.ndarray], np.ndarray],
+    ) -> None:
+        """As `begin_at`, with the day's peak and the last import that `act` would have made.
+
+        It plays from a day before `day_start`, the row at which the day began.
+        """
+        self._day_start, everywhere = day_start, self._mask(None)
+        self.begin_at(max(day_start - self._day_steps, 0), month_peak_kw)
+        while self.rows[0] < row:
+            self.step(act(self.observation))
+        is_net = np.equal(self._engine.observation_names, columns.NET)
+        day_peak, net = self._totals["day_peak"].copy(), self._engine.observation[..., is_net]
+        self.begin_at(row, month_peak_kw)
+        self._totals["day_peak"], self._engine.observation[..., is_net] = day_peak, net
+        self._observe_at_rest(everywhere)
+
     def step(self, actions: ArrayLike, where: ArrayLike | None = None) -> None:
         """Apply actions [count, buildings, actions], clipped to their bounds."""
         chosen = self._mask(where)
@@ -124,7 +145,9 @@ class Districts:
             raise RuntimeError("An episode has ended, or has not begun. Reset it first.")
         self._engine.step(self.rows, actions, chosen)
         self._billing.charge(self.flows, self.rows, self._spans, chosen)
-        totals.add_step(self._totals, self.flows, self.rows, self._day_steps, chosen)
+        totals.add_step(
+            self._totals, self.flows, self.rows - self._day_start, self._day_steps, chosen
+        )
         self._write_rewards(self.reward, self.flows, chosen)
         if self._extras:
             self._extras.update(actions, self._totals["day_peak"], chosen)
@@ -190,6 +213,9 @@ class Districts:
         self.done[chosen] = False
         self._totals[chosen] = 0
         self._engine.reset(self.rows, self._stops, chosen)
+        self._observe_at_rest(chosen)
+
+    def _observe_at_rest(self, chosen: np.ndarray) -> None:
         if self._extras:
             at_rest = np.zeros((self.count, *self.action_low.shape))
             self._extras.update(at_rest, self._totals["day_peak"], chosen)

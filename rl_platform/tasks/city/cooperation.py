@@ -6,6 +6,7 @@ import numpy as np
 
 from citylearn_env import Dataset, Districts
 from citylearn_env.data import columns
+from citylearn_env.simulation.district_plan import FORECAST, PLANNED_IMPORT
 from rl_platform.config.cooperation import CooperationSettings
 from rl_platform.core.errors import UserError
 from rl_platform.policies.district.spec import Batteries, Cooperation, Thermostat
@@ -97,7 +98,7 @@ def _batteries(districts: Districts, ratchet: bool) -> Batteries:
     kwh = shares.clip(0, 1) * batteries["power"][:, None] * hours
     return Batteries(
         action=districts.action_names.index(columns.BATTERY),
-        load=difference(names, *NET_LOAD).tolist(),
+        load=_coming_load(districts).tolist(),
         charge=np.equal(names, columns.SOC).astype(float).tolist(),
         price=np.equal(names, columns.PRICE).astype(float).tolist(),
         ratchet=(np.equal(names, columns.DISTRICT_PEAK) * float(ratchet)).tolist(),
@@ -110,6 +111,14 @@ def _batteries(districts: Districts, ratchet: bool) -> Batteries:
         power_curve=np.stack([charges, kwh], axis=-1).tolist(),
         follows_grid=follows_grid,
     )
+
+
+def _coming_load(districts: Districts) -> np.ndarray:
+    """The weights of the observed values that best foretell the coming step's load less PV."""
+    names = districts.observation_names
+    if PLANNED_IMPORT in names and districts.engine_name == "fast":
+        return np.equal(names, FORECAST).astype(float)
+    return difference(names, *NET_LOAD)
 
 
 def _thermostat(districts: Districts, degrees: float) -> Thermostat:
