@@ -1,11 +1,11 @@
 """The tables of docs/city-training.md: learned controllers beside their rivals."""
 
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
-from city_runs import Case, Out, Run, Seeds, cells, cpu_cell, print_markdown, trained
+from city_runs import Case, Figures, Out, Run, Seeds, cells, cpu_cell, print_markdown, trained
 
 from citylearn_env import load_dataset
 from rl_platform import evaluate
@@ -16,9 +16,19 @@ PHASES = {f"citylearn_challenge_2022_phase_{n}": w for n, w in ((1, 0.2), (2, 0.
 UNSEEN = {"env.dataset": "citylearn_challenge_2022_phase_2", "env.district.held_out_weeks": []}
 LATE = {"env.district.delay": True, "env.district.held_out_weeks": list(range(4, 53, 4))}
 RIVALS = ("self-consumption", "mpc", "lp")
-MONTH_HOURS = 730
 
 DELAYED = {"mappo-citylearn late": Case("mappo-citylearn", None, LATE | {"stop.minutes": 4})}
+ONE_CORE = {"actors": 0, "stop.minutes": 2}
+PEAK = {"env.objective": {"cost_total": 1, "daily_peak_average": 0.5}}
+CARBON = {"env.objective": {"cost_total": 1, "carbon_emissions_total": 3}}
+BRIEFLY = LATE | {"stop.minutes": 0.5}
+CHALLENGE = {"es-citylearn": Case("es-citylearn", None, ONE_CORE)}
+TRADE_OFFS = {
+    "es-citylearn peak": Case("es-citylearn", None, ONE_CORE | PEAK),
+    "mappo-citylearn peak": Case("mappo-citylearn", None, BRIEFLY | PEAK),
+    "mappo-citylearn carbon": Case("mappo-citylearn", None, BRIEFLY | CARBON),
+    "cooperative-citylearn late": Case("cooperative-citylearn", None, BRIEFLY),
+}
 PROMPT = {
     "mappo-citylearn": Case("mappo-citylearn", None),
     "maddpg-citylearn": Case("maddpg-citylearn", 300_000),
@@ -53,35 +63,39 @@ def district_table(title: str, runs: dict[str, list[Run]]) -> None:
     print_markdown(title, ["Controller", "CPU s", "Cost", "Cost in phase 2's buildings"], rows)
 
 
-def challenge_table(seeds: list[Run]) -> None:
-    rows = [
-        ["learned", f"{estimate([challenge_score(str(run.path)) for run in seeds]):.3f}"],
-        *([name, f"{challenge_score(name):.3f}"] for name in RIVALS[:2]),
-    ]
-    print_markdown(
-        "The 2022 challenge's score, over its three phases", ["Controller", "Score"], rows
-    )
+def challenge_table(runs: dict[str, list[Run]]) -> None:
+    controllers = {name: [str(run.path) for run in seeds] for name, seeds in runs.items()}
+    rows = []
+    for name, seeds in (controllers | {rival: [rival] for rival in RIVALS[:2]}).items():
+        phases = [
+            cells([late(each, phase) for each in seeds], ["challenge_score"])[0] for phase in PHASES
+        ]
+        rows.append([f"`{name}`", f"{estimate(list(map(challenge_score, seeds))):.3f}", *phases])
+    columns = ["Controller", "Score", "Phase 1", "Phase 2", "Phase 3"]
+    print_markdown("The 2022 challenge's score", columns, rows)
 
 
 def challenge_score(controller: str) -> float:
-    """A third each of cost, carbon and grid, on the district's summed load, over no battery's."""
-    total = 0.0
-    for name, weight in PHASES.items():
-        flows = simulate(load_dataset(name), controller, ["delay=true", "held_out_weeks=[]"])[
-            2
-        ].flows
-        with_battery, without = (_challenge_terms(flows, key) for key in ("net", "idle_net"))
-        total += weight * (with_battery / without) @ np.array([2, 2, 1, 1]) / 6
-    return total
+    """The challenge's weighted mean over its three phases."""
+    return sum(
+        weight * late(controller, phase)["challenge_score"] for phase, weight in PHASES.items()
+    )
 
 
-def _challenge_terms(flows: np.ndarray, key: str) -> np.ndarray:
-    net, total = flows[key], flows[key].sum(1)
-    months = np.split(total, range(MONTH_HOURS, len(total), MONTH_HOURS))
-    cost = (net * flows["price"]).sum(1).clip(0).sum()
-    carbon = (net * flows["carbon_intensity"]).clip(0).sum()
-    unevenness = np.mean([1 - month.mean() / month.max() for month in months])
-    return np.array([cost, carbon, np.abs(np.diff(total)).sum(), unevenness])
+def trade_off_table(runs: dict[str, list[Run]]) -> None:
+    keys = ("cost_total", "daily_peak_average", "carbon_emissions_total")
+    controllers = {name: [str(run.path) for run in seeds] for name, seeds in runs.items()}
+    rows = [
+        [f"`{name}`", *cells([late(each, UNSEEN["env.dataset"]) for each in seeds], keys)]
+        for name, seeds in (controllers | {"mpc": ["mpc"]}).items()
+    ]
+    print_markdown("Phase 2's buildings", ["Controller", "Cost", "Daily peak", "Carbon"], rows)
+
+
+@cache
+def late(controller: str, dataset: str) -> Figures:
+    """A controller's metrics on a whole dataset, with late readings."""
+    return simulate(load_dataset(dataset), controller, ["delay=true", "held_out_weeks=[]"])[1]
 
 
 def _cost(scores: list[dict]) -> str:
@@ -130,7 +144,10 @@ def main(
 
     if runs := runs_of(DELAYED):
         district_table("Readings an hour late: 13 held-out weeks of phase 1", runs)
-        challenge_table(*runs.values())
+    if runs := runs | runs_of(CHALLENGE):
+        challenge_table(runs)
+    if runs := runs_of(TRADE_OFFS):
+        trade_off_table(runs)
     if runs := runs_of(PROMPT):
         district_table("Readings at once: phase 1, which is the training data", runs)
     if runs := runs_of(SPREAD):

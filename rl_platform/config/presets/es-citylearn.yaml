@@ -8,7 +8,7 @@ env:
   corrects: mpc
   district: {delay: true}
 network: {hidden: [12]}
-algorithm: {name: es, pairs: null, noise: 0.15}
+algorithm: {name: es, pairs: null, noise: 0.2, learning_rate: 0.8}
 actors: auto
 collect: {envs: 256}
 stop: {minutes: 3}
