@@ -109,8 +109,7 @@ class RayHost:
         self._folder = Path.cwd()  # asked once, as Ray may replace a job's folder while it runs
 
     def start(self, role: Role, name: str, make: Callable[[], Any]) -> Worker:
-        beside_learner = Reservation(labels=self.plan.get("learner", Reservation()).labels)
-        reservation = self.plan.get(role, beside_learner)
+        reservation = self._reservation(role)
         cpus, restarts = reservation.cpus, self._starts[name]
         self._starts[name] += 1
         # A node may have been lost since the first start.
@@ -138,6 +137,10 @@ class RayHost:
             finished += ray.wait(others, num_returns=len(others), timeout=0, fetch_local=fetch)[0]
         return [call for call in calls if call.ref in finished]
 
+    def suits_here(self, role: Role) -> bool:
+        here, demand = ray.get_runtime_context().get_node_id(), self._reservation(role).demand
+        return any(node.labels[NODE_ID] == here and node.suits(demand) for node in live_nodes())
+
     def has_gpu(self, role: Role) -> bool:
         return self.plan.get(role, Reservation()).gpus > 0
 
@@ -150,14 +153,17 @@ class RayHost:
     def publish(self, metrics: Mapping[str, Any]) -> None:
         set_gauges(self._run_name, metrics)
 
+    def _reservation(self, role: Role) -> Reservation:
+        """The validator and the logger reserve nothing, and have the learner's labels."""
+        return self.plan.get(role, Reservation(labels=self.plan["learner"].labels))
+
     def _placement(self, role: Role, name: str, demand: Demand) -> dict[str, Any]:
         """Ray's placement options. The logger needs the driver's node, and some roles prefer it."""
-        nodes, here = live_nodes(), ray.get_runtime_context().get_node_id()
-        selector = {"label_selector": label_selector(demand, nodes)}
+        selector = {"label_selector": label_selector(demand, live_nodes())}
         if role in ("collector", "merge_worker"):
             return selector | {"scheduling_strategy": "SPREAD"}
-        suits_here = any(node.labels[NODE_ID] == here and node.suits(demand) for node in nodes)
-        if role == "logger" or (suits_here and not (demand.cpus or demand.gpus)):
+        if role == "logger" or (not (demand.cpus or demand.gpus) and self.suits_here(role)):
+            here = ray.get_runtime_context().get_node_id()
             affinity = NodeAffinitySchedulingStrategy(here, soft=role != "logger")
             return {"scheduling_strategy": affinity}
         return selector  # Ray's default prefers this node too, but doesn't wait for room on it

@@ -79,7 +79,10 @@ def plan(workload: Workload, cpus: float, spare_gpu: bool = False) -> Plan:
     if workload.merging and actors:
         named = [each for each in (asked.actor_cpus, asked.learner_cpus) if each is not None]
         most = max(named, default=None)
-        return {"merge_worker": reservation(actors, most, both_gpus, asked.actor_labels)}
+        return {
+            "learner": Reservation(actors=0, labels=asked.learner_labels),  # for the validator
+            "merge_worker": reservation(actors, most, both_gpus, asked.actor_labels),
+        }
     return {
         "learner": reservation(
             workload.learners,

@@ -65,7 +65,8 @@ def require_room(demands: list[Demand], announce: Callable[[str], None]) -> None
     if fits(demands, nodes := live_nodes()):
         return
     shortage, remedy = _shortage(demands, nodes)
-    if not autoscaling().present:
+    awaits_workers = not any(node.has_cpus for node in nodes)  # a head starts before they do
+    if not (awaits_workers or autoscaling().present):
         raise UserError(f"{shortage} {remedy}")
     announce(f"{shortage} Waiting for the cluster to grow.")
     if not _grows_to(demands, announce):

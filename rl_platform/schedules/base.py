@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_platform.algorithms.base import Algorithm
 from rl_platform.config.operation import FaultSettings
 from rl_platform.core.progress import Progress
-from rl_platform.policies.weights import NamedWeights, load_weights, named_weights
+from rl_platform.policies.weights import NamedWeights
 from rl_platform.workers.factory import WorkerFactory
 from rl_platform.workers.host import Host, Role
 from rl_platform.workers.learner import LearnResult
@@ -77,24 +76,6 @@ class Schedule(ABC):
 
     def close(self) -> None:
         self.pool.stop()
-
-
-class DriverLearns(Schedule):
-    """A schedule whose updates run in the driver, as they cost little beside the actors' work."""
-
-    algorithm: Algorithm
-
-    def networks(self) -> NamedWeights:
-        return named_weights(self.algorithm.networks)
-
-    def load_networks(self, weights: NamedWeights) -> None:
-        load_weights(self.algorithm.networks, weights)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"algorithm": self.algorithm.state_dict()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.algorithm.load_state_dict(state["algorithm"])
 
 
 class ActorLearner(Schedule):

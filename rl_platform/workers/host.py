@@ -39,6 +39,9 @@ class Host(Protocol):
         With `fetch`, a call counts only once its result is here, so that reading it can't block.
         """
 
+    def suits_here(self, role: Role) -> bool:
+        """Whether the driver's node is one on which this role may work."""
+
     def has_gpu(self, role: Role) -> bool: ...
 
     def release_gpu(self, role: Role) -> None:
@@ -91,6 +94,9 @@ class LocalHost:
 
     def wait(self, calls: Sequence[Call], timeout: float, fetch: bool = False) -> list[Call]:
         return list(calls)
+
+    def suits_here(self, role: Role) -> bool:
+        return True
 
     def has_gpu(self, role: Role) -> bool:
         return role in self.gpu_roles

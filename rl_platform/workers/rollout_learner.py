@@ -1,0 +1,55 @@
+"""The learner of paired rollouts, which updates once it has a batch of trials."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, cast
+
+import numpy as np
+
+from rl_platform.algorithms.base import Algorithm
+from rl_platform.algorithms.paired_rollouts import PairedRollouts, Trial
+from rl_platform.core.progress import Stopwatch
+from rl_platform.policies.weights import NamedWeights, WeightVector, load_weights, named_weights
+from rl_platform.workers.learner import LearnResult
+from rl_platform.workers.rollout_worker import Batch
+
+Request = tuple[np.ndarray, int]  # the weights and the horizon that the actors are to play with
+
+
+class RolloutLearner:
+    def __init__(self, make_algorithm: Callable[[], Algorithm], rank: int = 0) -> None:
+        self.algorithm = cast(PairedRollouts, make_algorithm())
+        self._weights = WeightVector(self.algorithm.policy)
+        self._trials: list[Trial] = []
+
+    def request(self) -> Request:
+        return self._weights.read(), self.algorithm.horizon.steps
+
+    def learn(self, batches: list[Batch], budget_spent: float) -> tuple[LearnResult, Request]:
+        algorithm = self.algorithm
+        self._trials += [trial for batch in batches for trial in batch.trials]
+        stopwatch, updates_before, metrics = Stopwatch(), algorithm.updates, {}
+        if len(self._trials) >= algorithm.settings.batch:
+            metrics = algorithm.update(self._trials, budget_spent)
+            self._trials = []
+        seconds = Counter(stopwatch.read("learning"))
+        for batch in batches:
+            seconds.update(batch.seconds)
+        steps, updates = sum(batch.steps for batch in batches), algorithm.updates - updates_before
+        episodes = [episode for batch in batches for episode in batch.episodes]
+        return LearnResult(steps, updates, episodes, metrics, dict(seconds)), self.request()
+
+    def networks(self) -> NamedWeights:
+        return named_weights(self.algorithm.networks)
+
+    def load_networks(self, weights: NamedWeights) -> None:
+        load_weights(self.algorithm.networks, weights)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"algorithm": self.algorithm.state_dict()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.algorithm.load_state_dict(state["algorithm"])
+
+    def close(self) -> None:
+        pass
