@@ -23,12 +23,15 @@ from rail_env import Railways
 from rail_env.generator import generate_scenario
 from rl_platform.algorithms.compiled.population import CompiledPopulation
 from rl_platform.algorithms.es import ES, shaped_differences
+from rl_platform.cli import run_script
 from rl_platform.config.cores import usable_cores
 from rl_platform.config.learning import ESSettings, NetworkSettings
+from rl_platform.core.errors import UserError
 from rl_platform.policies.normaliser import CLIP
 from rl_platform.policies.policy import Policy
 from rl_platform.policies.spec import PolicySpec
 from rl_platform.policies.weights import load_weights, named_weights
+from rl_platform.runs.files import load_tree, save_tree
 from rl_platform.tasks.rail.envs import rail_spaces
 from rl_platform.tasks.rail.routers.general import FEATURE_SET, WEIGHTS_FILE, ScorerWeights
 from rl_platform.tasks.rail.routers.warm_start import with_scorer
@@ -126,9 +129,21 @@ def main(
     seed: int = 0,
     processes: Annotated[int, typer.Option(min=1)] = min(usable_cores(), GROUPS),
     out: Path = WEIGHTS_FILE,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Keep a checkpoint beside --out, and go on from it.")
+    ] = False,
 ) -> None:
     settings = ESSettings(noise=noise, learning_rate=learning_rate)
     algorithm = search(settings, seed)
+    given, checkpoint = (
+        [generations, railways, noise, learning_rate, seed],
+        out.with_suffix(".state"),
+    )
+    if resume and checkpoint.exists():
+        state = load_tree(checkpoint, "checkpoint")
+        if state["given"] != given:
+            raise UserError(f"--resume: {checkpoint} is of other options. Name another --out.")
+        algorithm.load_state_dict(state["algorithm"])
     with ExitStack() as stack:
         # A group stays with one process, which then plans each of its railways only once.
         context = multiprocessing.get_context("spawn")
@@ -143,16 +158,19 @@ def main(
             ]
             return [call.result() for call in calls]
 
-        seen = [
-            each for turn in range(min(railways, len(KINDS))) for each in each_group(turn, moments)
-        ]
-        start(algorithm, *np.mean(seen, axis=0))
+        if not algorithm.updates:
+            turns = range(min(railways, len(KINDS)))
+            seen = [each for turn in turns for each in each_group(turn, moments)]
+            start(algorithm, *np.mean(seen, axis=0))
         shares = []
-        for generation in range(generations):
+        for generation in range(algorithm.updates, generations):
             weights = named_weights(algorithm.policy)
             results = each_group(generation, play, settings, seed, weights, generation)
             algorithm.anneal(generation / generations)
             algorithm.ascend(np.concatenate([differences for differences, _ in results]))
+            if resume:
+                state = {"given": given, "algorithm": algorithm.state_dict()}
+                save_tree(checkpoint, "checkpoint", state)
             shares += [share for _, share in results]
             if (generation + 1) % railways == 0:
                 share = np.mean(shares[-railways * GROUPS :])
@@ -161,4 +179,4 @@ def main(
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    run_script(main)

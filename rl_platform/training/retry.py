@@ -29,14 +29,21 @@ def retry(
     named = code_in(validated(Settings, given, "settings"))
     calls = code_in(run.settings())
     require_trust(run, calls, is_given=all(call in named for call in calls))
-    inputs = open_task(run.settings(), env).inputs
-    if changed := [name for name, old in run.record()["inputs"].items() if inputs.get(name) != old]:
+    if changed := _changed_inputs(run, env):
         raise _refusal(run, f"whose {changed[0]} has changed since it began")
     evaluation = run.path / "evaluation.json"
     if run.record()["state"] == "finished" and evaluation.exists():
-        display.say(f"The run in {run.location} has finished already.")
+        display.say(f"The run, with its report.html in {run.location}, has finished already.")
         return launch.Result(run.location, json.loads(evaluation.read_bytes()))
     return launch.resume(location, None, None, display, {}, env, callbacks, trust=True)
+
+
+def _changed_inputs(run: RunDirectory, env: MakeEnv) -> list[str]:
+    try:
+        inputs = open_task(run.settings(), env).inputs
+    except UserError:  # an original that is gone, which the run may no longer need
+        return []
+    return [name for name, digest in run.record()["inputs"].items() if inputs.get(name) != digest]
 
 
 def _differences(run: RunDirectory, given: presets.Data) -> Iterator[str]:

@@ -85,7 +85,8 @@ def hold(store, **fields) -> None:
 def test_the_lease_of_a_killed_run_is_taken_over(tmp_path, monkeypatch):
     monkeypatch.setattr(lease, "EXPIRY_S", 0.5)
     store = ArrowStore.at(tmp_path)
-    for fields in ({}, {"host": socket.gethostname(), "pid": 2**22 + 1}):
+    restarted_container = {"host": socket.gethostname()}  # its new process has the old one's id
+    for fields in ({}, restarted_container, {"host": lease._host(), "pid": 2**22 + 1}):
         hold(store, **fields)
         with lease.Lease(store):
             assert json.loads(store.read(lease.LEASE))["id"] != "other"

@@ -1,10 +1,13 @@
 """What the deployment files promise, and that they agree with the code."""
 
 import json
+import os
 import re
 import shlex
+import subprocess
 import tomllib
 
+import pytest
 import typer
 import yaml
 from ray.scripts.scripts import start
@@ -82,3 +85,28 @@ def test_the_rayjob_has_a_token_and_can_grow_to_what_its_run_asks_for():
     (workers,) = cluster["workerGroupSpecs"]
     cpus = int(workers["template"]["spec"]["containers"][0]["resources"]["limits"]["cpu"])
     assert actors * asked.actor_cpus + asked.learner_cpus <= workers["maxReplicas"] * cpus
+    assert job["spec"]["backoffLimit"] > 0
+    assert "--resume" in words
+
+
+@pytest.mark.parametrize(
+    ("command", "added"),
+    [
+        ("rlp train es-rail", " --out /results/slurm-7 --resume"),
+        ("python experiments/sweep.py a.yaml --out=mine", " --resume"),
+        ("rlp resume mine", ""),
+    ],
+)
+def test_the_slurm_script_resumes_and_requeues_itself_at_its_time_limit(command, added, tmp_path):
+    """Its srun signals the time limit, and exits as a run does once scontrol has been called."""
+    srun = f'echo "$*"; kill -USR1 $PPID; read line < {tmp_path}/pipe; exit 143'
+    for name, script in {"srun": srun, "scontrol": f'echo "$*"; echo > {tmp_path}/pipe'}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / name).chmod(0o755)
+    os.mkfifo(tmp_path / "pipe")
+    variables = {"SLURM_JOB_ID": "7", "SLURM_CPUS_PER_TASK": "8", "RLP_RESULTS": "/results"}
+    variables["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
+    words = ["bash", DOCKER / "slurm.sbatch", *command.split()]
+    ended = subprocess.run(words, env=variables, capture_output=True, text=True, timeout=60)
+    assert ended.stdout == f"--cpus-per-task=8 rlp launch -- {command}{added}\nrequeue 7\n"
+    assert ended.returncode == 143

@@ -48,7 +48,7 @@ class Lease:
         return _read_lease(self._store).get("id", self._id) != self._id
 
     def _renew(self) -> None:
-        holder = {"id": self._id, "host": socket.gethostname(), "pid": os.getpid()}
+        holder = {"id": self._id, "host": _host(), "pid": os.getpid()}
         lease = {"format_version": 1, **holder, "renewed": time.time()}
         self._store.write(LEASE, json.dumps(lease).encode())
 
@@ -71,7 +71,7 @@ def await_expiry(store: Store) -> None:
     first = _read_lease(store)
     deadline = time.monotonic() + EXPIRY_S
     while _is_live(lease := _read_lease(store)) and time.monotonic() < deadline:
-        if lease != first or lease["host"] == socket.gethostname():
+        if lease != first or lease["host"] == _host():
             raise _in_use(store)
         time.sleep(0.5)
 
@@ -87,7 +87,12 @@ def _read_lease(store: Store) -> dict[str, Any]:
 def _is_live(lease: dict[str, Any]) -> bool:
     if not lease or time.time() > lease["renewed"] + EXPIRY_S:
         return False
-    return lease["host"] != socket.gethostname() or psutil.pid_exists(lease["pid"])
+    return lease["host"] != _host() or psutil.pid_exists(lease["pid"])
+
+
+def _host() -> str:
+    """Where process ids can be compared. A container that restarts keeps only its hostname."""
+    return f"{socket.gethostname()} {psutil.Process(min(psutil.pids())).create_time():.0f}"
 
 
 def _in_use(store: Store) -> UserError:
