@@ -17,6 +17,8 @@ spec:
   entrypoint: >-
     python /opt/rl-platform/experiments/apex_rail.py --actors 4 --minutes 30
     resources.actor_cpus=1 resources.learner_cpus=1
+    --out /results/apex-rail --resume
+  backoffLimit: 10  # each retry gets a new cluster, and continues the run in --out
   shutdownAfterJobFinishes: true
   rayClusterSpec:
     rayVersion: "2.61.0"

@@ -5,12 +5,25 @@
 #SBATCH --ntasks-per-node=1
 #SBATCH --cpus-per-task=8
 #SBATCH --time=01:00:00
-# A minute before the limit the run is told to save, and `rlp resume` continues it.
-#SBATCH --signal=TERM@60
+# A job that is preempted, or that nears its time limit, saves and goes back into the queue.
+#SBATCH --requeue
+#SBATCH --open-mode=append
+#SBATCH --signal=B:USR1@60
 set -euo pipefail
 
 if [[ $# -eq 0 ]]; then
     echo "usage: sbatch slurm.sbatch COMMAND [ARGUMENT...]" >&2
     exit 2
 fi
-exec srun --cpus-per-task="$SLURM_CPUS_PER_TASK" rlp launch -- "$@"
+# A job keeps its id when it is requeued, so each attempt finds the same folder.
+if [[ "$*" =~ (^|/)rlp\ (train|sweep)\ |experiments/[a-z_]+\.py ]]; then
+    [[ " $*" == *" --out"* ]] || set -- "$@" --out "${RLP_RESULTS:-$HOME/ray_results}/slurm-$SLURM_JOB_ID"
+    set -- "$@" --resume
+fi
+
+trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
+trap : TERM  # Slurm signals the step too, and this script must outlast its save
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" rlp launch -- "$@" &
+step=$!
+while kill -0 "$step" 2>/dev/null; do wait "$step" || true; done
+wait "$step"
