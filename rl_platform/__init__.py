@@ -56,7 +56,8 @@ def train(
     environment, in place of `env.id`. The result has the run's `path` and its final `evaluation`.
     With `resume`, a run that the same call began in `out` is continued, or returned if finished.
     """
-    from rl_platform.config import presets
+    from rl_platform.config import Settings, presets
+    from rl_platform.config.overrides import validated
 
     if resume and not out:
         raise UserError("--resume: add --out, to name the folder that each attempt should use.")
@@ -68,13 +69,19 @@ def train(
     given, listeners = presets.as_given(data, source), _listeners(callbacks)
 
     from rl_platform.runs.directory import RunDirectory
-    from rl_platform.training import display, launch, retry
+    from rl_platform.training import display, startup
 
     with display.console_display() as console:
+        console.say(startup.first_line(validated(Settings, data, source)))
         if resume and place and RunDirectory.find(place):
+            from rl_platform.training import retry
+
             return retry.retry(place, given, console, env, listeners)
         settings = presets.sized_for_cluster(data, source, _cluster_cores)
-        return launch.start(settings, Path(preset).stem, place, console, env, listeners, given)
+        with startup.workers_preloading(settings):
+            from rl_platform.training import launch
+
+            return launch.start(settings, Path(preset).stem, place, console, env, listeners, given)
 
 
 def trainable(

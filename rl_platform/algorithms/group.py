@@ -12,9 +12,9 @@ import psutil
 import torch
 from torch import Tensor, distributed
 
-from rl_platform.algorithms.key_values import KeyValues
 from rl_platform.core import heartbeat
 from rl_platform.core.errors import WorkerFault
+from rl_platform.core.key_values import KeyValues
 
 Meeting = tuple[str, int] | KeyValues  # the address and port from `listen`, or a shared table
 

@@ -13,9 +13,9 @@ from typing import Any
 import ray
 from ray import cloudpickle
 
-from rl_platform.algorithms.key_values import KeyValues
 from rl_platform.core import heartbeat
 from rl_platform.core.errors import RunError, UserError, WorkerFault
+from rl_platform.core.key_values import KeyValues
 
 HEARTBEAT, HEARTBEAT_EVERY_S = "heartbeat", 1.0
 

@@ -10,6 +10,8 @@ from ray.autoscaler.v2.sdk import get_cluster_status
 from ray.autoscaler.v2.utils import is_autoscaler_v2
 from ray.experimental.internal_kv import _internal_kv_get
 
+from rl_platform.cluster.internals import has_lean_head
+
 UNMANAGED = "node_"  # how Ray begins the type of a node that no autoscaler launched
 FIRST_REPORT_S = 10
 
@@ -20,6 +22,8 @@ class Autoscaling(NamedTuple):
 
 
 def autoscaling() -> Autoscaling:
+    if has_lean_head():  # there may be no monitor to report
+        return Autoscaling(present=False, launching=False)
     if is_autoscaler_v2():
         status = get_cluster_status(ray.get_runtime_context().gcs_address)
         types = [node.ray_node_type_name for node in (*status.active_nodes, *status.idle_nodes)]

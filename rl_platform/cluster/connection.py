@@ -35,14 +35,18 @@ def connected(dashboard: bool, announce: Callable[[str], None]) -> Iterator[bool
                 stack.callback(ray.shutdown)
                 _attach(address)
                 announce(f"Attached to the Ray cluster at {address}.")
-            elif url := stack.enter_context(embedded_cluster(dashboard)):
-                announce(f"Ray dashboard: http://{url} (its token: ray get-auth-token)")
+            else:
+                stack.enter_context(embedded_cluster(dashboard, announce))
         yield not address
+
+
+def starts_own_cluster() -> bool:
+    return not (ray.is_initialized() or _existing_cluster())
 
 
 def cluster_cores(labels: Labels) -> int | None:
     """The free cores of the nodes with these labels. None if a run would start its own cluster."""
-    if not (ray.is_initialized() or _existing_cluster()):
+    if starts_own_cluster():
         return None
     with connected(False, lambda line: None):
         return int(sum(free_for([Demand(labels=labels)], live_nodes())))

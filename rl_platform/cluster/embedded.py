@@ -5,15 +5,16 @@ import os
 import secrets
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import ray
 
+from rl_platform.cluster.dashboard import start_later
 from rl_platform.cluster.forking import start_fork_server
-from rl_platform.cluster.internals import keep_to_loopback
+from rl_platform.cluster.internals import keep_to_loopback, lean_head
 from rl_platform.cluster.janitor import Janitor
 from rl_platform.cluster.shipping import code_roots
 from rl_platform.core.errors import RunError, UserError
@@ -22,39 +23,72 @@ from rl_platform.core.errors import RunError, UserError
 NO_SPARE_WORKERS = {"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"}
 
 
+class Groundwork(NamedTuple):
+    """What a cluster's workers need, which can start before the cluster does."""
+
+    janitor: Janitor
+    executable: str | None  # that forks a worker
+    stack: ExitStack
+
+
+_laid_early: list[Groundwork] = []
+
+
 @contextmanager
-def embedded_cluster(dashboard: bool) -> Iterator[str | None]:
-    """Yields the dashboard's address. Ray's logs are kept only if the work inside fails."""
-    provide_token()
-    keep_to_loopback()
-    with ExitStack() as stack:
-        janitor = stack.enter_context(Janitor(os.environ.get("RAY_TMPDIR")))
-        variables = {"HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(code_roots())}
-        workers: dict[str, Any] = {"env_vars": variables}
-        if sys.platform == "linux":  # macOS's own libraries don't survive a fork
-            ours = [name for name in sys.modules if name.startswith("rl_platform.")]
-            server, workers["py_executable"] = start_fork_server(
-                janitor.scratch, ours, os.environ | variables | janitor.environment
-            )
-            stack.callback(server.wait)
-            stack.callback(server.kill)
+def preloading_workers(modules: Iterable[str]) -> Iterator[None]:
+    """Import these for the next embedded cluster's workers, while this process does its own."""
+    groundwork = _lay_groundwork(modules)
+    with groundwork.stack:
+        _laid_early.append(groundwork)
+        groundwork.stack.callback(_laid_early.clear)
+        yield
+
+
+@contextmanager
+def embedded_cluster(dashboard: bool, announce: Callable[[str], None]) -> Iterator[None]:
+    """Ray's logs are kept only if the work inside fails."""
+    ours = [name for name in sys.modules if name.startswith("rl_platform.")]
+    janitor, executable, stack = _laid_early.pop() if _laid_early else _lay_groundwork(ours)
+    with stack:
+        workers: dict[str, Any] = {"env_vars": _worker_variables()}
+        workers |= {"py_executable": executable} if executable else {}
         stack.callback(ray.shutdown)
         make_quiet_home(janitor.scratch)
-        with _environment(janitor.environment | NO_SPARE_WORKERS | {"HOME": str(janitor.scratch)}):
-            context = _start_ray(dashboard, workers)
-        janitor.remove(session := Path(context.address_info["session_dir"]))
+        quiet = janitor.environment | NO_SPARE_WORKERS | {"HOME": str(janitor.scratch)}
+        with _environment(quiet):
+            addresses = _start_ray(workers).address_info
+        janitor.remove(session := Path(addresses["session_dir"]))
+        if dashboard:
+            variables = os.environ | workers["env_vars"] | quiet
+            start_later(addresses["gcs_address"], variables, announce)
         try:
-            yield context.dashboard_url
+            yield
         except RunError:
             janitor.keep(session)
             raise
 
 
-def _start_ray(dashboard: bool, workers: dict[str, Any]) -> Any:
+def _lay_groundwork(modules: Iterable[str]) -> Groundwork:
+    provide_token()
+    keep_to_loopback()
+    with ExitStack() as stack:
+        janitor, executable = stack.enter_context(Janitor(os.environ.get("RAY_TMPDIR"))), None
+        if sys.platform == "linux":  # macOS's own libraries don't survive a fork
+            variables = os.environ | _worker_variables() | janitor.environment
+            server, executable = start_fork_server(janitor.scratch, modules, variables)
+            stack.callback(server.wait)
+            stack.callback(server.kill)
+        return Groundwork(janitor, executable, stack.pop_all())
+
+
+def _worker_variables() -> dict[str, str]:
+    return {"HOME": str(Path.home()), "PYTHONPATH": os.pathsep.join(code_roots())}
+
+
+def _start_ray(workers: dict[str, Any]) -> Any:
     try:
-        return ray.init(
-            "local", include_dashboard=dashboard, runtime_env=workers, logging_level=logging.ERROR
-        )
+        with lean_head():
+            return ray.init("local", runtime_env=workers, logging_level=logging.ERROR)
     except Exception as error:  # a bare one, when an overloaded machine takes too long
         raise RunError(f"Ray did not start. {error} Try again.") from error
 

@@ -18,12 +18,12 @@ from ray.util.scheduling_strategies import (
     NodeAffinitySchedulingStrategy,
 )
 
-from rl_platform.algorithms.key_values import KeyValues
 from rl_platform.cluster.actors import HEARTBEAT, WorkerActor, missing_package
 from rl_platform.cluster.gauges import set_gauges
 from rl_platform.cluster.internals import ClusterKeyValues, live_nodes
 from rl_platform.cluster.plan import NODE_ID, Demand, Plan, Reservation, free_for, label_selector
 from rl_platform.core.errors import RunError, UserError, WorkerFault
+from rl_platform.core.key_values import KeyValues
 from rl_platform.workers.host import Call, Role, Worker
 
 CLASS_NAMES: dict[Role, str] = {

@@ -9,6 +9,7 @@ from rl_platform.cluster.plan import Workload
 from rl_platform.config import Settings
 from rl_platform.core.errors import UserError
 from rl_platform.training.interruption import deferred_signals
+from rl_platform.training.startup import needs_ray
 from rl_platform.workers.host import Host, LocalHost, Role
 
 Announce = Callable[[str], None]
@@ -45,7 +46,7 @@ def local_host(settings: Settings) -> LocalHost:
 
 @contextmanager
 def _host(settings: Settings, run_name: str, announce: Announce) -> Iterator[Host]:
-    if not settings.actors and settings.algorithm.name != "rllib":
+    if not needs_ray(settings):
         yield local_host(settings)
         return
     from rl_platform.cluster.connection import connected

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
-from rl_platform.algorithms.key_values import KeyValues
+from rl_platform.core.key_values import KeyValues
 
 Role = Literal["collector", "merge_worker", "learner", "validator", "logger"]
 

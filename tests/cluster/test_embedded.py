@@ -12,6 +12,11 @@ import psutil
 from cluster_commands import QUICK, Command, private_environment, record, steps, survivors, wait_for
 from cluster_fixtures import home  # noqa: F401
 
+WITH_DASHBOARD_AT_ONCE = (
+    "from rl_platform import cli; from rl_platform.cluster import dashboard\n"
+    "dashboard.DELAY_S = 0; cli.main()"
+)
+
 
 def addresses(process: psutil.Process) -> set[str]:
     with suppress(psutil.NoSuchProcess):
@@ -27,9 +32,18 @@ def is_loopback(text: str) -> bool:
 
 def test_it_keeps_to_loopback_saves_on_ctrl_c_and_leaves_no_process(home):  # noqa: F811
     run = home / "run"
-    train = ["rlp", "train", "ppo-cartpole", "--actors=1", "stop.target=null", *QUICK]
+    train = [
+        sys.executable,
+        "-c",
+        WITH_DASHBOARD_AT_ONCE,
+        "train",
+        "ppo-cartpole",
+        "--actors=1",
+        "stop.target=null",
+        *QUICK,
+    ]
     with Command([*train, "--out", run], private_environment(home), home) as training:
-        training.wait_for(lambda: steps(run))
+        training.wait_for(lambda: steps(run) and "Ray dashboard" in training.output)
         processes = survivors(home)
         used = set().union(*map(addresses, processes))
         assert used
@@ -59,3 +73,17 @@ def test_without_actors_ray_is_never_imported(home):  # noqa: F811
     )
     with Command([sys.executable, "-c", script], private_environment(home), home) as training:
         assert f"is in {home / 'ray_results'}" in training.finish()
+
+
+def test_a_run_speaks_and_starts_its_workers_imports_before_its_own(home):  # noqa: F811
+    script = (
+        "import sys, psutil\n"
+        "from rl_platform.config import presets\n"
+        "from rl_platform.training import display, startup\n"
+        "settings = presets.resolve('apex-rail', {}, steps=60_000)\n"
+        "with startup.workers_preloading(settings):\n"
+        "    print(startup.first_line(settings), len(psutil.Process().children()))\n"
+        "assert 'torch' not in sys.modules and not psutil.Process().children()"
+    )
+    with Command([sys.executable, "-c", script], private_environment(home), home) as starting:
+        assert "Preparing dqn on corridor, for up to 60,000 steps. 2" in starting.finish()

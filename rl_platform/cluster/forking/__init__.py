@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 FOLDER = Path(__file__).parent
+SETUP_WORKER = FOLDER / "setup_worker.py"
 
 
 def start_fork_server(
