@@ -6,7 +6,7 @@ algorithm:
   name: dqn
   anchor: {horizon: 2, plays: 8, batch_growth: 8}
   gamma: 1.0
-  learning_rate: 0.003
+  learning_rate: 0.01
   final_rate_share: 0
   batch: 1024
   samples_per_insert: 0.3
