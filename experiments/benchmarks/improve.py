@@ -15,6 +15,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import typer
+from harness import FIRST_SEED
 from rule_problems import JobShop
 
 import rl_platform
@@ -93,13 +94,14 @@ PROBLEMS: dict[str, tuple[dict[str, Any], str, Callable[[Policy], Estimate] | No
 def main(
     problems: Annotated[list[str] | None, typer.Argument(help=", ".join(PROBLEMS))] = None,
     seeds: int = 3,
+    first_seed: int = FIRST_SEED,
     actors: int = 2,
     steps: Annotated[int | None, typer.Option(help="In place of four minutes.")] = None,
 ) -> None:
     sys.path.append(str(Path(__file__).parents[2] / "docs/examples"))
     for name in problems or PROBLEMS:
         env, rule, score = PROBLEMS[name]
-        for seed in range(seeds):
+        for seed in range(first_seed, first_seed + seeds):
             with tempfile.TemporaryDirectory() as out:
                 changes, started = {"env": env | {"baselines": [rule]}}, time.process_time()
                 run = rl_platform.train(

@@ -259,7 +259,8 @@ class ImproveSettings(Section):
     chooses_network: bool = True
     """Fit the `network` settings that have their defaults to the spaces and the method."""
     learning_rate: PositiveFloat | None = None
-    """`null` is 0.003 for rollouts, and 0.2 deviations of the noise for evolution."""
+    """`null` is 0.003 for rollouts (0.03 with a scorer), and 0.2 deviations of the noise for
+    evolution."""
     final_rate_share: Share = 0.0
     """The learning rate falls in a line to this share of itself as the budget is spent."""
     max_gradient_norm: PositiveFloat | None = 10.0

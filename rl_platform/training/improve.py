@@ -24,6 +24,7 @@ from rl_platform.tasks.base import Task
 from rl_platform.workers.factory import WorkerFactory
 
 LEARNING_RATES = {"rollouts": 0.003, "evolution": 0.2}
+SCORER_RATE = 0.03  # for rollouts; a small scorer's few weights each have further to move
 FEWEST_PAIRS, PAIRS_AN_ACTOR = 16, 4
 RANKING_EPISODES = 20  # by which the best of several rules is chosen
 # The rule's demonstrations:
@@ -53,9 +54,10 @@ def settings_for(settings: Settings, task: Task) -> tuple[dict[str, Any], str]:
             "Set it to evolution."
         )
     method = "evolution" if obstacle else "rollouts"
+    rate = SCORER_RATE if task.spaces.has_rows and not obstacle else LEARNING_RATES[method]
     changes = {
         "algorithm.method": method,
-        "algorithm.learning_rate": own.learning_rate or LEARNING_RATES[method],
+        "algorithm.learning_rate": own.learning_rate or rate,
         "algorithm.pairs": own.pairs or max(FEWEST_PAIRS, PAIRS_AN_ACTOR * settings.actors),
         "algorithm.noise_unit": own.noise_unit or ESSettings().noise,
     }
@@ -71,8 +73,6 @@ def settings_for(settings: Settings, task: Task) -> tuple[dict[str, Any], str]:
 def _network(task: Task, method: str) -> dict[str, Any]:
     """The network's settings for this method. Evolution strategies do better with few weights."""
     if task.spaces.has_rows:
-        if method == "rollouts":
-            return {"kind": "scorer", "hidden": [32, 32]}
         return {"kind": "scorer", "scorer": "skip", "hidden": [16]}
     return {} if method == "rollouts" else {"hidden": [32]}
 
