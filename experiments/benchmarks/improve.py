@@ -6,7 +6,6 @@ Name some problems to run only those. The job shop needs job-shop-lib, for Taill
 import json
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from importlib import metadata
@@ -96,23 +95,24 @@ def main(
     seeds: int = 3,
     first_seed: int = FIRST_SEED,
     actors: int = 2,
-    steps: Annotated[int | None, typer.Option(help="In place of four minutes.")] = None,
+    minutes: float = 4,
 ) -> None:
     sys.path.append(str(Path(__file__).parents[2] / "docs/examples"))
     for name in problems or PROBLEMS:
-        env, rule, score = PROBLEMS[name]
+        (env, rule, score), means = PROBLEMS[name], []
         for seed in range(first_seed, first_seed + seeds):
             with tempfile.TemporaryDirectory() as out:
-                changes, started = {"env": env | {"baselines": [rule]}}, time.process_time()
+                changes = {"env": env | {"baselines": [rule]}}
                 run = rl_platform.train(
-                    "improve", changes, actors=actors, steps=steps, seed=seed, out=out
+                    "improve", changes, actors=actors, minutes=minutes, seed=seed, out=out
                 )
-                seconds, gain = time.process_time() - started, run.evaluation["baselines"][rule]
+                gain = run.evaluation["baselines"][rule]
                 trained = rl_platform.load_results(out).curves["timesteps_total"].max()
                 policy = rl_platform.load_policy(out)
             result = score(policy) if score else Estimate(gain["gain"], gain["gain_margin"])
-            print(f"{name}, seed {seed}: {result:.3f} after {trained:,} steps", end="")
-            print("" if actors else f" and {seconds:.0f} s of CPU", flush=True)
+            print(f"{name}, seed {seed}: {result:.3f} after {trained:,} steps", flush=True)
+            means.append(result.mean)
+        print(f"{name}, over the seeds: {estimate(means):.3f}", flush=True)
 
 
 if __name__ == "__main__":

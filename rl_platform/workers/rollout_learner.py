@@ -13,6 +13,9 @@ from rl_platform.policies.weights import NamedWeights, WeightVector, load_weight
 from rl_platform.workers.learner import LearnResult
 from rl_platform.workers.rollout_worker import Batch
 
+# Where trials are slow, a smaller batch is learned from whenever this share of the budget has gone.
+LONGEST_WAIT, SMALLEST_BATCH = 0.02, 32
+
 Request = tuple[np.ndarray, int]  # the weights and the horizon that the actors are to play with
 
 
@@ -21,6 +24,7 @@ class RolloutLearner:
         self.algorithm = cast(PairedRollouts, make_algorithm())
         self._weights = WeightVector(self.algorithm.policy)
         self._trials: list[Trial] = []
+        self._updated_at = 0.0  # as a share of the budget
 
     def request(self) -> Request:
         return self._weights.read(), self.algorithm.horizon.steps
@@ -29,9 +33,11 @@ class RolloutLearner:
         algorithm = self.algorithm
         self._trials += [trial for batch in batches for trial in batch.trials]
         stopwatch, updates_before, metrics = Stopwatch(), algorithm.updates, {}
-        if len(self._trials) >= algorithm.settings.batch:
+        is_overdue = budget_spent >= self._updated_at + LONGEST_WAIT
+        batch_size = algorithm.settings.batch
+        if len(self._trials) >= (min(batch_size, SMALLEST_BATCH) if is_overdue else batch_size):
             metrics = algorithm.update(self._trials, budget_spent)
-            self._trials = []
+            self._trials, self._updated_at = [], budget_spent
         seconds = Counter(stopwatch.read("learning"))
         for batch in batches:
             seconds.update(batch.seconds)

@@ -145,3 +145,9 @@ def test_a_run_starts_from_the_best_rule_and_resumes(tmp_path, capsys):
     rl_platform.resume(tmp_path, steps=2000)
     assert "Restored the checkpoint" in capsys.readouterr().out
     assert list(map(rl_platform.load_policy(tmp_path).act, NUMBERS)) == [0, 1, 2]
+
+
+def test_slow_trials_are_learned_from_before_a_whole_batch_is_in(tmp_path):
+    changes = changes_for("Guess", changes={"algorithm": {"batch": 10**6}})
+    rl_platform.train("improve", changes, steps=5000, out=tmp_path)
+    assert rl_platform.load_results(tmp_path).curves["updates_total"].iloc[-1] > 20
