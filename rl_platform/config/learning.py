@@ -17,6 +17,8 @@ from rl_platform.config.section import Section, Share
 Kind = Literal["on-policy", "off-policy", "evolutionary"]
 Widths = Annotated[list[Annotated[int, Field(gt=0, le=16384)]], Field(min_length=1)]
 
+UNUSED_WITH_ANCHOR = ("n_step", "persistence", "epsilon", "double", "trace", "target_every", "loss")
+
 
 class NetworkSettings(Section):
     kind: Literal["mlp", "scorer", "cnn"] = "mlp"
@@ -149,6 +151,12 @@ class DQNSettings(OffPolicySettings):
     loss: Literal["huber", "mse"] = "huber"
     """The loss on each error."""
 
+    @property
+    def unused(self) -> list[str]:
+        """The settings that differ from their defaults, though `anchor` leaves them no effect."""
+        keys, usual = UNUSED_WITH_ANCHOR if self.anchor else (), DQNSettings()
+        return [key for key in keys if getattr(self, key) != getattr(usual, key)]
+
     @model_validator(mode="after")
     def _anchor_has_no_hooks(self) -> Self:
         if self.anchor and self.custom:
@@ -266,7 +274,7 @@ class ImproveSettings(Section):
     max_gradient_norm: PositiveFloat | None = 10.0
     """Longer gradients are scaled down to this."""
     batch: Annotated[int, Field(gt=1)] = 256
-    """Rollouts: the states tried for each update."""
+    """Rollouts: the states tried for each update, or fewer if they take over 2% of the budget."""
     candidates: Annotated[int, Field(gt=1, le=64)] = 4
     """Rollouts: the most actions tried at a state."""
     horizon: PositiveInt | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from rl_platform.config import Settings, presets
+from rl_platform.config.learning import DQNSettings
 from rl_platform.core.errors import UserError
 from rl_platform.runs.policy_file import SavedPolicy
 from rl_platform.schedules import SCHEDULES
@@ -84,6 +85,8 @@ def resolve(settings: Settings, env: MakeEnv = None) -> tuple[Settings, Task, st
     if settings.algorithm.name == "improve":
         chosen, choice = improve.settings_for(settings, task)
         task = open_task(settings := presets.changed(settings, chosen), env)
+    if isinstance(settings.algorithm, DQNSettings) and (unused := settings.algorithm.unused):
+        choice = f"Note: anchored Q-learning doesn't use algorithm.{', '.join(unused)}."
     if inherited := inherited_settings(settings, task):
         settings = presets.changed(settings, inherited)
         task = open_task(settings, env)

@@ -11,6 +11,7 @@ from rl_platform.algorithms.soap import Soap
 from rl_platform.config import presets
 from rl_platform.experience.counted_replay import CountedReplay, draw_counts
 from rl_platform.experience.scored_steps import less_shared_luck
+from rl_platform.training.resolution import resolve
 from rl_platform.workers.anchored_collector import FragmentLimit
 from tiny_runs import Loop, factory_for, tiny
 
@@ -209,3 +210,9 @@ def test_fragments_shrink_with_the_budget():
 def test_what_it_cannot_train_is_refused(changes, message):
     with pytest.raises(UserError, match=message):
         factory_for(changes)
+
+
+def test_a_run_names_the_settings_that_the_anchor_leaves_unused():
+    assert resolve(presets.resolve("apex-rail", RAIL))[2] is None
+    changes = RAIL | {"algorithm.n_step": 5, "algorithm.epsilon.end": 0.5}
+    assert "algorithm.n_step, epsilon." in resolve(presets.resolve("apex-rail", changes))[2]
