@@ -1,4 +1,4 @@
-"""A matrix product in 16-bit fixed point. With AVX2 it is faster than one in floats.
+"""A matrix product in 16-bit fixed point. Most x86 processors do it faster than one in floats.
 
 Each row of the left matrix and each column of the right is scaled to a length of 32,000 and
 rounded. So every value fits 16 bits, and by the Cauchy-Schwarz inequality every sum fits 32. The
@@ -19,14 +19,16 @@ from rl_platform.core.jit import OPTIONS
 from rlp_common.jit import compiled, inlined
 
 FLOAT = np.dtype(np.float32)
+LINE = vectors.CACHE_LINE // FLOAT.itemsize
 LENGTH = np.float32(32_000)
 LEAST_SQUARE = np.float32(1e-30)  # added to a squared length, which may have underflowed
 ROUNDER = np.float32(1.5 * 2**23)  # adding it leaves the nearest integer in a float's lowest bits
 DEPTH = 256  # terms that share a scale. More would lose precision, and leave the fastest cache
 SHORTEST_SIDE, WIDE = 64, 128  # for a smaller product, rounding costs what it saves
-# These have one integer multiplier, not two. AVX-512 uses the product that skips zeros.
-NO_FASTER = {"haswell", "broadwell", "znver1", "znver2"}
-IS_FASTER = vectors.HAS_AVX2 and not vectors.HAS_AVX_512 and vectors.PROCESSOR not in NO_FASTER
+NO_FASTER = {"haswell", "broadwell", "znver1", "znver2"}  # with one integer multiplier, not two
+IS_FASTER = vectors.HAS_AVX2 and vectors.PROCESSOR not in NO_FASTER
+if vectors.HAS_AVX_512:  # its floats are as fast, unless one instruction multiplies and adds
+    IS_FASTER = vectors.HAS_VNNI
 
 _is_allowed = ContextVar("rounding", default=False)
 
@@ -106,7 +108,7 @@ def _pairs_by_rows(stored: np.ndarray, start: int, stop: int) -> tuple[np.ndarra
 @inlined
 def _padded(rows: int, columns: int) -> np.ndarray:
     """Rows of an odd number of cache lines, so that a column is spread over the whole cache."""
-    return aligned(rows, (-(-columns // TILE_COLUMNS) | 1) * TILE_COLUMNS).view(np.uint32)
+    return aligned(rows, (-(-columns // LINE) | 1) * LINE).view(np.uint32)
 
 
 @partial(compiled, sources=(Path(vectors.__file__),), **OPTIONS)
@@ -126,7 +128,7 @@ def _multiply(
         if b_transposed:
             by_column, column_units = _pairs_by_rows(b, start, stop)
             right = _padded(depth, columns)
-            vectors.transpose(by_column, 0, 0, right[:, :columns])
+            vectors.transpose(by_column, right[:, :columns])
         else:
             right, column_units = _pairs_by_columns(b, start, stop)
         units = row_units, column_units

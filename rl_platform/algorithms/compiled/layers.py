@@ -1,7 +1,7 @@
 """Layers that run forwards and backwards on `[feature, sample]` arrays."""
 
 from collections.abc import Iterable, Mapping
-from itertools import pairwise, zip_longest
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from rl_platform.algorithms.compiled.products import product
-from rl_platform.algorithms.compiled.sparse import sparse_product
 from rl_platform.algorithms.compiled.tanh import tanh_in_place
 from rl_platform.core.jit import compiled
 
@@ -44,7 +43,6 @@ class Dense:
     """A linear layer and its activation. `backward` follows `forward`, and overwrites `d_y`."""
 
     torch_class: type[nn.Module] = nn.Linear
-    follows_relu = False
 
     def __init__(self, linear: Any, activation: Any, gradients: Gradients) -> None:
         self.relu, self.tanh = type(activation) is nn.ReLU, type(activation) is nn.Tanh
@@ -69,13 +67,12 @@ class Dense:
         if self.relu or self.tanh:
             y = self.y if samples is None else _columns(self.y, samples)
             _activation_backward(d_y, y, self.relu, self.tanh, np.empty_like(self.bias))
-        return self._propagate(d_y, np.empty((self.weight.shape[1], d_y.shape[1]), np.float32))
+        d_x = np.empty((self.weight.shape[1], d_y.shape[1]), np.float32)
+        return product(self.weight.T, d_y, d_x)
 
     def multiply(self, x: np.ndarray) -> np.ndarray:
-        self.x, y = x, self._y(len(self.weight), x.shape[1])
-        if self.follows_relu:
-            return sparse_product(x.T, self.weight.T, y.T).T
-        return product(self.weight, x, y)
+        self.x = x
+        return product(self.weight, x, self._y(len(self.weight), x.shape[1]))
 
     def activate(self, y: np.ndarray, bias: np.ndarray) -> np.ndarray:
         self.y = y
@@ -89,16 +86,11 @@ class Dense:
 
     def multiply_backward(self, d_y: np.ndarray, is_first: bool = False) -> np.ndarray:
         """Backpropagate through the matrix product. A first layer skips its input's gradient."""
-        (sparse_product if self.relu else product)(d_y, self.x.T, self.d_weight)
+        product(d_y, self.x.T, self.d_weight)
         if is_first:
             return d_y
         is_transposed = self.x.flags.f_contiguous  # its gradient gets the same layout
         d_x = self._d_x(*self.x.T.shape).T if is_transposed else self._d_x(*self.x.shape)
-        return self._propagate(d_y, d_x)
-
-    def _propagate(self, d_y: np.ndarray, d_x: np.ndarray) -> np.ndarray:
-        if self.relu:
-            return sparse_product(d_y.T, self.weight, d_x.T).T
         return product(self.weight.T, d_y, d_x)
 
 
@@ -112,8 +104,6 @@ class Stack:
             Dense(linear, after, gradients)
             for linear, after in zip_longest(parts[::2], parts[1::2])
         ]
-        for before, layer in pairwise(self.layers):
-            layer.follows_relu = before.relu
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         for layer in self.layers:

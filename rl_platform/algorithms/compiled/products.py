@@ -22,8 +22,10 @@ SHORTEST_BLOCK = 8
 def product(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> np.ndarray:
     (rows, inner), columns = a.shape, b.shape[1]
     terms = rows * inner * columns
-    if inner == 1:  # BLAS is slow at outer products
-        _outer(*((b[0], a[:, 0], out.T) if out.flags.f_contiguous else (a[:, 0], b[0], out)))
+    if out.flags.f_contiguous and not out.flags.c_contiguous:
+        product(b.T, a.T, out.T)
+    elif inner == 1:  # BLAS is slow at outer products
+        _outer(a[:, 0], b[0], out)
     elif terms > MOST_TERMS and fixed_point.suits(a, b, out) and has_one_thread():
         fixed_point.multiply(a, b, out)
     elif terms <= MOST_TERMS or not _blocking_is_faster():

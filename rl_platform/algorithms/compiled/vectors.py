@@ -14,76 +14,13 @@ from numba.core.registry import cpu_target
 from rlp_common.jit import inlined
 
 _, PROCESSOR, FEATURES = cpu_target.target_context.codegen().magic_tuple()
-HAS_AVX2, HAS_AVX_512 = "+avx2" in FEATURES, "+avx512f" in FEATURES
+HAS_AVX2, HAS_AVX_512, HAS_VNNI = (f"+avx{name}" in FEATURES for name in ("2", "512f", "512vnni"))
 CACHE_LINE = 64
-STRIP = 128  # floats in a strip, which fills eight AVX-512 registers
-SPAN = 64  # floats covered by one bit mask of non-zeros
 SQUARE = 16  # the side of a tile that is transposed in registers
-TILE_ROWS, TILE_COLUMNS = 6, 16  # of an integer product. Its sums fill twelve AVX2 registers
+# The tile of an integer product, whose sums fill three quarters of the vector registers.
+TILE_ROWS, TILE_COLUMNS = 6, 64 if HAS_AVX_512 else 16
 
-
-class StripType(types.Type):
-    pass
-
-
-@extending.register_model(StripType)
-class StripModel(extending.models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _floats(STRIP))
-
-
-strip = StripType("strip")
 intrinsic: Any = extending.intrinsic  # its first parameter is numba's, and no caller passes it
-
-
-@intrinsic
-def zeros(_: Any) -> Any:
-    return strip(), lambda *_: _floats(STRIP)(None)
-
-
-@intrinsic
-def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(_address(context, builder, matrix, args, STRIP), align=4)
-
-    return strip(matrix, types.intp, types.intp), emit
-
-
-@intrinsic
-def store(_: Any, matrix: Any, row: Any, column: Any, values: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        builder.store(args[3], _address(context, builder, matrix, args[:3], STRIP), align=4)
-
-    return types.none(matrix, types.intp, types.intp, strip), emit
-
-
-@intrinsic
-def add_scaled(_: Any, total: Any, scale: Any, values: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        terms = builder.fmul(_repeated(builder, args[1], STRIP), args[2], flags=["contract"])
-        return builder.fadd(args[0], terms, flags=["contract"])
-
-    return strip(strip, types.float32, strip), emit
-
-
-@intrinsic
-def nonzero_bits(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """A bit mask of which of the next SPAN values are non-zero. NaN counts as non-zero."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        values = builder.load(_address(context, builder, matrix, args, SPAN), align=4)
-        differs = builder.fcmp_unordered("!=", values, _floats(SPAN)(None))
-        return builder.bitcast(differs, ir.IntType(SPAN))
-
-    return types.int64(matrix, types.intp, types.intp), emit
-
-
-@intrinsic
-def trailing_zeros(_: Any, bits: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.false_bit)
-
-    return types.int64(types.int64), emit
 
 
 @intrinsic
@@ -166,16 +103,16 @@ def aligned(rows: int, columns: int) -> np.ndarray:
 
 
 @inlined
-def transpose(source: np.ndarray, top: int, left: int, target: np.ndarray) -> None:
-    """Fills `target` from the part of `source` that starts at this corner."""
+def transpose(source: np.ndarray, target: np.ndarray) -> None:
+    """Fills `target` from the top left of `source`."""
     rows, columns = target.shape
     for i in range(0, rows - SQUARE + 1, SQUARE):
         for k in range(0, columns - SQUARE + 1, SQUARE):
-            transpose_square(source, top + k, left + i, target, i, k)
+            transpose_square(source, k, i, target, i, k)
     for i in range(rows):
         done = columns - columns % SQUARE if i < rows - rows % SQUARE else 0
         for k in range(done, columns):
-            target[i, k] = source[top + k, left + i]
+            target[i, k] = source[k, i]
 
 
 def as_stored(matrix: np.ndarray) -> tuple[np.ndarray, bool]:
@@ -190,10 +127,6 @@ def _pair_products(builder: Any, a: Any, b: Any) -> Any:
     terms = builder.mul(*(builder.sext(builder.bitcast(each, halves), whole) for each in (a, b)))
     even, odd = (_lanes(list(range(first, count, 2))) for first in (0, 1))
     return builder.add(*(builder.shuffle_vector(terms, terms, each) for each in (even, odd)))
-
-
-def _floats(count: int) -> Any:
-    return ir.VectorType(ir.FloatType(), count)
 
 
 def _lanes(numbers: list[int]) -> Any:
@@ -212,4 +145,5 @@ def _item(context: Any, builder: Any, kind: Any, place: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, kind: Any, place: Any, count: int) -> Any:
-    return builder.bitcast(_item(context, builder, kind, place), _floats(count).as_pointer())
+    floats = ir.VectorType(ir.FloatType(), count)
+    return builder.bitcast(_item(context, builder, kind, place), floats.as_pointer())

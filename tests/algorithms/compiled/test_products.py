@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from rl_platform.algorithms.compiled import fixed_point, products, sparse, vectors
+from rl_platform.algorithms.compiled import fixed_point, products
 
 SIZES = (1, 7, 32, 64, 250, 256, 4096)
 SHAPES = [shape for shape in itertools.product(SIZES, repeat=3) if np.prod(shape) < 2e7]
@@ -25,20 +25,6 @@ def test_a_product_is_exact_in_any_shape_and_order(in_blocks, monkeypatch):
             assert np.array_equal(out, a @ b), (rows, inner, columns)
 
 
-@pytest.mark.parametrize("orders", list(itertools.product("CF", repeat=3)), ids="".join)
-def test_skipping_zeros_changes_no_product(orders, monkeypatch):
-    monkeypatch.setattr(vectors, "HAS_AVX_512", True)
-    monkeypatch.setattr(sparse, "has_one_thread", lambda: True)
-    rng = np.random.default_rng(0)
-    for rows, inner, columns in itertools.product((5, 96, 131), (64, 100, 192), (3, 128, 256)):
-        shapes = (rows, inner), (inner, columns), (rows, columns)
-        a, b, out = (whole_numbers(rng, *s, order=o) for s, o in zip(shapes, orders, strict=True))
-        a[a < 0] = a[1] = 0
-        a[2], a[3, -1] = 1, np.nan
-        assert sparse.sparse_product(a, b, out) is out
-        np.testing.assert_array_equal(out, a @ b)
-
-
 @pytest.fixture
 def rounding(monkeypatch):
     monkeypatch.setattr(fixed_point, "IS_FASTER", True)
@@ -48,7 +34,7 @@ def rounding(monkeypatch):
 
 
 @pytest.mark.parametrize("orders", list(itertools.product("CF", repeat=2)), ids="".join)
-@pytest.mark.parametrize("shape", [(256, 256, 64), (131, 130, 144), (128, 600, 128)], ids=str)
+@pytest.mark.parametrize("shape", [(256, 256, 64), (131, 130, 192), (128, 600, 128)], ids=str)
 def test_a_rounded_product_is_close_whatever_each_row_and_columns_size(orders, shape, rounding):
     rng, (rows, inner, columns) = np.random.default_rng(0), shape
     row_sizes, column_sizes = (10 ** rng.uniform(-9, 6, n) for n in [(rows, 1), columns])

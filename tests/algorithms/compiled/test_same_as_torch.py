@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from torch import nn
 
-from rl_platform.algorithms.compiled import fixed_point, products, vectors
+from rl_platform.algorithms.compiled import fixed_point, products
 from rl_platform.algorithms.compiled.inference import CompiledInference
 from rl_platform.algorithms.compiled.tanh import tanh_in_place
 from rl_platform.algorithms.explorer import TorchInference
@@ -83,6 +83,8 @@ def test_an_update_has_the_same_gradient_and_loss(case):
     for algorithm in (fast.algorithm, plain.algorithm):
         for optimiser in algorithm.optimisers:
             optimiser.mean.zero_()  # so that it comes to hold a tenth of the gradient
+            # Adam would make a whole step of the rounding error in a gradient that should be 0.
+            optimiser.square.clamp_(min=1e-8)
         if algorithm.kind == "off-policy":
             results.append(
                 algorithm.learn(fast.learner.replay.draw(64, np.random.default_rng(0)).arrays)
@@ -104,7 +106,6 @@ def test_an_update_has_the_same_gradient_and_loss(case):
 
 def test_rounded_products_keep_the_gradient_and_leave_acting_exact(monkeypatch):
     monkeypatch.setattr(fixed_point, "IS_FASTER", True)
-    monkeypatch.setattr(vectors, "HAS_AVX_512", False)
     monkeypatch.setattr(products, "has_one_thread", lambda: True)
     fast, plain = compiled_and_plain("sac-wide")
     arrays = fast.learner.replay.draw(256, np.random.default_rng(0)).arrays
