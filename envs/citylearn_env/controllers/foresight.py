@@ -60,6 +60,7 @@ def plan_with_foresight(idle: Rollout, rates: Rates | None = None) -> Plan:
     buildings, rates = idle.flows.shape[1], rates or idle.districts.rates
     energy = np.zeros((idle.districts.dataset.steps + 1, buildings))
     bills = idle.districts.charges_from_other_split(idle.rows).sum(0)
+    bills += rates.standing[idle.rows].sum()
     # Periods in the same month share its peak, so demand charges make them one problem.
     for steps in [np.arange(len(idle.rows))] if rates.demand.any() else idle.periods:
         for building in range(buildings):

@@ -45,6 +45,7 @@ class Dataset:
     buildings: tuple[Building, ...] = field(repr=False)
     files: dict[str, bytes] = field(repr=False)  # other files that citylearn reads, such as models
     notes: tuple[str, ...] = ()  # about parts of the schema that are not simulated
+    times: pd.DatetimeIndex | None = field(default=None, repr=False)  # if the schema has none
 
     @property
     def steps(self) -> int:
@@ -87,7 +88,7 @@ class Dataset:
     def local_times(self) -> pd.DatetimeIndex | None:
         """When each row starts. None for CityLearn's own datasets, which have no dates."""
         if self.schema.first_hour is None:
-            return None
+            return self.times
         series = self.buildings[0].series
         hours = (series.index + self.schema.simulation_start_time_step) * self.step_hours
         hours += series.get(columns.DAYLIGHT_SAVING, 0)

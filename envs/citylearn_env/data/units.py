@@ -18,7 +18,7 @@ _ACCOUNTING_MINUS = re.compile(r"^(?:\( ?([\d.,]+) ?\)|([\d.,]+)-)$")  # (3.25),
 _UNIT_AFTER_NUMBER = re.compile(
     rf"(?i)(?<=\d)\s*(?:[km]?wh?(?:/m[2²])?|°\s?[cf]?|%|"
     rf"(?:{_CENT_UNITS}|¢|k?g(?: ?co[2₂])?)?"
-    r"(?:\s*(?:/|per )\s*[km]wh?(?:[-/ ]+[a-z ]{1,10})?)?)$"
+    r"(?:\s*(?:/|per )\s*(?:[km]wh?(?:[-/ ]+[a-z ]{1,10})?|day|month|year))?)$"
 )
 
 

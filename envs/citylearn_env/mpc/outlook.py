@@ -84,10 +84,12 @@ def outlook(dataset: Dataset, readings: Readings | None, soc: Mapping[str, float
     metering = dataset.schema.metering
     net_only = metering.net_load_only + (readings.net_load_only if readings else ())
     metering = metering.model_copy(update={"net_load_only": net_only})
-    # Its rows are not an import's: they have no dates, and all of the day's prices are known.
+    # Its rows are not an import's: all of the day's prices are known.
     changes = {"first_hour": None, "import_format": None, "metering": metering}
     schema = dataset.schema.model_copy(update=changes)
-    expected = replace(dataset, schema=schema, buildings=tuple(map(continued, dataset.buildings)))
+    buildings = tuple(map(continued, dataset.buildings))
+    times = None if times is None else times[-past - ahead :]
+    expected = replace(dataset, schema=schema, buildings=buildings, times=times)
     if readings and columns.PRICE in readings.prices:  # so that a policy's price forecasts agree
         prices = np.column_stack([each.series[columns.PRICE] for each in expected.buildings])
         prices = np.vstack([prices, prices[-day:]])

@@ -42,6 +42,7 @@ def _money_and_power(rollout: Rollout) -> dict[str, float]:
     bought, sold = flows["net"].clip(0), (-flows["net"]).clip(0)
     bill, idle_bill = flows["bill"].sum(), flows["idle_bill"].sum()
     paid, earned = (bought * rates.buy[rollout.rows]).sum(), (sold * rates.sell[rollout.rows]).sum()
+    standing = rates.standing[rollout.rows].sum() * flows.shape[1]
     cars = {"ev_unmet_kwh": flows["unmet_charge"].sum()} if dataset.has_cars else {}
     return {
         "total_cost": bill,
@@ -50,7 +51,8 @@ def _money_and_power(rollout: Rollout) -> dict[str, float]:
         "saving": idle_bill - bill,
         "import_cost": paid,
         "export_earnings": earned,
-        "demand_charges": max(bill - paid + earned, 0.0) if rates.demand.any() else 0.0,
+        "demand_charges": max(bill - paid + earned - standing, 0.0) if rates.demand.any() else 0.0,
+        "standing_charges": standing,
         "import_kwh": bought.sum(),
         "export_kwh": sold.sum(),
         "peak_kw": flows["net"].sum(1).max(initial=0) / rates.step_hours,

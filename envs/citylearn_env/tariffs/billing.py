@@ -12,6 +12,7 @@ PEAKS = np.dtype([("month", np.int64), ("actual", np.float64), ("idle", np.float
 def bills(rates: Rates, rows: np.ndarray, net: np.ndarray) -> np.ndarray:
     """Each step's bill, [rows, buildings], for `net` of that shape. A month has one peak."""
     bill = rates.buy[rows] * net.clip(min=0) + rates.sell[rows] * net.clip(max=0)
+    bill += rates.standing[rows, None]
     prices, month = rates.peak_prices(rows)[:, None], rates.month[rows]
     for steps in (month == each for each in np.unique(month)):
         peaks = np.maximum.accumulate(net[steps, :, None].clip(0) * (prices[steps] > 0))
@@ -45,7 +46,7 @@ class Billing:
         self._rates, self._step_hours = rates, rates.step_hours
         month_starts = np.searchsorted(rates.month, np.arange(len(rates.month_steps) + 1))
         self._months = rates.month, month_starts, rates.month_steps
-        self._prices = rates.buy, rates.sell, rates.demand / rates.step_hours
+        self._prices = rates.buy, rates.sell, rates.demand / rates.step_hours, rates.standing
         self._peaks = np.zeros((count, rates.buy.shape[1], rates.demand.shape[1]), PEAKS)
 
     @property
@@ -80,6 +81,7 @@ def _charge(
     buy: np.ndarray,
     sell: np.ndarray,
     demand: np.ndarray,
+    standing: np.ndarray,
     months: np.ndarray,
     month_starts: np.ndarray,
     month_steps: np.ndarray,
@@ -97,6 +99,8 @@ def _charge(
             flow, paid, earned = flows[district, building], buy[row, building], sell[row, building]
             flow.bill = paid * max(flow.net, 0.0) + earned * min(flow.net, 0.0)
             flow.idle_bill = paid * max(flow.idle_net, 0.0) + earned * min(flow.idle_net, 0.0)
+            flow.bill += standing[row]
+            flow.idle_bill += standing[row]
             for charge in range(charges):
                 peak, rate = peaks[district, building, charge], share * demand[row, charge]
                 if peak.month != flow.month:

@@ -10,9 +10,12 @@ from citylearn_env.data.columns import DAY_MINUTES, HOLIDAY
 from citylearn_env.data.dataset import Dataset
 from citylearn_env.data.known_ahead import published_steps
 from citylearn_env.errors import DatasetError
+from citylearn_env.tariffs.public_holidays import are_holidays
+from citylearn_env.tariffs.standing_charge import daily_and_monthly
 from citylearn_env.tariffs.tariff import Period, Tariff
 
 HOURS_AHEAD = 48  # rates extend this far past the dataset's last row, for forecasts and plans
+SUNDAY = 7
 MONTH_DAYS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 
 
@@ -22,6 +25,8 @@ class Rates:
     buy: np.ndarray  # the same, with the carbon tax
     sell: np.ndarray  # [rows, buildings], per kWh exported
     demand: np.ndarray  # [rows, charges], per kW of the month's peak; 0 where a row doesn't count
+    days: np.ndarray  # [rows], the share of its day that each covers
+    standing: np.ndarray  # [rows], each building's share of the standing charge
     month: np.ndarray  # [rows], the billing month, counted from 0
     month_steps: np.ndarray  # [months], the length of each, with any part that the data lacks
     step_hours: float
@@ -51,7 +56,7 @@ def rates_of(dataset: Dataset, tariff: Tariff) -> Rates:
             f"tariff: its hours and days are local, and the times of {dataset.name} are not. "
             "Import the meters again with their zone, as in --timezone Europe/Berlin."
         )
-    calendar, day = _Calendar(dataset), dataset.steps_in(24)
+    calendar, day = _Calendar(dataset, tariff.holidays), dataset.steps_in(24)
     price, price_guess = _prices(dataset, tariff, calendar, "import_price", columns.PRICE)
     sell, sell_guess = _prices(dataset, tariff, calendar, "export_price", columns.EXPORT_PRICE)
     # citylearn keeps these series in single precision, and its costs are matched to the last digit.
@@ -64,13 +69,17 @@ def rates_of(dataset: Dataset, tariff: Tariff) -> Rates:
     if dataset.schema.is_imported:
         is_real_time = dataset.schema.metering.has_real_time_prices
         published = published_steps(calendar.minute[:, 0], day, is_real_time)
+    month_steps, days = _month_steps(dataset, month), 1 / _day_steps(calendar.minute[:, 0], day)
+    daily, monthly = daily_and_monthly(tariff.standing_charge)
     return Rates(
         price=price,
         buy=price + tariff.carbon_tax * carbon,
         sell=sell,
         demand=calendar.demand_charges(tariff),
+        days=days,
+        standing=daily * days + monthly / month_steps[month],
         month=month,
-        month_steps=_month_steps(dataset, month),
+        month_steps=month_steps,
         step_hours=dataset.step_hours,
         published=published,
         price_guess=price_guess,
@@ -115,6 +124,16 @@ def _month_steps(dataset: Dataset, month: np.ndarray) -> np.ndarray:
     return steps
 
 
+def _day_steps(minutes: np.ndarray, usual: int) -> np.ndarray:
+    """[rows]: the length of each row's day, which differs from the usual when the clocks change."""
+    day = np.cumsum(np.diff(minutes, prepend=minutes[0]) < -DAY_MINUTES / 4)
+    steps = np.bincount(day)
+    if minutes[0]:
+        steps[0] = usual
+    steps[-1] = usual
+    return steps[day]
+
+
 def _continued(dataset: Dataset, column: str) -> np.ndarray:
     """[rows, buildings], with the last day repeated for the hours ahead."""
     values = np.column_stack([building.series[column] for building in dataset.buildings])
@@ -126,19 +145,29 @@ def _continued(dataset: Dataset, column: str) -> np.ndarray:
 class _Calendar:
     """Each row's month, day type and first minute, as [rows, 1], extended by the hours ahead."""
 
-    def __init__(self, dataset: Dataset) -> None:
+    def __init__(self, dataset: Dataset, holidays: tuple[str, ...]) -> None:
         series, self._step = dataset.buildings[0].series, 60 * dataset.step_hours
         month, day_type = (series[name].to_numpy(int) for name in ("month", "day_type"))
         minute = dataset.minutes_of_day()
         later = self._step * np.arange(1, dataset.steps_in(HOURS_AHEAD) + 1)
         days_later, minute_ahead = np.divmod(minute[-1] + later.astype(int), DAY_MINUTES)
-        weekday = 7 if day_type[-1] == HOLIDAY else day_type[-1]
+        weekday = SUNDAY if day_type[-1] == HOLIDAY else day_type[-1]
         month_ahead = np.full(len(later), month[-1])
         if (times := dataset.local_times()) is not None:
-            month_ahead = (times[-1] + pd.to_timedelta(later, unit="min")).month
+            times = times.append(times[-1] + pd.to_timedelta(later, unit="min"))
+            month_ahead = times[len(month) :].month
         self.month = np.r_[month, month_ahead][:, None]
         self._day_type = np.r_[day_type, (weekday - 1 + days_later) % 7 + 1][:, None]
         self.minute = np.r_[minute, minute_ahead][:, None]
+        self._is_listed = np.zeros(self.month.shape, bool)  # among the tariff's holidays
+        if holidays:
+            if times is None:
+                raise DatasetError(
+                    f"tariff.holidays: {dataset.name} has no dates. Leave them out: its day_type "
+                    "column marks its own."
+                )
+            self._is_listed[:, 0] = are_holidays(holidays, times)
+            self._day_type[self._is_listed] = HOLIDAY
 
     def prices(self, tariff: Tariff, key: str) -> np.ndarray:
         """[rows, minutes of a step], since a price may change within one. NaN where none is set."""
@@ -164,4 +193,6 @@ class _Calendar:
         return (self.minute + np.arange(max(round(self._step), 1))) % DAY_MINUTES
 
     def _within(self, period: Period) -> np.ndarray:
-        return period.covers(self.month, self._day_type, self._minutes())
+        as_sundays, minutes = np.where(self._is_listed, SUNDAY, self._day_type), self._minutes()
+        within = period.covers(self.month, self._day_type, minutes)
+        return within | period.covers(self.month, as_sundays, minutes)

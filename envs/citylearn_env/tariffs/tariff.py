@@ -16,6 +16,8 @@ from pydantic import (
 )
 
 from citylearn_env.data.columns import DAY_MINUTES, HOLIDAY
+from citylearn_env.tariffs.public_holidays import read_holidays
+from citylearn_env.tariffs.standing_charge import read_standing_charge
 from citylearn_env.tariffs.typed_rates import TypedRates
 
 MOST_PERIODS, MOST_DEMAND_CHARGES = 300, 12
@@ -78,6 +80,10 @@ class Tariff(Strict):
     export_price: Prices | None = None  # None: the dataset's, or 0 if it has none
     demand_charge: NonNegativeFloat = 0.0  # per kW of a building's highest import in each month
     carbon_tax: NonNegativeFloat = 0.0  # per kg of CO₂
+    # Of each building, such as "25 per month".
+    standing_charge: Annotated[str | None, BeforeValidator(read_standing_charge)] = None
+    # Countries, regions and dates. These days count as holidays, and as Sundays.
+    holidays: Annotated[tuple[str, ...], BeforeValidator(read_holidays)] = ()
     # Where periods overlap, the later one's price holds. Their demand charges add up.
     periods: Annotated[tuple[Period, ...], Field(max_length=MOST_PERIODS)] = ()
 
@@ -122,6 +128,11 @@ class Tariff(Strict):
             for period in self.periods
         )
 
+    @property
+    def names_holidays(self) -> bool:
+        """Whether a period is for holidays by that name."""
+        return any("holiday" in period.days.lower() for period in self.periods)
+
     def without(self, price: str) -> "Tariff":
         """The same tariff, leaving `import_price` or `export_price` to the dataset."""
         periods = tuple(period.model_copy(update={price: None}) for period in self.periods)
@@ -129,7 +140,17 @@ class Tariff(Strict):
 
     @property
     def has_demand_charge(self) -> bool:
-        return bool(self.demand_charge) or any(each.demand_charge for each in self.periods)
+        return bool(self.demand_charge_names)
+
+    @property
+    def demand_charge_names(self) -> list[str]:
+        """A distinct name for each demand charge, in the order of `Rates.demand`."""
+        names = ["all hours"] if self.demand_charge else []
+        for number, period in enumerate(self.periods, 1):
+            if period.demand_charge:
+                name = period.name or "period"
+                names.append(name if period.name and name not in names else f"{name} {number}")
+        return names
 
 
 def _spans(text: str) -> list[list[str]]:

@@ -23,15 +23,19 @@ _RATES = {
     "export_price": "export_(price|rate)(_.+)?",
     "demand_charge": "demand_charge(_.+)?",
 }
-_HEADINGS = {"name": "name|period"} | _TIMES | _SPAN | _RATES
+# These are for the whole tariff, on whichever rows they stand.
+_WHOLE = {
+    "standing_charge": "(daily_|monthly_|annual_)?(standing|fixed|supply|customer)_charge(_.+)?",
+    "holidays": "(public_|bank_)?holidays?",
+}
+_HEADINGS = {"name": "name|period"} | _TIMES | _SPAN | _RATES | _WHOLE
 _REMARKS = "|notes?|remarks?|comments?|description|source|supplier|id"
 
 
 def read_tariff(path: Path) -> Tariff:
     is_table = path.suffix.lower() not in (".yaml", ".yml", ".json")
     rates = TypedRates(path)
-    periods = _periods_by_line(path, rates) if is_table else {}
-    content = {"periods": [*periods.values()]} if is_table else rates.as_numbers(_yaml(path))
+    content, lines = _from_table(path, rates) if is_table else (rates.as_numbers(_yaml(path)), [])
     try:
         tariff = Tariff.model_validate(content)
     except ValidationError as error:
@@ -39,7 +43,7 @@ def read_tariff(path: Path) -> Tariff:
         place = [str(part) for part in problem["loc"] if "[" not in str(part) and part != "float"]
         if place[:1] == ["periods"] and len(place) > 1:
             index = int(place[1])
-            place[:2] = [f"line {[*periods][index]}" if is_table else f"period {index + 1}"]
+            place[:2] = [f"line {lines[index]}" if is_table else f"period {index + 1}"]
         if problem["type"] == "extra_forbidden":
             known = (Period if len(place) > 1 else Tariff).model_fields
             reason = f"is not a setting. {suggest(place[-1], known)}"
@@ -63,9 +67,10 @@ def _yaml(path: Path) -> Any:
     return content["tariff"] if [*content] == ["tariff"] else content
 
 
-def _periods_by_line(path: Path, rates: TypedRates) -> dict[int, dict[str, Any]]:
+def _from_table(path: Path, rates: TypedRates) -> tuple[dict[str, Any], list[int]]:
+    """The tariff's data, and the line of each of its periods."""
     expected = "months, days, hours, and import_price, export_price or demand_charge"
-    table = TypedTable(path, _HEADINGS, _RATES, expected)
+    table = TypedTable(path, _HEADINGS, [*_RATES, "standing_charge"], expected)
     # Ignoring a misspelt column of hours or days would apply its period at all times.
     for name in table.sheet.cells.columns:
         if name not in table.found.values() and not re.fullmatch(_REMARKS, name):
@@ -76,6 +81,33 @@ def _periods_by_line(path: Path, rates: TypedRates) -> dict[int, dict[str, Any]]
         raise DatasetError(
             f"{path}: has over {MOST_PERIODS} periods. Give prices by date to 'rlp city import'."
         )
+    whole = _for_whole_tariff(table)
+    periods = _periods_by_line(table, rates)
+    return whole | {"periods": [*periods.values()]}, [*periods]
+
+
+def _for_whole_tariff(table: TypedTable) -> dict[str, Any]:
+    """The standing charge and holidays. Rows that hold nothing else are dropped from the table."""
+    whole: dict[str, Any] = {}
+    given = {key: table.text(key) for key in _WHOLE if key in table.found}
+    if "holidays" in given:
+        whole["holidays"] = given["holidays"].tolist()
+    if "standing_charge" in given:
+        amounts = table.numbers("standing_charge", allow_empty=True).drop(table.totals).dropna()
+        for line, amount in amounts[amounts != 0].items():
+            charge = f"{amount:f} {table.units('standing_charge')[line]}"
+            if whole.setdefault("standing_charge", charge) != charge:
+                raise table.sheet.error(
+                    line, "an earlier row has another standing_charge. Give one in all."
+                )
+    has_rate = sum(table.text(key) != "" for key in _RATES if key in table.found)
+    has_other = sum(cells != "" for cells in given.values())
+    lines = table.sheet.cells.index
+    table.drop(lines[pd.Series((has_rate == 0) & (has_other > 0), lines)].difference(table.totals))
+    return whole
+
+
+def _periods_by_line(table: TypedTable, rates: TypedRates) -> dict[int, dict[str, Any]]:
     times = _times(table)
     others = times.drop(table.totals)
     # If all rows have the same times, they are parts of one price, so keep only the total.

@@ -12,6 +12,7 @@ from rlp_common.notations import NUMBERS
 HIGHEST_WITH_NO_UNIT = {"import_price": 5, "export_price": 2, "carbon_tax": 5}
 
 _NOT_MONTHLY = re.compile(r"_(day|d|daily|week|year|yr|a|annum|annual|yearly)(_|$)")
+_BY_TIME = re.compile(r"(?<!wh)_per_(day|month|year)$")
 _PER_MASS = re.compile(r"(?i)(?:/|per )\s*(kg|t|tonne)(?: ?co[2₂])?$")
 
 
@@ -28,6 +29,8 @@ class TypedRates:
             if _NOT_MONTHLY.search(unit):
                 raise DatasetError(f"{self._source}, {unit}: give it per kW and month.")
             return number * price_scale(re.sub(r"_(per_)?mo(nth)?$", "", unit).replace("mw", "mwh"))
+        if _BY_TIME.search(unit):
+            raise DatasetError(f"{self._source}, {unit}: give a fixed amount as standing_charge.")
         if not names_price_unit(unit):
             self._with_no_unit[key].append(number)
         price = number * price_scale(unit)

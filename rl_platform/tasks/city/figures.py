@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from citylearn_env import Dataset, DistrictSettings, Rollout, Split
+from citylearn_env import Dataset, DistrictSettings, Rollout, Split, Tariff
 
 Figures = dict[str, float | None]
 
 LABELS: dict[Split, str] = {"all": "whole dataset", "train": "training data", "test": "held out"}
 AMOUNTS = (
     *("total_cost", "no_battery_cost", "saving", "import_cost"),
-    *("export_earnings", "demand_charges", "return"),
+    *("export_earnings", "demand_charges", "standing_charges", "return"),
 )
 AT_ONCE_NOTE = (
     "With delay=false, the controller sees each step's reading before it acts, which no meter "
@@ -43,11 +43,7 @@ def caveats(dataset: Dataset, settings: DistrictSettings) -> list[str]:
         notes.append(
             f"{whose} charge on arrival. What they lack when they leave is not in the bill."
         )
-    if settings.tariff.has_demand_charge:
-        notes.append(
-            f"Demand charges are on {60 * dataset.step_hours:g}-minute peaks. Part of a month "
-            "pays its share of the month's charge."
-        )
+    notes += _tariff_notes(dataset, settings.tariff)
     if not dataset.has_carbon:
         untaxed = ", or taxed" if settings.tariff.carbon_tax else ""
         notes.append(
@@ -66,4 +62,25 @@ def caveats(dataset: Dataset, settings: DistrictSettings) -> list[str]:
         notes.append("The baselines heat and cool by the dataset's ideal demand.")
     else:
         notes.append("Comfort is not applicable: the dataset has no indoor temperature.")
+    return notes
+
+
+def bill_notes(dataset: Dataset, settings: DistrictSettings, has_battery: bool) -> list[str]:
+    notes = ["Export is a credit, so it is negative.", *_tariff_notes(dataset, settings.tariff)]
+    if settings.tariff.carbon_tax and not dataset.has_carbon:
+        notes.append("The dataset has no carbon intensities, so carbon is not taxed.")
+    if has_battery and dataset.schema.is_imported and not settings.is_late(dataset.schema):
+        notes.append(AT_ONCE_NOTE)
+    return notes
+
+
+def _tariff_notes(dataset: Dataset, tariff: Tariff) -> list[str]:
+    notes = []
+    if tariff.has_demand_charge:
+        notes.append(
+            f"Demand charges are on {60 * dataset.step_hours:g}-minute peaks. Part of a month "
+            "pays its share of the month's charge."
+        )
+    if tariff.names_holidays and not tariff.holidays and dataset.schema.is_imported:
+        notes.append("No day counts as a holiday. Name yours, as in tariff.holidays=DE-BE.")
     return notes
