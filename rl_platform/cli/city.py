@@ -1,6 +1,7 @@
 """`rlp city`."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,10 @@ import typer
 from rl_platform.cli import city_options as city
 from rl_platform.cli import city_planning, options
 
-app = typer.Typer(help="Import, simulate, size and schedule batteries.", no_args_is_help=True)
+app = typer.Typer(
+    help="Import meters, check bills, and simulate, size and schedule batteries.",
+    no_args_is_help=True,
+)
 app.command()(city_planning.schedule)
 app.command()(city_planning.size)
 
@@ -39,6 +43,34 @@ def simulate(
     if hourly:
         write_hourly(rollout, hourly)
     print(json.dumps(figures) if as_json else table)
+
+
+@app.command()
+def bill(
+    source: city.Source,
+    overrides: city.Overrides = None,
+    controller: city.Controller = "no-battery",
+    tariff: city.Tariff = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.csv|FILE.html", help="Also write a spreadsheet, or a page."),
+    ] = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+) -> None:
+    """The bill by building and month, with each kind of charge apart."""
+    from rl_platform.apps.city import files, simulation
+    from rl_platform.apps.city.pages.bill import is_bill_table
+    from rl_platform.core.files import is_page, refuse_overwrite
+    from rl_platform.tasks.city.datasets import open_dataset
+
+    options.require_writable(out, ".csv", ".html", ".htm")
+    refuse_overwrite(out, force, lambda path: is_bill_table(path) or is_page(path))
+    overrides = files.with_tariff(tariff, overrides or [])
+    itemised = simulation.itemised_bill(open_dataset(source), controller, overrides)
+    if out:
+        itemised.write(out)
+    print(json.dumps(asdict(itemised)) if as_json else itemised.table())
 
 
 @app.command("import")

@@ -49,7 +49,7 @@ def schedule(
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """The batteries' next set-points in kW, and the day that is expected."""
+    """The next set points in kW, for the batteries or the grid, and the day that is expected."""
     import pandas as pd
 
     from rl_platform.apps.city import files
@@ -69,7 +69,7 @@ def schedule(
     latest = files.open_readings(dataset, readings, prices, reading) if readings else None
     figures = make_schedule(dataset, chosen.make_act, settings, charges, latest, peaks)
     if out:
-        steps.write_steps(pd.DataFrame(figures["steps"]), out, "--out")
+        steps.write_table(pd.DataFrame(figures["steps"]), out, "--out")
     print(json.dumps(figures) if as_json else schedule_table(figures, controller))
 
 
@@ -99,7 +99,7 @@ def size(
     force: options.Force = False,
     as_json: options.Json = False,
 ) -> None:
-    """The yearly saving and the payback of each size of battery."""
+    """The yearly saving and the payback of each size of battery, with each kind of inverter."""
     from rl_platform.apps.city.sizing import Costs, size_batteries
 
     options.require_writable(out, ".html")

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from citylearn_env import Rollout
+from citylearn_env.data import columns
+from citylearn_env.engines.grid_following import NO_SET_POINT
 from rl_platform.core.errors import UserError
 from rl_platform.core.files import refuse_overwrite, starts_with
 from rl_platform.reports.tables import spreadsheet_text
@@ -34,17 +36,17 @@ def check_destination(path: Path, option: str, force: bool = False) -> None:
 
 
 def write_hourly(rollout: Rollout, path: Path) -> None:
-    write_steps(_table(rollout), path, "--hourly")
+    write_table(_table(rollout), path, "--hourly")
 
 
-def write_steps(table: pd.DataFrame, path: Path, option: str) -> None:
+def write_table(table: pd.DataFrame, path: Path, option: str, decimals: int = 6) -> None:
     """Write the table atomically."""
     table = table.assign(building=table["building"].map(spreadsheet_text))
     try:
         with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
             draft = Path(scratch, path.name)
             # The byte-order mark tells Excel that names are in UTF-8.
-            table.to_csv(draft, index=False, float_format="%.6f", encoding="utf-8-sig")
+            table.to_csv(draft, index=False, float_format=f"%.{decimals}f", encoding="utf-8-sig")
             draft.replace(path)
     except OSError as error:
         raise UserError(f"{option}: can't write {path} ({error.strerror}).") from error
@@ -71,6 +73,9 @@ def _table(rollout: Rollout) -> pd.DataFrame:
             **{heading: values.ravel() for heading, values in rollout.accounts.items()},
         }
     )
+    if districts.settings.follows_grid:  # with no set point, the cell is empty
+        table = table.rename(columns={f"action_{columns.BATTERY}": "action_set_point_kw"})
+        table["action_set_point_kw"] = table["action_set_point_kw"].replace(NO_SET_POINT, np.nan)
     is_unknown = np.resize(districts.dataset.net_load_only, len(table))
     table["solar_kwh"] = table["solar_kwh"].mask(is_unknown)
     return table.drop(columns="solar_kwh") if is_unknown.all() else table
