@@ -62,6 +62,7 @@ class DistrictSettings(Strict):
     held_out_buildings: tuple[str, ...] = ()
     delay: bool | None = None  # show the previous step's readings; None: on imported datasets
     inverter: Inverter = "fixed-power"  # what it holds over a step: the battery's kW, or the grid's
+    guard_peaks: bool = True  # under a demand charge, mpc allows for errors in its forecast
     control_hvac: bool = True  # False: heating and cooling meet the dataset's ideal demand
     control_cars: bool = False  # False: electric vehicles charge as soon as they are plugged in
 

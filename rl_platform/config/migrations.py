@@ -17,11 +17,14 @@ def upgraded(saved: Data) -> Data:
     return saved | {"format_version": 2}
 
 
-def with_stored_timing(saved: Data) -> Data:
-    """Set `delay: false` in a district's saved settings that lack it, as the run was trained so."""
+def with_released_district(saved: Data) -> Data:
+    """Turn off `delay` and `guard_peaks` where a district's saved settings lack them.
+
+    Its run was trained so, and a policy that corrects `mpc` needs the `mpc` that it learned with.
+    """
     env = saved.get("env")
     if not (isinstance(env, dict) and env.get("name") == "citylearn"):
         return saved
     if not isinstance(district := env.get("district", {}), dict):
         return saved
-    return saved | {"env": env | {"district": {"delay": False} | district}}
+    return saved | {"env": env | {"district": {"delay": False, "guard_peaks": False} | district}}

@@ -12,7 +12,7 @@ import yaml
 
 from rl_platform.config import Settings
 from rl_platform.config.env import EnvSettings
-from rl_platform.config.migrations import upgraded, with_stored_timing
+from rl_platform.config.migrations import upgraded, with_released_district
 from rl_platform.config.overrides import read_yaml_mapping, validated, with_values
 from rl_platform.config.sweep import trial_name
 from rl_platform.core.errors import UserError
@@ -69,7 +69,7 @@ class RunDirectory(Folder):
                 "Copy params.json over it, which holds the same settings."
             )
         return validated(
-            Settings, with_stored_timing(upgraded(moved_to_this_job(saved))), str(path)
+            Settings, with_released_district(upgraded(moved_to_this_job(saved))), str(path)
         )
 
     def require_whole(self) -> None:

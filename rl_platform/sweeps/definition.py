@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rl_platform.config import Settings, presets
-from rl_platform.config.migrations import upgraded, with_stored_timing
+from rl_platform.config.migrations import upgraded, with_released_district
 from rl_platform.config.overrides import read_yaml_mapping, validated
 from rl_platform.config.sweep import PARENT, Point, Range, SweepSettings, trial_name, trial_numbers
 from rl_platform.core.errors import UserError
@@ -54,7 +54,7 @@ class Definition:
     def stored(cls, record: SweepRecord, source: str) -> "Definition":
         base = record.base
         if record.sweep.format_version == 1:
-            base = with_stored_timing(upgraded(base))
+            base = with_released_district(upgraded(base))
             if (
                 isinstance(algorithm := base.get("algorithm"), dict)
                 and algorithm.get("name") == "rllib"

@@ -12,6 +12,7 @@ from city_data import edit_schema, imported
 from city_policies import train_briefly
 from rl_platform.config import Settings
 from rl_platform.core.errors import UserError
+from rl_platform.runs.directory import RunDirectory
 from rl_platform.serving.source import Source
 from rl_platform.tasks.catalogue import require_plausible_prices
 from served import ask
@@ -69,8 +70,10 @@ def test_a_new_run_is_late_and_a_run_stored_with_no_delay_is_not(city):
     stored = yaml.safe_load((path := Path("run/settings.yaml")).read_text())
     assert (stored["env"]["district"].pop("delay"), stored["env"]["corrects"]) == (True, "mpc")
     assert figures(city, "simulate mine --controller run")["delay"]
+    assert stored["env"]["district"].pop("guard_peaks")
     path.write_text(yaml.safe_dump(stored))  # as the releases wrote it
     assert not figures(city, "simulate mine --controller run")["delay"]
+    assert RunDirectory.open("run").settings().env.district["guard_peaks"] is False
     assert not figures(city, "size mine --capacity-kwh 5 --controller run")["delay"]
 
     def post(**request):

@@ -24,9 +24,11 @@ MEDIAN = 5  # the quantile nearest to it
 # Shares of full power that are tried, beside those that would just meet a quantile.
 PLANNED_POWERS = np.array([-0.4, 0, 0.04, 0.12, 0.25, 0.45, 0.75])
 FIRST_STEP_POWERS = np.linspace(-1, 1, 41) * np.abs(np.linspace(-1, 1, 41))
+SET_POINT_POWERS = FIRST_STEP_POWERS[::2].copy()  # added to the median load
 TERMINAL_VALUE = 0.5  # value of charge at the horizon, as a share of the lowest import price
 MOVE_PENALTY = 1e-4  # per kWh moved, as a share of the price, so that a tie leaves the battery idle
 TIE = 0.01  # set points tie if they differ by less than the penalty on this share of full power
+EMPTY_PENALTY = 1e-4  # per hour and kWh of capacity, as a share of the demand charge per kW
 
 PEAKS = 2  # a stage is planned for this many demand charges: the highest
 # A stretch of the coming day. Energy is in kWh over all of it.
@@ -48,11 +50,11 @@ vectorised = partial(compiled, fastmath=True, _nrt=False, no_cpython_wrapper=Tru
 
 
 @compiled
-def cost_to_go(battery: Any, stages: Any, net: np.ndarray, late: bool) -> np.ndarray:
+def cost_to_go(battery: Any, stages: Any, net: np.ndarray, late: bool, guarded: bool) -> np.ndarray:
     """The expected bill after the first stage, by the level of charge that it leaves.
 
     `net` is [stage, quantile]. If readings are `late`, each stage's move is chosen before its net
-    load is known, and otherwise after.
+    load is known, and otherwise after. A `guarded` plan keeps its charge while that is cheap.
     """
     lowest_price, value = np.inf, np.empty(CHARGE_LEVELS, np.float32)
     for stage in stages:
@@ -86,18 +88,20 @@ def cost_to_go(battery: Any, stages: Any, net: np.ndarray, late: bool) -> np.nda
             for level in range(CHARGE_LEVELS - 1, 0, -1):
                 kept = _stored_at(battery, level) * (1 - battery.standby_loss * hours)
                 value[level] = _value_of(battery, value, kept)
+        if guarded:
+            _add_risk_of_running_empty(value, battery, stage)
     return value
 
 
 @compiled
 def best_move(
-    battery: Any, stage: Any, net: np.ndarray, value: np.ndarray, stored: float
+    battery: Any, stage: Any, net: np.ndarray, value: np.ndarray, stored: float, most: float
 ) -> tuple[float, float]:
-    """The best kWh to put into the battery now, and the marginal value of charge afterwards."""
+    """The best kWh to put into the battery now, up to `most`, and the marginal value of charge."""
     requests, prices = np.empty(MOST_REQUESTS), _prices(stage)
     lowest, best, best_after = np.inf, 0.0, stored
     for each in range(_list_requests(requests, battery, stage, net, FIRST_STEP_POWERS)):
-        energy, after = _move(battery, stored, requests[each], stage.hours)
+        energy, after = _move(battery, stored, min(requests[each], most), stage.hours)
         cost = _value_of(battery, value, after)
         cost += (MOVE_PENALTY * abs(stage.buy) + 1e-12) * abs(energy)
         for quantile, probability in enumerate(PROBABILITIES):
@@ -116,18 +120,30 @@ def best_set_point(
     Many set points tie where the battery is full, empty or at full power. The bill's kinks are
     tried first and win ties, since they are still right if the load is far from its forecast.
     """
-    set_points, prices = np.empty(1 + PEAKS + len(FIRST_STEP_POWERS)), _prices(stage)
-    set_points[0] = 0.0
+    set_points, prices = np.empty(1 + PEAKS + len(SET_POINT_POWERS)), _prices(stage)
+    # A plan pays anew in each stage that passes a peak, so it sees no gain in spreading a recharge.
+    # Hence no set point is tried that passes both a peak and the highest load.
+    set_points[0], highest = 0.0, np.inf
     for charge in range(PEAKS):
         set_points[1 + charge] = stage.peak[charge]
-    for index, share in enumerate(FIRST_STEP_POWERS):
-        set_points[1 + PEAKS + index] = net[MEDIAN] + share * battery.power * stage.hours
+        if stage.peak_price[charge]:
+            highest = min(highest, max(stage.peak[charge], net[-1]))
+    for index, share in enumerate(SET_POINT_POWERS):
+        set_point = net[MEDIAN] + share * battery.power * stage.hours
+        set_points[1 + PEAKS + index] = min(set_point, highest)
     penalty = MOVE_PENALTY * abs(stage.buy) + 1e-12
+    emptying = _move(battery, stored, -np.inf, stage.hours)
+    filling = _move(battery, stored, np.inf, stage.hours)
     lowest, best, best_after = np.inf, 0.0, stored
     for set_point in set_points:
         cost = mean_after = 0.0
         for quantile, probability in enumerate(PROBABILITIES):
-            energy, after = _move(battery, stored, set_point - net[quantile], stage.hours)
+            energy = set_point - net[quantile]
+            if emptying[0] < energy < filling[0]:
+                one_way = _one_way(battery, abs(energy), stage.hours)
+                after = stored + (energy * one_way if energy > 0 else energy / one_way)
+            else:
+                energy, after = filling if energy > 0 else emptying
             outcome = _bill(prices, net[quantile] + energy) + _value_of(battery, value, after)
             cost += probability * (outcome + penalty * abs(energy))
             mean_after += probability * after
@@ -153,6 +169,19 @@ def lowest_peak(battery: Any, net: np.ndarray, hours: float, soc: float) -> floa
                 break
         low, high = (peak, high) if stored < 0 else (low, peak)
     return high / hours
+
+
+@inlined
+def _add_risk_of_running_empty(value: np.ndarray, battery: Any, stage: Any) -> None:
+    """Under a demand charge, add a small cost for each hour of low charge.
+
+    Stages are taken as independent, so no plan expects a whole day that is dull or busy. With
+    this cost, a battery that would earn the same at any hour discharges last.
+    """
+    per_kw = stage.peak_price[0] * stage.hours
+    when_empty = EMPTY_PENALTY * per_kw * battery.capacity * stage.hours
+    for level in range(CHARGE_LEVELS):
+        value[level] += when_empty * (1 - level / (CHARGE_LEVELS - 1)) ** 2
 
 
 @inlined

@@ -12,7 +12,8 @@ from citylearn_env.mpc.dynamic_program import lowest_peak
 from citylearn_env.settings import WEEK_HOURS, DistrictSettings, Split
 from citylearn_env.tariffs.rates import Rates
 
-PEAK_DAYS = 28
+# The month's unavoidable peak is judged from these past days. Too high a guess is paid for.
+PEAK_DAYS, UNGUARDED_PEAK_DAYS = 7, 28
 
 
 class Inputs(NamedTuple):
@@ -22,6 +23,7 @@ class Inputs(NamedTuple):
     latest: np.ndarray  # [row]: the last reading that is known when acting at that row, or -1
     late: bool  # whether that is of the step before
     follows_grid: bool  # whether actions are set points for the grid
+    guards_peaks: bool  # as in `DistrictSettings`
     price: np.ndarray  # [building, row], to over a day past the last row
     sell: np.ndarray
     published: np.ndarray  # this and the next two are as in `Rates`
@@ -58,6 +60,7 @@ def inputs_of(
         latest=latest,
         late=late,
         follows_grid=settings.follows_grid,
+        guards_peaks=settings.guard_peaks,
         price=_by_building(rates.price),
         sell=_by_building(rates.sell),
         published=rates.published,
@@ -105,12 +108,13 @@ def _by_building(table: np.ndarray) -> np.ndarray:
 def _estimate_least_peaks(inputs: Inputs) -> None:
     """Fill `least_peak_kw` with the lowest peak that the battery could have held lately."""
     day_steps, hours = inputs.day_steps, 24 / inputs.day_steps
+    days = PEAK_DAYS if inputs.guards_peaks else UNGUARDED_PEAK_DAYS
     for building in np.flatnonzero(inputs.batteries["capacity"]):
         battery = inputs.batteries[building]
         for charge in np.flatnonzero(inputs.demand.any(0)):
             net = inputs.billed_net[building, charge]
             for day, last in enumerate(inputs.latest[::day_steps]):
-                recent = net[max(0, last - PEAK_DAYS * day_steps) : last + 1]
+                recent = net[max(0, last - days * day_steps) : last + 1]
                 inputs.least_peak_kw[building, day, charge] = lowest_peak(
                     battery, recent, hours, 1.0
                 )

@@ -29,11 +29,15 @@ OBSERVATIONS = (
 LOW, HIGH = 1, 8  # among the quantiles
 OUTLOOK_HOURS = (3, 6, 12)
 FINE_HOURS = 2  # planned step by step; the rest of the day is planned hour by hour
+MARGIN = 0.3  # the worst case passes the highest net load by this share of its lead on the median
+# The charge must last through any of so many past days, since running empty sets the month's peak.
+REPLAYED_DAYS = 3
 
 # The part of a plan that doesn't depend on the charge, which is nearly all of the work.
 PLAN = np.dtype(
     [
         ("net", np.float32, len(QUANTILES)),
+        ("worst_net", np.float32),  # of the coming step
         ("outlook", np.float32, len(OUTLOOK_HOURS)),
         ("value", np.float32, CHARGE_LEVELS),
     ]
@@ -101,7 +105,8 @@ def _plan(
                     energy, worth = dynamic_program.best_set_point(*step)
                     action = energy / hours
                 else:
-                    energy, worth = dynamic_program.best_move(*step)
+                    most = _safe_charge(plan, now[0]) if inputs.guards_peaks else np.inf
+                    energy, worth = dynamic_program.best_move(*step, most)
                     action = energy / (battery.capacity * hours)
             own = out[district, building, -len(OBSERVATIONS) :]
             own[0], own[1], own[2] = plan.net[LOW], plan.net[MEDIAN], plan.net[HIGH]
@@ -109,15 +114,28 @@ def _plan(
             own[6], own[7], own[8] = now[0].peak[0], worth, action
 
 
+@inlined
+def _safe_charge(plan: Any, now: Any) -> float:
+    """The most kWh that can't raise a peak, even at the worst load. A PV surplus may be stored."""
+    room = np.inf
+    for charge in range(PEAKS):
+        if now.peak_price[charge]:
+            room = min(room, now.peak[charge] - plan.worst_net)
+    return max(room, -plan.net[MEDIAN], 0.0)
+
+
 @partial(inlined, inline="always")
 def _least_peak_kw(inputs: Inputs, building: int, charge: int, row: int, soc: float) -> float:
-    """The lowest achievable peak: that of recent weeks, or if higher the last day's at `soc`."""
-    usual = inputs.least_peak_kw[building, row // inputs.day_steps, charge]
-    if not usual:
+    """The lowest achievable peak: the usual one, or if higher a recent day's, begun at `soc`."""
+    least = inputs.least_peak_kw[building, row // inputs.day_steps, charge]
+    if not least:
         return 0.0
-    stop, hours = inputs.latest[row] + 1, 24 / inputs.day_steps
-    last_day = inputs.billed_net[building, charge, max(0, stop - inputs.day_steps) : stop]
-    return max(usual, dynamic_program.lowest_peak(inputs.batteries[building], last_day, hours, soc))
+    battery, hours = inputs.batteries[building], 24 / inputs.day_steps
+    for days_ago in range(REPLAYED_DAYS if inputs.guards_peaks else 1):
+        stop = max(0, inputs.latest[row] + 1 - days_ago * inputs.day_steps)
+        day = inputs.billed_net[building, charge, max(0, stop - inputs.day_steps) : stop]
+        least = max(least, dynamic_program.lowest_peak(battery, day, hours, soc))
+    return least
 
 
 @partial(inlined, inline="always")  # otherwise LLVM would optimise its callees twice
@@ -133,6 +151,10 @@ def _write_plan(plan: Any, inputs: Inputs, building: int, row: int, peaks_kw: np
         inputs.day_steps,
     )
     net = forecast.net_load_quantiles(loads, solars, weights, QUANTILES)
+    highest = _highest_of_last_hour(inputs, building, row) if inputs.late else -np.inf
+    for scenario in range(len(weights)):
+        highest = max(highest, loads[0, scenario] - solars[0, scenario])
+    plan.worst_net = highest + MARGIN * (highest - net[0, MEDIAN])
     for quantile in range(len(QUANTILES)):
         plan.net[quantile] = net[0, quantile]
     for index, hours in enumerate(OUTLOOK_HOURS):
@@ -150,9 +172,20 @@ def _write_plan(plan: Any, inputs: Inputs, building: int, row: int, peaks_kw: np
                 net[stage, quantile] *= span
         # A grid-following inverter meets each step's load nearly as if it had been known.
         is_blind = inputs.late and not inputs.follows_grid
-        value = dynamic_program.cost_to_go(inputs.batteries[building], stages, net, is_blind)
+        value = dynamic_program.cost_to_go(
+            inputs.batteries[building], stages, net, is_blind, inputs.guards_peaks
+        )
         for level in range(CHARGE_LEVELS):
             plan.value[level] = value[level] - value[0]
+
+
+@inlined
+def _highest_of_last_hour(inputs: Inputs, building: int, row: int) -> float:
+    """Of the net load. On a day unlike any of the scenarios, they all fall short of it."""
+    highest, stop = -np.inf, inputs.latest[row] + 1
+    for each in range(max(0, stop - inputs.day_steps // 24), stop):
+        highest = max(highest, inputs.load[building, each] - inputs.solar[building, each])
+    return highest
 
 
 @inlined

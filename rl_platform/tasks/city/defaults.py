@@ -24,7 +24,11 @@ def dataset_defaults(env: CitySettings, init_from: str | None = None) -> dict[st
     schema = load_schema(env.dataset)
     if env.objective is None:
         _require_reward(env.dataset, schema, district)
-    changes: dict[str, Any] = {"env.district.delay": district.is_late(schema)}
+    # These two are always saved, since a run that lacks them is read as an earlier release's.
+    changes: dict[str, Any] = {
+        "env.district.delay": district.is_late(schema),
+        "env.district.guard_peaks": district.guard_peaks,
+    }
     features = SavedPolicy.load(init_from).spec.feature_map if init_from else None
     uses_mpc = env.corrects == "mpc"
     if env.corrects == "auto":

@@ -38,10 +38,13 @@ def scrambled(dataset, rows, names=(columns.LOAD, columns.SOLAR)):
     return replace(dataset, buildings=tuple(map(changed, dataset.buildings)))
 
 
-@pytest.mark.parametrize("delay", [False, True])
+@pytest.mark.parametrize(
+    ("delay", "inverter"), [(False, "fixed-power"), (True, "fixed-power"), (True, "grid-following")]
+)
 @pytest.mark.parametrize("now", [1, 30, 250])
-def test_it_acts_on_no_reading_that_observations_have_not_shown(now, delay):
+def test_it_acts_on_no_reading_that_observations_have_not_shown(now, delay, inverter):
     settings = {"delay": delay, "tariff": EVERY_CHARGE, "also_observe": ["forecast"]}
+    settings["inverter"] = inverter
     unseen = scrambled(NOISY, slice(now + 1 - delay, None))
     unseen = scrambled(unseen, slice(now + 1, None), [columns.CARBON])
     ours, theirs = mpc(NOISY, **settings), mpc(unseen, **settings)
@@ -130,6 +133,18 @@ def test_it_shaves_a_daily_spike_under_a_demand_charge():
     spiky = district(hours=96, batteries=(LOSSLESS,), load=lambda h: 1 + 4 * (h == 18), solar_kw=0)
     net = mpc(spiky, tariff={"import_price": 0.2, "demand_charge": 10}, delay=True).flows["net"]
     assert net[48:].max() < 1.6  # the second month; 28 kWh a day can't go under 1.17
+
+
+def test_only_a_grid_following_inverter_shaves_a_spike_that_no_forecast_expects():
+    """A spike at noon empties the battery, which must recharge gently for the daily one."""
+
+    def load(hour):
+        return 1 + 4 * (hour == 18) + 4 * (np.arange(len(hour)) == 4 * 24 + 12)
+
+    spiky = district(hours=144, batteries=(LOSSLESS,), load=load, solar_kw=0)
+    settings = {"tariff": {"import_price": 0.2, "demand_charge": 10}, "delay": True}
+    assert mpc(spiky, **settings).flows["net"][96:].max() >= 5
+    assert mpc(spiky, inverter="grid-following", **settings).flows["net"][96:].max() < 2
 
 
 def test_it_makes_do_with_the_net_meter_but_not_with_less(tmp_path):
