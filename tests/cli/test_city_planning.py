@@ -1,6 +1,7 @@
 """Schedules and sizes for a house whose best day is known: 1 kW all day, dear from 16 to 21."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -64,8 +65,10 @@ def test_the_expected_day_follows_a_change_of_the_clocks(house):
     assert next(step["time"][-5:] for step in steps if step["price"] == 0.5) == "16:00"
 
 
-def test_a_served_run_gives_the_commands_schedule(house):
-    train_briefly(Path("house").absolute(), "run", {"env.district.delay": True}, actors=0)
+@pytest.mark.parametrize("inverter", ["fixed-power", "grid-following"])
+def test_a_served_run_gives_the_commands_schedule(house, inverter):
+    district = {"env.district.delay": True, "env.district.inverter": inverter}
+    train_briefly(Path("house").absolute(), "run", district, actors=0)
     write_readings("2026-03-10 15:00", freq="60min")
     printed = house("schedule house --controller run --soc 0.3 --readings b1.csv --json").out
     service, readings = Source("run").load(), {"B1": {"load_kw": [2.0] * 200}}
@@ -73,7 +76,37 @@ def test_a_served_run_gives_the_commands_schedule(house):
         service, "schedule", state_of_charge=0.3, readings=readings, now="2026-03-10T15:00"
     )
     assert answer == json.loads(printed.splitlines()[-1]) | {"version": service.version}
+    assert answer["inverter"] == inverter
     assert ask(service, "schedule", state_of_charge=0.3, readings=readings)[0] == 422
+
+
+def test_a_grid_following_inverter_is_given_the_import_to_hold(house):
+    command = "schedule house --soc 50% inverter=grid-following tariff.demand_charge=9"
+    schedule = json.loads(house(f"{command} --month-peak-kw 3 --json --out day.csv").out)
+    day = pd.read_csv("day.csv")
+    assert (schedule["inverter"], schedule["set_points_kw"]) == ("grid-following", {"B1": 0})
+    np.testing.assert_allclose(day[["grid_kw", "battery_kw"]][:5], [[0, -1]] * 5, atol=0.02)
+    assert day["set_point_kw"].max() == 3  # it recharges within the peak that is paid for
+    assert "the import for each inverter to hold" in house(command).out
+    resting = json.loads(house(f"{command} --controller no-battery --json").out)
+    assert resting["set_points_kw"] == {"B1": None}
+
+
+def test_size_shows_both_inverters_for_a_rule_and_its_own_for_a_function(city):
+    command = "size town --capacity-kwh 5 --controller self-consumption"
+    (size,) = json.loads(city(f"{command} --json").out)["sizes"]
+    for inverter, figures in size["inverters"].items():
+        (alone,) = json.loads(city(f"{command} inverter={inverter} --json").out)["sizes"]
+        assert figures.items() <= alone.items()
+    fixed, following = (each["saving"] for each in size["inverters"].values())
+    assert size["saving"] == fixed < following
+    assert re.search("fixed-power: saving.*grid-following: saving", city(command).out)
+    Path("holder.py").write_text("def act(seen): return 0")
+    own = "size town --capacity-kwh 5 --controller holder:act inverter=grid-following --json"
+    (size,) = json.loads(city(own).out)["sizes"]
+    assert {name: each["saving"] for name, each in size["inverters"].items()} == {
+        "grid-following": following
+    }
 
 
 def test_saving_grows_with_the_battery_until_it_covers_the_dear_hours(house):

@@ -4,10 +4,16 @@ import numpy as np
 
 from citylearn_env.data import columns
 from citylearn_env.data.dataset import Dataset
+from citylearn_env.data.schema import active
 from citylearn_env.engine import Engine
 from citylearn_env.errors import DatasetError
 
 NO_SET_POINT = np.inf  # as an action, it leaves the battery at rest
+
+
+def can_follow_grid(dataset: Dataset) -> bool:
+    """Whether the battery is the only control, so that the rest of a step's load is fixed."""
+    return active(dataset.schema.actions) == [columns.BATTERY] and not dataset.has_cars
 
 
 class GridFollowing:
@@ -18,10 +24,11 @@ class GridFollowing:
     """
 
     def __init__(self, engine: Engine, dataset: Dataset) -> None:
-        if engine.action_names != [columns.BATTERY] or dataset.has_cars:
+        if not can_follow_grid(dataset):
             raise DatasetError(
                 f"inverter=grid-following is for districts that control batteries alone, and "
-                f"{dataset.name} has {', '.join(engine.action_names):.200}. Leave the setting out."
+                f"{dataset.name} has {', '.join(active(dataset.schema.actions)):.200}. "
+                "Leave the setting out."
             )
         self._engine, self.name = engine, engine.name
         self.observation_names, self.action_names = engine.observation_names, engine.action_names

@@ -11,6 +11,7 @@ from citylearn_env import Dataset, Districts, DistrictSettings, MakeAct
 from citylearn_env.data import columns
 from citylearn_env.data.battery import battery_of
 from citylearn_env.engines.choice import beyond_fast_engine
+from citylearn_env.engines.grid_following import NO_SET_POINT
 from citylearn_env.mpc.outlook import Outlook, Readings, outlook
 from rl_platform.apps.city.controllers import require_prices
 from rl_platform.core.errors import UserError, suggest
@@ -24,6 +25,11 @@ NO_SPLITS = {
     "window_hours": None,
     "score_hours": None,
 }
+SET_POINT_COLUMNS = {"fixed-power": "battery_kw", "grid-following": "set_point_kw"}
+MEANINGS = {
+    "fixed-power": "Set points from {}, in kW; charging is positive",
+    "grid-following": "Set points from {}: the import for each inverter to hold, in kW",
+}
 TARIFF_KEYS = {columns.PRICE: "import_price", columns.EXPORT_PRICE: "export_price"}
 
 
@@ -36,7 +42,11 @@ def make_schedule(
     readings: Readings | None = None,
     month_peak_kw: ByBuilding = 0.0,
 ) -> dict[str, Any]:
-    """Plan the next day by playing the controller through a forecast. Charging is positive."""
+    """Plan the next day by playing the controller through a forecast.
+
+    A set point is the battery's power, with charging positive. For a grid-following inverter it is
+    the import to hold, or None where the battery is to rest.
+    """
     if beyond := next(beyond_fast_engine(dataset), None):
         raise UserError(f"{dataset.name} has {beyond}. A schedule is for batteries and PV alone.")
     metered = dataset.with_buildings(list(readings.load_kw)) if readings else dataset
@@ -56,17 +66,22 @@ def make_schedule(
     settings = settings.model_copy(update=NO_SPLITS | changes)
     districts = Districts(ahead.dataset, 1, settings, "all")
     districts.begin_at(ahead.now, np.array([peaks.get(name, 0.0) for name in names]))
-    act, flows = make_act(districts), []
+    act, actions, flows = make_act(districts), [], []
     while not districts.done[0]:
-        districts.step(act(districts.observation))
+        actions.append(np.array(act(districts.observation), float))
+        districts.step(actions[-1])
         flows.append(districts.flows[0].copy())
     steps = _steps(ahead, districts, np.stack(flows))
+    if settings.follows_grid:
+        steps["set_point_kw"] = _grid_set_points(districts, np.concatenate(actions))
+    first = steps[SET_POINT_COLUMNS[settings.inverter]].tolist()
     cost = _energy_cost(steps, steps["grid_kw"]) * dataset.step_hours
     idle = _energy_cost(steps, steps["net_load_kw"]) * dataset.step_hours
     return {
         "start": None if ahead.times is None else ahead.times[0].isoformat(),
         "step_minutes": round(60 * dataset.step_hours),
-        "set_points_kw": dict(zip(names, steps["battery_kw"].tolist(), strict=False)),
+        "inverter": settings.inverter,
+        "set_points_kw": dict(zip(names, first, strict=False)),
         "expected": {"cost": cost, "no_battery_cost": idle, "saving": idle - cost},
         "steps": _records(steps, ahead.dataset.net_load_only),
         "notes": notes,
@@ -75,20 +90,22 @@ def make_schedule(
 
 def schedule_table(schedule: Mapping[str, Any], controller: str) -> Table:
     steps, expected = pd.DataFrame(schedule["steps"]), schedule["expected"]
-    by_building = steps.pivot(index="step", columns="building", values="battery_kw")
+    inverter = schedule["inverter"]
+    by_building = steps.pivot(index="step", columns="building", values=SET_POINT_COLUMNS[inverter])
+    form = "+z.2f" if inverter == "fixed-power" else "z.2f"
     by_step = steps.groupby("step").agg({"time": "first", "grid_kw": "sum", "price": "mean"})
     names = list(schedule["set_points_kw"])
     rows = [
         [
             row["time"],
-            *(f"{kw:+.2f}" for kw in by_building.loc[step, names]),
-            f"{row['grid_kw']:.2f}",
+            *("rest" if pd.isna(kw) else format(kw, form) for kw in by_building.loc[step, names]),
+            f"{row['grid_kw']:z.2f}",
             f"{row['price']:.3f}",
         ]
         for step, row in by_step.iterrows()
     ]
     return Table(
-        f"Set-points from {controller}, in kW; charging is positive",
+        MEANINGS[inverter].format(controller),
         ["from", *names, "grid, in all", "price"],
         rows,
         [
@@ -135,6 +152,13 @@ def _steps(ahead: Outlook, districts: Districts, flows: np.ndarray) -> pd.DataFr
     return pd.DataFrame(steps).round(6)
 
 
+def _grid_set_points(districts: Districts, actions: np.ndarray) -> pd.Series:
+    """[steps, buildings, 1] as a column, with None where a battery rests or there is none."""
+    set_points = actions[..., 0].round(6)
+    is_held = (set_points < NO_SET_POINT) & (districts.battery_limit > 0)
+    return pd.Series(set_points.ravel(), dtype=object).where(is_held.ravel(), None)
+
+
 def _records(steps: pd.DataFrame, net_load_only: np.ndarray) -> list[dict[Any, Any]]:
     """The steps as JSON records, without load and PV for buildings that have only a net load."""
     hidden = ("load_kw", "solar_kw")
@@ -165,7 +189,7 @@ def _notes(
     if tariff.has_demand_charge and not has_peaks:
         notes.append(
             "The month's peak so far was not given, so it is taken to be the lowest that the "
-            "battery could have held in recent weeks."
+            "battery could have held lately."
         )
     if not settings.is_late(dataset.schema):
         notes.append(

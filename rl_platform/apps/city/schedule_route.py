@@ -99,7 +99,7 @@ def district_to_schedule(env: CitySettings) -> tuple[Dataset, DistrictSettings] 
 
 
 class Scheduler:
-    """The next set-points and the expected day, as `rlp city schedule --json` gives them."""
+    """The next set points and the expected day, as `rlp city schedule --json` gives them."""
 
     request = ScheduleRequest
 

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 import numpy as np
 
-from citylearn_env import Baselines, Dataset, DistrictSettings
+from citylearn_env import BASELINES, Baselines, Dataset, DistrictSettings
 from citylearn_env.controllers.foresight import plan_with_foresight
 from citylearn_env.data.refit import with_batteries
+from citylearn_env.engines.grid_following import can_follow_grid
+from citylearn_env.settings import Inverter
 from citylearn_env.tariffs.billing import bills
 from citylearn_env.tariffs.rates import Rates, rates_of
 from rl_platform.apps.city.controllers import Controller, require_prices
+from rl_platform.apps.city.pages.bill import Bill
 from rl_platform.apps.city.pages.sizes import Sizing
 from rl_platform.apps.city.schedule import NO_SPLITS
 from rl_platform.core.errors import UserError
@@ -22,6 +25,10 @@ YEAR_HOURS = 8760
 FEWEST_PAYBACK_DAYS = 330  # savings vary severalfold with the season, so a payback needs them all
 MOST_SIZES = 100
 USUAL_HOURS = 2  # to charge fully, if no power is given
+INVERTERS_NOTE = (
+    "A fixed-power inverter is told the battery's kW for each step. A grid-following one is told "
+    "the import to hold, and follows the load within the step."
+)
 
 
 class Costs(NamedTuple):
@@ -54,28 +61,40 @@ def size_batteries(
     yearly, days_of_year = _yearly_rates(dataset, rates_of(dataset, settings.tariff))
     has_all_seasons = days_of_year >= FEWEST_PAYBACK_DAYS
 
-    def appraise(capacity: float, power: float) -> dict[str, Any]:
-        fitted = with_batteries(dataset, capacity, power)
-        played = controller.play(fitted, settings, "all")
+    inverters = _inverters(dataset, controller, settings)
+    at_rest = Baselines(dataset, settings).play("no-battery")
+    yearly_bill = bills(yearly, at_rest.rows, at_rest.flows["idle_net"]).sum()
+
+    def savings(fitted: Dataset, inverter: str, investment: float | None) -> dict[str, Any]:
+        played = controller.play(fitted, settings.model_copy(update={"inverter": inverter}), "all")
         flows = played.flows
-        price = costs.fixed + (costs.per_kwh or 0) * capacity + costs.per_kw * power
-        investment = None if costs.per_kwh is None else price * len(fitted.buildings)
         idle, bill = (bills(yearly, played.rows, flows[key]).sum() for key in ("idle_net", "net"))
-        best = plan_with_foresight(Baselines(fitted, settings).play("no-battery"), yearly)
         saving = float(idle - bill)
         pays_back = has_all_seasons and saving > 0
         return {
-            "capacity_kwh": capacity,
-            "power_kw": power,
             "saving": float(flows["idle_bill"].sum() - flows["bill"].sum()),
             "yearly_saving": saving,
-            "yearly_saving_bound": float(idle - best.total_cost),
-            "investment": investment,
             "payback_years": investment / saving if investment is not None and pays_back else None,
+        }
+
+    def appraise(capacity: float, power: float) -> dict[str, Any]:
+        fitted = with_batteries(dataset, capacity, power)
+        price = costs.fixed + (costs.per_kwh or 0) * capacity + costs.per_kw * power
+        investment = None if costs.per_kwh is None else price * len(fitted.buildings)
+        best = plan_with_foresight(Baselines(fitted, settings).play("no-battery"), yearly)
+        by_inverter = {each: savings(fitted, each, investment) for each in inverters}
+        return {
+            "capacity_kwh": capacity,
+            "power_kw": power,
+            **by_inverter[settings.inverter],
+            "yearly_saving_bound": float(yearly_bill - best.total_cost),
+            "investment": investment,
+            "inverters": by_inverter,
         }
 
     sizes, late = [appraise(*size) for size in grid], settings.is_late(dataset.schema)
     notes = [
+        INVERTERS_NOTE if len(inverters) > 1 else f"The inverter is {settings.inverter}.",
         "The bound is a year's saving with perfect foresight, which no controller can pass.",
         "The controller sees the meters' readings a step late." if late else AT_ONCE_NOTE,
     ]
@@ -92,7 +111,15 @@ def size_batteries(
         notes.append("Payback is the investment over a year's saving, with no interest or ageing.")
     chosen = [each.name for each in dataset.buildings]
     days = dataset.steps * dataset.step_hours / 24
-    return Sizing(dataset.name, controller.name, chosen, sizes, notes, days, has_all_seasons, late)
+    scope = days, has_all_seasons, late, settings.inverter
+    bill = Bill.of(at_rest, "no-battery")
+    return Sizing(dataset.name, controller.name, chosen, sizes, notes, *scope, bill)
+
+
+def _inverters(dataset: Dataset, controller: Controller, settings: DistrictSettings) -> list[str]:
+    """Both kinds for a baseline. The actions of a run or a user's function suit only one."""
+    suits_both = controller.name in BASELINES and can_follow_grid(dataset)
+    return list(get_args(Inverter)) if suits_both else [settings.inverter]
 
 
 def _yearly_rates(dataset: Dataset, rates: Rates) -> tuple[Rates, float]:

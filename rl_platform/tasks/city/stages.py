@@ -75,7 +75,7 @@ def moved_rule(rule: BaseRule, districts: Districts) -> BaseRule:
     """Rebuild a base rule for other buildings that have the same observations."""
     is_read = np.asarray(rule.linear).any(axis=(0, 2))
     controller = "no-battery" if gives_set_points(rule) and is_read.any() else "self-consumption"
-    if is_read[np.equal(districts.observation_names, MPC_ACTION)].any():
+    if np.any(is_read & np.equal(districts.observation_names, MPC_ACTION)):
         controller = "mpc"
     return base_rule(districts, controller, min(rule.reach), rule.dead_zone)
 
