@@ -6,8 +6,8 @@ from typing import Any
 from rlp_common import jit
 
 # Sums may be reordered, which lets them vectorise. NaN and infinity keep their meaning.
-OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz"}}
+FAST_MATH = {"reassoc", "contract", "nsz"}
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    return jit.compiled(function, **OPTIONS)
+    return jit.compiled(function, fastmath=FAST_MATH)

@@ -1,6 +1,7 @@
 """CrossQ's update, with hand-written gradients."""
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from torch import nn
@@ -62,7 +63,7 @@ class NormalisedStack(Stack):
     """A critic of CrossQ's. With `gradients` it uses the batch's statistics, as in training."""
 
     def __init__(self, critic: nn.Sequential, gradients: Gradients) -> None:
-        self.layers = []
+        self.layers: list[Any] = []
         for layer, after in pairwise([*critic, None]):
             if isinstance(layer, BatchRenorm):
                 self.layers.append((BatchNorm if gradients else RunningNorm)(layer, gradients))

@@ -15,7 +15,7 @@ import numpy as np
 
 from rl_platform.algorithms.compiled import vectors
 from rl_platform.algorithms.compiled.vectors import TILE_COLUMNS, TILE_ROWS, aligned, as_stored
-from rl_platform.core.jit import OPTIONS
+from rl_platform.core.jit import FAST_MATH
 from rlp_common.jit import compiled, inlined
 
 FLOAT = np.dtype(np.float32)
@@ -30,6 +30,7 @@ IS_FASTER = vectors.HAS_AVX2 and vectors.PROCESSOR not in NO_FASTER
 if vectors.HAS_AVX_512:  # its floats are as fast, unless one instruction multiplies and adds
     IS_FASTER = vectors.HAS_VNNI
 
+vectorised = partial(inlined, fastmath=FAST_MATH)
 _is_allowed = ContextVar("rounding", default=False)
 
 
@@ -63,13 +64,13 @@ def multiply(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> None:
     _multiply(*as_stored(a), *as_stored(b), out)
 
 
-@partial(inlined, **OPTIONS)
+@vectorised
 def _rounded(value: np.float32) -> np.uint32:
     """The nearest integer, in the low 16 bits."""
     return np.float32(value + ROUNDER).view(np.uint32)
 
 
-@partial(inlined, **OPTIONS)
+@vectorised
 def _pairs_by_columns(stored: np.ndarray, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
     """Round the columns of `stored[start:stop]`. Returns `[pair of terms, column]`, and units."""
     count = stored.shape[1]
@@ -89,7 +90,7 @@ def _pairs_by_columns(stored: np.ndarray, start: int, stop: int) -> tuple[np.nda
     return pairs, units
 
 
-@partial(inlined, **OPTIONS)
+@vectorised
 def _pairs_by_rows(stored: np.ndarray, start: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
     """Round the rows of `stored[:, start:stop]`. Returns `[row, pair of terms]`, and units."""
     pairs, units = _padded(len(stored), (stop - start) // 2), np.empty(len(stored), np.float32)
@@ -111,7 +112,7 @@ def _padded(rows: int, columns: int) -> np.ndarray:
     return aligned(rows, (-(-columns // LINE) | 1) * LINE).view(np.uint32)
 
 
-@partial(compiled, sources=(Path(vectors.__file__),), **OPTIONS)
+@partial(compiled, sources=(Path(vectors.__file__),), fastmath=FAST_MATH)
 def _multiply(
     a: np.ndarray, a_transposed: bool, b: np.ndarray, b_transposed: bool, out: np.ndarray
 ) -> None:

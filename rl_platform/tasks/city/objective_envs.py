@@ -39,11 +39,12 @@ class ObjectiveEnvs(CityEnvs):
         self._actions[place], self._rewards[place] = action[envs], self.reward[envs]
 
     def results(self, where: np.ndarray) -> dict[str, np.ndarray]:
-        episodes = map(self._episode, np.flatnonzero(where))
+        episodes = map(self._episode, np.flatnonzero(where).tolist())
         values = np.array([self._objective.of_episode(each) for each in episodes])
         return super().results(where) | {"return": -values, "objective": values}
 
     def _episode(self, env: int) -> Rollout:
         rows = np.arange(self._first_rows[env], self.districts.rows[env])
-        steps = (each[env, : len(rows)] for each in (self._flows, self._actions, self._rewards))
-        return Rollout(self.districts, rows, *steps)
+        own = np.s_[env, : len(rows)]
+        flows, actions, rewards = self._flows[own], self._actions[own], self._rewards[own]
+        return Rollout(self.districts, rows, flows, actions, rewards)
