@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import rl_platform
-from rl_platform.cli import options, sweep
+from rl_platform.cli import city_options, options, sweep
 from rl_platform.core import seeds
 from rl_platform.core.files import refuse_overwrite
 
@@ -29,13 +29,17 @@ def train(
     out: options.Out = None,
     resume: options.Resume = False,
     learners: options.Learners = None,
+    tariff: city_options.Tariff = None,
 ) -> None:
     """Train a policy, and show it beside its task's baselines."""
     from rl_platform.config.overrides import parse_overrides
 
-    changes = parse_overrides(overrides or []) | (
-        {} if learners is None else {"learners": learners}
-    )
+    words = overrides or []
+    if tariff:
+        from rl_platform.apps.city.files import with_tariff
+
+        words = [*(f"env.district.{each}" for each in with_tariff(tariff, [])), *words]
+    changes = parse_overrides(words) | ({} if learners is None else {"learners": learners})
     rl_platform.train(
         preset,
         changes,

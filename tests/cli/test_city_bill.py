@@ -121,3 +121,13 @@ def test_the_page_has_the_table_and_a_bar_for_each_charge(home, open_page):  # n
         *("41.20", "-0.70", "26.61", "3.50", "70.61")
     ]
     assert page.locator(".barlayer .trace").count() == 4
+
+
+def test_training_takes_the_tariff_file_and_keeps_it_in_the_run(city, home):
+    sizes = "collect.envs=4 evaluation.validation_episodes=1 env.district.delay=false --steps 50"
+    outcome = city(
+        f"mappo-citylearn env.dataset=mine --tariff tariff.yaml {sizes} --out run", "train"
+    )
+    assert outcome.status == 0, outcome.err
+    Path("tariff.yaml").unlink()
+    assert json.loads(city("run --json", "evaluate").out)["no_battery_cost"] == pytest.approx(TOTAL)
