@@ -1,13 +1,15 @@
 """Writes settings.md from the settings' types and docstrings: `make docs`."""
 
 import json
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from rl_platform.config import Settings
+from rl_platform.config.learning import UNUSED_WITH_ANCHOR
 
 PAGE = Path(__file__).with_name("settings.md")
 INTRODUCTION = """\
@@ -15,8 +17,8 @@ INTRODUCTION = """\
 
 <!-- Written by write_settings.py. Change the docstrings in rl_platform/config, and `make docs`. -->
 
-A run's settings are a preset or a YAML file, then `key=value` overrides, then options such as
-`--seed`. A file may start from a preset, and a key may be dotted:
+A run starts from a preset or a YAML file. Any `key=value` in the command changes that, and options
+such as `--seed` come last. A file may start from a preset, and a key may be dotted:
 
 ```yaml
 preset: ppo-lunarlander
@@ -30,6 +32,21 @@ algorithm: {learning_rate: 3e-4, epochs: 10}
 - A file that a YAML file names is looked for beside it, then in the working directory.
 - The defaults below apply where a preset is silent. Each run's `settings.yaml` has all its values.
 """
+GRADIENT_METHODS = ("dqn", "ppo", "sac", "crossq", "maddpg", "off-policy", "on-policy")
+# Settings that only these kinds have join a larger table, and name the kinds in their rows.
+JOINS = {
+    ("dqn", "ppo", "sac", "crossq", "maddpg"): GRADIENT_METHODS,
+    ("off-policy", "on-policy"): GRADIENT_METHODS,
+    ("off-policy",): GRADIENT_METHODS,
+    ("on-policy",): GRADIENT_METHODS,
+    ("sac", "crossq"): ("sac", "crossq", "maddpg"),
+    ("sac", "maddpg"): ("sac", "crossq", "maddpg"),
+    ("crossq",): ("sac", "crossq", "maddpg"),
+    ("maddpg",): ("sac", "crossq", "maddpg"),
+}
+ANCHOR_NOTE = """\
+Giving `anchor`, even as `{}`, turns on [anchored Q-learning](rail-training.md#method), which
+ignores these settings:"""
 
 
 def sections_in(annotation: Any) -> list[type[BaseModel]]:
@@ -40,14 +57,26 @@ def sections_in(annotation: Any) -> list[type[BaseModel]]:
     return [section for each in get_args(annotation) for section in sections_in(each)]
 
 
-def row(key: str, field: FieldInfo) -> str:
+class Row(NamedTuple):
+    key: str
+    default: str
+    meaning: str
+
+
+def row(key: str, field: FieldInfo) -> Row:
     default = "required" if field.is_required() else f"`{json.dumps(field.default)}`"
+    meaning = " ".join((field.description or "").split())
     choices = get_args(field.annotation) if get_origin(field.annotation) is Literal else ()
-    listed = f" One of {', '.join(f'`{c}`' for c in choices)}." if len(choices) > 1 else ""
-    return f"| `{key}` | {default} | {' '.join((field.description or '').split())}{listed} |"
+    if any(f"`{choice}`" not in meaning for choice in choices):
+        meaning += f" One of {listed(choices)}."
+    return Row(f"`{key}`", default, meaning)
 
 
-def rows(model: type[BaseModel], prefix: str) -> list[str]:
+def listed(names: Iterable[Any]) -> str:
+    return ", ".join(f"`{name}`" for name in names)
+
+
+def rows(model: type[BaseModel], prefix: str) -> list[Row]:
     lines = []
     for name, field in model.model_fields.items():
         if inner := sections_in(field.annotation):
@@ -57,26 +86,34 @@ def rows(model: type[BaseModel], prefix: str) -> list[str]:
     return lines
 
 
-def table(heading: str, lines: list[str]) -> str:
+def table(heading: str, lines: list[Row]) -> str:
     head = [heading, "", "| Key | Default | Meaning |", "|---|---|---|"]
-    return "\n".join([*head, *lines, ""])
+    return "\n".join([*head, *(f"| {' | '.join(line)} |" for line in lines), ""])
+
+
+def tables_by_kind(kinds: dict[str, list[Row]]) -> Iterator[str]:
+    """A table for each set of kinds that share settings, the largest set first."""
+    groups: dict[tuple[str, ...], list[Row]] = {}
+    for line in dict.fromkeys(line for lines in kinds.values() for line in lines):
+        users = tuple(name for name in kinds if line in kinds[name])
+        only = f"For {listed(users)}. " if users in JOINS else ""
+        group = groups.setdefault(JOINS.get(users, users), [])
+        group.append(line._replace(meaning=only + line.meaning))
+    for users in sorted(groups, key=len, reverse=True):
+        note = f"\n\n{ANCHOR_NOTE} {listed(UNUSED_WITH_ANCHOR)}." if users == ("dqn",) else ""
+        yield table(f"### For {', '.join(users)}{note}", groups[users])
 
 
 def page() -> str:
     parts = [INTRODUCTION, table("## The run", rows(Settings, ""))]
     for key, field in Settings.model_fields.items():
-        kinds = {kind: rows(kind, f"{key}.") for kind in sections_in(field.annotation)}
-        if len(kinds) == 1:
-            parts.append(table(f"## {key}", *kinds.values()))
-        elif kinds:
-            names = ", ".join(f"`{kind.model_fields['name'].default}`" for kind in kinds)
-            parts.append(f"## {key}\n\n`{key}.name` is one of {names}.\n")
-            by_users: dict[str, list[str]] = {}
-            for line in dict.fromkeys(line for lines in kinds.values() for line in lines):
-                users = [k.model_fields["name"].default for k in kinds if line in kinds[k]]
-                by_users.setdefault(", ".join(users), []).append(line)
-            for users in sorted(by_users, key=lambda names: -names.count(",")):
-                parts.append(table(f"### For {users}", by_users[users]))
+        sections = sections_in(field.annotation)
+        if len(sections) == 1:
+            parts.append(table(f"## {key}", rows(sections[0], f"{key}.")))
+        elif sections:
+            kinds = {each.model_fields["name"].default: rows(each, f"{key}.") for each in sections}
+            parts.append(f"## {key}\n\n`{key}.name` is one of {listed(kinds)}.\n")
+            parts += tables_by_kind(kinds)
     return "\n".join(parts)
 
 

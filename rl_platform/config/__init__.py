@@ -71,8 +71,8 @@ class Settings(Section):
     resources: ResourceSettings = ResourceSettings()
     faults: FaultSettings = FaultSettings()
     actors: Annotated[int, Field(ge=0, le=4096)] = 0
-    """Ray actors that step environments. 0 runs everything in one process, without Ray.
-    `auto` is one for each free core of the cluster or machine, with at least 32 environments."""
+    """Ray actors that step environments. 0 runs everything in one process, without Ray. `auto` is
+    one for each free core, as long as each gets 32 environments."""
     learners: Annotated[int, Field(gt=0, le=1024)] = 1
     """Ray actors that share every update, each with a shard of the replay or the rollout. More
     than one also makes `actors` at least 1. `auto` is one for two actors, up to 4."""

@@ -11,14 +11,12 @@ class CooperationSettings(Section):
     model_config = ConfigDict(coerce_numbers_to_str=True)  # a building may be named 12
 
     channel: Literal["none", "full", "broadcast", "neighborhood", "centralized"] = "none"
-    """What a building sees of the others: nothing; their whole observations and last actions;
-    everyone's message (net load, charge and last action); its neighbours' messages; or a hub's
-    mean of all the messages."""
+    """What a building [sees of the others](city-cooperation.md#channels)."""
     protocol: Literal["none", "consensus", "leader-follower", "market"] = "none"
-    """How proposed actions become the joint action, within `env.district.limits.import_kw`."""
+    """How buildings share `env.district.limits.import_kw`."""
     ratchet: bool = False
-    """Once the district has gone over that limit, let the protocol allow as much for the rest of
-    the day, and save the batteries for a higher peak. For a low daily peak, not a hard limit."""
+    """Raise the protocol's limit to the day's highest import so far, which saves the batteries for
+    a higher peak."""
     shield: bool = False
     """Correct actions that would break `env.district.limits`, in training and ever after."""
     neighbours: dict[str, list[str]] | None = None

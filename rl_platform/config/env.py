@@ -48,8 +48,8 @@ class UserEnvSettings(EnvSettings):
     max_steps: PositiveInt | None = None
     """Truncate episodes here. Replaces a registered limit."""
     native_vector: bool = True
-    """Train on the environment's own vector form, if it has one. Not with wrappers, masks, a
-    cost or global random generators, or without autoreset."""
+    """Train on the environment's own vector form, if it has one. Wrappers, masks, a cost, global
+    random generators and `collect.autoreset=false` rule that out."""
     cost: str | None = None
     """The key under which each step's `info` reports a constraint's cost, to count it in the
     results. With `algorithm.cost_limit` it is `cost` unless given."""
@@ -82,9 +82,10 @@ class RailSettings(EnvSettings):
     shaping: bool = True
     """Reward the change in a forecast of the month's result, not deliveries alone."""
     features: Literal[1, 2] = 1
-    """The feature set. The second adds 18 features from a plan of the month."""
+    """Feature set `2` adds 18 features to set `1`, from a plan of the month."""
     warm_start: Literal["none", "tuned", "general", "best"] = "none"
-    """The router that a scorer starts as. `best` tries both on validation months."""
+    """The router that training starts from: `none`, `tuned`, `general`, or the `best` of those two
+    in validation."""
 
 
 class CitySettings(EnvSettings):
@@ -92,21 +93,22 @@ class CitySettings(EnvSettings):
     dataset: str = "citylearn_challenge_2022_phase_1"
     """A CityLearn dataset's name, or a folder."""
     district: dict[str, JsonValue] = {}
-    """Engine, reward, tariff, limits and held-out data: see the CityLearn page."""
+    """The [district's settings](citylearn.md#settings), such as its tariff and reward."""
     objective: str | dict[str, FiniteFloat] | None = None
     """What to make as low as possible: a metric, a mapping of metrics to weights, or
     `module:callable` of an episode's flows. `null` maximises the district's reward."""
     correction: Share | None = None
-    """Learn a correction to a controller, of at most this share of a battery's range."""
+    """Learn to correct the controller that `corrects` names, by at most this share of a battery's
+    range."""
     dead_zone: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """The share of the network's range, around 0, that makes no correction. Where the rule is
     already exact, any small correction would cost money."""
     corrects: Literal["self-consumption", "mpc", "auto"] = "self-consumption"
-    """That controller. With `mpc`, buildings also observe its forecast. `auto` becomes `mpc` if
-    readings are late."""
+    """With `mpc`, buildings also observe its forecast. `auto` is `mpc` if readings are late, and
+    otherwise `self-consumption`."""
     paired: bool = False
-    """Learn from the reward less what that controller earns in the same hours, which is far less
-    noisy. Only on the fast engine."""
+    """Subtract that controller's reward in the same hours, which removes much noise. It needs the
+    fast engine."""
     cooperation: CooperationSettings = CooperationSettings()
 
     @field_validator("objective", mode="wrap")

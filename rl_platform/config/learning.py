@@ -22,12 +22,12 @@ UNUSED_WITH_ANCHOR = ("n_step", "persistence", "epsilon", "double", "trace", "ta
 
 class NetworkSettings(Section):
     kind: Literal["mlp", "scorer", "cnn"] = "mlp"
-    """`scorer` rates each row of a `[choice, feature]` observation with one small network. `cnn`
-    puts convolutions, sized to each image, before the hidden layers."""
+    """`mlp` is fully connected, and `cnn` puts convolutions before it. A `scorer` rates each row of
+    a `[choice, feature]` observation with one small network."""
     scorer: Literal["pooled", "skip", "context", "rowwise"] = "pooled"
-    """A `pooled` scorer also sees the mean of all rows. A `skip` one adds a linear term to its
-    hidden layers, and has far fewer weights. A `context` one is a `skip` one that sees the mean,
-    and a `rowwise` one, for simulators, is a `skip` one for any number of rows."""
+    """A `pooled` scorer also sees the mean of all rows. `skip` adds a linear term instead, and has
+    far fewer weights. `context` has both. `rowwise` is `skip` for any number of rows, as simulators
+    need."""
     memory: Literal["none", "gru"] = "none"
     """`gru` adds a recurrent core, as wide as the last hidden layer, for PPO and DQN."""
     hidden: Widths = [64, 64]
@@ -35,8 +35,8 @@ class NetworkSettings(Section):
     activation: Literal["relu", "tanh"] = "relu"
     """The hidden layers' activation."""
     agents: Literal["shared", "tagged", "separate", "central"] = "shared"
-    """One set of weights for all agents; the same, told which agent it is; a set for each; or
-    one controller that sees and moves them all."""
+    """Agents have `shared` weights, or `separate` ones. `tagged` shares them but tells each agent
+    which it is, and a `central` controller moves all agents."""
     custom: str | None = None
     """`module:callable`, called with an input shape and a number of outputs, for your own
     torch module."""
@@ -55,7 +55,7 @@ class AlgorithmSettings(Section):
     learning_rate: PositiveFloat = 1e-3
     """Adam's step size."""
     final_rate_share: Share = 1.0
-    """The learning rate falls in a line to this share of itself as the budget is spent."""
+    """The learning rate falls linearly to this share of itself as the budget is spent."""
     max_gradient_norm: PositiveFloat | None = 10.0
     """Longer gradients are scaled down to this."""
     batch: PositiveInt = 256
@@ -68,7 +68,7 @@ class ReplaySettings(Section):
     kind: Literal["prioritized", "uniform", "none"] = "uniform"
     """`none` learns from the newest steps alone."""
     capacity: PositiveInt = 100_000
-    """Steps kept. With `anchor`, the draws that are held back to mix with later ones."""
+    """Steps kept. With `anchor`, it counts the samples that wait to be mixed with later ones."""
     priority_exponent: Share = 0.6
     """How strongly errors decide what is drawn (α)."""
     importance_exponent: Share = 0.4
@@ -94,9 +94,9 @@ class EpsilonSettings(Section):
     start: Share = 1.0
     """The first chance of a random action."""
     end: Share = 0.05
-    """Its floor."""
+    """The lowest that this chance falls to."""
     decay: Share = 0.9999
-    """Multiplies it after each step or episode."""
+    """Multiplies the chance after each step or episode."""
     per: Literal["step", "episode"] = "step"
     """What the decay counts."""
     ladder: NonNegativeFloat = 0.0
@@ -115,9 +115,7 @@ class SequenceSettings(Section):
 
 class AnchorSettings(Section):
     horizon: PositiveFloat = 20.0
-    """Giving `anchor`, even as `{}`, turns on [anchored Q-learning](rail-training.md#method), which
-    ignores `n_step`, `persistence` and the other `dqn` settings. Its returns look this many rounds
-    ahead, 1 / (1 - λ). A round is one step, or on a railway one for each train."""
+    """Returns look this many steps ahead, 1 / (1 - λ), or on a railway this many for each train."""
     temperature: PositiveFloat = 0.3
     """Actions are drawn from a softmax of their scores over this (T)."""
     candidates: Annotated[int, Field(gt=1)] = 4
@@ -131,7 +129,7 @@ class AnchorSettings(Section):
     batch_growth: PositiveInt = 1
     """The batch doubles after 256, 512, 1,024... updates, up to this many times `batch`."""
     critic_every: PositiveInt = 8
-    """The critic learns from one step in so many, in batches of half the size."""
+    """The critic learns from one in this many steps, in batches of half the size."""
 
 
 class DQNSettings(OffPolicySettings):
@@ -144,8 +142,8 @@ class DQNSettings(OffPolicySettings):
     dueling: bool = True
     """Learn a state's value apart from the actions' advantages."""
     trace: Share | None = None
-    """λ for blending returns of 1 to `n_step` steps, with exploration's cost taken out, by the
-    collector's own values: Q(λ). `null` gives plain n-step returns."""
+    """The λ of Q(λ), which blends returns of 1 to `n_step` steps and takes out exploration's cost.
+    `null` gives plain n-step returns."""
     target_every: PositiveInt | None = 100
     """Updates between copies to the target network; `null` for no target network."""
     loss: Literal["huber", "mse"] = "huber"
@@ -185,7 +183,7 @@ class CrossQSettings(EntropySettings):
     critic_hidden: Widths = [256, 256]
     """Widths of the critics' hidden layers. `network.hidden` is the actor's."""
     policy_delay: PositiveInt = 3
-    """The actor moves in one of so many updates."""
+    """Updates of the critics for each update of the actor."""
     renormalise_after: NonNegativeInt = 100_000
     """Updates with plain batch normalisation, before batch renormalisation takes over."""
 
@@ -203,7 +201,7 @@ class OwnOffPolicySettings(OffPolicySettings):
     custom: str
     """`module:class`, your own subclass of `OffPolicy`."""
     args: dict[str, JsonValue] = {}
-    """Its own settings."""
+    """Your algorithm's own settings."""
 
 
 class OnPolicySettings(AlgorithmSettings):
@@ -215,7 +213,7 @@ class OwnOnPolicySettings(OnPolicySettings):
     custom: str
     """`module:class`, your own subclass of `OnPolicy`."""
     args: dict[str, JsonValue] = {}
-    """Its own settings."""
+    """Your algorithm's own settings."""
 
 
 class PPOSettings(OnPolicySettings):
@@ -254,7 +252,7 @@ class ESSettings(Section):
     learning_rate: PositiveFloat = 0.3
     """The step size, in deviations of the noise."""
     final_rate_share: Share = 0.0
-    """The learning rate falls in a line to this share of itself as the budget is spent."""
+    """The learning rate falls linearly to this share of itself as the budget is spent."""
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.8
     """The share of each step that carries on into the next."""
 
@@ -263,22 +261,22 @@ class ImproveSettings(Section):
     kind: ClassVar[Kind] = "evolutionary"  # like es, it searches for a greedy policy with no critic
     name: Literal["improve"] = "improve"
     method: Literal["auto", "rollouts", "evolution"] = "auto"
-    """`auto` takes paired rollouts if the environment can be copied."""
+    """`auto` takes `rollouts` if the environment can be copied, and otherwise `evolution`."""
     chooses_network: bool = True
-    """Fit the `network` settings that have their defaults to the spaces and the method."""
+    """Choose the `network` settings that you left at their defaults."""
     learning_rate: PositiveFloat | None = None
     """`null` is 0.003 for rollouts (0.03 with a scorer), and 0.2 deviations of the noise for
     evolution."""
     final_rate_share: Share = 0.0
-    """The learning rate falls in a line to this share of itself as the budget is spent."""
+    """As for `es`."""
     max_gradient_norm: PositiveFloat | None = 10.0
-    """Longer gradients are scaled down to this."""
+    """Rollouts: longer gradients are scaled down to this."""
     batch: Annotated[int, Field(gt=1)] = 256
     """Rollouts: the states tried for each update, or fewer if they take over 2% of the budget."""
     candidates: Annotated[int, Field(gt=1, le=64)] = 4
     """Rollouts: the most actions tried at a state."""
     horizon: PositiveInt | None = None
-    """Rollouts: their most steps. `null` measures how long an action matters, up to 1,024."""
+    """Rollouts: the most steps in each. `null` measures how long an action matters, up to 1,024."""
     logit_penalty: NonNegativeFloat = 0.004
     """Rollouts: keeps the policy from becoming certain too soon."""
     pairs: Annotated[int, Field(gt=1, le=65536)] | None = None
@@ -288,4 +286,4 @@ class ImproveSettings(Section):
     noise_unit: PositiveFloat | None = None
     """Evolution: `null` measures the `es` noise that changes 15% of the start's decisions."""
     momentum: Annotated[float, Field(ge=0, lt=1)] = 0.8
-    """The share of each step that carries on into the next."""
+    """Evolution: as for `es`."""

@@ -44,7 +44,7 @@ class MergeSettings(Section):
     orders: PositiveInt | None = None
     """The run ends once this many orders, over all workers, are merged."""
     mode: Literal["rounds", "arrival"] = "rounds"
-    """Merge when all workers are back, or as each arrives."""
+    """Merge in `rounds`, when all workers are back, or on each `arrival`."""
     staleness_discount: Annotated[float, Field(gt=0, le=1)] = 0.8
     """Multiplies a result's weight for each merge made since its order was given."""
 
@@ -53,9 +53,10 @@ class CollectSettings(Section):
     envs: Annotated[int, Field(gt=0, le=65536)] = 16
     """Environments in all, divided among the actors. `auto` is 64 for each, and at least 128."""
     fragment: Annotated[int, Field(gt=0, le=65536)] = 32
-    """Steps that each environment takes in one rollout fragment."""
+    """Steps that each environment takes before its experience is sent to the learner."""
     autoreset: bool = True
-    """Restart each finished environment at once. Otherwise it waits for its actor's others."""
+    """Restart each finished environment at once. Otherwise it waits for the rest, as in evaluation,
+    where short episodes would count too often."""
     processes: Annotated[int, Field(ge=0, le=256)] = 0
     """Subprocesses in which each actor steps its environments; 0 for its own process."""
 
@@ -76,13 +77,13 @@ class EvaluationSettings(Section):
     episodes: Episodes = 100
     """Unseen episodes in the final evaluation."""
     validation_episodes: Episodes = 100
-    """Episodes by which the best policy is chosen. Where they would take too long, fewer."""
+    """Episodes by which the best policy is chosen. A slow simulator plays fewer."""
     validation_share: Annotated[float, Field(gt=0, le=1)] = 0.2
     """The largest share of a run that validation takes, beside a few episodes at its end. With no
     budget in minutes it is counted in steps, so that runs repeat. 1 lifts the limit."""
     greedy: bool = False
-    """Always take the most likely action. Otherwise, in your own environment, PPO's and SAC's
-    policies sample their actions if validation shows that to be clearly better."""
+    """Always take the most likely action. Otherwise, in your own environment, PPO, SAC and CrossQ
+    sample actions if that is clearly better in validation."""
     every_s: PositiveFloat = 5.0
     """The least time between validations. With no budget in minutes, they are at least a
     twentieth of the budget apart instead."""
@@ -120,7 +121,8 @@ class ResourceSettings(Section):
     threads: PositiveInt = 1
     """Torch's threads in each process. More help only with wide networks."""
     dashboard: bool = True
-    """Start the dashboard with the embedded cluster. A sweep does only if this is given."""
+    """Start the embedded cluster's dashboard, 15 seconds into the run. For a sweep, the default is
+    `false`."""
 
 
 class FaultSettings(Section):
