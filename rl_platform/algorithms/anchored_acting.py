@@ -33,6 +33,7 @@ class AnchoredActor:
         self, algorithm: AnchoredDQN, envs: int, round_steps: float, rng: np.random.Generator
     ) -> None:
         self.policy, self.anchor, self.rng = algorithm.policy.eval(), algorithm.anchor, rng
+        self.horizon = max(1.0, algorithm.horizon * round_steps)  # in steps
         self.history = History(algorithm.critic, envs, round_steps)
         choices = self.policy.spaces.choices[0]
         self._candidates = min(self.anchor.candidates, choices)

@@ -27,6 +27,9 @@ from rl_platform.policies.skip_scorer import ContextScorer
 from rl_platform.policies.spec import HeadKind
 
 FIRST_DOUBLING = 256  # of the batch, in updates
+# A critic that sees only a summary of the rows is biased, so returns look this much further. They
+# are then noisier, so the entropy bonus falls in proportion, and the learning rate by its root.
+STRETCH_FOR_A_SUMMARY = 4
 
 
 class Choices(NamedTuple):
@@ -59,8 +62,10 @@ class AnchoredDQN(Algorithm):
         super().__init__(policy, settings, rng)
         assert settings.anchor
         self.anchor: AnchorSettings = settings.anchor
-        self.entropy_weight = self.anchor.entropy_weight
         self.critic: HistoryCritic = self.add("critic", HistoryCritic(policy))
+        self.stretch = 1 if self.critic.observed_size else STRETCH_FOR_A_SUMMARY
+        self.horizon = self.stretch * self.anchor.horizon  # in rounds
+        self.anneal(0)
         self.optimiser, self.critic_optimiser = self._add_soap(policy), self._add_soap(self.critic)
 
     @staticmethod
@@ -81,7 +86,8 @@ class AnchoredDQN(Algorithm):
 
     def anneal(self, budget_spent: float) -> None:
         super().anneal(budget_spent)
-        self.entropy_weight = self.anchor.entropy_weight * (1 - budget_spent)
+        self.rate /= self.stretch**0.5
+        self.entropy_weight = self.anchor.entropy_weight * (1 - budget_spent) / self.stretch
 
     def update(self, batch: Choices) -> Metrics:
         anchor = self.anchor

@@ -55,8 +55,7 @@ class AnchoredCollector:
         self.envs, self.numbers, self.actor, self.rng = envs, numbers, actor, actor.rng
         self.settings, self.anchor = cast(DQNSettings, settings.algorithm), actor.anchor
         self.budget, self.limit = settings.stop, FragmentLimit.of(settings)
-        self.horizon = max(1.0, self.anchor.horizon * envs.round_steps)
-        self.held = min(math.ceil(HORIZONS_HELD * self.horizon), MOST_SLOTS_HELD)
+        self.held = min(math.ceil(HORIZONS_HELD * actor.horizon), MOST_SLOTS_HELD)
         self.tracker = EpisodeTracker(envs, numbers.start)
         self.tape = Tape(self.held + self.limit.slots)
         self.groups = np.arange(envs.count) // self.anchor.plays
@@ -204,7 +203,7 @@ class AnchoredCollector:
         tape, settings = self.tape, self.settings
         reward = tape["reward"][:-1] * np.float32(settings.reward_scale)
         discount = ~tape["terminated"][:-1] * np.float32(settings.gamma)
-        lambda_ = 1 - 1 / self.horizon
+        lambda_ = 1 - 1 / self.actor.horizon
         return generalised_advantages(reward, discount, tape["valid"][:-1], tape["value"], lambda_)
 
     def _prioritize(self, advantages: np.ndarray, usable: np.ndarray) -> tuple[Columns, np.ndarray]:

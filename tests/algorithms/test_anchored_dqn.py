@@ -5,6 +5,7 @@ import pytest
 import torch
 
 from rl_platform import UserError
+from rl_platform.algorithms import history_critic
 from rl_platform.algorithms.anchored_acting import _draw
 from rl_platform.algorithms.anchored_dqn import Choices, anchored_advantage
 from rl_platform.algorithms.soap import Soap
@@ -216,3 +217,12 @@ def test_a_run_names_the_settings_that_the_anchor_leaves_unused():
     assert resolve(presets.resolve("apex-rail", RAIL))[2] is None
     changes = RAIL | {"algorithm.n_step": 5, "algorithm.epsilon.end": 0.5}
     assert "algorithm.n_step, epsilon." in resolve(presets.resolve("apex-rail", changes))[2]
+
+
+@pytest.mark.parametrize(("most_values", "horizon", "rate"), [(1024, 30, 0.01), (8, 120, 0.005)])
+def test_returns_look_further_where_the_critic_sees_a_summary(
+    most_values, horizon, rate, monkeypatch
+):
+    monkeypatch.setattr(history_critic, "MOST_ROW_VALUES", most_values)
+    loop = Loop(RAIL, "apex-rail")  # with 15 trains
+    assert (loop.collector.actor.horizon, loop.algorithm.rate) == (horizon, rate)
