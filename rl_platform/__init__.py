@@ -72,7 +72,7 @@ def train(
     from rl_platform.training import display, startup
 
     with display.console_display() as console:
-        console.say(startup.first_line(validated(Settings, data, source)))
+        console.say(startup.first_line(validated(Settings, data, source), place))
         if resume and place and RunDirectory.find(place):
             from rl_platform.training import retry
 

@@ -4,11 +4,12 @@ from contextlib import AbstractContextManager, nullcontext
 
 from rl_platform.config import Settings
 from rl_platform.runs.directory import source_of
+from rl_platform.runs.storage.locations import located, persistent_location, results_root
 
 TASK_PACKAGES = {"rail": "rail", "citylearn": "city", "simulator": "simulator", "user": "user"}
 
 
-def first_line(settings: Settings) -> str:
+def first_line(settings: Settings, out: str | None) -> str:
     stop = settings.stop
     limits = {"minutes": stop.minutes, "steps": stop.steps, "episodes": stop.episodes}
     budget = " or ".join(
@@ -17,7 +18,9 @@ def first_line(settings: Settings) -> str:
         if limit
     )
     work = f"Preparing {settings.algorithm.name} on {source_of(settings.env)}"
-    return f"{work}, for up to {budget}." if budget else f"{work}."
+    work += f", for up to {budget}" if budget else ""
+    place = persistent_location(out) if out else f"a new folder of {located(results_root())}"
+    return f"{work}. Results and report.html go in {place}"
 
 
 def needs_ray(settings: Settings) -> bool:

@@ -107,7 +107,8 @@ def test_after_a_nan_the_last_checkpoint_loads(tmp_path):
 def test_a_mistake_exits_2_with_one_line(run, rlp, arguments, message, tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     code, out, error = rlp(*arguments.replace("RUN", str(run.path)).split())
-    assert (code, out, error.count("\n")) == (2, "", 1)
+    assert (code, error.count("\n")) == (2, 1)
+    assert all(line.startswith("Preparing ") for line in out.splitlines())
     assert message in error
     assert not list(tmp_path.iterdir())
 

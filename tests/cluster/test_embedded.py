@@ -82,8 +82,8 @@ def test_a_run_speaks_and_starts_its_workers_imports_before_its_own(home):  # no
         "from rl_platform.training import display, startup\n"
         "settings = presets.resolve('apex-rail', {}, steps=60_000)\n"
         "with startup.workers_preloading(settings):\n"
-        "    print(startup.first_line(settings), len(psutil.Process().children()))\n"
+        "    print(startup.first_line(settings, '/run'), len(psutil.Process().children()))\n"
         "assert 'torch' not in sys.modules and not psutil.Process().children()"
     )
     with Command([sys.executable, "-c", script], private_environment(home), home) as starting:
-        assert "Preparing dqn on corridor, for up to 60,000 steps. 2" in starting.finish()
+        assert "60,000 steps. Results and report.html go in /run 2" in starting.finish()

@@ -34,9 +34,9 @@ def test_the_report_is_whole_at_each_checkpoint_with_the_baseline_once_validated
         assert page.endswith("</html>")
     assert "<strong>5</strong>the best baseline, random" in pages[-1][1]
     assert "has made" not in (tmp_path / "report.html").read_text()
-    first, second, *rest = capsys.readouterr().out.splitlines()
+    first, _, third, *rest = capsys.readouterr().out.splitlines()
     assert first.endswith(f"in {tmp_path}")
-    assert second.endswith(f"is {tmp_path / 'report.html'}")
+    assert third.endswith(f"is {tmp_path / 'report.html'}")
     assert any("limited by " in line for line in rest)
 
 
