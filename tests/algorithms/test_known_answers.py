@@ -37,7 +37,8 @@ def test_a_time_limit_is_not_taken_for_an_ending(name):
     changes = {"env.max_steps": 5, "algorithm.gamma": 0.9}
     changes |= {f"algorithm.{key}": value for key, value in QUICK_TARGETS[name].items()}
     loop = Loop(tiny("Constant", name, changes, continuous=name != "dqn")).run(2500)
-    assert CRITICS[name](loop.algorithm).item() == pytest.approx(10, abs=0.3)
+    slack = 1.5 if name == "crossq" else 0.3  # no target network smooths its value
+    assert CRITICS[name](loop.algorithm).item() == pytest.approx(10, abs=slack)  # else under 4.1
 
 
 @pytest.mark.parametrize("mask_in", ["info", "observation", "method"])

@@ -9,6 +9,9 @@ import numpy as np
 
 from rl_platform.core import seeds
 
+# The driver checks every environment with the last training seed.
+USES = {"training": seeds.TRAINING[:-1], "validation": seeds.VALIDATION}
+
 
 class Located(gymnasium.Env):
     """Ten steps, each rewarded for telling the sign of a random number."""
@@ -21,7 +24,7 @@ class Located(gymnasium.Env):
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
-        for use, numbers in (("training", seeds.TRAINING), ("validation", seeds.VALIDATION)):
+        for use, numbers in USES.items():
             if self.notes and int(seed) in numbers:
                 Path(self.notes, f"{use} on {socket.gethostname()}").touch()
         self.time = 0

@@ -112,5 +112,6 @@ def test_a_checkpoint_from_another_node_needs_no_trust_in_the_driver(
     with pytest.raises(rl_platform.UserError, match="names code"):
         rl_platform.evaluate(tmp_path / "saved")
     monkeypatch.setattr(ray, "cluster_resources", lambda: {"CPU": 2})
+    monkeypatch.setattr("rl_platform.cluster.tune.trainable.live_nodes", list)
     type(trial).default_resource_request(trial.config)
     assert rl_platform.evaluate(tmp_path / "saved")["episodes"] >= 1
