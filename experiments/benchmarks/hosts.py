@@ -131,8 +131,7 @@ def main(
             print(
                 f"{preset}: {plain.rate:,.0f} steps/s, and {delayed.rate:,.0f} with the delay.\n"
                 f"  ms of CPU for {plain.steps // plain.shares:,} steps: {costs}\n"
-                f"  Projected steps/s with the delay, on {CORES} cores: {'; '.join(rates)}\n"
-                f"  {plain}\n  {delayed}",
+                f"  Projected steps/s with the delay, on {CORES} cores: {'; '.join(rates)}",
                 flush=True,
             )
     return None

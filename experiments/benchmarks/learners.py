@@ -1,7 +1,9 @@
 """What a second learner or actor adds, and what each step of the learners' exchange costs."""
 
 import multiprocessing
+import os
 import time
+from pathlib import Path
 from statistics import median
 from typing import Annotated
 
@@ -37,6 +39,11 @@ def sac() -> None:
 
 def es() -> None:
     second("actors", ("es-rail", "env.warm_start=general"), 0.3)
+
+
+def improve() -> None:
+    os.environ["PYTHONPATH"] = str(Path(__file__).parents[2] / "docs/examples")
+    second("actors", ("improve", "env.id=lost_sales:LostSales"), 0.3)
 
 
 def apex(seeds: int = 3, steps: int = 1_500_000) -> None:
@@ -77,7 +84,7 @@ def _exchange_as(rank: int, port: int, group: LearnerGroup | None = None) -> dic
     return {name: median(timed(*step) for _ in range(300)) for name, step in steps.items()}
 
 
-PARTS = {part.__name__: part for part in (exchange, sac, es, apex)}
+PARTS = {part.__name__: part for part in (exchange, sac, es, improve, apex)}
 
 
 def main(parts: Annotated[list[str] | None, typer.Argument(help=", ".join(PARTS))] = None) -> None:
