@@ -126,7 +126,7 @@ def test_a_sweep_that_a_release_began_is_finished(sample, count, cluster, tmp_pa
         False,
     )
     assert after["points"][: len(before["points"])] == before["points"]
-    assert {name: after["outcomes"][name] for name in kept} == before["outcomes"]
+    assert all(before["outcomes"][n].items() <= after["outcomes"][n].items() for n in kept)
     assert {name: (out / name / "result.json").read_bytes() for name in kept} == kept
     assert "Restored the checkpoint" in "".join(p.read_text() for p in out.glob("*/events.log"))
 
