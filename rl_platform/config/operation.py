@@ -51,7 +51,8 @@ class MergeSettings(Section):
 
 class CollectSettings(Section):
     envs: Annotated[int, Field(gt=0, le=65536)] = 16
-    """Environments in all, divided among the actors. `auto` is 64 for each, and at least 128."""
+    """Environments in all, divided among the actors. `auto` is 64 for each (128 for `es` and
+    `improve`), and at least 128."""
     fragment: Annotated[int, Field(gt=0, le=65536)] = 32
     """Steps that each environment takes before its experience is sent to the learner."""
     autoreset: bool = True

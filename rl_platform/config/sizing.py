@@ -7,6 +7,7 @@ from rl_platform.config.cores import usable_cores
 AUTO = "auto"
 ENVS_PER_ACTOR = 64  # with fewer, Python's share of a step grows
 FEWEST_ENVS_PER_ACTOR = 32
+FEWEST_ENVS = 128  # and each actor's for es and improve, so that none is slower than a lone one
 MOST_ACTORS = 128  # beyond which the driver or the learner can't keep up
 MOST_LEARNERS = 4  # beyond which a share of a batch costs less than its exchange
 
@@ -16,15 +17,15 @@ def sized(data: dict[str, Any], cores: int | None = None) -> dict[str, Any]:
 
     Other mistakes are left for validation to report.
     """
-    collect, actors = data.get("collect"), data.get("actors", 0)
-    collect = collect if isinstance(collect, dict) else {}
-    envs = collect.get("envs")
+    collect, algorithm = (_section(data, name) for name in ("collect", "algorithm"))
+    envs, actors = collect.get("envs"), data.get("actors", 0)
     if actors == AUTO:
-        actors = max(1, min(cores or usable_cores(), _most_actors(envs, data.get("algorithm"))))
+        actors = max(1, min(cores or usable_cores(), _most_actors(envs, algorithm.get("pairs"))))
         data = data | {"actors": actors}
     actors = actors if isinstance(actors, int) else 0
     if envs == AUTO:
-        data = data | {"collect": collect | {"envs": ENVS_PER_ACTOR * max(actors, 2)}}
+        each = FEWEST_ENVS if algorithm.get("name") in ("es", "improve") else ENVS_PER_ACTOR
+        data = data | {"collect": collect | {"envs": max(FEWEST_ENVS, each * actors)}}
     if data.get("learners") == AUTO:
         data = data | {"learners": min(max(actors // 2, 1), MOST_LEARNERS)}
     return data
@@ -37,11 +38,15 @@ def auto_keys(data: dict[str, Any]) -> list[str]:
     return [key for key, value in values.items() if value == AUTO]
 
 
-def _most_actors(envs: Any, algorithm: Any) -> int:
+def _section(data: dict[str, Any], name: str) -> dict[str, Any]:
+    return section if isinstance(section := data.get(name), dict) else {}
+
+
+def _most_actors(envs: Any, pairs: Any) -> int:
     """The most actors that the environments, and a generation of es, have work for."""
     limits = [MOST_ACTORS]
     if isinstance(envs, int):
         limits.append(envs // FEWEST_ENVS_PER_ACTOR)
-    if isinstance(algorithm, dict) and isinstance(pairs := algorithm.get("pairs"), int):
+    if isinstance(pairs, int):
         limits.append(pairs)
     return min(limits)

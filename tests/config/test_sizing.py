@@ -9,14 +9,15 @@ from rl_platform.config import presets, sizing
     ("machine", "cluster", "changes", "actors", "envs"),
     [
         (1, None, {}, 1, 128),
-        (24, None, {}, 24, 1536),
-        (2, 40, {}, 40, 2560),
-        (24, 4, {}, 4, 256),
-        (2, 5000, {}, 128, 8192),
-        (2, 0, {}, 2, 128),  # a cluster that has yet to grow
-        (2, 40, {"actors": 16}, 16, 1024),
+        (24, None, {}, 24, 3072),
+        (2, 40, {}, 40, 5120),
+        (24, 4, {}, 4, 512),
+        (2, 5000, {}, 128, 16384),
+        (2, 0, {}, 2, 256),  # a cluster that has yet to grow
+        (2, 40, {"actors": 16}, 16, 2048),
         (2, 40, {"collect.envs": 96}, 3, 96),
-        (2, 40, {"algorithm.pairs": 8}, 8, 512),
+        (2, 40, {"algorithm.pairs": 8}, 8, 1024),
+        (2, 40, {"algorithm.name": "ppo"}, 40, 2560),
     ],
 )
 def test_actors_follow_the_cores_and_environments_the_actors(
