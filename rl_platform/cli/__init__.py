@@ -1,5 +1,6 @@
 """The `rlp` command. Commands import what is heavy when they run, so that help is instant."""
 
+import atexit
 import gc
 import sys
 from collections.abc import Callable
@@ -42,6 +43,7 @@ def run_script(function: Callable[..., None]) -> None:
 
 def _run(application: typer.Typer) -> None:
     gc.set_threshold(20_000)  # at Python's own, searching the imports for garbage takes a second
+    atexit.register(gc.freeze)  # and so does searching them again at exit
     try:
         application()
     except (UserError, RunError) as error:
