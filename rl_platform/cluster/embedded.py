@@ -50,6 +50,7 @@ def embedded_cluster(dashboard: bool, announce: Callable[[str], None]) -> Iterat
     ours = [name for name in sys.modules if name.startswith("rl_platform.")]
     janitor, executable, stack = _laid_early.pop() if _laid_early else _lay_groundwork(ours)
     with stack:
+        provide_token()
         workers: dict[str, Any] = {"env_vars": _worker_variables()}
         workers |= {"py_executable": executable} if executable else {}
         stack.callback(ray.shutdown)
@@ -69,7 +70,6 @@ def embedded_cluster(dashboard: bool, announce: Callable[[str], None]) -> Iterat
 
 
 def _lay_groundwork(modules: Iterable[str]) -> Groundwork:
-    provide_token()
     keep_to_loopback()
     with ExitStack() as stack:
         janitor, executable = stack.enter_context(Janitor(os.environ.get("RAY_TMPDIR"))), None
