@@ -32,7 +32,7 @@ class Service:
         self, version: str, policy: Policy | None, planners: Mapping[str, Planner] | None = None
     ) -> None:
         self.version, self.planners = version, planners or {}
-        self.acting = policy and Acting(policy, version)
+        self.acting = None if policy is None else Acting(policy, version)
 
     def warm_up(self) -> None:
         for planner in self.planners.values():
