@@ -13,14 +13,15 @@ from rl_platform.algorithms.es import ES
 from rl_platform.core.progress import Progress, Stopwatch
 from rl_platform.experience.fragment import INFO
 from rl_platform.policies.normaliser import SETTLED_SAMPLES
-from rl_platform.policies.weights import NamedWeights, WeightVector, load_weights, named_weights
+from rl_platform.policies.weights import WeightVector
 from rl_platform.schedules.base import Context, Schedule
+from rl_platform.workers.algorithm_holder import AlgorithmHolder
 from rl_platform.workers.evolution_worker import Rollouts
 from rl_platform.workers.learner import LearnResult
 from rl_platform.workers.stragglers import SharedRounds
 
 
-class Evolution(Schedule):
+class Evolution(AlgorithmHolder, Schedule):
     def __init__(self, settings: Any, context: Context) -> None:
         super().__init__(settings, context)
         factory = context.factory
@@ -53,18 +54,6 @@ class Evolution(Schedule):
         sums = (each for result in results for each in result.info.items())
         given = [(INFO + name, total, count) for name, (total, count) in sums if count]
         return [LearnResult(steps, 1, episodes, metrics, dict(seconds), given)]
-
-    def networks(self) -> NamedWeights:
-        return named_weights(self.algorithm.networks)
-
-    def load_networks(self, weights: NamedWeights) -> None:
-        load_weights(self.algorithm.networks, weights)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"algorithm": self.algorithm.state_dict()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.algorithm.load_state_dict(state["algorithm"])
 
     def _adapt_features(self, results: list[Rollouts]) -> None:
         if samples := [each for result in results for each in result.samples]:

@@ -17,7 +17,8 @@ from rl_platform.algorithms.optimiser import DivergenceError
 from rl_platform.core.errors import UserError, WorkerFault
 from rl_platform.core.progress import Budget, Progress, Stopwatch
 from rl_platform.experience.fragment import INFO, Episode, Fragment
-from rl_platform.policies.weights import NamedWeights, WeightVector, load_weights, named_weights
+from rl_platform.policies.weights import WeightVector
+from rl_platform.workers.algorithm_holder import AlgorithmHolder
 from rl_platform.workers.divergence import likely_cause
 
 STEPS_TO_ADAPT_TO = 1024  # the fewest steps of a fragment that update the normaliser
@@ -34,7 +35,7 @@ class LearnResult(NamedTuple):
     info: Sequence[tuple[str, float, int]] = ()  # the name, sum and count of each info value
 
 
-class Learner(ABC):
+class Learner(AlgorithmHolder, ABC):
     """A data-parallel learner. Each in a group gets every fragment, and trains on its shard."""
 
     def __init__(self, algorithm: Algorithm, budget: Budget, has_users_code: bool) -> None:
@@ -81,12 +82,6 @@ class Learner(ABC):
     def weights(self) -> np.ndarray:
         return self._weights.read()
 
-    def networks(self) -> NamedWeights:
-        return named_weights(self.algorithm.networks)
-
-    def load_networks(self, weights: NamedWeights) -> None:
-        load_weights(self.algorithm.networks, weights)
-
     def state_dict(self) -> dict[str, Any]:
         """All ranks hold the same networks, so all but rank 0 save only their random state."""
         own = self.algorithm.random_state() if self.group.rank else self.algorithm.state_dict()
@@ -100,7 +95,7 @@ class Learner(ABC):
             self.algorithm.load_random_state(saved[0] if saved else fresh)
         self.steps = state["steps"]
 
-    def close(self) -> None:  # noqa: B027 - most have nothing to release
+    def close(self) -> None:
         pass
 
     @abstractmethod

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
 from rl_platform.algorithms.base import Algorithm
 from rl_platform.algorithms.paired_rollouts import PairedRollouts, Trial
 from rl_platform.core.progress import Stopwatch
-from rl_platform.policies.weights import NamedWeights, WeightVector, load_weights, named_weights
+from rl_platform.policies.weights import WeightVector
+from rl_platform.workers.algorithm_holder import AlgorithmHolder
 from rl_platform.workers.learner import LearnResult
 from rl_platform.workers.rollout_worker import Batch
 
@@ -19,7 +20,9 @@ LONGEST_WAIT, SMALLEST_BATCH = 0.02, 32
 Request = tuple[np.ndarray, int]  # the weights and the horizon that the actors are to play with
 
 
-class RolloutLearner:
+class RolloutLearner(AlgorithmHolder):
+    algorithm: PairedRollouts
+
     def __init__(self, make_algorithm: Callable[[], Algorithm], rank: int = 0) -> None:
         self.algorithm = cast(PairedRollouts, make_algorithm())
         self._weights = WeightVector(self.algorithm.policy)
@@ -44,18 +47,6 @@ class RolloutLearner:
         steps, updates = sum(batch.steps for batch in batches), algorithm.updates - updates_before
         episodes = [episode for batch in batches for episode in batch.episodes]
         return LearnResult(steps, updates, episodes, metrics, dict(seconds)), self.request()
-
-    def networks(self) -> NamedWeights:
-        return named_weights(self.algorithm.networks)
-
-    def load_networks(self, weights: NamedWeights) -> None:
-        load_weights(self.algorithm.networks, weights)
-
-    def state_dict(self) -> dict[str, Any]:
-        return {"algorithm": self.algorithm.state_dict()}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.algorithm.load_state_dict(state["algorithm"])
 
     def close(self) -> None:
         pass
